@@ -97,6 +97,30 @@ engine_trial_seed <- function(seed, candidate, fold) {
     .Call(`_minnow_engine_trial_seed`, seed, candidate, fold)
 }
 
+engine_list_subfolders <- function(folder) {
+    .Call(`_minnow_engine_list_subfolders`, folder)
+}
+
+engine_list_images <- function(folder, follows_links) {
+    .Call(`_minnow_engine_list_images`, folder, follows_links)
+}
+
+engine_permutation <- function(count, seed) {
+    .Call(`_minnow_engine_permutation`, count, seed)
+}
+
+engine_load_image <- function(path, resizing, convert) {
+    .Call(`_minnow_engine_load_image`, path, resizing, convert)
+}
+
+engine_image_batch <- function(spec, step, sample_shape) {
+    .Call(`_minnow_engine_image_batch`, spec, step, sample_shape)
+}
+
+engine_read_images <- function(spec) {
+    invisible(.Call(`_minnow_engine_read_images`, spec))
+}
+
 engine_open <- function(spec, device, sources, on_split) {
     .Call(`_minnow_engine_open`, spec, device, sources, on_split)
 }
@@ -131,6 +155,10 @@ engine_fit <- function(handle, settings, callbacks) {
 
 engine_history <- function(handle) {
     .Call(`_minnow_engine_history`, handle)
+}
+
+engine_timing <- function(handle) {
+    .Call(`_minnow_engine_timing`, handle)
 }
 
 engine_monitor_state <- function(handle, index) {

@@ -255,6 +255,71 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_list_subfolders
+std::vector<std::string> engine_list_subfolders(std::string folder);
+RcppExport SEXP _minnow_engine_list_subfolders(SEXP folderSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::string >::type folder(folderSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_list_subfolders(folder));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_list_images
+std::vector<std::string> engine_list_images(std::string folder, bool follows_links);
+RcppExport SEXP _minnow_engine_list_images(SEXP folderSEXP, SEXP follows_linksSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::string >::type folder(folderSEXP);
+    Rcpp::traits::input_parameter< bool >::type follows_links(follows_linksSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_list_images(folder, follows_links));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_permutation
+std::vector<int> engine_permutation(int count, double seed);
+RcppExport SEXP _minnow_engine_permutation(SEXP countSEXP, SEXP seedSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< int >::type count(countSEXP);
+    Rcpp::traits::input_parameter< double >::type seed(seedSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_permutation(count, seed));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_load_image
+Rcpp::RawVector engine_load_image(std::string path, SEXP resizing, SEXP convert);
+RcppExport SEXP _minnow_engine_load_image(SEXP pathSEXP, SEXP resizingSEXP, SEXP convertSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< std::string >::type path(pathSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type resizing(resizingSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type convert(convertSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_load_image(path, resizing, convert));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_image_batch
+Rcpp::List engine_image_batch(SEXP spec, double step, SEXP sample_shape);
+RcppExport SEXP _minnow_engine_image_batch(SEXP specSEXP, SEXP stepSEXP, SEXP sample_shapeSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type spec(specSEXP);
+    Rcpp::traits::input_parameter< double >::type step(stepSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type sample_shape(sample_shapeSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_image_batch(spec, step, sample_shape));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_read_images
+void engine_read_images(SEXP spec);
+RcppExport SEXP _minnow_engine_read_images(SEXP specSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type spec(specSEXP);
+    engine_read_images(spec);
+    return R_NilValue;
+END_RCPP
+}
 // engine_open
 SEXP engine_open(SEXP spec, SEXP device, Rcpp::List sources, Rcpp::Function on_split);
 RcppExport SEXP _minnow_engine_open(SEXP specSEXP, SEXP deviceSEXP, SEXP sourcesSEXP, SEXP on_splitSEXP) {
@@ -346,6 +411,16 @@ BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type handle(handleSEXP);
     rcpp_result_gen = Rcpp::wrap(engine_history(handle));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_timing
+Rcpp::NumericVector engine_timing(SEXP handle);
+RcppExport SEXP _minnow_engine_timing(SEXP handleSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type handle(handleSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_timing(handle));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -554,6 +629,12 @@ static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_fleet_stop", (DL_FUNC) &_minnow_engine_fleet_stop, 1},
     {"_minnow_engine_fleet_progress", (DL_FUNC) &_minnow_engine_fleet_progress, 1},
     {"_minnow_engine_trial_seed", (DL_FUNC) &_minnow_engine_trial_seed, 3},
+    {"_minnow_engine_list_subfolders", (DL_FUNC) &_minnow_engine_list_subfolders, 1},
+    {"_minnow_engine_list_images", (DL_FUNC) &_minnow_engine_list_images, 2},
+    {"_minnow_engine_permutation", (DL_FUNC) &_minnow_engine_permutation, 2},
+    {"_minnow_engine_load_image", (DL_FUNC) &_minnow_engine_load_image, 3},
+    {"_minnow_engine_image_batch", (DL_FUNC) &_minnow_engine_image_batch, 3},
+    {"_minnow_engine_read_images", (DL_FUNC) &_minnow_engine_read_images, 1},
     {"_minnow_engine_open", (DL_FUNC) &_minnow_engine_open, 4},
     {"_minnow_engine_close", (DL_FUNC) &_minnow_engine_close, 1},
     {"_minnow_engine_epochs", (DL_FUNC) &_minnow_engine_epochs, 1},
@@ -563,6 +644,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_progress", (DL_FUNC) &_minnow_engine_progress, 1},
     {"_minnow_engine_fit", (DL_FUNC) &_minnow_engine_fit, 3},
     {"_minnow_engine_history", (DL_FUNC) &_minnow_engine_history, 1},
+    {"_minnow_engine_timing", (DL_FUNC) &_minnow_engine_timing, 1},
     {"_minnow_engine_monitor_state", (DL_FUNC) &_minnow_engine_monitor_state, 2},
     {"_minnow_engine_evaluate", (DL_FUNC) &_minnow_engine_evaluate, 3},
     {"_minnow_engine_predict", (DL_FUNC) &_minnow_engine_predict, 3},

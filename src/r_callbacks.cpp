@@ -44,13 +44,7 @@ class InterruptCheck final : public Callback {
     return event == Event::train_tick || event == Event::other_tick;
   }
 
-  // Rcpp::checkUserInterrupt() would turn the error of a time limit into an interrupt.
-  void notify(const Moment& /*moment*/) override {
-    Rcpp::unwindProtect([] {
-      R_CheckUserInterrupt();
-      return R_NilValue;
-    });
-  }
+  void notify(const Moment& /*moment*/) override { check_interrupt(); }
 };
 
 MonitorState to_monitor_state(SEXP saved, const Network& network) {

@@ -32,7 +32,9 @@ bool to_flag(SEXP flag) { return Rf_asLogical(flag) == 1; }
 
 Graph to_graph(SEXP graph) {
   const auto to_node = [](SEXP node) {
-    return Graph::Node{to_index(field(node, "layer")), to_indices(field(node, "inputs"))};
+    SEXP training = field(node, "training");
+    return Graph::Node{to_index(field(node, "layer")), to_indices(field(node, "inputs")),
+                       Rf_isNull(training) ? std::nullopt : std::optional(to_flag(training))};
   };
   return {map_list(field(graph, "inputs"), to_indices), map_list(field(graph, "layers"), to_layer),
           map_list(field(graph, "nodes"), to_node), to_indices(field(graph, "outputs"))};
@@ -180,6 +182,14 @@ Rcpp::NumericVector from_row_major(const float* values, const Shape& shape) {
   }
   array.attr("dim") = Rcpp::IntegerVector(shape.begin(), shape.end());
   return array;
+}
+
+// Rcpp::checkUserInterrupt() would turn the error of a time limit into an interrupt.
+void check_interrupt() {
+  Rcpp::unwindProtect([] {
+    R_CheckUserInterrupt();
+    return R_NilValue;
+  });
 }
 
 const char* kind_name(ErrorKind kind) {

@@ -33,6 +33,8 @@ Rcpp::NumericVector from_logs(const Logs& logs);
 // An R array with the values of a row-major one.
 Rcpp::NumericVector from_row_major(const float* values, const Shape& shape);
 
+void check_interrupt();
+
 const char* kind_name(ErrorKind kind);
 [[noreturn]] void signal_error(const Error& error);
 

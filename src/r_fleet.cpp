@@ -34,7 +34,8 @@ Rcpp::List from_trial(const Trial& trial) {
   }
   return Rcpp::List::create(
       Named("number") = static_cast<double>(trial.number), Named("state") = state,
-      Named("progress") = progress, Named("metrics") = from_history(trial.history),
+      Named("progress") = progress, Named("timing") = from_timing(trial.timing),
+      Named("metrics") = from_history(trial.history),
       Named("scores") = from_logs(trial.held_out_scores), Named("said") = trial.said,
       Named("part_rows") = static_cast<double>(trial.part_rows), Named("error") = error);
 }

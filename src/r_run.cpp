@@ -1,7 +1,9 @@
 // A run: one call of fit(), evaluate() or predict(), from opening a model on a device to closing
 // it.
+#include "cpu/cpu_device.h"
 #include "r_callbacks.h"
 #include "r_devices.h"
+#include "r_images.h"
 #include "r_training.h"
 #include "train/fused_executor.h"
 
@@ -14,7 +16,8 @@ class Run {
  public:
   // The first of `sources` is for the model's own mode. A second validates.
   Run(SEXP spec, SEXP device, const Rcpp::List& sources, const Rcpp::Function& on_split)
-      : threads_(static_cast<int>(to_index(field(device, "threads")))),
+      : described_sources_(sources),
+        threads_(static_cast<int>(to_index(field(device, "threads")))),
         seed_(static_cast<Key>(to_index(field(spec, "seed")))),
         device_(to_device(device)),
         model_(std::make_shared<const Model>(to_model(spec))) {
@@ -40,6 +43,8 @@ class Run {
     return trainer_ ? trainer_->history() : none;
   }
 
+  [[nodiscard]] Timing timing() const { return trainer_ ? trainer_->timing() : Timing{}; }
+
   Trainer& start(const Rcpp::List& specs) {
     for (SEXP spec : specs) callbacks_.push_back(to_callback(spec, model_->network));
     callbacks_.push_back(make_interrupt_check());
@@ -58,18 +63,30 @@ class Run {
             return to_tables(batch);
           });
     }
+    if (!Rf_isNull(field(spec, "pictures"))) {
+      if (!budget_) {
+        const auto bytes = static_cast<std::size_t>(to_index(field(spec, "cache_bytes")));
+        budget_ = std::make_shared<CacheBudget>(CacheBudget{cpu_pool(), bytes});
+      }
+      ImageOptions options;
+      options.budget = budget_;
+      options.owner = model_->name;
+      return to_image_source(*device_, spec, seed_, std::move(options));
+    }
     Rows rows = tables_.to_rows(spec, seed_, model_->name);
     rows.options.threads = threads_;
     rows.options.store = store_;
     return make_table_source(*device_, std::move(rows.tables), std::move(rows.options));
   }
 
+  Rcpp::List described_sources_;  // whose memory the sources borrow
   int threads_;
   Key seed_;
   std::unique_ptr<Device> device_;
   std::shared_ptr<const Model> model_;
   TableCache tables_;
   std::shared_ptr<TableStore> store_ = std::make_shared<TableStore>();
+  std::shared_ptr<CacheBudget> budget_;
   std::vector<std::unique_ptr<BatchSource>> sources_;
   std::unique_ptr<Executor> executor_;
   std::vector<std::unique_ptr<Callback>> callbacks_;
@@ -136,6 +153,9 @@ void engine_fit(SEXP handle, SEXP settings, Rcpp::List callbacks) {
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_history(SEXP handle) { return from_history(run_of(handle).history()); }
+
+// [[Rcpp::export(rng = false)]]
+Rcpp::NumericVector engine_timing(SEXP handle) { return from_timing(run_of(handle).timing()); }
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_monitor_state(SEXP handle, int index) {

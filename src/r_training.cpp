@@ -56,6 +56,11 @@ Rcpp::NumericVector from_progress(const Progress& progress) {
                     {"learning_rate", progress.learning_rate}});
 }
 
+Rcpp::NumericVector from_timing(const Timing& timing) {
+  return from_logs(
+      {{"data", timing.data}, {"compute", timing.compute}, {"callbacks", timing.callbacks}});
+}
+
 Rcpp::List from_history(const std::vector<Logs>& history) {
   Logs names;
   std::vector<std::vector<double>> columns;

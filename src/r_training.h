@@ -20,6 +20,7 @@ FitOptions to_fit_options(SEXP settings);
 Progress to_progress(SEXP progress);
 Rcpp::NumericVector from_progress(const Progress& progress);
 
+Rcpp::NumericVector from_timing(const Timing& timing);
 // A numeric vector for each score, with NA in the epochs that lack it.
 Rcpp::List from_history(const std::vector<Logs>& history);
 

@@ -33,6 +33,7 @@ endif()
 find_package(Threads REQUIRED)
 
 cmake_path(SET ENGINE NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../src/engine)
+# image/ needs libjpeg and libpng, which a borrowed GPU host may lack. The R tests cover it.
 foreach(folder core memory device cpu cuda nn data train)
   list(APPEND engine_patterns ${ENGINE}/${folder}/*.cpp)
 endforeach()

@@ -87,8 +87,7 @@ TEST(Fused_cuda, AgreesWithTheGeneralPathOnEveryOperation) {
   }
   // Plans have neither of these.
   covered.insert({Op(op::Gather{}).index(), Op(op::Fill{}).index()});
-  for (std::size_t i = 0; i < std::variant_size_v<Op>; ++i)
-    EXPECT_EQ(covered.count(i), 1U) << kOpNames[i];
+  for (std::size_t i = 0; i < kFusedOps; ++i) EXPECT_EQ(covered.count(i), 1U) << kOpNames[i];
 }
 
 TEST(Fused_cuda, TakesAnEpochThatFillsSeveralLaunches) {

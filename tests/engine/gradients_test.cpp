@@ -94,12 +94,51 @@ class Gradients : public DeviceTest {
 struct LayerUse {
   Settings settings;
   int inputs = 1;
+  Shape shape = {2, 2};
 };
+
+LayerUse on_images(const Settings& settings) { return {settings, 1, {4, 3, 2}}; }
+
+LayerUse sliding(const std::string& size_key, double stride, const std::string& padding,
+                 Settings settings = {}) {
+  settings.insert(settings.end(), {{size_key, Reals{2, 3}},
+                                   {"strides", Reals{stride, 1}},
+                                   {"padding", padding},
+                                   {"filters", 2.0}});
+  return on_images(settings);
+}
+
+LayerUse sampling(const std::string& key, const std::string& border) {
+  return on_images({{key, Reals{-0.3, 0.4}},
+                    {"fill_mode", border},
+                    {"fill_value", 1.0},
+                    {"interpolation", "bilinear"s}});
+}
 
 const std::map<std::string, std::vector<LayerUse>>& layer_uses() {
   static const std::vector<LayerUse> affine{
       {}, {{{"scale", 0.0}}}, {{{"center", 0.0}}}, {{{"scale", 0.0}, {"center", 0.0}}}};
+  static const std::vector<LayerUse> convolution{
+      sliding("kernel_size", 1, "valid", {{"activation", "relu"s}}),
+      sliding("kernel_size", 2, "same", {{"use_bias", 0.0}})};
+  static const std::vector<LayerUse> pooling{sliding("pool_size", 2, "valid"),
+                                             sliding("pool_size", 1, "same")};
   static const std::map<std::string, std::vector<LayerUse>> uses{
+      {"average_pooling2d", pooling},
+      {"conv2d", convolution},
+      {"conv2d_transpose", convolution},
+      {"global_average_pooling2d", {on_images({})}},
+      {"global_max_pooling2d", {on_images({})}},
+      {"max_pooling2d", pooling},
+      {"random_flip", {on_images({{"mode", "horizontal_and_vertical"s}})}},
+      {"random_rotation", {sampling("factor", "reflect")}},
+      {"random_translation", {sampling("height_factor", "constant")}},
+      {"random_zoom", {sampling("height_factor", "wrap")}},
+      {"rescaling", {{{{"scale", Reals{1, 2, -1}}, {"offset", 0.5}}}}},
+      {"up_sampling2d",
+       {on_images({{"size", Reals{2, 3}}, {"interpolation", "nearest"s}}),
+        on_images({{"size", Reals{2, 1}}, {"interpolation", "bilinear"s}})}},
+      {"zero_padding2d", {on_images({{"padding", Reals{1, 0, 0, 2}}})}},
       {"activation", {{{{"activation", "tanh"s}}}}},
       {"add", {{{}, 1}, {{}, 2}, {{}, 3}}},
       {"batch_normalization", affine},
@@ -125,12 +164,24 @@ TEST_P(Gradients, OfEveryKindOfLayer) {
   for (const auto& [kind, uses] : layer_uses()) {
     for (std::size_t use = 0; use < uses.size(); ++use) {
       SCOPED_TRACE(kind + " " + std::to_string(use));
-      GraphBuilder graph{Shape{2, 2}};
+      GraphBuilder graph{uses[use].shape};
       std::vector<Index> inputs(uses[use].inputs);
       for (Index& input : inputs) input = graph.dense(0, 3);
       graph.add(kind, inputs, uses[use].settings);
       check(graph.finish());
     }
+  }
+}
+
+// Max pooling passes its gradient straight through the ReLU before it.
+TEST_P(Gradients, OfRectifiedValuesThatArePooled) {
+  for (const bool has_second_reader : {false, true}) {
+    GraphBuilder graph{Shape{4, 3, 2}};
+    const Index rectified = graph.dense(0, 2, "relu");
+    const Index pooled =
+        graph.add("max_pooling2d", {rectified}, sliding("pool_size", 1, "same").settings);
+    if (has_second_reader) graph.add("add", {pooled, rectified});
+    check(graph.finish());
   }
 }
 

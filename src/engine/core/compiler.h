@@ -7,6 +7,13 @@
 #define MINNOW_INLINE inline __attribute__((always_inline))
 #endif
 
+// For what both the host and the kernels call.
+#if defined(__CUDACC__)
+#define MINNOW_SHARED __host__ __device__ __forceinline__
+#else
+#define MINNOW_SHARED MINNOW_INLINE
+#endif
+
 // Unrolls a loop of constant length, so that the arrays it indexes can live in registers.
 #if defined(__CUDACC__)
 #define MINNOW_UNROLL _Pragma("unroll")

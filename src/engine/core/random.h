@@ -12,7 +12,13 @@ namespace minnow {
 using Key = std::uint64_t;
 
 // Keeps the users of one seed apart.
-enum class Purpose : std::uint64_t { weights = 1, shuffle = 2, dropout = 3 };
+enum class Purpose : std::uint64_t {
+  weights = 1,
+  shuffle = 2,
+  dropout = 3,
+  augmentation = 4,
+  split = 5
+};
 
 // 64 random bits. They also serve as the key of an independent stream.
 std::uint64_t random_bits(Key key, std::uint64_t counter);

@@ -69,6 +69,33 @@ struct WithNorms {
   Index blocks;
 };
 
+// The patches of `count` outputs from `first`, one in each row of a matrix.
+struct PatchArgs {
+  Window window;
+  Floats images, patches;
+  Index first, count;
+};
+
+// Its operation's key is that of the step.
+struct MapArgs {
+  op::DrawMaps operation;
+  Index first_row;
+};
+
+inline DropoutArgs arguments_of(const op::Dropout& o, Index first_row, Key step_key) {
+  return {o.x, o.y, o.count, first_row * o.row_length, step_key, o.threshold(), 1 / (1 - o.rate)};
+}
+
+inline ElementLossArgs arguments_of(const op::ElementLoss& o) {
+  const op::LossOperands& operands = o;
+  return {operands, o.kind, o.parameter};
+}
+
+inline CrossEntropyArgs arguments_of(const op::CrossEntropy& o) {
+  const op::LossOperands& operands = o;
+  return {operands, o.smoothing, o.sparse};
+}
+
 // clang-format off
 #define MINNOW_KERNELS(X)                                   \
   X(fill, op::Fill)                                         \
@@ -101,6 +128,13 @@ struct WithNorms {
   X(guard, AtStep<op::Guard>)                               \
   X(moving_average, op::MovingAverage)                      \
   X(update, AtStep<op::Update>)                             \
+  X(unfold, PatchArgs)                                      \
+  X(fold, PatchArgs)                                        \
+  X(pooling, op::Pooling)                                   \
+  X(unpooling, op::Unpooling)                               \
+  X(draw_maps, MapArgs)                                     \
+  X(warp, op::Warp)                                         \
+  X(warp_gradient, op::WarpGradient)                        \
   X(fused, DevicePtr<FusedJob>)
 // clang-format on
 

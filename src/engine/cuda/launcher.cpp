@@ -65,7 +65,7 @@ class Launcher {
 
   void operator()(const op::MatMul& o) {
     context_.multiply(o, scratch_, kScratchBytes);
-    if (o.bias || o.rectify || o.gate) run<Kernel::finish_product>(over_elements(o.m * o.n), o);
+    finish(o.c, o.m, o.n, o);
   }
 
   void operator()(const op::ActivateGradient& o) {
@@ -74,8 +74,7 @@ class Launcher {
 
   void operator()(const op::Dropout& o) {
     run<Kernel::dropout>(over_elements(o.count),
-                         {o.x, o.y, o.count, step_.first_row * o.row_length,
-                          random_bits(o.key, step_.number), o.threshold(), 1 / (1 - o.rate)});
+                         arguments_of(o, step_.first_row, random_bits(o.key, step_.number)));
   }
 
   void operator()(const op::ColumnSum& o) {
@@ -113,13 +112,11 @@ class Launcher {
   }
 
   void operator()(const op::ElementLoss& o) {
-    const op::LossOperands& operands = o;
-    run<Kernel::element_loss>(over_rows(o), {operands, o.kind, o.parameter});
+    run<Kernel::element_loss>(over_rows(o), arguments_of(o));
   }
 
   void operator()(const op::CrossEntropy& o) {
-    const op::LossOperands& operands = o;
-    const CrossEntropyArgs args{operands, o.smoothing, o.sparse};
+    const CrossEntropyArgs args = arguments_of(o);
     if (o.from_logits) return run<Kernel::cross_entropy_of_logits>(over_rows(o), args);
     run<Kernel::cross_entropy_of_probabilities>(over_rows(o), args);
   }
@@ -147,8 +144,98 @@ class Launcher {
     run<Kernel::moving_average>(over_elements(o.count), o);
   }
 
+  void operator()(const op::Convolve& o) {
+    for_patches(o.window, o.x, o.scratch, [&](const PatchArgs& run_of) {
+      unfold(run_of);
+      (*this)(op::MatMul{run_of.patches, o.kernel, o.y + run_of.first * o.filters, run_of.count,
+                         o.filters, o.window.patch()});
+    });
+    finish(o.y, o.window.outputs(), o.filters, o);
+  }
+
+  void operator()(const op::ConvolveTransposed& o) {
+    const Window& w = o.window;
+    if (!is_pointwise(w)) (*this)(op::Fill{o.y, w.inputs() * w.channels, 0});
+    for_patches(w, o.y, o.scratch, [&](const PatchArgs& run_of) {
+      (*this)(op::MatMul{o.x + run_of.first * o.filters, o.kernel, run_of.patches, run_of.count,
+                         w.patch(), o.filters, false, /*transpose_b=*/true});
+      if (is_pointwise(w)) return;
+      const Index images = run_of.count / (Index{w.down.output} * w.across.output) + 2;
+      run<Kernel::fold>(
+          over_elements(std::min(images, w.images) * w.down.input * w.across.input * w.channels),
+          run_of);
+    });
+    finish(o.y, w.inputs(), w.channels, o);
+  }
+
+  void operator()(const op::KernelGradient& o) {
+    const Index count = o.window.patch() * o.filters;
+    const Scratch rest{o.scratch.at + count, o.scratch.count - count};
+    for_patches(o.window, o.inputs, rest, [&](const PatchArgs& run_of) {
+      const Floats sum = run_of.first == 0 ? o.kernel : o.scratch.at;
+      unfold(run_of);
+      (*this)(op::MatMul{run_of.patches, o.outputs + run_of.first * o.filters, sum,
+                         o.window.patch(), o.filters, run_of.count, /*transpose_a=*/true});
+      if (run_of.first > 0) (*this)(op::Add{o.kernel, sum, o.kernel, count});
+    });
+  }
+
+  void operator()(const op::Pooling& o) {
+    run<Kernel::pooling>(over_elements(o.window.outputs() * o.window.channels), o);
+  }
+
+  void operator()(const op::Unpooling& o) {
+    run<Kernel::unpooling>(over_elements(o.window.inputs() * o.window.channels), o);
+  }
+
+  void operator()(op::DrawMaps o) {
+    o.key = random_bits(o.key, step_.number);
+    run<Kernel::draw_maps>(over_elements(o.images), {o, step_.first_row});
+  }
+
+  void operator()(const op::Warp& o) {
+    const op::Warping& w = o.warping;
+    run<Kernel::warp>(over_elements(w.images * w.height * w.width * w.sampling.channels), o);
+  }
+
+  void operator()(const op::WarpGradient& o) {
+    const Sampling& sampling = o.warping.sampling;
+    const Index planes = o.warping.images * sampling.channels;
+    (*this)(op::Fill{o.dx, planes * sampling.height * sampling.width, 0});
+    run<Kernel::warp_gradient>(over_elements(planes), o);
+  }
+
  private:
   static constexpr Index kNormBlocks = kBlockThreads;
+
+  // Applies the `bias`, `rectify` and `gate` of `o` to a matrix.
+  template <class Operation>
+  void finish(Floats result, Index rows, Index columns, const Operation& o) {
+    if (!o.bias && !o.rectify && !o.gate) return;
+    run<Kernel::finish_product>(
+        over_elements(rows * columns),
+        {{}, {}, result, rows, columns, 0, false, false, o.bias, o.rectify, o.gate});
+  }
+
+  // Then the images are their own patches.
+  static bool is_pointwise(const Window& w) {
+    return w.patch() == w.channels && !w.pads() && w.outputs() == w.inputs();
+  }
+
+  // Calls body() for runs of outputs whose patches fit in `room`.
+  template <class Body>
+  static void for_patches(const Window& w, Floats images, Scratch room, const Body& body) {
+    if (is_pointwise(w)) return body({w, images, images, 0, w.outputs()});
+    const Index most = room.count / w.patch();
+    for (Index first = 0; first < w.outputs(); first += most) {
+      body({w, images, room.at, first, std::min(most, w.outputs() - first)});
+    }
+  }
+
+  void unfold(const PatchArgs& run_of) {
+    if (is_pointwise(run_of.window)) return;
+    run<Kernel::unfold>(over_elements(run_of.count * run_of.window.patch()), run_of);
+  }
 
   template <Kernel kKernel>
   void run(const Grid& grid, const typename ArgumentOf<kKernel>::Type& argument) {

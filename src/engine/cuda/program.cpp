@@ -16,18 +16,12 @@ op::Gather encoded(const op::Gather& /*o*/) {
   reject("The fused kernel gathers only a batch's fields.");
 }
 
-DropoutArgs encoded(const op::Dropout& o) {
-  return {o.x, o.y, o.count, 0, o.key, o.threshold(), 1 / (1 - o.rate)};
-}
+DropoutArgs encoded(const op::Dropout& o) { return arguments_of(o, 0, o.key); }
 
-ElementLossArgs encoded(const op::ElementLoss& o) {
-  const op::LossOperands& operands = o;
-  return {operands, o.kind, o.parameter};
-}
+ElementLossArgs encoded(const op::ElementLoss& o) { return arguments_of(o); }
 
 Encoded<op::CrossEntropy>::Type encoded(const op::CrossEntropy& o) {
-  const op::LossOperands& operands = o;
-  return {{operands, o.smoothing, o.sparse}, o.from_logits};
+  return {arguments_of(o), o.from_logits};
 }
 
 }  // namespace
@@ -36,9 +30,14 @@ Instruction encode_instruction(const Op& operation) {
   Instruction instruction{{operation.index()}};
   std::visit(
       [&instruction](const auto& o) {
-        const typename Encoded<std::decay_t<decltype(o)>>::Type argument = encoded(o);
-        static_assert(sizeof argument <= sizeof instruction - sizeof instruction.words[0]);
-        std::memcpy(&instruction.words[1], &argument, sizeof argument);
+        using Operation = std::decay_t<decltype(o)>;
+        if constexpr (Opcode<Operation>::value < kFusedOps) {
+          const typename Encoded<Operation>::Type argument = encoded(o);
+          static_assert(sizeof argument <= sizeof instruction - sizeof instruction.words[0]);
+          std::memcpy(&instruction.words[1], &argument, sizeof argument);
+        } else {
+          reject("The fused kernel has no such operation.");
+        }
       },
       operation);
   return instruction;

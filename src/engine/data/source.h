@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "core/stopwatch.h"
 #include "data/table.h"
 #include "device/device.h"
 
@@ -45,6 +46,9 @@ class BatchSource {
   // Asks a source that will be read many times to keep on the device what there is room for.
   // Batches are the same either way. `delivers` is false if only listing() will be used.
   virtual void keep_on_device(bool /*delivers*/) {}
+
+  // The time that the caller has spent on making batches, or on waiting for them.
+  Stopwatch waiting;
 };
 
 }  // namespace minnow

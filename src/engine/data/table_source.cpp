@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/error.h"
+#include "data/batch_order.h"
 
 namespace minnow {
 namespace {
@@ -25,39 +26,29 @@ class TableSource final : public BatchSource {
         options_(std::move(options)),
         widths_(widths_of(tables_, Index{1} + *std::max_element(options_.listed_rows.begin(),
                                                                 options_.listed_rows.end()))),
-        uploader_(device, options_.threads),
-        order_(options_.listed_rows),
+        uploader_(device, options_.threads, waiting),
+        order_(std::move(options_.listed_rows), options_.batch_size, options_.shuffle_seed),
         copies_(tables_.size()) {}
 
-  [[nodiscard]] Index batches() const override {
-    return ceil_div(options_.rows, options_.batch_size);
-  }
-
-  [[nodiscard]] std::vector<Index> batch_sizes() const override {
-    return {rows_of(0), rows_of(batches() - 1)};
-  }
+  [[nodiscard]] Index batches() const override { return order_.batches(); }
+  [[nodiscard]] std::vector<Index> batch_sizes() const override { return order_.sizes(); }
 
   void start(std::uint64_t step, Index steps) override {
-    wraps_ = steps != 0;
-    const bool whole_pass = steps == 0 || steps == batches();
-    const std::uint64_t done = whole_pass ? 0 : step % static_cast<std::uint64_t>(batches());
-    begin_pass(step - done);
-    batch_ = static_cast<Index>(done) - 1;
+    order_.start(step, steps);
+    if (options_.shuffle_seed) upload_order();
   }
 
   Index next() override {
-    if (++batch_ < batches()) return rows_of(batch_);
-    if (!wraps_) return 0;
-    begin_pass(pass_step_ + static_cast<std::uint64_t>(batches()));
-    batch_ = 0;
-    return rows_of(batch_);
+    const std::uint64_t pass = order_.pass();
+    const Index rows = order_.next();
+    if (options_.shuffle_seed && order_.pass() != pass) upload_order();
+    return rows;
   }
 
   [[nodiscard]] const std::vector<Index>& widths() const override { return widths_; }
 
   [[nodiscard]] Listing listing() const override {
-    return {tables_.data(), copies_.data(),
-            order_.data() + std::max<Index>(batch_, 0) * options_.batch_size};
+    return {tables_.data(), copies_.data(), order_.rows().data() + order_.first()};
   }
 
   void keep_on_device(bool delivers) override {
@@ -73,7 +64,7 @@ class TableSource final : public BatchSource {
   }
 
   void deliver(const std::vector<Floats>& fields, Index skipped, Index rows) override {
-    const Index first = batch_ * options_.batch_size + skipped;
+    const Index first = order_.first() + skipped;
     gathers_.clear();
     for (std::size_t i = 0; i < tables_.size(); ++i) {
       if (const Floats copy = copies_[i]) {
@@ -81,27 +72,15 @@ class TableSource final : public BatchSource {
         gathers_.emplace_back(op::Gather{copy, indices, fields[i], rows, widths_[i]});
         continue;
       }
-      uploader_.send(*tables_[i], order_.data() + first, rows, fields[i]);
+      uploader_.send(*tables_[i], order_.rows().data() + first, rows, fields[i]);
     }
     device_.run(gathers_.data(), gathers_.size(), {});
   }
 
  private:
-  [[nodiscard]] Index rows_of(Index batch) const {
-    return std::min(options_.batch_size, options_.rows - batch * options_.batch_size);
-  }
-
-  // The order depends on the step alone, so training resumes exactly.
-  void begin_pass(std::uint64_t step) {
-    pass_step_ = step;
-    if (!options_.shuffle_seed) return;
-    random_permutation(derive_key(*options_.shuffle_seed, Purpose::shuffle, step), order_);
-    for (std::int32_t& row : order_) row = options_.listed_rows.data()[row];
-    if (device_order_.bytes() > 0) upload_order();
-  }
-
   void upload_order() {
-    device_.upload(device_order_.as<std::int32_t>(), order_.data(), options_.rows);
+    if (device_order_.bytes() == 0) return;
+    device_.upload(device_order_.as<std::int32_t>(), order_.rows().data(), options_.rows);
   }
 
   Device& device_;
@@ -109,19 +88,16 @@ class TableSource final : public BatchSource {
   TableOptions options_;
   std::vector<Index> widths_;
   Uploader uploader_;
-  std::vector<std::int32_t> order_;  // of the tables' rows
+  BatchOrder order_;
   Buffer device_order_;
   std::vector<Floats> copies_;  // null for a table that is streamed
   std::vector<Op> gathers_;
-  std::uint64_t pass_step_ = 0;
-  Index batch_ = -1;
-  bool wraps_ = false;
 };
 
 class GeneratorSource final : public BatchSource {
  public:
   GeneratorSource(Device& device, std::function<Tables()> produce)
-      : produce_(std::move(produce)), uploader_(device, 1) {}
+      : produce_(std::move(produce)), uploader_(device, 1, waiting) {}
 
   [[nodiscard]] Index batches() const override { return 0; }
   [[nodiscard]] std::vector<Index> batch_sizes() const override { return {}; }
@@ -129,6 +105,7 @@ class GeneratorSource final : public BatchSource {
   void start(std::uint64_t /*step*/, Index /*steps*/) override { starting_ = true; }
 
   Index next() override {
+    const Stopwatch::Lap lap(waiting);
     tables_ = produce_();
     // An epoch with a set number of steps can end just short of the mark that ends a pass.
     if (std::exchange(starting_, false) && tables_.empty()) tables_ = produce_();

@@ -1,6 +1,7 @@
 // Converts rows on the host and sends them to the device, in pieces that stay in cache.
 #pragma once
 
+#include "core/stopwatch.h"
 #include "data/table.h"
 #include "device/device.h"
 
@@ -8,13 +9,16 @@ namespace minnow {
 
 class Uploader {
  public:
-  Uploader(Device& device, int threads) : device_(device), threads_(threads) {}
+  // `converting` gets the time that is not spent on the device's copies.
+  Uploader(Device& device, int threads, Stopwatch& converting)
+      : device_(device), threads_(threads), converting_(converting) {}
 
   void send(const Table& table, const std::int32_t* rows, Index count, Floats to);
 
  private:
   Device& device_;
   int threads_;
+  Stopwatch& converting_;
   std::vector<float> staging_;
 };
 

@@ -47,11 +47,26 @@ Tensor ActivationFunction::apply(Tape& tape, const Tensor& x) const {
       tape.emit(op::ActivateGradient{activation, at, dy, dx, count});
     });
   });
-  if (activation_ == Activation::sigmoid) {
-    y.squash = Tensor::Squash::sigmoid;
+  if (activation_ == Activation::sigmoid || activation_ == Activation::relu) {
+    y.squash = activation_ == Activation::relu ? Tensor::Squash::relu : Tensor::Squash::sigmoid;
     y.logits = x.data;
   }
   return y;
+}
+
+void require_recyclable(const Config& config, const std::string& name, Index count) {
+  const Index given = length(config.numbers(name));
+  if (given == 1 || given == count) return;
+  reject("has " + std::to_string(given) + " values of `" + name + "` for " + std::to_string(count) +
+         " features.\nGive one value, or one for each feature.");
+}
+
+Floats recycled(Tape& tape, const std::vector<double>& given, Index count) {
+  std::vector<float> values(static_cast<std::size_t>(count));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    values[i] = static_cast<float>(given[i % given.size()]);
+  }
+  return tape.constant(values);
 }
 
 Tensor scale_and_shift(Tape& tape, const Tensor& x, Floats scale, Floats shift) {

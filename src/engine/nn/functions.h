@@ -18,6 +18,10 @@ class ActivationFunction {
   Activation activation_ = Activation::linear;
 };
 
+// A setting with one value or `count` of them, as `count` constants.
+void require_recyclable(const Config& config, const std::string& name, Index count);
+Floats recycled(Tape& tape, const std::vector<double>& given, Index count);
+
 // x * scale + shift along the last axis. Either may be null.
 Tensor scale_and_shift(Tape& tape, const Tensor& x, Floats scale, Floats shift);
 

@@ -42,6 +42,15 @@ const Shape& only_input(const std::vector<Shape>& inputs) {
   return inputs[0];
 }
 
+const Shape& only_input(const std::vector<Shape>& inputs, Index axes) {
+  const Shape& shape = only_input(inputs);
+  if (length(shape) == axes + 1) return shape;
+  reject(std::string("takes samples of shape ") +
+         (axes == 1 ? "(steps, features)" : "(height, width, channels)") + ", not " +
+         to_string(shape) + "." +
+         (length(shape) == axes ? "\nAdd a last axis of length 1, as `layer_reshape()` can." : ""));
+}
+
 std::size_t find_axis(Index axis, const Shape& shape) {
   const Index place = axis < 0 ? length(shape) + axis : axis - 2;
   if (place < 0 || place >= length(shape)) {

@@ -33,9 +33,16 @@ struct Call {
   std::vector<Tensor> inputs;
   std::vector<Floats> weights;  // in the signature's order
   Shape output;
+  bool training;  // as in fit(), unless the call itself says otherwise
   bool frozen;
   Key seed;     // the model's
   Index place;  // among the model's calls
+
+  // Of this call's random numbers. The setting `seed` takes the place of the model's.
+  [[nodiscard]] Key key(const Config& config, Purpose purpose) const {
+    return derive_key(config.has("seed") ? static_cast<Key>(config.integer("seed")) : seed, purpose,
+                      static_cast<std::uint64_t>(place));
+  }
 };
 
 class Layer {
@@ -64,6 +71,8 @@ bool register_layer(const std::string& kind) {
 }
 
 const Shape& only_input(const std::vector<Shape>& inputs);
+// The same, if it has `axes` axes before its channels: 2 for an image, and 1 for a sequence.
+const Shape& only_input(const std::vector<Shape>& inputs, Index axes);
 
 // The place in `shape` of an axis as keras3 counts: from 1 with the batch axis first, or from -1
 // at the end.

@@ -26,11 +26,18 @@ Plan make_plan(const Model& model, const BatchKind& kind) {
 
 double multiplications_in(const Plan& plan) {
   double count = 0;
-  for (const Op& operation : plan.ops) {
-    const auto* product = std::get_if<op::MatMul>(&operation);
-    if (product == nullptr) continue;
-    count += static_cast<double>(product->m * product->n) * static_cast<double>(product->k);
-  }
+  const auto add = [&count](Index results, Index depth) {
+    count += static_cast<double>(results) * static_cast<double>(depth);
+  };
+  const auto add_products = [&add](const auto& o) {
+    using Operation = std::decay_t<decltype(o)>;
+    if constexpr (std::is_same_v<Operation, op::MatMul>) {
+      add(o.m * o.n, o.k);
+    } else if constexpr (std::is_base_of_v<op::Filtering, Operation>) {
+      add(o.window.outputs() * o.filters, o.window.patch());
+    }
+  };
+  for (const Op& operation : plan.ops) std::visit(add_products, operation);
   return count;
 }
 

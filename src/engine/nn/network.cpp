@@ -118,7 +118,8 @@ ForwardPass Network::forward(Tape& tape) const {
   for (const Graph::Node& node : graph_.nodes) {
     const LayerSpec& spec = element(graph_.layers, node.layer);
     const Member& member = element(members_, node.layer);
-    Call call{pick(values, node.inputs), {},    shapes_[values.size()],
+    const bool training = node.training.value_or(tape.training());
+    Call call{pick(values, node.inputs), {},    shapes_[values.size()], training,
               !spec.trainable,           seed_, length(values)};
     for (std::size_t i = 0; i < member.weights.size(); ++i) {
       call.weights.push_back(weights_[member.first_weight + i].in(Region::weights));

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <optional>
+
 #include "nn/layer.h"
 
 namespace minnow {
@@ -22,6 +24,7 @@ struct Graph {
   struct Node {
     Index layer;
     std::vector<Index> inputs;
+    std::optional<bool> training = {};
   };
 
   std::vector<Shape> inputs;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
 namespace minnow {
 namespace {
@@ -15,6 +16,20 @@ std::vector<int> count_readers(Plan& plan, std::size_t scratch_count) {
     });
   }
   return readers;
+}
+
+struct Epilogue {
+  Floats& result;
+  bool& rectify;
+  Floats& gate;
+};
+
+std::optional<Epilogue> epilogue_of(Op& operation) {
+  if (auto* o = std::get_if<op::MatMul>(&operation)) return Epilogue{o->c, o->rectify, o->gate};
+  op::Convolution* o = std::get_if<op::Convolve>(&operation);
+  if (o == nullptr) o = std::get_if<op::ConvolveTransposed>(&operation);
+  if (o == nullptr) return {};
+  return Epilogue{o->y, o->rectify, o->gate};
 }
 
 }  // namespace
@@ -41,27 +56,27 @@ void fuse_rectifiers(Plan& plan, std::size_t scratch_count) {
   const std::vector<int> readers = count_readers(plan, scratch_count);
   std::vector<Op> kept;
   std::map<std::uint64_t, std::size_t> products;  // by result, those with a single reader
-  const auto product_of = [&](Activation activation, Floats value) -> op::MatMul* {
+  const auto product_of = [&](Activation activation, Floats value) -> std::optional<Epilogue> {
     const auto found = products.find(value.address);
-    if (activation != Activation::relu || found == products.end()) return nullptr;
-    return &std::get<op::MatMul>(kept[found->second]);
+    if (activation != Activation::relu || found == products.end()) return {};
+    return epilogue_of(kept[found->second]);
   };
-  for (const Op& operation : plan.ops) {
-    if (const auto* product = std::get_if<op::MatMul>(&operation)) {
-      const std::uint64_t result = product->c.address;
+  for (Op& operation : plan.ops) {
+    if (const auto product = epilogue_of(operation)) {
+      const std::uint64_t result = product->result.address;
       if (is_scratch(result) && readers[scratch_number(result)] == 1)
         products[result] = kept.size();
     } else if (const auto* forward = std::get_if<op::Activate>(&operation)) {
-      if (op::MatMul* source = product_of(forward->activation, forward->x)) {
+      if (const auto source = product_of(forward->activation, forward->x)) {
         source->rectify = true;
-        source->c = forward->y;
+        source->result = forward->y;
         continue;
       }
     } else if (const auto* reverse = std::get_if<op::ActivateGradient>(&operation)) {
       // `at` comes from the forward pass, so it is ready before any product of the backward pass.
-      if (op::MatMul* source = product_of(reverse->activation, reverse->dy)) {
+      if (const auto source = product_of(reverse->activation, reverse->dy)) {
         source->gate = reverse->at;
-        source->c = reverse->dx;
+        source->result = reverse->dx;
         continue;
       }
     }

@@ -11,7 +11,7 @@ namespace minnow {
 
 // A batch of samples of one shape.
 struct Tensor {
-  enum class Squash { none, sigmoid, softmax };
+  enum class Squash { none, relu, sigmoid, softmax };
 
   Floats data;
   Shape shape;
@@ -40,6 +40,7 @@ class Tape {
 
   Floats scratch(Index count);
   Tensor tensor(const Shape& shape) { return {scratch(rows_ * element_count(shape)), shape}; }
+  Scratch room(Index count) { return {scratch(count), count}; }
   Floats constant(const std::vector<float>& values);
   // A buffer that the batch source fills.
   Floats field(Index width);

@@ -37,7 +37,9 @@ std::optional<FusedPlans> FusedPlans::fit(const Model& model, const std::vector<
 
   std::size_t workspace_bytes = 0;
   std::size_t step_bytes = kLeastQueueBytes;
+  const auto is_fused = [](const Op& operation) { return operation.index() < kFusedOps; };
   for (const Entry& entry : plans.entries) {
+    if (!std::all_of(entry.plan.ops.begin(), entry.plan.ops.end(), is_fused)) return {};
     workspace_bytes = std::max(workspace_bytes, entry.plan.workspace_bytes);
     step_bytes = std::max(step_bytes, entry.most_step_bytes);
   }

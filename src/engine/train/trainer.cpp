@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <algorithm>
+
 namespace minnow {
 namespace {
 
@@ -174,12 +176,23 @@ void Trainer::continue_pass(const OutputReader& read) {
   }
 }
 
+Timing Trainer::timing() const {
+  Timing timing{0, std::chrono::duration<double>(Clock::now() - started_).count(),
+                notifying_.seconds()};
+  for (const BatchSource* source : {sources_.training, sources_.validation, sources_.held_out}) {
+    if (source != nullptr) timing.data += source->waiting.seconds();
+  }
+  timing.compute = std::max(timing.compute - timing.data - timing.callbacks, 0.0);
+  return timing;
+}
+
 bool Trainer::is_heard(Event event) const {
   return !listeners_[static_cast<std::size_t>(event)].empty();
 }
 
 void Trainer::notify(Event event, Index index, Logs& logs) {
   for (Callback* callback : listeners_[static_cast<std::size_t>(event)]) {
+    const Stopwatch::Lap lap(notifying_);
     callback->notify({event, index, logs, executor_, stop_});
   }
 }

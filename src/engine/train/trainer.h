@@ -8,7 +8,6 @@
 
 namespace minnow {
 
-using Clock = std::chrono::steady_clock;
 inline constexpr std::chrono::milliseconds kTickInterval(50);
 
 // The last two may be null. `held_out` is scored once, when training has ended.
@@ -25,6 +24,11 @@ struct FitOptions {
   Index validation_steps = 0;  // the same
   std::function<bool(Index epoch)> validates = [](Index /*epoch*/) { return true; };
   bool keeps_data = true;  // on the device, where there is room
+};
+
+// A fit's wall time in seconds. `compute` is what the other two leave.
+struct Timing {
+  double data = 0, compute = 0, callbacks = 0;
 };
 
 // Takes a batch's predictions for one output, row-major.
@@ -48,6 +52,8 @@ class Trainer {
   // The logs of each epoch that has been scored.
   [[nodiscard]] const std::vector<Logs>& history() const { return history_; }
   [[nodiscard]] const Logs& held_out_scores() const { return held_out_scores_; }
+
+  [[nodiscard]] Timing timing() const;
 
  private:
   enum class Stage { training, validating, scoring, ended };
@@ -80,6 +86,8 @@ class Trainer {
   Logs epoch_logs_, held_out_scores_;
   std::vector<Logs> history_;
   Clock::time_point last_tick_ = Clock::now();
+  Clock::time_point started_ = last_tick_;
+  Stopwatch notifying_;
   Index epoch_ = 0;
   std::uint64_t epoch_first_step_ = 0;
   bool stop_ = false;

@@ -43,6 +43,7 @@ struct Trial {
 
   std::vector<Logs> history;
   Logs held_out_scores;
+  Timing timing;
   std::vector<std::string> said;  // by the monitors
   Index part_rows = 0;            // if a batch had to be split
   std::optional<Error> error;

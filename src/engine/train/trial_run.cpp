@@ -74,6 +74,7 @@ void TrialRun::stop() {
   try {
     if (trial_.wants_state) trial_.state = Snapshot::of(*executor_);
     trial_.history = trainer_->history();
+    trial_.timing = trainer_->timing();
     trial_.held_out_scores = trainer_->held_out_scores();
   } catch (...) {
     if (!trial_.error) trial_.error = current_error();

@@ -10,6 +10,7 @@ using Memory = std::vector<unsigned char>;
 
 // Runs `operation`, whose addresses are offsets into `memory`, and returns what it leaves.
 Memory run_on(Device& device, Op operation, const Step& step, Memory memory) {
+  const Scratch scratch = scratch_of(operation);
   const Buffer block = device.pool().allocate(memory.size(), "verify_device()", "operands");
   const auto start = block.as<unsigned char>();
   for_each_address(operation,
@@ -17,6 +18,7 @@ Memory run_on(Device& device, Op operation, const Step& step, Memory memory) {
   device.upload(start, memory.data(), length(memory));
   device.run(&operation, 1, step);
   device.download(memory.data(), start, length(memory));
+  std::fill_n(memory.data() + scratch.at.address, bytes_of<float>(scratch.count), 0);
   return memory;
 }
 

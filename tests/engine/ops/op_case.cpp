@@ -67,6 +67,7 @@ void OpCase::expect(FaultPtr at, Fault state) {
 }
 
 Bytes OpCase::run(Device& device, Op operation) const {
+  const Scratch room = scratch_of(operation);
   const Buffer block = device.pool().allocate(memory_.size(), "a test", "operands");
   const auto start = block.as<unsigned char>();
   for_each_address(operation, [start](std::uint64_t& at, Access) { at += start.address; });
@@ -74,6 +75,7 @@ Bytes OpCase::run(Device& device, Op operation) const {
   device.run(&operation, 1, step);
   Bytes after(memory_.size());
   device.download(after.data(), start, length(after));
+  std::fill_n(&after[room.at.address], bytes_of<float>(room.count), kNotANumber);
   return after;
 }
 

@@ -46,6 +46,7 @@ class OpCase {
   }
   Operand<float> random(Index count, double low = -1, double high = 1);
   Floats output(Index count) { return {claim(count, sizeof(float))}; }
+  Scratch scratch(Index count) { return {output(count), count}; }
   FaultPtr fault(Fault state = {});
 
   // Allows a few roundings of terms as large as `scale`, or as the result.
@@ -54,7 +55,7 @@ class OpCase {
   void expect(Doubles at, const Reals& values);
   void expect(FaultPtr at, Fault state);
 
-  // Returns the memory as the operation leaves it.
+  // Returns the memory as the operation leaves it, apart from its scratch.
   [[nodiscard]] Bytes run(Device& device, Op operation) const;
   // Empty if `after` is right.
   [[nodiscard]] std::string first_flaw(Bytes after, Op operation) const;
@@ -101,6 +102,7 @@ struct OpFamily {
 
 std::vector<OpFamily> elementwise_families();
 std::vector<OpFamily> matrix_families();
+std::vector<OpFamily> image_families();
 std::vector<OpFamily> loss_families();
 std::vector<OpFamily> update_families();
 

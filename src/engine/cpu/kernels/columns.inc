@@ -36,12 +36,12 @@ void run(const op::ColumnMoments& o, const Context& context) {
 }
 
 void run(const op::StandardizeColumns& o, const Context& context) {
-  for_strips(context, o.rows, o.columns, [o](Index column, int lanes) {
+  for_bands(context, o.rows, o.columns, [o](Index begin, Index end, Index column, int lanes) {
     const Vec mean = o.mean ? load(host(o.mean) + column, lanes) : Vec{};
     const Vec deviation =
         larger(root(load(host(o.variance) + column, lanes) + o.epsilon), splat<Vec>(o.floor));
     const Vec inverse = 1.0F / deviation;
-    for (Index i = column; i < o.rows * o.columns; i += o.columns) {
+    for (Index i = begin * o.columns + column; i < end * o.columns; i += o.columns) {
       const Vec x = load(host(o.x) + i, lanes);
       store(host(o.y) + i, lanes, o.invert ? x * deviation + mean : (x - mean) * inverse);
     }

@@ -47,6 +47,15 @@ MINNOW_INLINE void for_strips(const Context& context, Index rows, Index columns,
              [&](Index begin, Index end) { for_vectors(begin, end, Body(body)); });
 }
 
+// Calls body(begin, end, column, lanes) for each strip within bands of rows that stay in cache.
+template <class Body>
+MINNOW_INLINE void for_bands(const Context& context, Index rows, Index columns, const Body& body) {
+  for_ranges(context, rows, span_of(columns), [&](Index begin, Index end) {
+    const Body local = body;
+    for_vectors(0, columns, [&](Index column, int lanes) { local(begin, end, column, lanes); });
+  });
+}
+
 // Long sums are taken in blocks of this many vectors, which bounds their rounding error.
 constexpr Index kSumBlock = 256;
 

@@ -1,3 +1,4 @@
 // The kernels as one module.
 #include "cuda/kernels/fused.cu"
 #include "cuda/kernels/grid.cu"
+#include "cuda/kernels/images.cu"

@@ -25,7 +25,7 @@ class BatchNormalization final : public Layer {
   Tensor apply(Tape& tape, const Call& call) const override {
     const Tensor& x = call.inputs[0];
     const FixedMoments moving{call.weights.end()[-2], call.weights.back(), x.columns(), epsilon_};
-    const bool learns = tape.training() && !call.frozen;
+    const bool learns = call.training && !call.frozen;
     return affine_.apply(tape, learns ? by_batch(tape, x, moving) : standardize(tape, x, moving),
                          call);
   }
@@ -41,6 +41,7 @@ class BatchNormalization final : public Layer {
     tape.couple_rows();
     tape.emit(op::ColumnMoments{x.data, mean, variance, rows, columns});
     tape.emit(op::StandardizeColumns{x.data, mean, variance, y.data, rows, columns, epsilon_});
+    if (!tape.training()) return y;
     tape.emit(op::Guard{mean, 2 * columns, Fault::statistics, fault});
     tape.commit(op::MovingAverage{mean, moving.mean, columns, momentum_, fault});
     tape.commit(op::MovingAverage{variance, moving.variance, columns, momentum_, fault});

@@ -1,6 +1,4 @@
 // Zeroes a random share of the elements in training, and scales up the rest.
-#include <optional>
-
 #include "nn/layer.h"
 
 namespace minnow {
@@ -8,9 +6,8 @@ namespace {
 
 class Dropout final : public Layer {
  public:
-  explicit Dropout(const Config& config) : rate_(config.real("rate")) {
+  explicit Dropout(const Config& config) : config_(config), rate_(config.real("rate")) {
     if (rate_ < 0 || rate_ >= 1) reject("needs a `rate` of at least 0 and below 1.");
-    if (config.has("seed")) seed_ = static_cast<Key>(config.integer("seed"));
   }
 
   [[nodiscard]] Signature infer(const std::vector<Shape>& inputs) const override {
@@ -19,9 +16,8 @@ class Dropout final : public Layer {
 
   Tensor apply(Tape& tape, const Call& call) const override {
     const Tensor& x = call.inputs[0];
-    if (!tape.training() || rate_ == 0) return x;
-    const Key key = derive_key(seed_.value_or(call.seed), Purpose::dropout,
-                               static_cast<std::uint64_t>(call.place));
+    if (!call.training || rate_ == 0) return x;
+    const Key key = call.key(config_, Purpose::dropout);
     Tensor y = tape.tensor(x.shape);
     const op::Dropout forward{x.data, y.data, tape.count(x), rate_, key, element_count(x.shape)};
     tape.emit(forward);
@@ -35,8 +31,8 @@ class Dropout final : public Layer {
   }
 
  private:
+  Config config_;
   float rate_;
-  std::optional<Key> seed_;
 };
 
 [[maybe_unused]] const bool kDropoutRegistered = register_layer<Dropout>("dropout");

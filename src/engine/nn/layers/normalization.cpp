@@ -19,19 +19,15 @@ class Normalization final : public Layer {
           shape,
           {statistic("mean", count, 0), statistic("variance", count, 1), statistic("count", 1, 0)}};
     }
-    for (const char* name : {"mean", "variance"}) {
-      const Index given = length(config_.numbers(name));
-      if (given == 1 || given == count) continue;
-      reject("has " + std::to_string(given) + " values of `" + name + "` for " +
-             std::to_string(count) + " features.\nGive one value, or one for each feature.");
-    }
+    for (const char* name : {"mean", "variance"}) require_recyclable(config_, name, count);
     return {shape};
   }
 
   Tensor apply(Tape& tape, const Call& call) const override {
     const Index count = features(call.output);
-    const Floats mean = given_ ? recycled(tape, "mean", count) : call.weights[0];
-    const Floats variance = given_ ? recycled(tape, "variance", count) : call.weights[1];
+    const Floats mean = given_ ? recycled(tape, config_.numbers("mean"), count) : call.weights[0];
+    const Floats variance =
+        given_ ? recycled(tape, config_.numbers("variance"), count) : call.weights[1];
     return standardize(tape, call.inputs[0],
                        {mean, variance, count, 0, kFuzz, config_.flag("invert")});
   }
@@ -45,15 +41,6 @@ class Normalization final : public Layer {
   static WeightSpec statistic(const char* name, Index count, double start) {
     const Config initializer{{"kind", std::string("constant")}, {"value", start}};
     return {name, {count}, initializer, {}, false};
-  }
-
-  Floats recycled(Tape& tape, const char* name, Index count) const {
-    const std::vector<double>& given = config_.numbers(name);
-    std::vector<float> values(static_cast<std::size_t>(count));
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      values[i] = static_cast<float>(given[i % given.size()]);
-    }
-    return tape.constant(values);
   }
 
   Config config_;

@@ -1,0 +1,63 @@
+// How a window slides over a batch of images, which are stored channels last. A sequence is an
+// image of one row.
+#pragma once
+
+#include "core/compiler.h"
+#include "core/shape.h"
+
+namespace minnow {
+
+// In 32 bits, which hold any place within one padded image, and which a card divides much faster.
+struct Slide {
+  int input = 1, output = 1;
+  int size = 1, stride = 1, dilation = 1;
+  int before = 0;  // padding. That at the far end follows from the rest.
+
+  // Outside 0 to input - 1, it is padding.
+  [[nodiscard]] MINNOW_SHARED int source(int place, int tap) const {
+    return place * stride + tap * dilation - before;
+  }
+
+  [[nodiscard]] MINNOW_SHARED int padded() const {
+    const int reach = source(output - 1, size - 1) + 1;
+    return before + (reach > input ? reach : input);
+  }
+
+  struct Span {
+    int begin, end;
+  };
+
+  // Without dilation: the inputs that the window at `place` holds.
+  [[nodiscard]] MINNOW_SHARED Span inputs_of(int place) const {
+    const int first = source(place, 0);
+    return {first < 0 ? 0 : first, first + size < input ? first + size : input};
+  }
+
+  // Without dilation: the places whose windows hold the input `at`.
+  [[nodiscard]] MINNOW_SHARED Span outputs_of(int at) const {
+    const int last = (at + before) / stride;
+    return {at + before < size ? 0 : (at + before - size) / stride + 1,
+            last < output ? last + 1 : output};
+  }
+};
+
+struct Window {
+  Index images = 1;
+  Slide down, across;
+  int channels = 1;
+
+  [[nodiscard]] MINNOW_SHARED Index inputs() const { return images * down.input * across.input; }
+  [[nodiscard]] MINNOW_SHARED Index outputs() const { return images * down.output * across.output; }
+  // The floats under the window.
+  [[nodiscard]] MINNOW_SHARED int patch() const { return down.size * across.size * channels; }
+
+  [[nodiscard]] bool pads() const {
+    return down.padded() > down.input || across.padded() > across.input;
+  }
+  // Of a copy of the images with their padding, or 0 if they have none.
+  [[nodiscard]] Index padded_floats() const {
+    return pads() ? images * down.padded() * across.padded() * channels : 0;
+  }
+};
+
+}  // namespace minnow

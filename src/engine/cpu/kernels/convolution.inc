@@ -1,0 +1,177 @@
+// Convolutions, as products that read their patches straight from the images.
+
+// Offsets that run over three nested axes.
+struct Lattice {
+  Index middle, inner;  // extents
+  Index steps[3];
+
+  void list(Index first, Index count, Index* offsets) const {
+    Index line = first / inner;
+    for (Index place = first % inner; count > 0; ++line, place = 0) {
+      const Index run = std::min(count, inner - place);
+      Index offset = line / middle * steps[0] + line % middle * steps[1] + place * steps[2];
+      for (Index i = 0; i < run; ++i, offset += steps[2]) *offsets++ = offset;
+      count -= run;
+    }
+  }
+};
+
+// Within padded images, a float of a patch is at the sum of one offset from each lattice.
+struct Patches {
+  Lattice corners, taps;
+
+  explicit Patches(const Window& w) {
+    const Index pixel = w.channels;
+    const Index line = w.across.padded() * pixel;
+    corners = {w.down.output,
+               w.across.output,
+               {w.down.padded() * line, w.down.stride * line, w.across.stride * pixel}};
+    taps = {w.across.size, pixel, {w.down.dilation * line, w.across.dilation * pixel, 1}};
+  }
+};
+
+MINNOW_INLINE void list_multiples(Index step, Index count, Index* offsets) {
+  for (Index i = 0; i < count; ++i) offsets[i] = i * step;
+}
+
+MINNOW_INLINE void clear_row(float* row, Index count) {
+  for_vectors(0, count, [=](Index i, int lanes) { store(row + i, lanes, Vec{}); });
+}
+
+// Returns the images themselves if they need no padding.
+const float* with_padding(const Window& w, Floats images, Floats copy, const Context& context) {
+  if (!w.pads()) return host(images);
+  const Index line = Index{w.across.input} * w.channels;
+  const Index padded_line = Index{w.across.padded()} * w.channels;
+  const Index before = Index{w.across.before} * w.channels;
+  const Index height = w.down.padded();
+  for_rows(context, w.images * height, padded_line, [=](Index number) {
+    float* to = host(copy) + number * padded_line;
+    const Index row = number % height - w.down.before;
+    if (row < 0 || row >= w.down.input) return clear_row(to, padded_line);
+    clear_row(to, before);
+    copy_row(host(images) + (number / height * w.down.input + row) * line, to + before, line);
+    clear_row(to + before + line, padded_line - before - line);
+  });
+  return host(copy);
+}
+
+// One block of a product whose A lies on two lattices. Its sums start at `first` in `along`.
+void multiply_lattices(const float* a, const Lattice& across, const Lattice& along, Index first,
+                       const Factor& b, float* c, const Block& block, const Ends& ends) {
+  Index rows[kBlockRows];
+  Index targets[kBlockRows];
+  Index steps[kPanelDepth];
+  across.list(block.row, block.rows, rows);
+  list_multiples(b.stride, block.rows, targets);
+  const Listed places{a, rows, steps, c + block.row * b.stride, targets};
+  for_panels(b, block.column, block.end_column, block.rows, [&](const Panel& panel) {
+    along.list(first + panel.first, panel.depth, steps);
+    multiply_panel(places, panel, ends.within(panel, b.depth), block.rows);
+  });
+}
+
+void run(const op::Convolve& o, const Context& context) {
+  const float* images = with_padding(o.window, o.x, o.scratch.at, context);
+  const Patches patches(o.window);
+  const Factor kernel{host(o.kernel), o.filters, o.window.patch()};
+  const Blocks blocks(o.window.outputs(), o.filters);
+  const int threads = threads_for(context, o.window.outputs() * o.filters, kernel.depth);
+  parallel_for(threads, blocks.count(), [&](Index task) {
+    const Block block = blocks[task];
+    const Ends ends{false, optional(o.bias), o.rectify, optional(o.gate, block.row * o.filters)};
+    multiply_lattices(images, patches.corners, patches.taps, 0, kernel, host(o.y), block, ends);
+  });
+}
+
+void run(const op::KernelGradient& o, const Context& context) {
+  const Index outputs = o.window.outputs();
+  const Index count = o.window.patch() * o.filters;
+  const Index parts = o.gradient_parts();
+  const Floats sums = parts > 1 ? o.scratch.at : o.kernel;
+  const float* images = with_padding(o.window, o.inputs, o.scratch.at + parts * count, context);
+  const Patches patches(o.window);
+  const Blocks blocks(o.window.patch(), o.filters);
+  parallel_for(threads_for(context, count, outputs), parts * blocks.count(), [&](Index task) {
+    const Index part = task / blocks.count();
+    const Index first = outputs * part / parts;
+    const Factor slopes{host(o.outputs) + first * o.filters, o.filters,
+                        outputs * (part + 1) / parts - first};
+    multiply_lattices(images, patches.taps, patches.corners, first, slopes,
+                      host(sums) + part * count, blocks[task % blocks.count()], {false});
+  });
+  if (parts > 1) run(op::ColumnSum{sums, o.kernel, parts, count}, context);
+}
+
+// For the images and channels of `block`, adds each tap's product to the pixels under that tap.
+void scatter_taps(const op::ConvolveTransposed& o, const Block& block, float* padded) {
+  const Window& w = o.window;
+  const Patches patches(w);
+  const Index per_image = Index{w.down.output} * w.across.output;
+  const Index count = block.rows * per_image;
+  const Index height = ceil_div(count, ceil_div(count, kBlockRows));
+  Index rows[kBlockRows];
+  Index targets[kBlockRows];
+  Index steps[kPanelDepth];
+  list_multiples(o.filters, height, rows);
+  list_multiples(1, std::min(o.filters, kPanelDepth), steps);
+  for (Index done = 0; done < count; done += height) {
+    const Index first = block.row * per_image + done;
+    const Index outputs = std::min(height, count - done);
+    patches.corners.list(first, outputs, targets);
+    for (Index tap = 0; tap < w.patch(); tap += w.channels) {
+      Index offset = 0;
+      patches.taps.list(tap, 1, &offset);
+      const Factor kernel{host(o.kernel) + tap * o.filters, o.filters, o.filters, true};
+      for_panels(kernel, block.column, block.end_column, outputs, [&](const Panel& panel) {
+        const float* x = host(o.x) + first * o.filters + panel.first;
+        multiply_panel(Listed{x, rows, steps, padded + offset, targets}, panel, {true}, outputs);
+      });
+    }
+  }
+}
+
+// Crops the padding off the same images and channels, and finishes them.
+void finish_scatter(const op::ConvolveTransposed o, const Block block, const float* padded) {
+  const Window& w = o.window;
+  const Index height = w.down.padded();
+  const Index width = w.across.padded();
+  for (Index image = block.row; image < block.row + block.rows; ++image) {
+    for (Index row = 0; row < w.down.input; ++row) {
+      const float* from =
+          padded + ((image * height + row + w.down.before) * width + w.across.before) * w.channels;
+      const Index line = (image * w.down.input + row) * w.across.input * w.channels;
+      for (Index pixel = 0; pixel < Index{w.across.input} * w.channels; pixel += w.channels) {
+        for_vectors(block.column, block.end_column, [&](Index channel, int lanes) {
+          const Index i = line + pixel + channel;
+          Vec sum = load(from + pixel + channel, lanes);
+          if (o.bias) sum += load(host(o.bias) + channel, lanes);
+          if (o.rectify) sum = larger(sum, Vec{});
+          if (o.gate) sum = load(host(o.gate) + i, lanes) > 0.0F ? sum : Vec{};
+          store(host(o.y) + i, lanes, sum);
+        });
+      }
+    }
+  }
+}
+
+// A task has whole images, since the sums of neighbouring pixels overlap.
+void run(const op::ConvolveTransposed& o, const Context& context) {
+  const Window& w = o.window;
+  float* padded = host(w.pads() ? o.scratch.at : o.y);
+  const Index pixels = Index{w.down.padded()} * w.across.padded();
+  const Index group = std::max<Index>(kBlockRows / (Index{w.down.output} * w.across.output), 1);
+  const Index panels = ceil_div(w.channels, kPanelWidth);
+  const int threads = threads_for(context, w.outputs() * o.filters, w.patch());
+  parallel_for(threads, ceil_div(w.images, group) * panels, [&](Index task) {
+    const Index image = task / panels * group;
+    const Index channel = task % panels * kPanelWidth;
+    const Block block{image, std::min(group, w.images - image), channel,
+                      std::min<Index>(w.channels, channel + kPanelWidth)};
+    for (Index pixel = image * pixels; pixel < (image + block.rows) * pixels; ++pixel) {
+      clear_row(padded + pixel * w.channels + channel, block.end_column - channel);
+    }
+    scatter_taps(o, block, padded);
+    if (w.pads() || o.bias || o.rectify || o.gate) finish_scatter(o, block, padded);
+  });
+}

@@ -1,0 +1,174 @@
+// The kernels of convolutions, pooling and affine maps. Each gathers, so none needs an atomic.
+#include "cuda/kernels/grid.cuh"
+
+namespace minnow::cuda::grid {
+
+#include "core/sampler.inc"
+
+// An element of a batch of images.
+struct Spot {
+  Index image;
+  int row, column, channel;
+
+  MINNOW_INLINE Spot(Index i, int height, int width, int channels) {
+    const Index pixel = i / channels;
+    image = pixel / (height * width);
+    const auto within = static_cast<int>(pixel - image * (height * width));
+    row = within / width;
+    column = within % width;
+    channel = static_cast<int>(i - pixel * channels);
+  }
+};
+
+MINNOW_INLINE Index input_pixel(const Window& w, Index image, int row, int column) {
+  return (image * w.down.input + row) * w.across.input + column;
+}
+
+MINNOW_INLINE Index output_pixel(const Window& w, Index image, int row, int column) {
+  return (image * w.down.output + row) * w.across.output + column;
+}
+
+MINNOW_KERNEL(unfold, o) {
+  const Window& w = o.window;
+  for_elements(o.count * w.patch(), [&](Index i) {
+    const Spot output(o.first * w.patch() + i, w.down.output, w.across.output, w.patch());
+    const int tap = output.channel / w.channels;
+    const int y = w.down.source(output.row, tap / w.across.size);
+    const int x = w.across.source(output.column, tap % w.across.size);
+    const bool inside = y >= 0 && y < w.down.input && x >= 0 && x < w.across.input;
+    const Index at = input_pixel(w, output.image, y, x) * w.channels + output.channel % w.channels;
+    store(o.patches, i, inside ? load(o.images, at) : 0.0F);
+  });
+}
+
+// The place whose `tap` is on the input `at`, or -1.
+MINNOW_INLINE int place_over(const Slide& slide, int at, int tap) {
+  const int shift = at - slide.source(0, tap);
+  const int place = shift / slide.stride;
+  return shift >= 0 && place * slide.stride == shift && place < slide.output ? place : -1;
+}
+
+// Adds the patches to the images that they lie on.
+MINNOW_KERNEL(fold, o) {
+  const Window& w = o.window;
+  const int outputs = w.down.output * w.across.output;
+  const int floats = w.down.input * w.across.input * w.channels;
+  const Index start = o.first / outputs * floats;
+  const Index end = ((o.first + o.count - 1) / outputs + 1) * floats;
+  for_elements(end - start, [&](Index i) {
+    const Spot input(start + i, w.down.input, w.across.input, w.channels);
+    float sum = load(o.images, start + i);
+    for (int down = 0; down < w.down.size; ++down) {
+      const int row = place_over(w.down, input.row, down);
+      for (int across = 0; row >= 0 && across < w.across.size; ++across) {
+        const int column = place_over(w.across, input.column, across);
+        const Index patch = output_pixel(w, input.image, row, column) - o.first;
+        if (column < 0 || patch < 0 || patch >= o.count) continue;
+        const int tap = down * w.across.size + across;
+        sum += load(o.patches, patch * w.patch() + tap * w.channels + input.channel);
+      }
+    }
+    store(o.images, start + i, sum);
+  });
+}
+
+MINNOW_INLINE float tap_on(const Window& w, int row, int column, int y, int x) {
+  return static_cast<float>((y - w.down.source(row, 0)) * w.across.size + x -
+                            w.across.source(column, 0));
+}
+
+MINNOW_INLINE float inputs_under(const Window& w, int row, int column) {
+  const Slide::Span down = w.down.inputs_of(row);
+  const Slide::Span across = w.across.inputs_of(column);
+  return static_cast<float>((down.end - down.begin) * (across.end - across.begin));
+}
+
+MINNOW_KERNEL(pooling, o) {
+  const Window& w = o.window;
+  const bool largest = o.summary == op::Summary::largest;
+  for_elements(w.outputs() * w.channels, [&](Index i) {
+    const Spot output(i, w.down.output, w.across.output, w.channels);
+    const Slide::Span down = w.down.inputs_of(output.row);
+    const Slide::Span across = w.across.inputs_of(output.column);
+    float result = largest ? -HUGE_VALF : 0;
+    float tap = tap_on(w, output.row, output.column, down.begin, across.begin);
+    for (int y = down.begin; y < down.end; ++y) {
+      for (int x = across.begin; x < across.end; ++x) {
+        const float value =
+            load(o.x, input_pixel(w, output.image, y, x) * w.channels + output.channel);
+        if (value > result) tap = tap_on(w, output.row, output.column, y, x);
+        result = largest && value == value ? larger(result, value) : result + value;
+      }
+    }
+    if (o.summary == op::Summary::mean) result /= inputs_under(w, output.row, output.column);
+    store(o.y, i, result);
+    if (given(o.taps)) store(o.taps, i, tap);
+  });
+}
+
+MINNOW_KERNEL(unpooling, o) {
+  const Window& w = o.window;
+  for_elements(w.inputs() * w.channels, [&](Index i) {
+    const Spot input(i, w.down.input, w.across.input, w.channels);
+    const Slide::Span rows = w.down.outputs_of(input.row);
+    const Slide::Span columns = w.across.outputs_of(input.column);
+    float sum = 0;
+    for (int row = rows.begin; row < rows.end; ++row) {
+      for (int column = columns.begin; column < columns.end; ++column) {
+        const Index at = output_pixel(w, input.image, row, column) * w.channels + input.channel;
+        const bool chosen = o.summary != op::Summary::largest ||
+                            load(o.taps, at) == tap_on(w, row, column, input.row, input.column);
+        if (!chosen || !(load_or(o.gate, at, 1) > 0)) continue;
+        sum += load(o.y, at) / (o.summary == op::Summary::mean ? inputs_under(w, row, column) : 1);
+      }
+    }
+    store(o.x, i, sum);
+  });
+}
+
+MINNOW_KERNEL(draw_maps, args) {
+  const op::DrawMaps& o = args.operation;
+  for_elements(o.images, [&](Index image) {
+    const Map map = draw_map(o.jitter, o.height, o.width, o.key, args.first_row + image);
+    store(DevicePtr<Map>{o.maps.address}, image, map);
+  });
+}
+
+MINNOW_INLINE Map map_of(const op::Warping& w, Index image) {
+  return load(DevicePtr<Map>{w.maps.address + image * w.map_stride * sizeof(float)}, 0);
+}
+
+MINNOW_INLINE Index start_of(const Sampling& sampling, Index image) {
+  return image * sampling.height * sampling.width * sampling.channels;
+}
+
+MINNOW_KERNEL(warp, o) {
+  const op::Warping& w = o.warping;
+  for_elements(w.images * w.height * w.width * w.sampling.channels, [&](Index i) {
+    const Spot result(i, w.height, w.width, w.sampling.channels);
+    const Index start = start_of(w.sampling, result.image);
+    const Footprint footprint =
+        footprint_of(w.sampling, map_of(w, result.image), result.row, result.column);
+    store(o.y, i, footprint.blend(result.channel, [&](int at) { return load(o.x, start + at); }));
+  });
+}
+
+// Any pixels can share a source, so one thread adds up a whole channel of an image.
+MINNOW_KERNEL(warp_gradient, o) {
+  const op::Warping& w = o.warping;
+  const int channels = w.sampling.channels;
+  for_cells(w.images, channels, [&](Index /*i*/, Index image, Index channel) {
+    const Map map = map_of(w, image);
+    for (int pixel = 0; pixel < w.height * w.width; ++pixel) {
+      const Footprint footprint = footprint_of(w.sampling, map, pixel / w.width, pixel % w.width);
+      const float slope = load(o.dy, (image * w.height * w.width + pixel) * channels + channel);
+      MINNOW_UNROLL
+      for (int corner = 0; corner < 4; ++corner) {
+        const Index at = start_of(w.sampling, image) + footprint.starts[corner] + channel;
+        store(o.dx, at, load(o.dx, at) + footprint.weights[corner] * slope);
+      }
+    }
+  });
+}
+
+}  // namespace minnow::cuda::grid

@@ -1,0 +1,34 @@
+// What image_data_generator() does to each picture on its way into a batch.
+#pragma once
+
+#include "core/config.h"
+#include "core/random.h"
+#include "core/sampler.h"
+#include "data/pictures.h"
+
+namespace minnow {
+
+class Augmenter {
+ public:
+  // Lengths in `config` are in pixels, and angles in whole turns.
+  Augmenter(const Config& config, const Pictures& pictures);
+
+  // The result depends on `key` and `number`, and on nothing that came before.
+  void apply(const void* picture, Key key, Index number, float* out) const;
+
+ private:
+  template <class Value>
+  void move(const Value* picture, Key key, Index number, float* out) const;
+  void tint(Key key, Index number, float* values) const;
+  void standardize(float* values) const;
+
+  bool reads_floats_;
+  Index count_;
+  Sampling sampling_;
+  Jitter jitter_;
+  Interval channel_shift_, brightness_;
+  float scale_;
+  bool centres_, standardizes_;
+};
+
+}  // namespace minnow

@@ -1,0 +1,126 @@
+// Operations on batches of images. device/ops.h has the conventions.
+#pragma once
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/random.h"
+#include "core/sampler.h"
+#include "core/window.h"
+#include "device/step.h"
+
+namespace minnow::op {
+
+// What the three products of a convolution share. Its kernel is a matrix with a row for each float
+// of a patch, and a column for each filter. Padding reads as zeros.
+struct Filtering {
+  Window window;
+  Index filters;
+
+  // The kernel's gradient is summed over this many runs of outputs, which threads can share.
+  [[nodiscard]] Index gradient_parts() const {
+    constexpr Index kLeastOutputs = 256;
+    constexpr Index kMostFloats = Index{1} << 18;
+    const Index parts =
+        std::min(window.outputs() / kLeastOutputs, kMostFloats / (window.patch() * filters));
+    return std::clamp<Index>(parts, 1, 32);
+  }
+
+  // A processor keeps the padded images there. A card writes out as many patches as fit. For the
+  // kernel's gradient, both keep parts of the sum as well.
+  [[nodiscard]] Index scratch_for(Index patches, bool kernel_gradient) const {
+    const Index sums = kernel_gradient ? gradient_parts() * window.patch() * filters : 0;
+    return sums + std::max(window.padded_floats(), patches * window.patch());
+  }
+
+  // Enough for products that keep a card busy.
+  [[nodiscard]] Index ample_patches() const {
+    return std::clamp<Index>((Index{1} << 22) / window.patch(), 1, window.outputs());
+  }
+};
+
+// `bias`, `rectify` and `gate` finish the result, as they do for MatMul.
+struct Convolution : Filtering {
+  Floats x, kernel, y;
+  Scratch scratch;
+  Floats bias = {};
+  bool rectify = false;
+  Floats gate = {};
+  auto reads() { return std::tie(x, kernel, bias, gate); }
+  auto writes() { return std::tie(y, scratch.at); }
+};
+
+// From the window's inputs to its outputs.
+struct Convolve : Convolution {};
+
+// From the window's outputs to its inputs, so each of the two is the other's gradient.
+struct ConvolveTransposed : Convolution {};
+
+struct KernelGradient : Filtering {
+  Floats inputs, outputs, kernel;
+  Scratch scratch;
+  auto reads() { return std::tie(inputs, outputs); }
+  auto writes() { return std::tie(kernel, scratch.at); }
+};
+
+// Padding counts for none of these. A window that holds only padding can have only a sum.
+enum class Summary { largest, mean, sum };
+
+// Summarises each channel of each window, which has no dilation. For `largest`, the optional `taps`
+// get the number of the first tap that has that value, counted by rows.
+struct Pooling {
+  Window window;
+  Summary summary;
+  Floats x, y;
+  Floats taps = {};
+  auto reads() { return std::tie(x); }
+  auto writes() { return std::tie(y, taps); }
+};
+
+// The gradient of Pooling. An element of `y` is left out if its counterpart in the optional `gate`
+// is not positive.
+struct Unpooling {
+  Window window;
+  Summary summary;
+  Floats y, x;
+  Floats taps = {};
+  Floats gate = {};
+  auto reads() { return std::tie(y, taps, gate); }
+  auto writes() { return std::tie(x); }
+};
+
+// A Map for each image, keyed by random_bits(key, step) and the image's row in the whole batch.
+struct DrawMaps {
+  Floats maps;
+  Index images;
+  int height, width;
+  Jitter jitter;
+  Key key;
+  static auto reads() { return std::tie(); }
+  auto writes() { return std::tie(maps); }
+};
+
+// The results have `height` and `width`. Maps lie `map_stride` apart, so with 0 one serves all.
+struct Warping {
+  Sampling sampling;
+  Index images;
+  int height, width;
+  Floats maps;
+  Index map_stride;
+};
+
+struct Warp {
+  Warping warping;
+  Floats x, y;
+  auto reads() { return std::tie(x, warping.maps); }
+  auto writes() { return std::tie(y); }
+};
+
+struct WarpGradient {
+  Warping warping;
+  Floats dy, dx;
+  auto reads() { return std::tie(dy, warping.maps); }
+  auto writes() { return std::tie(dx); }
+};
+
+}  // namespace minnow::op

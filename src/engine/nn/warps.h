@@ -1,0 +1,27 @@
+// Affine maps of a batch of images, as a differentiable step.
+#pragma once
+
+#include "nn/tape.h"
+
+namespace minnow {
+
+// The extents of `sampling` are taken from `x`.
+inline Tensor warp(Tape& tape, const Tensor& x, Sampling sampling, Floats maps, Index map_stride,
+                   const Shape& output) {
+  sampling.height = static_cast<int>(x.shape[0]);
+  sampling.width = static_cast<int>(x.shape[1]);
+  sampling.channels = static_cast<int>(x.shape[2]);
+  const op::Warping warping{
+      sampling, tape.rows(), static_cast<int>(output[0]), static_cast<int>(output[1]),
+      maps,     map_stride};
+  Tensor y = tape.tensor(output);
+  tape.emit(op::Warp{warping, x.data, y.data});
+  tape.on_backward(y.data, {x.data}, [=, &tape](Floats dy) {
+    tape.contribute(x.data, tape.count(x), [&](Floats dx) {
+      tape.emit(op::WarpGradient{warping, dy, dx});
+    });
+  });
+  return y;
+}
+
+}  // namespace minnow

@@ -1,0 +1,87 @@
+#include "nn/windows.h"
+
+#include <algorithm>
+
+namespace minnow {
+
+Slide Stepping::over(Index input) const {
+  if (padding == Padding::valid) {
+    if (input < reach()) {
+      reject("has a window that spans " + std::to_string(reach()) + " along an axis of only " +
+             std::to_string(input) +
+             ".\nUse larger inputs, fewer layers that shrink them, or `padding = \"same\"`.");
+    }
+    return placed(input, (input - reach()) / stride + 1, 0);
+  }
+  const Index output = ceil_div(input, stride);
+  const Index missing = std::max<Index>((output - 1) * stride + reach() - input, 0);
+  return placed(input, output, padding == Padding::causal ? reach() - 1 : missing / 2);
+}
+
+Slide Stepping::placed(Index input, Index output, Index before) const {
+  element_count({input + before});
+  element_count({output});
+  element_count({(output - 1) * stride + reach()});
+  const auto narrow = [](Index count) { return static_cast<int>(count); };
+  return {narrow(input),  narrow(output),   narrow(size),
+          narrow(stride), narrow(dilation), narrow(before)};
+}
+
+std::vector<Stepping> steppings_of(const Config& config, const std::string& size_key) {
+  using Padding = Stepping::Padding;
+  const Shape sizes = config.integers(size_key);
+  const Shape strides = config.integers("strides");
+  const Shape dilations =
+      config.has("dilation_rate") ? config.integers("dilation_rate") : Shape(sizes.size(), 1);
+  if (sizes.empty() || sizes.size() > 2 || strides.size() != sizes.size() ||
+      dilations.size() != sizes.size()) {
+    reject("needs a size, a stride and a dilation for each of its one or two axes.");
+  }
+  const auto padding = config.choice<Padding>(
+      "padding", {{"valid", Padding::valid}, {"same", Padding::same}, {"causal", Padding::causal}});
+  std::vector<Stepping> steppings;
+  for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
+    element_count({sizes[axis], strides[axis], dilations[axis]});
+    steppings.push_back({sizes[axis], strides[axis], dilations[axis], padding});
+  }
+  return steppings;
+}
+
+Window window_of(const std::vector<Slide>& slides, Index channels) {
+  const Slide down = slides.size() > 1 ? slides[0] : Slide{};
+  element_count({down.padded(), slides.back().padded(), channels});
+  return {1, down, slides.back(), static_cast<int>(channels)};
+}
+
+Window window_over(const Shape& input, const std::vector<Stepping>& steppings) {
+  std::vector<Slide> slides(steppings.size());
+  for (std::size_t axis = 0; axis < slides.size(); ++axis) {
+    slides[axis] = steppings[axis].over(input[axis]);
+  }
+  return window_of(slides, input.back());
+}
+
+Shape output_shape(const Window& window, const Shape& like, Index channels) {
+  if (like.size() == 2) return {window.across.output, channels};
+  return {window.down.output, window.across.output, channels};
+}
+
+Tensor pool(Tape& tape, const Tensor& x, Window window, op::Summary summary, const Shape& output) {
+  window.images = tape.rows();
+  Tensor y = tape.tensor(output);
+  const bool largest = summary == op::Summary::largest;
+  const Floats taps = largest && tape.tracks(x.data) ? tape.scratch(tape.count(y)) : Floats{};
+  tape.emit(op::Pooling{window, summary, x.data, y.data, taps});
+  // The largest of rectified values is positive just where ReLU passes a gradient. So the smaller
+  // result can be the gate, and the input need not be kept.
+  const bool gated = largest && x.squash == Tensor::Squash::relu && tape.tracks(x.logits);
+  const Floats source = gated ? x.logits : x.data;
+  tape.on_backward(y.data, {source}, [=, &tape](Floats dy) {
+    tape.contribute(source, tape.count(x), [&](Floats dx) {
+      tape.emit(op::Unpooling{window, summary, dy, dx, taps, gated ? y.data : Floats{}});
+    });
+  });
+  return y;
+}
+
+}  // namespace minnow

@@ -1,0 +1,35 @@
+// From a layer's settings to the window that it slides, and the steps that are made of pooling.
+#pragma once
+
+#include "core/config.h"
+#include "nn/tape.h"
+
+namespace minnow {
+
+// One axis of a window, as Keras's arguments give it.
+struct Stepping {
+  enum class Padding { valid, same, causal };
+
+  Index size = 1, stride = 1, dilation = 1;
+  Padding padding = Padding::valid;
+
+  [[nodiscard]] Index reach() const { return (size - 1) * dilation + 1; }
+  [[nodiscard]] Slide over(Index input) const;
+  // Rejects what is too long to count.
+  [[nodiscard]] Slide placed(Index input, Index output, Index before) const;
+};
+
+// From the settings `size_key`, `strides`, `padding` and perhaps `dilation_rate`: one for a
+// sequence, and two for an image.
+std::vector<Stepping> steppings_of(const Config& config, const std::string& size_key);
+
+// For one image or sequence. Rejects one that is too large with its padding.
+Window window_of(const std::vector<Slide>& slides, Index channels);
+Window window_over(const Shape& input, const std::vector<Stepping>& steppings);
+
+// Of the window's outputs, with as many axes as `like`.
+Shape output_shape(const Window& window, const Shape& like, Index channels);
+
+Tensor pool(Tape& tape, const Tensor& x, Window window, op::Summary summary, const Shape& output);
+
+}  // namespace minnow
