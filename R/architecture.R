@@ -23,7 +23,9 @@ describe_graph <- function(model, places) {
     lapply(tensors, function(tensor) c(position_of(tensor$node, model$nodes), tensor$port))
   }
   nodes <- lapply(model$nodes, function(node) {
-    list(layer = places(list(node$layer))[[1]], inputs = refer(node$inputs))
+    compact(list(
+      layer = places(list(node$layer))[[1]], inputs = refer(node$inputs), training = node$training
+    ))
   })
   list(nodes = nodes, inputs = refer(model$inputs), outputs = refer(model$outputs))
 }
@@ -77,7 +79,9 @@ restore_graph <- function(model, description, parts) {
   }
   for (node in description$nodes) {
     layer <- parts[[node$layer]]
-    nodes <- c(nodes, if (layer$kind == "input") layer$node else connect(layer, find(node$inputs)))
+    call <- if (layer$kind == "input") layer$node else connect(layer, find(node$inputs))
+    if (isFALSE(node$training)) call$training <- FALSE
+    nodes <- c(nodes, call)
   }
   model$nodes <- nodes
   model$inputs <- check_tensors(find(description$inputs))

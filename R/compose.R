@@ -19,24 +19,24 @@ make_layer <- function(object, kind, config, dots) {
 call_handle <- function(state, object, ...) {
   training <- check_dots(..., .known = "training")$training
   if (missing(object)) abort_input("A layer must be called on a model, on tensors or on data.")
-  symbolic <- is.function(object) || is_tensor(object) || is_tensors(object)
-  if (!is.null(training) && (symbolic || !isFALSE(training))) {
-    abort_unsupported(
-      "training", "Layers train in `fit()` only. To hold one still there, freeze it."
-    )
-  }
-  compose(open_state(state), object)
+  if (!is.null(training)) check_flag(training)
+  compose(open_state(state), object, training)
 }
 
-compose <- function(layer, object) {
+compose <- function(layer, object, training = NULL) {
   if (inherits(object, "minnow_model")) {
+    if (!is.null(training)) abort_unsupported("training", "It needs a call on a tensor or on data.")
     append_layer(model_state(object), layer)
     return(invisible(object))
   }
   if (is_tensor(object)) object <- list(object)
   if (is_tensors(object)) {
-    outputs <- tensors_of(connect(layer, object))
-    return(one_or_all(stats::setNames(outputs, names(layer$outputs))))
+    if (isTRUE(training)) {
+      abort_unsupported("training", "Within a model, layers train in `fit()` only.")
+    }
+    node <- connect(layer, object)
+    if (isFALSE(training)) node$training <- FALSE
+    return(one_or_all(stats::setNames(tensors_of(node), names(layer$outputs))))
   }
   if (!is.array(object) && !is.list(object) && !isS4(object)) {
     abort_argument(
@@ -44,7 +44,7 @@ compose <- function(layer, object) {
       "To make a layer on its own, name its arguments, as in `layer_dense(units = 8)`."
     )
   }
-  apply_to_data(layer, object)
+  apply_to_data(layer, object, training)
 }
 
 # Returns the new node. The first call settles the shapes of the layer's weights.
@@ -92,17 +92,26 @@ connect_model <- function(model, inputs) {
 
 layer_spec <- function(layer) mget(c("kind", "name", "config", "trainable"), layer)
 
-apply_to_data <- function(layer, data) {
-  if (is_model_state(layer)) {
-    return(predict(handle_of(layer), data, verbose = 0))
+# As in Keras, the random image layers act unless they are told not to, and others only if told to.
+apply_to_data <- function(layer, data, training) {
+  model <- if (is_model_state(layer)) layer else model_of_call(layer, data)
+  trains <- function(leaf) training %||% startsWith(leaf$kind, "random_")
+  if (!any(vapply(leaves_of(model), trains, NA))) {
+    return(predict(handle_of(model), data, verbose = 0))
   }
+  on.exit(rm("direct_call", envir = model))
+  model$direct_call <- list(trains = trains, seed = draw_seed())
+  predict(handle_of(model), data, batch_size = max(count_rows(data), 1), verbose = 0)
+}
+
+model_of_call <- function(layer, data) {
   inputs <- lapply(if (is_bare_list(data)) unname(data) else list(data), function(part) {
     new_input(as_table(part, NULL, NULL, "object")$shape, "data")
   })
   for (i in seq_along(inputs)) inputs[[i]]$node$layer$name <- paste0("data_", i)
   outputs <- tensors_of(connect(layer, inputs))
   ensure_weights(layer)
-  predict(handle_of(new_functional(inputs, outputs, "call", seed = 0)), data, verbose = 0)
+  new_functional(inputs, outputs, "call", seed = 0)
 }
 
 # Puts a list in the order of `wanted`: by name if it has names, and as it stands if not.

@@ -9,9 +9,11 @@
 #' * A sparse `Matrix`, which is expanded one batch at a time.
 #' * A vector: many samples if the input has one feature, and otherwise one sample.
 #' * A list of these for a model with several inputs, by name or by position.
+#' * An image [data set][image_dataset_from_directory()], which brings its own targets.
 #' * A generator: an R function that returns a batch as `list(x, y)` or `list(x, y, sample_weight)`
 #'   each time it is called. It ends a pass over its data by returning `NULL`, and must then start
-#'   again. One that never ends needs a number of steps. It is not shuffled.
+#'   again. One that never ends needs a number of steps. It is not shuffled, and it runs on R's
+#'   own thread.
 #'
 #' The column names of a matrix are kept and matched too. Where they are not all found, columns are
 #' taken by position, unless a known name stands in another place, which is an error.
@@ -49,6 +51,11 @@ check_data <- function(model, x, y, sample_weight = NULL, class_weight = NULL,
   if (is.null(y)) {
     abort_input(sprintf("`%s` is missing.", args[2]), "Give the targets, or a generator as `x`.")
   }
+  check_targets(model, inputs, y, sample_weight, class_weight, known, args)
+}
+
+# The same, for `inputs` that are tables already.
+check_targets <- function(model, inputs, y, sample_weight, class_weight, known, args) {
   parts <- split_parts(y, output_names(model), args[2], "output")
   targets <- lapply(seq_along(parts), function(i) {
     loss <- model$compiled$heads[[i]]$loss

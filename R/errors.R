@@ -16,7 +16,8 @@ abort_file <- function(problem, remedy = NULL, parent = NULL) {
 
 # Called from C++.
 abort_engine <- function(kind, message) {
-  lines <- lines_of(message)
+  # A path can hold any bytes.
+  lines <- lines_of(if (validUTF8(message)) message else readable_text(message))
   abort_minnow(kind, lines[1], lines[-1], lines = lines)
 }
 

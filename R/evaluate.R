@@ -29,15 +29,17 @@ evaluate.default <- function(object, ...) {
 evaluate.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
                                   verbose = getOption("keras.verbose", default = "auto"),
                                   sample_weight = NULL, steps = NULL, callbacks = NULL,
-                                  device = NULL) {
-  check_dots(...)
+                                  device = NULL, workers = NULL) {
+  check_dots(..., .known = loader_dots)
+  workers <- check_workers(workers)
   model <- model_state(object)
   check_compiled(model)
   undo <- undo_build(model)
   on.exit(undo())
-  source <- if (is_generator(x)) {
-    refuse_for_generator(y = y, batch_size = batch_size, sample_weight = sample_weight)
-    labelled_generator(model, x, "x")
+  source <- if (is_stream(x)) {
+    steps <- whole_steps(steps)
+    refuse_for_stream(y = y, batch_size = batch_size, sample_weight = sample_weight)
+    stream_source(model, x, list(arg = "x", known = known_encodings(model), workers = workers))
   } else {
     data <- check_data(model, x, y, sample_weight)
     table_source(data$tables, data$rows, check_batch_size(batch_size))
@@ -71,8 +73,9 @@ evaluate.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = 
 predict.minnow_model <- function(object, x, ..., batch_size = NULL,
                                  verbose = getOption("keras.verbose", default = "auto"),
                                  steps = NULL, callbacks = NULL, type = c("response", "class"),
-                                 device = NULL) {
-  check_dots(...)
+                                 device = NULL, workers = NULL) {
+  check_dots(..., .known = loader_dots)
+  workers <- check_workers(workers)
   model <- model_state(object)
   type <- check_choice(type, c("response", "class"))
   of_values <- vapply(model$classes, `[[`, "", "type") == "values"
@@ -83,9 +86,10 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
     )
   }
   if (missing(x)) abort_input("`x` is missing.", "A model does not keep its training data.")
-  source <- if (is_generator(x)) {
-    refuse_for_generator(batch_size = batch_size)
-    input_generator(model, x)
+  source <- if (is_stream(x)) {
+    steps <- whole_steps(steps)
+    refuse_for_stream(batch_size = batch_size)
+    stream_source(model, x, list(arg = "x", workers = workers))
   } else {
     tables <- input_tables(model, x, known_encodings(model)$columns, "x")
     table_source(tables, common_rows(tables), check_batch_size(batch_size))
@@ -93,7 +97,8 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
   outputs <- if (identical(source$batches, 0)) {
     lapply(model$outputs, function(output) array(0, c(0, shape_of(output))))
   } else {
-    run_pass(model, "predict", engine_predict, source, steps, callbacks, verbose, device)
+    run_pass(model, "predict", engine_predict, source, steps, callbacks, verbose, device) |>
+      lapply(with_skipped_rows, source)
   }
   results <- lapply(seq_along(outputs), function(i) {
     if (type == "class" && !isTRUE(of_values[i])) {

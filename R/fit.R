@@ -8,23 +8,26 @@
 #' raises a `minnow_diverged_error`. If the GPU itself fails, the model is left at its last whole
 #' epoch.
 #'
+#' If the device spends most of its time waiting for a data set or a generator, a message says so,
+#' with the remedy. The history's `timing` has the figures.
+#'
 #' @param object A compiled model.
 #' @param x,y The inputs and targets: see [minnow-data].
-#' @param ... Must be empty.
+#' @param ... Nothing, apart from [keras 2's spellings][keras2].
 #' @param batch_size The number of samples in each step: 32 by default.
 #' @param epochs The number of the last epoch. An epoch is one pass over the data.
 #' @param callbacks A list of callbacks, such as [callback_early_stopping()].
 #' @param validation_split The share of the rows, taken from the end, to score after each epoch and
 #'   not train on.
-#' @param validation_data Data to score in their place: `list(x, y)`, `list(x, y, sample_weight)` or
-#'   a generator.
-#' @param shuffle Whether each epoch takes the rows in a new order.
+#' @param validation_data Data to score in their place: `list(x, y)`, `list(x, y, sample_weight)`, a
+#'   data set or a generator.
+#' @param shuffle Whether each epoch takes the rows in a new order. A data set has its own setting.
 #' @param class_weight A list of weights for the training loss, named by level or by class number.
 #'   Classes left out have the weight 1.
 #' @param sample_weight The weight of each row in the loss, or a list of such for several outputs.
 #' @param initial_epoch The number of the first epoch.
 #' @param steps_per_epoch The batches in an epoch, if not a whole pass. The next epoch goes on from
-#'   there.
+#'   there, and the data starts again when it runs out.
 #' @param validation_steps The most batches to score.
 #' @param validation_batch_size By default, `batch_size`.
 #' @param validation_freq Scores every so many epochs, or in each of several listed ones.
@@ -32,6 +35,9 @@
 #'   on a console.
 #' @param view_metrics `"auto"` or `FALSE`. Use `plot()` on the history.
 #' @param device Where to run, in place of the session's [device][use_device()].
+#' @param workers The number of threads that prepare an image data set ahead of the device: by
+#'   default, one fewer than [get_threads()] and at least 1. R's own thread joins in when it would
+#'   have to wait, and with 0 it does everything. Results do not depend on it.
 #' @return The [history][get_history()], invisibly.
 #' @examples
 #' set.seed(1)
@@ -49,8 +55,11 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
                              validation_batch_size = NULL, validation_freq = 1L,
                              verbose = getOption("keras.verbose", default = "auto"),
                              view_metrics = getOption("keras.view_metrics", default = "auto"),
-                             device = NULL) {
-  check_dots(...)
+                             device = NULL, workers = NULL) {
+  check_dots(..., .known = loader_dots)
+  workers <- check_workers(workers)
+  if (is_stream(x)) steps_per_epoch <- whole_steps(steps_per_epoch)
+  if (is_stream(validation_data)) validation_steps <- whole_steps(validation_steps)
   model <- model_state(object)
   check_compiled(model)
   check_not_fitting(model)
@@ -64,12 +73,14 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
 
   undo <- undo_build(model)
   on.exit(undo())
-  if (is_generator(x)) {
-    refuse_for_generator(
+  if (is_stream(x)) {
+    refuse_for_stream(
       y = y, batch_size = batch_size, sample_weight = sample_weight,
       validation_split = options$split
     )
-    sources <- list(training = labelled_generator(model, x, "x", class_weight))
+    sources <- list(training = stream_source(model, x, list(
+      arg = "x", known = known_encodings(model), class_weight = class_weight, workers = workers
+    )))
     data <- sources$training$first
   } else {
     data <- check_data(model, x, y, sample_weight, class_weight)
@@ -77,15 +88,18 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
     warn_lopsided(data, sources)
   }
   if (!is.null(validation_data)) {
-    sources$validation <- validation_source(model, validation_data, scoring_size(options), data)
+    sources$validation <- validation_source(
+      model, validation_data, scoring_size(options), data, workers
+    )
   }
   on.exit()
   invisible(fit_model(model, data, sources, options$settings, callbacks, verbose, device))
 }
 
-validation_source <- function(model, given, batch_size, known) {
-  if (is_generator(given)) {
-    return(labelled_generator(model, given, "validation_data", known = known))
+validation_source <- function(model, given, batch_size, known, workers) {
+  if (is_stream(given)) {
+    use <- list(arg = "validation_data", known = known, workers = workers, validates = TRUE)
+    return(stream_source(model, given, use))
   }
   parts <- unpack_batch(given, "`validation_data`")
   data <- check_data(

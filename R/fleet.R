@@ -96,7 +96,8 @@ end_trials <- function(fleet, results, stopped = FALSE) {
     }
     history <- new_history(
       fit_params(trial$sources, trial$settings, 0), result$metrics,
-      trial$settings$first_epoch + seq_along(result$metrics$loss), fleet$device$name
+      trial$settings$first_epoch + seq_along(result$metrics$loss), fleet$device$name,
+      result$timing
     )
     if (!is.null(result$state)) {
       store_state(trial$model, trial$entries, result$state, result$progress)

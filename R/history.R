@@ -7,6 +7,8 @@
 #' * `epochs`: the number of each epoch that ended.
 #' * `params`: `verbose`, `epochs` and `steps`, as asked for.
 #' * `device`: where the model was trained.
+#' * `timing`: the seconds that went on waiting for `data`, on `compute`, and in `callbacks`. It is
+#'   the one part that differs between two runs. Models that train side by side overlap in time.
 #'
 #' @param model A model.
 #' @param x A history.
@@ -43,11 +45,13 @@ job_history <- function(job, epochs = Inf) {
     c(before, (scores[[name]] %||% NA_real_)[seq_len(count)])
   })
   epochs <- c(earlier$epochs, job$first_epoch + seq_len(count))
-  new_history(job$params, metrics, epochs, job$run$device$name)
+  timing <- job$timing %||% engine_timing(job$run$handle)
+  new_history(job$params, metrics, epochs, job$run$device$name, timing)
 }
 
-new_history <- function(params, metrics, epochs, device) {
+new_history <- function(params, metrics, epochs, device, timing = NULL) {
   history <- list(params = params, metrics = metrics, epochs = epochs, device = device)
+  history$timing <- if (!is.null(timing)) as.list(timing)
   class(history) <- "minnow_history"
   history
 }

@@ -60,7 +60,7 @@ start_job <- function(job, callbacks) {
 
 end_job <- function(job) {
   close_run(job$run)
-  for (listener in job$listeners) if (!is.null(listener$close)) listener$close()
+  for (part in c(job$listeners, job$sources)) if (!is.null(part$close)) part$close()
 }
 
 job_scores <- function(job) {

@@ -29,22 +29,25 @@ layer_dense <- function(object, units, activation = NULL, use_bias = TRUE,
                         kernel_regularizer = NULL, bias_regularizer = NULL,
                         activity_regularizer = NULL, kernel_constraint = NULL,
                         bias_constraint = NULL, lora_rank = NULL, lora_alpha = NULL, ...) {
-  require_defaults(
-    kernel_constraint = NULL, bias_constraint = NULL, lora_rank = NULL, lora_alpha = NULL
-  )
+  require_defaults(lora_rank = NULL, lora_alpha = NULL)
   if (missing(units)) abort_missing("units")
-  config <- list(
-    units = check_whole(units),
-    activation = as_activation(activation),
-    use_bias = check_flag(use_bias),
-    kernel_initializer = as_initializer(kernel_initializer),
-    bias_initializer = as_initializer(bias_initializer),
-    kernel_regularizer = as_regularizer(kernel_regularizer),
-    bias_regularizer = as_regularizer(bias_regularizer),
-    activity_regularizer = as_regularizer(activity_regularizer)
-  )
+  config <- c(list(units = check_whole(units)), kernel_config(environment()))
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "dense", config, dots)
+}
+
+# The settings of any layer that computes activation(product with a kernel + bias).
+kernel_config <- function(args) {
+  require_defaults(kernel_constraint = NULL, bias_constraint = NULL, .frame = args)
+  list(
+    activation = as_activation(args$activation),
+    use_bias = check_flag(args$use_bias, "use_bias"),
+    kernel_initializer = as_initializer(args$kernel_initializer, "kernel_initializer"),
+    bias_initializer = as_initializer(args$bias_initializer, "bias_initializer"),
+    kernel_regularizer = as_regularizer(args$kernel_regularizer, "kernel_regularizer"),
+    bias_regularizer = as_regularizer(args$bias_regularizer, "bias_regularizer"),
+    activity_regularizer = as_regularizer(args$activity_regularizer, "activity_regularizer")
+  )
 }
 
 abort_missing <- function(arg) {
@@ -121,7 +124,7 @@ layer_dropout <- function(object, rate, noise_shape = NULL, seed = NULL, ...) {
 #' @family layers
 #' @export
 layer_flatten <- function(object, data_format = NULL, ...) {
-  if (!identical(data_format, "channels_last")) require_defaults(data_format = NULL)
+  check_data_format(data_format)
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "flatten", list(), dots)
 }

@@ -124,6 +124,7 @@ adapt <- function(object, data, ..., batch_size = NULL, steps = NULL) {
     abort_input("`object` must be a `layer_normalization()` that was given no `mean`.")
   }
   steps <- check_whole(steps, null = TRUE)
+  if (is_dataset(data)) data <- dataset_generator(data)
   if (!is.null(steps) && !is.function(data)) abort_unsupported("steps", "It is for a generator.")
   found <- find_moments(layer, if (is.function(data)) data else once(list(data)), steps %||% Inf)
   connect(layer, list(new_input(found$shape)))

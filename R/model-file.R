@@ -91,10 +91,11 @@ restore_classes <- function(classes) {
 
 restore_history <- function(history) {
   if (!is.null(history)) {
-    list(
-      params = lapply(history$params, as_numbers), metrics = lapply(history$metrics, as_numbers),
-      epochs = as_numbers(history$epochs), device = check_string(history$device)
-    )
+    unclass(new_history(
+      lapply(history$params, as_numbers), lapply(history$metrics, as_numbers),
+      as_numbers(history$epochs), check_string(history$device),
+      if (!is.null(history$timing)) lapply(history$timing, as_numbers)
+    ))
   }
 }
 

@@ -4,7 +4,8 @@
 flatten_graph <- function(model) {
   layers <- leaves_of(model)
   nodes <- list()
-  expand <- function(model, inputs) {
+  # A call that is `held` runs as in predict(), and so does all within it.
+  expand <- function(model, inputs, held) {
     values <- vector("list", length(model$nodes))
     place_of <- function(tensor) position_of(tensor$node, model$nodes)
     value_of <- function(tensor) values[[place_of(tensor)]][tensor$port]
@@ -13,15 +14,19 @@ flatten_graph <- function(model) {
       layer <- model$nodes[[i]]$layer
       if (layer$kind == "input") next
       sources <- vapply(model$nodes[[i]]$inputs, value_of, 0)
-      values[[i]] <- if (is_model_state(layer)) expand(layer, sources) else add_node(layer, sources)
+      add <- if (is_model_state(layer)) expand else add_node
+      values[[i]] <- add(layer, sources, held || isFALSE(model$nodes[[i]]$training))
     }
     vapply(model$outputs, value_of, 0)
   }
-  add_node <- function(layer, inputs) {
-    nodes[[length(nodes) + 1]] <<- list(layer = position_of(layer, layers) - 1, inputs = inputs)
+  add_node <- function(layer, inputs, held) {
+    nodes[[length(nodes) + 1]] <<- list(
+      layer = position_of(layer, layers) - 1, inputs = inputs,
+      training = if (held) FALSE else if (!is.null(model$direct_call)) model$direct_call$trains(layer)
+    )
     length(model$inputs) + length(nodes) - 1
   }
-  outputs <- expand(model, seq_along(model$inputs) - 1)
+  outputs <- expand(model, seq_along(model$inputs) - 1, FALSE)
   list(
     inputs = lapply(model$inputs, shape_of), layers = lapply(layers, layer_spec), nodes = nodes,
     outputs = outputs
@@ -30,7 +35,7 @@ flatten_graph <- function(model) {
 
 model_spec <- function(model, mode, compiled = model$compiled) {
   list(
-    name = model$name, seed = model$seed, graph = flatten_graph(model),
+    name = model$name, seed = model$direct_call$seed %||% model$seed, graph = flatten_graph(model),
     heads = if (mode != "predict") compiled$heads,
     optimizer = if (mode == "train") compiled$optimizer
   )

@@ -1,4 +1,4 @@
-# Batch sources for the engine: rows of checked tables, or an R function.
+# Batch sources for the engine: rows of checked tables, a data set, or an R function.
 
 # `listed` gives the rows' numbers, unless they follow on from `first_row`.
 table_source <- function(tables, rows, batch_size, first_row = 0, shuffle = FALSE, listed = NULL) {
@@ -10,6 +10,26 @@ table_source <- function(tables, rows, batch_size, first_row = 0, shuffle = FALS
 }
 
 is_generator <- function(x) is.function(x) && !inherits(x, "minnow_layer")
+
+is_stream <- function(x) is_generator(x) || is_dataset(x)
+
+# The source for a data set or a generator. `use` is as for dataset_source().
+stream_source <- function(model, x, use) {
+  if (is_dataset(x)) {
+    dataset_source(x, model, use)
+  } else if (is.null(use$known)) {
+    input_generator(model, x)
+  } else {
+    labelled_generator(model, x, use$arg, use$class_weight, use$known)
+  }
+}
+
+check_workers <- function(workers) {
+  if (!is.null(workers)) min(check_whole(workers, min = 0), 1024)
+}
+
+# Scripts give streams counts such as `images$n / 32`, which Keras rounds down.
+whole_steps <- function(steps) if (is_number(steps) && steps > 0) max(floor(steps), 1) else steps
 
 # `check(batch)` returns a batch's `tables`. The first batch is read at once, since a model may need
 # it to build itself.
@@ -39,8 +59,7 @@ generator_source <- function(generator, check, arg) {
 }
 
 # For a generator of inputs with targets. Its first batch settles what `known` leaves open.
-labelled_generator <- function(model, generator, arg, class_weight = NULL,
-                               known = known_encodings(model)) {
+labelled_generator <- function(model, generator, arg, class_weight, known) {
   generator_source(generator, arg = arg, function(batch) {
     batch <- unpack_batch(batch, "A batch")
     known <<- check_data(model, batch$x, batch$y, batch$sample_weight, class_weight, known)
@@ -78,10 +97,10 @@ unpack_batch <- function(batch, what) {
 }
 
 # The arguments that only data in memory can use.
-refuse_for_generator <- function(...) {
+refuse_for_stream <- function(...) {
   given <- names(compact(list(...)))
   if (length(given) > 0) {
-    abort_unsupported(given[1], "A generator makes whole batches, so leave it out.")
+    abort_unsupported(given[1], "A data set or a generator makes whole batches, so leave it out.")
   }
 }
 

@@ -9,6 +9,17 @@ fit_params <- function(sources, settings, verbose) {
 fit_model <- function(model, data, sources, settings, callbacks, verbose, device) {
   params <- fit_params(sources, settings, verbose)
   steps <- params$steps * (settings$epochs - settings$first_epoch)
+  batches <- sources$training$batches
+  if (is_stream_source(sources$training) && isTRUE(params$steps > batches)) {
+    message(sprintf(
+      "`steps_per_epoch` is %s, but the data set has %s %s, so each epoch repeats some.",
+      whole(params$steps), whole(batches), if (batches == 1) "batch" else "batches"
+    ))
+  }
+  rereads <- settings$epochs - settings$first_epoch > 1 || isTRUE(steps > batches)
+  sources <- lapply(sources, function(source) {
+    c(if (rereads) with_image_cache(source) else source, rereads = rereads)
+  })
   job <- new_job(model, "train", params, device, list(sources$training, sources$validation), steps)
   job$validates <- !is.null(sources$validation)
   explain_memory(job, train(job, data, settings, callbacks))
@@ -27,10 +38,9 @@ train <- function(job, data, settings, callbacks) {
   the$fitting <- c(model, the$fitting)
   model$stop_training <- NULL
   on.exit(suspendInterrupts(end_training(job)))
-  engine_fit(
-    job$run$handle, settings,
-    c(job$listeners, if (job$run$device$type == "GPU") list(epoch_keeper(job)))
-  )
+  watchers <- list(if (job$run$device$type == "GPU") epoch_keeper(job), starvation_watch(job))
+  engine_fit(job$run$handle, settings, c(job$listeners, compact(watchers)))
+  job$timing <- engine_timing(job$run$handle)
   pull_model(job$run)
   job$finished <- TRUE
   job_history(job)

@@ -55,7 +55,19 @@ verification_specs <- function() {
     c(sigmoid = "categorical_crossentropy", softmax = "binary_crossentropy"),
     c(linear = "huber", tanh = "quantile"), c(linear = "mae", linear = "mape", softmax = "mse")
   )
-  Map(verification_spec, optimizers, losses)
+  c(Map(verification_spec, optimizers, losses), list(image_verification_spec()))
+}
+
+image_verification_spec <- function() {
+  input <- keras_input(c(7, 6, 2))
+  output <- layer_conv_2d(input, 5, 3, padding = "same", activation = "relu") |>
+    layer_max_pooling_2d(3, strides = 2) |>
+    layer_random_rotation(0.1) |>
+    layer_conv_2d_transpose(3, 2, strides = 2) |>
+    layer_global_average_pooling_2d()
+  model <- new_functional(list(input), list(output), "verification", seed = 1)
+  compile(handle_of(model), "sgd", "mse")
+  model_spec(model, "train")
 }
 
 verification_spec <- function(optimizer, losses) {

@@ -17,13 +17,14 @@ evaluate(object, ...)
   sample_weight = NULL,
   steps = NULL,
   callbacks = NULL,
-  device = NULL
+  device = NULL,
+  workers = NULL
 )
 }
 \arguments{
 \item{object}{A compiled model.}
 
-\item{...}{Must be empty.}
+\item{...}{Nothing, apart from \link[=keras2]{keras 2's spellings}.}
 
 \item{x, y}{The inputs and targets: see \link{minnow-data}.}
 
@@ -39,6 +40,10 @@ console.}
 \item{callbacks}{A list of \code{\link[=callback_lambda]{callback_lambda()}}s.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
+
+\item{workers}{The number of threads that prepare an image data set ahead of the device: by
+default, one fewer than \code{\link[=get_threads]{get_threads()}} and at least 1. R's own thread joins in when it would
+have to wait, and with 0 it does everything. Results do not depend on it.}
 }
 \value{
 A named list of scores, with \code{loss} first.

@@ -24,7 +24,8 @@
   validation_freq = 1L,
   verbose = getOption("keras.verbose", default = "auto"),
   view_metrics = getOption("keras.view_metrics", default = "auto"),
-  device = NULL
+  device = NULL,
+  workers = NULL
 )
 }
 \arguments{
@@ -32,7 +33,7 @@
 
 \item{x, y}{The inputs and targets: see \link{minnow-data}.}
 
-\item{...}{Must be empty.}
+\item{...}{Nothing, apart from \link[=keras2]{keras 2's spellings}.}
 
 \item{batch_size}{The number of samples in each step: 32 by default.}
 
@@ -43,10 +44,10 @@
 \item{validation_split}{The share of the rows, taken from the end, to score after each epoch and
 not train on.}
 
-\item{validation_data}{Data to score in their place: \code{list(x, y)}, \code{list(x, y, sample_weight)} or
-a generator.}
+\item{validation_data}{Data to score in their place: \code{list(x, y)}, \code{list(x, y, sample_weight)}, a
+data set or a generator.}
 
-\item{shuffle}{Whether each epoch takes the rows in a new order.}
+\item{shuffle}{Whether each epoch takes the rows in a new order. A data set has its own setting.}
 
 \item{class_weight}{A list of weights for the training loss, named by level or by class number.
 Classes left out have the weight 1.}
@@ -56,7 +57,7 @@ Classes left out have the weight 1.}
 \item{initial_epoch}{The number of the first epoch.}
 
 \item{steps_per_epoch}{The batches in an epoch, if not a whole pass. The next epoch goes on from
-there.}
+there, and the data starts again when it runs out.}
 
 \item{validation_steps}{The most batches to score.}
 
@@ -70,6 +71,10 @@ on a console.}
 \item{view_metrics}{\code{"auto"} or \code{FALSE}. Use \code{plot()} on the history.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
+
+\item{workers}{The number of threads that prepare an image data set ahead of the device: by
+default, one fewer than \code{\link[=get_threads]{get_threads()}} and at least 1. R's own thread joins in when it would
+have to wait, and with 0 it does everything. Results do not depend on it.}
 }
 \value{
 The \link[=get_history]{history}, invisibly.
@@ -83,6 +88,9 @@ An interrupt or an error leaves the model usable at its last whole step, and \co
 gives the epochs that ended. A step whose loss or gradient is not finite is not applied, and
 raises a \code{minnow_diverged_error}. If the GPU itself fails, the model is left at its last whole
 epoch.
+
+If the device spends most of its time waiting for a data set or a generator, a message says so,
+with the remedy. The history's \code{timing} has the figures.
 }
 \examples{
 set.seed(1)

@@ -53,7 +53,7 @@ not train on.}
 \item{validation_data}{Data to score after each epoch: \code{list(x, y)} or
 \code{list(x, y, sample_weight)}.}
 
-\item{shuffle}{Whether each epoch takes the rows in a new order.}
+\item{shuffle}{Whether each epoch takes the rows in a new order. A data set has its own setting.}
 
 \item{class_weight}{A list of weights for the training loss, named by level or by class number.
 Classes left out have the weight 1.}
@@ -63,7 +63,7 @@ Classes left out have the weight 1.}
 \item{initial_epoch}{The number of the first epoch.}
 
 \item{steps_per_epoch}{The batches in an epoch, if not a whole pass. The next epoch goes on from
-there.}
+there, and the data starts again when it runs out.}
 
 \item{validation_steps}{The most batches to score.}
 

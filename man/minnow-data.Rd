@@ -17,9 +17,11 @@ columns.
 \item A sparse \code{Matrix}, which is expanded one batch at a time.
 \item A vector: many samples if the input has one feature, and otherwise one sample.
 \item A list of these for a model with several inputs, by name or by position.
+\item An image \link[=image_dataset_from_directory]{data set}, which brings its own targets.
 \item A generator: an R function that returns a batch as \code{list(x, y)} or \code{list(x, y, sample_weight)}
 each time it is called. It ends a pass over its data by returning \code{NULL}, and must then start
-again. One that never ends needs a number of steps. It is not shuffled.
+again. One that never ends needs a number of steps. It is not shuffled, and it runs on R's
+own thread.
 }
 
 The column names of a matrix are kept and matched too. Where they are not all found, columns are

@@ -13,7 +13,8 @@
   steps = NULL,
   callbacks = NULL,
   type = c("response", "class"),
-  device = NULL
+  device = NULL,
+  workers = NULL
 )
 }
 \arguments{
@@ -21,7 +22,7 @@
 
 \item{x}{The inputs: see \link{minnow-data}.}
 
-\item{...}{Must be empty.}
+\item{...}{Nothing, apart from \link[=keras2]{keras 2's spellings}.}
 
 \item{batch_size}{The number of samples in each step: 32 by default.}
 
@@ -34,6 +35,10 @@
 \item{type}{\code{"response"} for the model's output, or \code{"class"} for the most likely class.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
+
+\item{workers}{The number of threads that prepare an image data set ahead of the device: by
+default, one fewer than \code{\link[=get_threads]{get_threads()}} and at least 1. R's own thread joins in when it would
+have to wait, and with 0 it does everything. Results do not depend on it.}
 }
 \value{
 An array with a row for each sample, or a list of them for several outputs. If the model

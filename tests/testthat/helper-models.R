@@ -102,6 +102,8 @@ expect_close <- function(object, expected, tolerance = 1e-5) {
   )
 }
 
+untimed <- function(history) replace(history, "timing", NULL)
+
 expect_same_weights <- function(a, b) testthat::expect_identical(get_weights(a), get_weights(b))
 
 # `fun` runs in a new R process with the installed package attached.

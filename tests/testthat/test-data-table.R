@@ -32,7 +32,7 @@ test_that("sparse matrices of every form train as dense ones do", {
     fit(sparse, form, 1:20, batch_size = 6, validation_split = 0.2)
     fit(dense, as.matrix(form), 1:20, batch_size = 6, validation_split = 0.2)
     expect_same_weights(sparse, dense)
-    expect_identical(get_history(sparse), get_history(dense))
+    expect_identical(untimed(get_history(sparse)), untimed(get_history(dense)))
   }
   x[7, 2] <- x[3, 9] <- NA
   expect_input_error(echo(x), "NA in row 3, column 9")

@@ -1,6 +1,6 @@
 expect_same_training <- function(a, b) {
   expect_same_weights(a, b)
-  testthat::expect_identical(get_history(a), get_history(b))
+  testthat::expect_identical(untimed(get_history(a)), untimed(get_history(b)))
   testthat::expect_identical(a$optimizer, b$optimizer)
   # One more step shows that the optimizer's state came back too.
   fit(a, many_x, many_y)

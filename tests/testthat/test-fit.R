@@ -8,7 +8,7 @@ test_that("validation_split holds out the last rows", {
   history <- fit(split, x, y, epochs = 2, batch_size = 4, validation_split = 0.26)
   held_out <- list(x[15:20, ], y[15:20])
   wanted <- fit(given, x[1:14, ], y[1:14], epochs = 2, batch_size = 4, validation_data = held_out)
-  expect_identical(history, wanted)
+  expect_identical(untimed(history), untimed(wanted))
   expect_named(history$metrics, c("loss", "mae", "val_loss", "val_mae"))
   expect_close(history$metrics$val_loss[2], evaluate(split, held_out[[1]], held_out[[2]])$loss)
 })

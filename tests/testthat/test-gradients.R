@@ -27,8 +27,25 @@ bodies <- list(
   layer_normalization = \(h) layer_layer_normalization(h),
   normalization = \(h) layer_normalization(h, mean = 1:4, variance = 4:1),
   add = \(h) layer_add(h, layer_dense(h, 4, "sigmoid"), h),
-  concatenate = \(h) layer_concatenate(h, layer_dense(h, 4, "elu"), axis = 2)
+  concatenate = \(h) layer_concatenate(h, layer_dense(h, 4, "elu"), axis = 2),
+  rescaling = \(h) layer_rescaling(h, 1:4, -1)
 )
+
+image_bodies <- list(
+  conv_2d = \(h) layer_conv_2d(h, 3, 2, padding = "same", activation = "tanh"),
+  conv_2d_transpose = \(h) layer_conv_2d_transpose(h, 2, 3, strides = 2),
+  max_pooling_2d = layer_max_pooling_2d,
+  average_pooling_2d = layer_average_pooling_2d,
+  global_max_pooling_2d = layer_global_max_pooling_2d,
+  global_average_pooling_2d = layer_global_average_pooling_2d,
+  upsampling_2d = \(h) layer_upsampling_2d(h, interpolation = "bilinear"),
+  zero_padding_2d = layer_zero_padding_2d,
+  random_flip = layer_random_flip,
+  random_rotation = \(h) layer_random_rotation(h, 0.2),
+  random_zoom = \(h) layer_random_zoom(h, 0.3),
+  random_translation = \(h) layer_random_translation(h, 0.3, 0.3)
+)
+bodies <- c(bodies, lapply(image_bodies, \(body) \(h) body(layer_reshape(h, c(3, 2, 2)))))
 
 test_that("every layer has a gradient check", {
   layers <- sub("layer_", "", grep("^layer_", getNamespaceExports("minnow"), value = TRUE))

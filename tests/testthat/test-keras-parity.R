@@ -1,5 +1,7 @@
 keras <- new.env()
-sys.source(test_path("fixtures", "keras-cases.R"), keras)
+for (file in c("keras-cases.R", "keras-image-cases.R")) {
+  sys.source(test_path("fixtures", file), keras)
+}
 recorded <- readRDS(test_path("fixtures", "keras-results.rds"))
 
 expect_near <- function(got, want, tolerance, label) {
@@ -35,5 +37,20 @@ for (name in names(recorded)) {
         c(weights[[i]]) - c(given$weights[[i]]), want$change[[i]], 2e-3, paste("change", i)
       )
     }
+  })
+}
+
+as_array <- function(stored) aperm(array(stored$values, rev(stored$shape)))
+layers <- jsonlite::read_json(test_path("fixtures", "keras-layers.json"), simplifyVector = FALSE)
+
+for (case in layers) {
+  test_that(paste(case$layer, jsonlite::toJSON(case$arguments), "gives Keras's output"), {
+    arrays <- lapply(c(case[c("x", "y")], case$weights), \(one) as_array(lapply(one, unlist)))
+    model <- keras_model_sequential(dim(arrays$x)[-1])
+    do.call(case$layer, c(model, case$arguments))
+    set_weights(model, unname(arrays[-(1:2)]))
+    got <- model(arrays$x)
+    expect_identical(dim(got), dim(arrays$y))
+    expect_lt(max(abs(got - arrays$y)), 1e-4)
   })
 }

@@ -11,7 +11,8 @@ test_that("a loaded model is the saved one, and trains on exactly", {
   expect_identical(loaded$optimizer, model$optimizer)
   expect_identical(predict(loaded, data$x, type = "class"), predict(model, data$x, type = "class"))
   expect_identical(
-    fit(loaded, data$x, data$y, batch_size = 5), fit(model, data$x, data$y, batch_size = 5)
+    untimed(fit(loaded, data$x, data$y, batch_size = 5)),
+    untimed(fit(model, data$x, data$y, batch_size = 5))
   )
   expect_same_weights(loaded, model)
   expect_null(load_model(path, compile = FALSE)$optimizer)

@@ -1,0 +1,196 @@
+#' Data sets of image files
+#'
+#' A data set lists image files and their labels, and goes where `x` goes: in
+#' [fit()][fit.minnow_model()], its `validation_data`, [evaluate()] and
+#' [predict()][predict.minnow_model()]. Native threads read the files while the model trains, as
+#' [image_load()] describes. Pixels run from 0 to 255.
+#'
+#' @section Folders:
+#' Each subfolder of `directory` is a class, and holds its images at any depth. Classes are sorted
+#' by their bytes. A file counts if it has an image's content or an image's name. Hidden files,
+#' `Thumbs.db` and `__MACOSX` are ignored.
+#'
+#' The model keeps the classes, so `predict(type = "class")` gives their names. Later data is
+#' matched to them by name, and validation data must have the same ones. The loss decides how the
+#' classes are encoded, so any `label_mode` suits any loss. `predict()` follows `$file_paths`, even
+#' if the data set is shuffled.
+#'
+#' @section Memory:
+#' `fit()` keeps resized images in the computer's memory, at one byte for each value, so later
+#' epochs decode nothing. Those that do not fit are read again in each epoch, with the same results.
+#' The budget is 2 GiB or a quarter of the memory, whichever is less, and stays within the CPU's
+#' [memory limit][set_memory_limit()]. Change it with `options(minnow.image_cache = "8GB")`, or `0`
+#' for none.
+#'
+#' @param directory The folder.
+#' @param paths The files.
+#' @param labels `"inferred"` takes the classes from the subfolders, and `NULL` gives no labels.
+#'   Otherwise, the targets in the order of the files: a factor, text, or any numbers that `y` can be.
+#' @param label_mode `"int"`, `"categorical"`, `"binary"`, or `NULL` for no labels. It shapes the
+#'   labels of [generator_next()]. With `"categorical"`, given class numbers are one-hot encoded.
+#' @param class_names The subfolders to use, in the order of the classes.
+#' @param batch_size The number of images in each step.
+#' @param image_size The height and the width that all images are brought to.
+#' @param shuffle Whether each epoch takes the images in a new order.
+#' @param seed Fixes the split, and takes the place of the model's seed for the order.
+#' @param validation_split The share of the files to hold out. They are a random sample, or without
+#'   `shuffle`, the last ones.
+#' @param subset `"training"`, `"validation"`, or `"both"` for a list of the two.
+#' @param follow_links Whether to enter links to folders within a class.
+#' @param crop_to_aspect_ratio,pad_to_aspect_ratio Keep the images' shape, by cutting or by adding
+#'   black, where they would be stretched.
+#' @param verbose Whether to say what was found.
+#' @param on_error What a broken file does: `"stop"` raises a `minnow_file_error`. `"skip"` leaves
+#'   it out of its batch and lists it in a warning, and `predict()` gives it a row of `NA`.
+#' @inheritParams image_load
+#' @return A data set. Its `length()` is its number of batches, and it has these fields:
+#' * `file_paths`, and `n`, their number.
+#' * `class_names`, and `labels`: each file's class, counted from 0, or the numbers that were given.
+#' * `skipped`: the `path` and the `reason` of each file that has been skipped so far.
+#' @examples
+#' folder <- tempfile()
+#' for (class in c("first", "second")) {
+#'   dir.create(file.path(folder, class), recursive = TRUE)
+#'   file.copy(file.path(R.home("doc"), "html", "logo.jpg"), file.path(folder, class))
+#' }
+#' images <- image_dataset_from_directory(folder, image_size = c(16, 16))
+#' model <- keras_model_sequential() |>
+#'   layer_rescaling(1 / 255) |>
+#'   layer_conv_2d(4, 3, activation = "relu") |>
+#'   layer_global_average_pooling_2d() |>
+#'   layer_dense(1, activation = "sigmoid") |>
+#'   compile("adam", "binary_crossentropy")
+#' fit(model, images, epochs = 2)
+#' predict(model, images, type = "class")
+#' @family images
+#' @export
+image_dataset_from_directory <- function(directory, labels = "inferred", label_mode = "int",
+                                         class_names = NULL, color_mode = "rgb", batch_size = 32L,
+                                         image_size = c(256L, 256L), shuffle = TRUE, seed = NULL,
+                                         validation_split = NULL, subset = NULL,
+                                         interpolation = "bilinear", follow_links = FALSE,
+                                         crop_to_aspect_ratio = FALSE, pad_to_aspect_ratio = FALSE,
+                                         data_format = NULL, verbose = TRUE,
+                                         on_error = c("stop", "skip")) {
+  check_data_format(data_format)
+  inferred <- identical(labels, "inferred")
+  if (!inferred && !is.null(class_names)) {
+    abort_unsupported("class_names", "It is for `labels = \"inferred\"`.")
+  }
+  found <- if (inferred && !is.null(label_mode)) {
+    find_classed_images(directory, class_names, follow_links, "class_names")
+  } else {
+    paths <- find_images(directory, follow_links)
+    c(list(paths = paths), if (!inferred && !is.null(label_mode)) given_labels(labels, length(paths)))
+  }
+  make_image_datasets(found, environment())
+}
+
+#' @rdname image_dataset_from_directory
+#' @export
+image_dataset_from_files <- function(paths, labels = NULL, label_mode = "int", color_mode = "rgb",
+                                     batch_size = 32L, image_size = c(256L, 256L), shuffle = TRUE,
+                                     seed = NULL, validation_split = NULL, subset = NULL,
+                                     interpolation = "bilinear", crop_to_aspect_ratio = FALSE,
+                                     pad_to_aspect_ratio = FALSE, verbose = TRUE,
+                                     on_error = c("stop", "skip")) {
+  if (is.factor(paths)) paths <- as.character(paths)
+  if (!is.character(paths) || length(paths) == 0 || anyNA(paths)) {
+    abort_argument("paths", "one or more paths of files", paths)
+  }
+  paths <- path_bytes(as.vector(paths))
+  relative <- !grepl("^([A-Za-z]:)?[/\\\\]", paths, useBytes = TRUE)
+  paths[relative] <- paste0(path_bytes(getwd()), "/", paths[relative])
+  found <- c(list(paths = paths), if (!is.null(label_mode)) given_labels(labels, length(paths)))
+  make_image_datasets(found, environment())
+}
+
+# `labels` and perhaps `class_names`, from what the user gives for `count` images.
+given_labels <- function(labels, count, arg = "labels") {
+  if (is.null(labels)) {
+    return(NULL)
+  }
+  if (is_bare_list(labels) && all(lengths(labels) == 1)) labels <- unlist(labels)
+  if (is.data.frame(labels) && length(labels) == 1) labels <- labels[[1]]
+  if (is_bare_list(labels) || NROW(labels) != count) {
+    abort_argument(arg, sprintf("one label for each of the %s images", whole(count)), labels)
+  }
+  if (!is.factor(labels) && !is.character(labels)) {
+    return(list(labels = labels))
+  }
+  if (anyNA(labels)) abort_value(NA, arg, which(is.na(labels))[1], 1)
+  names <- as_utf8(if (is.factor(labels)) levels(labels) else unique(labels))
+  if (!is.factor(labels)) names <- sort(names, method = "radix")
+  list(labels = match(as_utf8(labels), names) - 1L, class_names = names)
+}
+
+make_image_datasets <- function(found, args) {
+  if (!is.null(args$label_mode)) check_choice(args$label_mode, label_modes, "label_mode")
+  crops <- check_flag(args$crop_to_aspect_ratio, "crop_to_aspect_ratio")
+  pads <- check_flag(args$pad_to_aspect_ratio, "pad_to_aspect_ratio")
+  if (crops && pads) abort_input("Give `crop_to_aspect_ratio` or `pad_to_aspect_ratio`, not both.")
+  resizing <- resizing_config(
+    check_image_size(args$image_size, "image_size"), args$color_mode, args$interpolation,
+    aspect = if (crops) "crop" else if (pads) "pad" else "stretch", smooths = FALSE
+  )
+  if (identical(args$label_mode, "categorical") && is.null(found$class_names) &&
+    is.vector(found$labels, "numeric")) {
+    found$labels <- to_categorical(found$labels)
+  }
+  subsets <- split_files(length(found$paths), args)
+  sets <- lapply(subsets, function(rows) {
+    new_images(
+      file_pictures(found$paths[rows], resizing), take_rows(found$labels, rows), found$class_names,
+      args$label_mode, args$batch_size, args$shuffle, args$seed, args$on_error
+    )
+  })
+  if (check_flag(args$verbose, "verbose")) {
+    report_images(length(found$paths), found$class_names)
+    for (use in names(sets)) say("Using ", counted(sets[[use]]$n, "image"), " for ", use, ".")
+  }
+  if (length(sets) == 1) sets[[1]] else unname(sets)
+}
+
+# The numbers of the files in each subset that is wanted.
+split_files <- function(count, args) {
+  share <- check_number(args$validation_split, 0, below = 1, null = TRUE, arg = "validation_split")
+  if (is.null(args$subset) != (is.null(share) || share == 0)) {
+    abort_input("Give both `validation_split` and `subset`, or neither.")
+  }
+  if (is.null(args$subset)) {
+    return(list(seq_len(count)))
+  }
+  subset <- check_choice(args$subset, c("training", "validation", "both"), "subset")
+  order <- seq_len(count)
+  if (check_flag(args$shuffle, "shuffle")) {
+    if (is.null(args$seed) && subset != "both") {
+      abort_input(
+        "Without a `seed`, the two subsets would overlap.",
+        "Give both calls the same `seed`, or use `subset = \"both\"`."
+      )
+    }
+    order <- engine_permutation(count, check_seed(args$seed) %||% draw_seed())
+  }
+  held <- seq_len(count) %in% utils::tail(order, floor(share * count))
+  subsets <- list(training = which(!held), validation = which(held))
+  check_subsets(subsets[if (subset == "both") 1:2 else subset], share, count)
+}
+
+check_subsets <- function(subsets, share, count) {
+  if (any(lengths(subsets) == 0)) {
+    abort_input(sprintf(
+      "`validation_split` = %s leaves one side of %s empty.", share, counted(count, "image")
+    ))
+  }
+  subsets
+}
+
+report_images <- function(count, class_names) {
+  classes <- if (!is.null(class_names)) {
+    sprintf(
+      " in %d %s: %s", length(class_names), if (length(class_names) == 1) "class" else "classes",
+      listing(quoted(class_names), 20)
+    )
+  }
+  say("Found ", counted(count, "image"), classes, ".")
+}

@@ -1,0 +1,127 @@
+#' Read an image file
+#'
+#' A file is recognised by its content, whatever its name. JPEG and PNG are read by minnow itself.
+#' BMP, GIF, TIFF and WebP need the magick package, and give their first frame. Images are turned as
+#' their EXIF orientation says, 16-bit values are scaled to 8 bits, and unless you ask for `"rgba"`,
+#' transparency is dropped.
+#'
+#' A file that is damaged or cut short is a `minnow_file_error`. So is one whose header claims more
+#' than 2^27 (134,217,728) pixels, before any memory is taken for them.
+#'
+#' A JPEG that is at least twice the target size is decoded at a half, a quarter or an eighth of its
+#' size. That is much faster, and smoother than what Keras gives. Resized values are rounded to
+#' whole numbers.
+#'
+#' @param path The file.
+#' @param color_mode `"rgb"`, `"grayscale"` or `"rgba"`.
+#' @param target_size The height and the width, or `NULL` to keep them.
+#' @param interpolation `"nearest"`, `"bilinear"`, `"bicubic"`, `"area"` or `"lanczos3"`.
+#' @param keep_aspect_ratio Whether to crop to the target's shape, and not stretch.
+#' @param grayscale keras 2's spelling of `color_mode = "grayscale"`.
+#' @param img,x An image.
+#' @param data_format `NULL` or `"channels_last"`.
+#' @param dtype `NULL` or `"float32"`.
+#' @param ... Passed on to [plot()].
+#' @return `image_load()` returns an image, which `plot()` draws. `image_to_array()` returns its
+#'   values from 0 to 255, with the dimensions height, width and channels.
+#' @examples
+#' logo <- image_load(file.path(R.home("doc"), "html", "logo.jpg"), target_size = c(32, 48))
+#' plot(logo)
+#' dim(image_to_array(logo))
+#' @family images
+#' @export
+image_load <- function(path, color_mode = "rgb", target_size = NULL, interpolation = "nearest",
+                       keep_aspect_ratio = FALSE, grayscale = FALSE) {
+  resizing <- resizing_config(
+    if (!is.null(target_size)) check_image_size(target_size),
+    if (check_flag(grayscale)) "grayscale" else color_mode, interpolation,
+    aspect = if (check_flag(keep_aspect_ratio)) "crop" else "stretch", smooths = TRUE
+  )
+  pixels <- engine_load_image(path_bytes(check_string(path)), resizing, convert_with_magick)
+  structure(list(pixels = aperm(pixels)), class = "minnow_image")
+}
+
+#' @rdname image_load
+#' @export
+image_to_array <- function(img, data_format = NULL, dtype = NULL) {
+  check_data_format(data_format)
+  check_dtype(dtype)
+  pixels <- if (inherits(img, "minnow_image")) img$pixels else if (is.numeric(img)) img
+  if (!length(dim(pixels)) %in% 2:3) abort_argument("img", "a result of `image_load()`", img)
+  array(as.double(pixels), c(dim(pixels), 1)[1:3])
+}
+
+#' @rdname image_load
+#' @export
+plot.minnow_image <- function(x, ...) {
+  plot(grDevices::as.raster(drop_grey(image_to_array(x)), max = 255), ...)
+  invisible(x)
+}
+
+drop_grey <- function(values) if (dim(values)[3] == 1) array(values, dim(values)[1:2]) else values
+
+#' @export
+print.minnow_image <- function(x, ...) {
+  say("<image of shape ", format_shape(dim(x$pixels)), ">")
+  invisible(x)
+}
+
+# Scripts often pass a whole input shape.
+check_image_size <- function(x, arg = deparse(substitute(x))) {
+  if (!length(x) %in% 2:3) abort_argument(arg, "a height and a width", x)
+  size <- check_extents(x[1:2], 2, arg = arg)
+  if (prod(size) > 2^27) abort_input(sprintf("`%s` has more than 2^27 pixels.", arg))
+  size
+}
+
+resizing_config <- function(size, color_mode, interpolation, aspect = "stretch", smooths) {
+  channels <- c(grayscale = 1, rgb = 3, rgba = 4)
+  if (identical(interpolation, "lanczos")) interpolation <- "lanczos3"
+  filters <- c("nearest", "bilinear", "bicubic", "area", "lanczos3")
+  list(
+    size = size, channels = channels[[check_choice(color_mode, names(channels))]],
+    interpolation = check_choice(interpolation, filters), aspect = aspect, smooths = smooths
+  )
+}
+
+# A path as the file system has it. The C locale can't express other scripts, so there, as in a
+# UTF-8 locale, they go as UTF-8.
+path_bytes <- function(paths) {
+  marked <- Encoding(paths) %in% c("UTF-8", "latin1")
+  native <- iconv(enc2utf8(paths[marked]), "UTF-8", "")
+  paths[marked] <- ifelse(is.na(native), enc2utf8(paths[marked]), native)
+  Encoding(paths) <- "unknown"
+  path.expand(paths)
+}
+
+# Bytes from the file system as UTF-8 text, with an escape for each that makes no sense.
+readable_text <- function(bytes) {
+  Encoding(bytes) <- "unknown"
+  text <- iconv(bytes, "", "UTF-8")
+  text[is.na(text)] <- iconv(bytes[is.na(text)], "UTF-8", "UTF-8", sub = "byte")
+  text
+}
+
+# Called from C++, on R's thread. Gives RGBA bytes, or the reason why there are none.
+convert_with_magick <- function(path, format) {
+  if (!has_package("magick")) {
+    return(sprintf("It is a %s file, for which you need to install the magick package.", format))
+  }
+  # ImageMagick reads meaning into a file's name, so it gets a plain one that asks for one frame.
+  link <- tempfile(fileext = paste0(".", tolower(format)))
+  on.exit(unlink(link))
+  tryCatch(
+    {
+      file.symlink(normalizePath(path), link)
+      image <- magick::image_read(paste0(link, "[0]"))
+      on.exit(magick::image_destroy(image), add = TRUE)
+      unclass(magick::image_data(magick::image_orient(image), "rgba"))
+    },
+    error = function(error) {
+      words <- sub("^[^ ]*: (.*?)( [`'].*| @ .*)?$", "\\1", conditionMessage(error), perl = TRUE)
+      sprintf("The %s is damaged: %s.", format, gsub("\n", " ", words, fixed = TRUE))
+    }
+  )
+}
+
+has_package <- function(name) requireNamespace(name, quietly = TRUE)

@@ -1,0 +1,183 @@
+#' Augmented batches of images, as in keras 2
+#'
+#' `image_data_generator()` describes random changes, and the `flow_` functions make a
+#' [data set][image_dataset_from_directory()] whose images get them anew in each epoch. They are
+#' made on native threads, by the same sampler as the [random layers][layer_random_flip()]. As in
+#' Keras, a data set applies them in `evaluate()` and `predict()` too, so give validation data a
+#' generator that only rescales.
+#'
+#' @param samplewise_center,samplewise_std_normalization Whether to give each image the mean 0, and
+#'   also the standard deviation 1.
+#' @param rotation_range,shear_range The largest angle, in degrees.
+#' @param width_shift_range,height_shift_range The largest shift: a share of the image if below 1,
+#'   and otherwise pixels.
+#' @param brightness_range The least and the greatest factor.
+#' @param zoom_range The least and the greatest factor, or one number `z` for `c(1 - z, 1 + z)`.
+#'   Each axis gets its own.
+#' @param channel_shift_range The most that is added to all values, or taken from them.
+#' @param fill_mode What lies beyond the edge: `"nearest"`, `"reflect"`, `"wrap"`, or `"constant"`
+#'   for `cval`.
+#' @param cval See `fill_mode`.
+#' @param horizontal_flip,vertical_flip Whether to flip half of the images.
+#' @param rescale A factor for all values, such as `1 / 255`.
+#' @param validation_split The share that the `"validation"` subset gets: the first files of each
+#'   class, or the first rows.
+#' @param featurewise_center,featurewise_std_normalization Not supported: use
+#'   [layer_normalization()].
+#' @param zca_whitening,preprocessing_function,save_to_dir Not supported.
+#' @param zca_epsilon,save_prefix,save_format Have no effect.
+#' @param generator The changes to make. For `generator_next()`, a data set.
+#' @param classes The subfolders to use, in the order of the classes.
+#' @param class_mode `"categorical"`, `"binary"`, `"sparse"`, `"input"` to have the images
+#'   themselves as targets, or `NULL` for no labels.
+#' @param subset `"training"` or `"validation"`.
+#' @param target_size The height and the width that all images are brought to.
+#' @param seed Takes the place of the model's seed, for the order and the changes.
+#' @param x Images, as an array of samples, height, width and channels.
+#' @param y,sample_weight As in [fit()][fit.minnow_model()].
+#' @param completed Has no effect, since a data set starts again when it ends.
+#' @inheritParams image_dataset_from_directory
+#' @return The `flow_` functions return a data set, which also has keras 2's fields: `samples`,
+#'   `batch_size`, `classes`, `class_indices`, `num_classes`, `filenames`, `image_shape` and
+#'   `reset()`. `generator_next()` returns the next batch of any data set, as `list(x, y)` or `x`.
+#' @examples
+#' changes <- image_data_generator(rotation_range = 30, zoom_range = 0.2, horizontal_flip = TRUE)
+#' images <- flow_images_from_data(array(volcano, c(1, dim(volcano), 1)), generator = changes)
+#' image(drop(generator_next(images)))
+#' @family images
+#' @export
+image_data_generator <- function(featurewise_center = FALSE, samplewise_center = FALSE,
+                                 featurewise_std_normalization = FALSE,
+                                 samplewise_std_normalization = FALSE, zca_whitening = FALSE,
+                                 zca_epsilon = 1e-06, rotation_range = 0, width_shift_range = 0,
+                                 height_shift_range = 0, brightness_range = NULL, shear_range = 0,
+                                 zoom_range = 0, channel_shift_range = 0, fill_mode = "nearest",
+                                 cval = 0, horizontal_flip = FALSE, vertical_flip = FALSE,
+                                 rescale = NULL, preprocessing_function = NULL, data_format = NULL,
+                                 validation_split = 0) {
+  check_data_format(data_format)
+  require_defaults(zca_whitening = FALSE)
+  if (!isFALSE(featurewise_center) || !isFALSE(featurewise_std_normalization)) {
+    abort_unsupported(
+      if (isFALSE(featurewise_center)) "featurewise_std_normalization" else "featurewise_center",
+      "Start the model with a `layer_normalization()`, and `adapt()` it to the data set."
+    )
+  }
+  if (!is.null(preprocessing_function)) {
+    abort_unsupported("preprocessing_function", c(
+      "Images are prepared on threads that can't enter R.",
+      "Use `rescale`, `layer_rescaling()` or `layer_normalization()`."
+    ))
+  }
+  zoom <- if (length(zoom_range) == 1) {
+    c(-1, 1) * check_number(zoom_range, min = 0)
+  } else {
+    check_range(zoom_range) - 1
+  }
+  settings(
+    "minnow_augmentation",
+    turn = c(-1, 1) * check_number(rotation_range) / 360,
+    shear = c(-1, 1) * check_number(shear_range) / 360, zoom = zoom,
+    height_shift = check_number(height_shift_range, min = 0),
+    width_shift = check_number(width_shift_range, min = 0),
+    channel_shift = c(-1, 1) * check_number(channel_shift_range),
+    brightness = if (!is.null(brightness_range)) check_range(brightness_range) - 1,
+    fill_mode = check_fill_mode(fill_mode), fill_value = check_number(cval),
+    horizontal_flip = check_flag(horizontal_flip), vertical_flip = check_flag(vertical_flip),
+    rescale = if (!isTRUE(check_number(rescale, null = TRUE) == 0)) rescale,
+    samplewise_center = check_flag(samplewise_center),
+    samplewise_std_normalization = check_flag(samplewise_std_normalization),
+    validation_split = check_number(validation_split, min = 0, below = 1)
+  )
+}
+
+check_range <- function(x, arg = deparse(substitute(x))) {
+  ends <- check_numbers(x, arg)
+  if (length(ends) != 2 || any(ends < 0)) abort_argument(arg, "two numbers of 0 or more", x)
+  sort(ends)
+}
+
+#' @rdname image_data_generator
+#' @export
+flow_images_from_directory <- function(directory, generator = image_data_generator(),
+                                       target_size = c(256, 256), color_mode = "rgb",
+                                       classes = NULL, class_mode = "categorical", batch_size = 32,
+                                       shuffle = TRUE, seed = NULL, save_to_dir = NULL,
+                                       save_prefix = "", save_format = "png", follow_links = FALSE,
+                                       subset = NULL, interpolation = "nearest",
+                                       on_error = c("stop", "skip")) {
+  require_defaults(save_to_dir = NULL)
+  check_generator(generator)
+  modes <- c(categorical = "categorical", binary = "binary", sparse = "int", input = "input")
+  mode <- if (!is.null(class_mode)) modes[[check_choice(class_mode, names(modes))]]
+  resizing <- resizing_config(
+    check_image_size(target_size), color_mode, interpolation, smooths = TRUE
+  )
+  found <- find_classed_images(directory, classes, follow_links, "classes")
+  rows <- flow_subset(found$labels, generator, subset)
+  images <- new_images(
+    file_pictures(found$paths[rows], resizing), found$labels[rows], found$class_names, mode,
+    batch_size, shuffle, seed, on_error, generator
+  )
+  prefix <- nchar(check_folder(directory), "bytes") + 1
+  images$filenames <- vapply(
+    images$file_paths, function(path) rawToChar(charToRaw(path)[-seq_len(prefix)]), "",
+    USE.NAMES = FALSE
+  )
+  report_images(images$n, images$class_names)
+  images
+}
+
+#' @rdname image_data_generator
+#' @export
+flow_images_from_data <- function(x, y = NULL, generator = image_data_generator(), batch_size = 32,
+                                  shuffle = TRUE, sample_weight = NULL, seed = NULL,
+                                  save_to_dir = NULL, save_prefix = "", save_format = "png",
+                                  subset = NULL) {
+  require_defaults(save_to_dir = NULL)
+  check_generator(generator)
+  if (length(dim(x)) != 4 || length(x) == 0) {
+    abort_argument(
+      "x", "an array of samples, height, width and channels", x,
+      "Grey images need a last axis of length 1."
+    )
+  }
+  found <- given_labels(y, nrow(x), "y")
+  if (!is.null(sample_weight)) sample_weight <- check_weights(sample_weight, nrow(x), "sample_weight")
+  rows <- flow_subset(numeric(nrow(x)), generator, subset)
+  table <- array_table(if (is.null(subset)) x else take_rows(x, rows), NULL, "x")
+  images <- new_images(
+    list(table = table, shape = table$shape, count = length(rows)), take_rows(found$labels, rows),
+    found$class_names, "int", batch_size, shuffle, seed, "stop", generator
+  )
+  images$sample_weight <- sample_weight[rows]
+  images
+}
+
+check_generator <- function(generator) {
+  if (!inherits(generator, "minnow_augmentation")) {
+    abort_argument("generator", "a result of `image_data_generator()`", generator)
+  }
+}
+
+# The first rows of each group validate.
+flow_subset <- function(groups, generator, subset) {
+  if (is.null(subset)) {
+    return(seq_along(groups))
+  }
+  validates <- check_choice(subset, c("training", "validation")) == "validation"
+  share <- generator$validation_split
+  if (validates && share == 0) abort_input("`subset` needs a generator with a `validation_split`.")
+  held <- stats::ave(groups, groups, FUN = function(x) seq_along(x) <= floor(share * length(x)))
+  check_subsets(list(which(held == validates)), share, length(groups))[[1]]
+}
+
+#' @rdname image_data_generator
+#' @export
+generator_next <- function(generator, completed = NULL) {
+  if (!is_dataset(generator)) abort_argument("generator", "a data set", generator)
+  generator$own_seed <- generator$own_seed %||% generator$seed %||% draw_seed()
+  batch <- dataset_batch(generator, generator$position)
+  generator$position <- generator$position + 1
+  batch
+}

@@ -1,0 +1,189 @@
+# What every image data set is, and how it feeds a model.
+
+label_modes <- c("int", "categorical", "binary")
+
+file_pictures <- function(paths, resizing) {
+  list(
+    paths = paths, resizing = resizing, shape = c(resizing$size, resizing$channels),
+    count = length(paths)
+  )
+}
+
+# `label_mode` may also be "input", or NULL for no targets.
+new_images <- function(pictures, labels, class_names = NULL, label_mode = NULL, batch_size,
+                       shuffle, seed = NULL, on_error, augmentation = image_data_generator()) {
+  if (identical(label_mode, "binary") && length(class_names) > 2) {
+    abort_input(sprintf(
+      "Binary labels need two classes, but there are %d: %s.", length(class_names),
+      listing(quoted(class_names))
+    ))
+  }
+  new_dataset("minnow_images", list(
+    pictures = pictures, file_paths = pictures$paths, labels = labels, class_names = class_names,
+    label_mode = if (!is.null(labels)) label_mode, augmentation = augmentation,
+    batch_size = check_whole(batch_size), shuffle = check_flag(shuffle), seed = check_seed(seed),
+    on_error = check_choice(on_error, c("stop", "skip")),
+    skipped = data.frame(path = character(), reason = character()), n = pictures$count,
+    # keras 2's names
+    samples = pictures$count, classes = labels, num_classes = length(class_names),
+    class_indices = stats::setNames(as.list(seq_along(class_names) - 1L), class_names),
+    image_shape = pictures$shape
+  ))
+}
+
+#' @export
+print.minnow_images <- function(x, ...) {
+  say(
+    "<data set of ", counted(x$n, "image"), " of shape ", format_shape(x$pictures$shape),
+    ", in batches of ", whole(x$batch_size), ">"
+  )
+  if (!is.null(x$class_names)) {
+    counts <- tabulate(x$labels + 1L, length(x$class_names))
+    say("Classes: ", listing(sprintf("%s (%d)", quoted(x$class_names), counts), 20))
+  }
+  invisible(x)
+}
+
+#' @export
+dataset_source.minnow_images <- function(dataset, model, use) { # nolint: object_name_linter.
+  remedy <- "Change the data set's size or its `color_mode`, or the model's input shape."
+  check_dataset_shape(model, dataset$pictures$shape, use$arg, remedy)
+  if (is.null(use$known)) {
+    return(image_source(dataset, list(), use$workers, shuffle = FALSE))
+  }
+  if (is.null(dataset$label_mode)) abort_no_targets(use$arg)
+  repeats <- dataset$label_mode == "input"
+  data <- if (repeats) own_targets(dataset, model, use) else image_targets(dataset, model, use)
+  source <- image_source(dataset, data$tables[-1], use$workers, repeats)
+  source$first <- data
+  source
+}
+
+image_targets <- function(images, model, use) {
+  y <- images$labels
+  if (!is.null(images$class_names)) {
+    y <- structure(y + 1L, levels = images$class_names, class = "factor")
+    check_same_classes(y, use$known$classes[[1]], use)
+  }
+  inputs <- stats::setNames(list(list(rows = images$n)), use$arg)
+  args <- c(use$arg, paste0(use$arg, "$labels"), "sample_weight")
+  check_targets(model, inputs, y, images$sample_weight, use$class_weight, use$known, args)
+}
+
+# A test folder may lack a class, but a validation folder that does is most likely a mistake.
+check_same_classes <- function(labels, known, use) {
+  if (!has_labels(known)) {
+    return()
+  }
+  present <- levels(droplevels(labels))
+  lacks_some <- isTRUE(use$validates) && !all(known$levels %in% levels(labels))
+  if (lacks_some || !all(present %in% known$levels)) {
+    abort_input(
+      sprintf(
+        "`%s` has the classes %s, but the model's are %s.", use$arg, listing(quoted(levels(labels))),
+        listing(quoted(known$levels))
+      ),
+      "Give each folder the same subfolders. For new classes, replace the last layer."
+    )
+  }
+}
+
+own_targets <- function(images, model, use) {
+  if (!is.null(use$class_weight)) abort_unsupported("class_weight", "The targets are images.")
+  shape <- images$pictures$shape
+  data <- check_targets(
+    model, list(list(rows = 1)), array(0, c(1, shape)), NULL, NULL, use$known, rep(use$arg, 3)
+  )
+  replace(data, "tables", list(list()))
+}
+
+# `skipped()` gives the reasons for the files that this source has left out, named by their numbers.
+image_source <- function(images, tables, workers, repeats = FALSE, shuffle = images$shuffle) {
+  skipped <- character()
+  batch_size <- check_whole(images$batch_size, arg = "batch_size")
+  list(
+    pictures = c(images$pictures, convert = convert_with_magick), tables = tables,
+    batches = length(images), batch_rows = min(images$n, batch_size), cache_bytes = 0,
+    settings = list(
+      batch_size = batch_size, shuffle = shuffle, seed = images$seed, repeats_pictures = repeats,
+      augmentation = augmentation_in_pixels(images$augmentation, images$pictures$shape),
+      workers = workers %||% max(get_threads() - 1, 1)
+    ),
+    on_skip = if (images$on_error == "skip") {
+      function(number, reason) skipped[[whole(number)]] <<- readable_text(reason)
+    },
+    skipped = function() skipped,
+    close = function() report_skipped(images, skipped)
+  )
+}
+
+augmentation_in_pixels <- function(augmentation, shape) {
+  pixels <- function(shift, extent) c(-1, 1) * if (shift < 1) shift * extent else shift
+  c(unclass(augmentation), list(
+    shift_down = pixels(augmentation$height_shift, shape[1]),
+    shift_across = pixels(augmentation$width_shift, shape[2])
+  ))
+}
+
+skipped_files <- function(images, skipped) {
+  numbers <- as.integer(names(skipped))
+  data.frame(path = images$file_paths[sort(numbers)], reason = unname(skipped[order(numbers)]))
+}
+
+report_skipped <- function(images, skipped) {
+  if (length(skipped) == 0) {
+    return()
+  }
+  files <- skipped_files(images, skipped)
+  images$skipped <- rbind(images$skipped, files[!files$path %in% images$skipped$path, ])
+  row.names(images$skipped) <- NULL
+  lines <- sprintf("'%s': %s", readable_text(files$path), files$reason)
+  warn_minnow(
+    c(sprintf("Skipped %s that can't be read.", counted(nrow(files), "file")), utils::head(lines, 10)),
+    "The data set's `$skipped` lists them all."
+  )
+}
+
+# Puts a row of NA where each skipped file would have been.
+with_skipped_rows <- function(output, source) {
+  skipped <- if (!is.null(source$skipped)) as.integer(names(source$skipped()))
+  if (length(skipped) == 0) {
+    return(output)
+  }
+  rows <- seq_len(nrow(output) + length(skipped))
+  take_rows(output, match(rows, setdiff(rows, skipped)))
+}
+
+# For a fit that reads some image more than once.
+with_image_cache <- function(source) {
+  if (is.null(source$pictures)) {
+    return(source)
+  }
+  given <- getOption("minnow.image_cache")
+  bytes <- if (is.null(given)) {
+    min(2^31, engine_physical_memory() / 4)
+  } else if (is_number(given) && given == 0) {
+    0
+  } else {
+    min(check_bytes(given, "minnow.image_cache"), engine_physical_memory())
+  }
+  configure_pool(cpu_device())
+  replace(source, "cache_bytes", floor(bytes / the$sharers))
+}
+
+#' @export
+dataset_batch.minnow_images <- function(dataset, step) { # nolint: object_name_linter.
+  source <- image_source(dataset, list(), NULL)
+  source$settings$seed <- dataset$own_seed %||% dataset$seed
+  on.exit(source$close())
+  batch <- engine_image_batch(source, step, dataset$pictures$shape)
+  if (is.null(dataset$label_mode)) {
+    return(batch$x)
+  }
+  labels <- take_rows(dataset$labels, batch$rows)
+  if (dataset$label_mode == "categorical" && !is.null(dataset$class_names)) {
+    labels <- to_categorical(labels, length(dataset$class_names))
+  }
+  y <- if (dataset$label_mode == "input") batch$x else labels
+  compact(list(batch$x, y, dataset$sample_weight[batch$rows]))
+}

@@ -1,0 +1,88 @@
+#' Convolution layers
+#'
+#' Each filter is a small window of weights that slides over the input. Samples have the shape
+#' (height, width, channels). `layer_conv_2d_transpose()` runs a convolution the other way, so its
+#' strides enlarge an image.
+#'
+#' @inheritParams layer_dense
+#' @param filters The number of channels in the output.
+#' @param kernel_size,strides,dilation_rate The window's size, its step, and the distance between
+#'   its taps: one number, or one for each axis.
+#' @param padding `"valid"` keeps the window inside the input. `"same"` adds zeros around it, so
+#'   that with strides of 1 the size is kept.
+#' @param output_padding Rows and columns to add at the far end, each fewer than its stride.
+#' @param data_format `NULL` or `"channels_last"`.
+#' @param groups,kernel_constraint,bias_constraint Not supported.
+#' @inherit layer_dense return
+#' @examples
+#' keras_model_sequential(c(28, 28, 1)) |>
+#'   layer_conv_2d(16, 3, strides = 2, padding = "same", activation = "relu") |>
+#'   layer_conv_2d_transpose(1, 3, strides = 2, padding = "same") |>
+#'   summary()
+#' @family layers
+#' @export
+layer_conv_2d <- function(object, filters, kernel_size, strides = list(1L, 1L), padding = "valid",
+                          data_format = NULL, dilation_rate = list(1L, 1L), groups = 1L,
+                          activation = NULL, use_bias = TRUE,
+                          kernel_initializer = "glorot_uniform", bias_initializer = "zeros",
+                          kernel_regularizer = NULL, bias_regularizer = NULL,
+                          activity_regularizer = NULL, kernel_constraint = NULL,
+                          bias_constraint = NULL, ...) {
+  require_defaults(groups = 1)
+  if (missing(filters)) abort_missing("filters")
+  if (missing(kernel_size)) abort_missing("kernel_size")
+  config <- convolution_config(environment(), 2)
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "conv2d", config, dots)
+}
+
+#' @rdname layer_conv_2d
+#' @export
+layer_conv_2d_transpose <- function(object, filters, kernel_size, strides = list(1L, 1L),
+                                    padding = "valid", output_padding = NULL, data_format = NULL,
+                                    dilation_rate = list(1L, 1L), activation = NULL,
+                                    use_bias = TRUE, kernel_initializer = "glorot_uniform",
+                                    bias_initializer = "zeros", kernel_regularizer = NULL,
+                                    bias_regularizer = NULL, activity_regularizer = NULL,
+                                    kernel_constraint = NULL, bias_constraint = NULL, ...) {
+  if (missing(filters)) abort_missing("filters")
+  if (missing(kernel_size)) abort_missing("kernel_size")
+  config <- convolution_config(environment(), 2)
+  if (!is.null(output_padding)) config$output_padding <- check_extents(output_padding, 2, min = 0)
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "conv2d_transpose", config, dots)
+}
+
+convolution_config <- function(args, axes) {
+  check_data_format(args$data_format)
+  c(
+    list(
+      filters = check_whole(args$filters, arg = "filters"),
+      kernel_size = check_extents(args$kernel_size, axes, arg = "kernel_size"),
+      strides = check_extents(args$strides, axes, arg = "strides"),
+      padding = check_padding(args$padding, if (axes == 1) "causal"),
+      dilation_rate = check_extents(args$dilation_rate, axes, arg = "dilation_rate")
+    ),
+    kernel_config(args)
+  )
+}
+
+# A whole number for each axis, or one for all.
+check_extents <- function(x, axes, min = 1, arg = deparse(substitute(x))) {
+  values <- if (is_bare_list(x) && all(lengths(x) == 1)) unlist(x) else x
+  if (!is.numeric(values) || !length(values) %in% c(1, axes)) {
+    abort_argument(arg, if (axes == 1) "a whole number" else "one or two whole numbers", x)
+  }
+  rep_len(vapply(unname(values), check_whole, 0, min = min, arg = arg), axes)
+}
+
+check_padding <- function(padding, more = NULL) {
+  if (is_string(padding)) padding <- tolower(padding)
+  check_choice(padding, c("valid", "same", more))
+}
+
+check_data_format <- function(data_format) {
+  if (!is.null(data_format) && !identical(data_format, "channels_last")) {
+    abort_unsupported("data_format", "Channels go on the last axis: move them with `aperm()`.")
+  }
+}

@@ -1,0 +1,51 @@
+#' Enlarge, pad or rescale images
+#'
+#' `layer_upsampling_2d()` enlarges an image by whole factors, `layer_zero_padding_2d()` puts zeros
+#' around it, and `layer_rescaling()` computes `x * scale + offset` for input of any shape.
+#'
+#' @inheritParams layer_conv_2d
+#' @param size The factor: one number, or one for the height and one for the width.
+#' @param interpolation `"nearest"` or `"bilinear"`.
+#' @param padding One number for all sides, two for the rows and the columns, or
+#'   `list(c(top, bottom), c(left, right))`.
+#' @param scale,offset One number, or one for each channel.
+#' @inherit layer_dense return
+#' @examples
+#' array(c(0, 85, 170, 255), c(1, 2, 2, 1)) |>
+#'   layer_rescaling(1 / 255) |>
+#'   layer_upsampling_2d() |>
+#'   layer_zero_padding_2d() |>
+#'   drop()
+#' @family layers
+#' @export
+layer_upsampling_2d <- function(object, size = list(2L, 2L), data_format = NULL,
+                                interpolation = "nearest", ...) {
+  check_data_format(data_format)
+  config <- list(
+    size = check_extents(size, 2),
+    interpolation = check_choice(interpolation, c("nearest", "bilinear"))
+  )
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "up_sampling2d", config, dots)
+}
+
+#' @rdname layer_upsampling_2d
+#' @export
+layer_zero_padding_2d <- function(object, padding = list(1L, 1L), data_format = NULL, ...) {
+  check_data_format(data_format)
+  if (!length(padding) %in% 1:2) {
+    abort_argument("padding", "one or two numbers, or a list of two pairs", padding)
+  }
+  sides <- lapply(rep_len(as.list(padding), 2), check_extents, 2, min = 0, arg = "padding")
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "zero_padding2d", list(padding = unlist(sides)), dots)
+}
+
+#' @rdname layer_upsampling_2d
+#' @export
+layer_rescaling <- function(object, scale, offset = 0, ...) {
+  if (missing(scale)) abort_missing("scale")
+  config <- list(scale = check_numbers(scale), offset = check_numbers(offset))
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "rescaling", config, dots)
+}

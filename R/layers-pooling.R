@@ -1,0 +1,59 @@
+#' Pooling layers
+#'
+#' These keep the largest or the mean value of each channel: within a sliding window, or for the
+#' global ones, over the whole sample. Padding never counts as a value.
+#'
+#' @inheritParams layer_conv_2d
+#' @param pool_size,strides The window's size and its step: one number, or one for each axis. By
+#'   default, windows lie side by side.
+#' @param padding `"valid"` keeps the window inside the input. With `"same"` it may overhang.
+#' @param keepdims Whether the pooled axes stay, with length 1.
+#' @param name The layer's name.
+#' @inherit layer_dense return
+#' @examples
+#' image <- array(1:16, c(1, 4, 4, 1))
+#' drop(layer_max_pooling_2d(image))
+#' layer_global_average_pooling_2d(image)
+#' @family layers
+#' @export
+layer_max_pooling_2d <- function(object, pool_size = list(2L, 2L), strides = NULL,
+                                 padding = "valid", data_format = NULL, name = NULL, ...) {
+  dots <- c(list(name = name), check_dots(..., .known = layer_dots))
+  make_layer(object, "max_pooling2d", pooling_config(environment(), 2), dots)
+}
+
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_average_pooling_2d <- function(object, pool_size = list(2L, 2L), strides = NULL,
+                                     padding = "valid", data_format = NULL, name = NULL, ...) {
+  dots <- c(list(name = name), check_dots(..., .known = layer_dots))
+  make_layer(object, "average_pooling2d", pooling_config(environment(), 2), dots)
+}
+
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_global_max_pooling_2d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "global_max_pooling2d", global_config(data_format, keepdims), dots)
+}
+
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_global_average_pooling_2d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "global_average_pooling2d", global_config(data_format, keepdims), dots)
+}
+
+pooling_config <- function(args, axes) {
+  check_data_format(args$data_format)
+  list(
+    pool_size = check_extents(args$pool_size, axes, arg = "pool_size"),
+    strides = check_extents(args$strides %||% args$pool_size, axes, arg = "strides"),
+    padding = check_padding(args$padding)
+  )
+}
+
+global_config <- function(data_format, keepdims) {
+  check_data_format(data_format)
+  list(keepdims = check_flag(keepdims))
+}
