@@ -15,9 +15,11 @@ export_for_peers <- function(workload) {
   folder <- tempfile()
   dir.create(folder)
   data <- workload$data()
-  writeBin(c(t(data$x)), file.path(folder, "x"), size = 4)
-  writeBin(data$y, file.path(folder, "y"))
-  settings <- workload[names(workload) != "data"]
+  if (is.null(data$folder)) {
+    writeBin(as.double(aperm(data$x)), file.path(folder, "x"), size = 4)
+    writeBin(data$y, file.path(folder, "y"))
+  }
+  settings <- c(workload[names(workload) != "data"], folder = data$folder)
   jsonlite::write_json(settings, file.path(folder, "settings.json"), auto_unbox = TRUE)
   folder
 }
@@ -30,8 +32,11 @@ commands_for <- function(name) {
   }
   peers <- if (name == "fleet") {
     list(`jax-vmap-scan` = in_python("jax-scan"))
+  } else if (name == "folder") {
+    sapply(c("keras-tensorflow", "generator-tensorflow"), in_python, simplify = FALSE)
   } else if (name != "start") {
-    sapply(peer_names, in_python, simplify = FALSE)
+    able <- peer_names != "jax-scan" | workloads[[name]]$network == "dense"
+    sapply(peer_names[able], in_python, simplify = FALSE)
   } else if (nzchar(system.file(package = "keras3"))) {
     list(keras3 = in_r("keras3"))
   } else {

@@ -2,8 +2,9 @@
 
     python peers.py PEER FOLDER
 
-FOLDER holds x (float32 rows), y (int32) and settings.json. The rate is that of the median epoch
-after the first, so a peer is not charged for compiling.
+FOLDER holds settings.json, and unless that names a folder of photos, x (float32 rows) and y
+(int32). The rate is that of the median epoch after the first, so a peer is not charged for
+compiling, nor for filling a cache.
 """
 
 import json
@@ -13,7 +14,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +25,11 @@ import numpy as np
 class Workload:
     x: Any
     y: Any
-    widths: list[int]
     batch_size: int
     epochs: int
+    network: str = "dense"
+    widths: list[int] = field(default_factory=list)
+    folder: str = ""
     models: int = 1
 
     def layers(self) -> list[tuple[int, int]]:
@@ -38,23 +41,90 @@ Peer = Callable[[Workload, Callable[[], None]], float]
 
 
 def read_workload(folder: Path) -> Workload:
+    settings = json.loads((folder / "settings.json").read_text())
+    if "folder" in settings:
+        return Workload(list(Path(settings["folder"]).glob("*/*.jpg")), None, **settings)
     y = np.fromfile(folder / "y", np.int32)
-    x = np.fromfile(folder / "x", np.float32).reshape(len(y), -1)
-    return Workload(x, y, **json.loads((folder / "settings.json").read_text()))
+    shape = (32, 32, 3) if settings.get("network") == "cnn" else (-1,)
+    return Workload(np.fromfile(folder / "x", np.float32).reshape(len(y), *shape), y, **settings)
+
+
+def keras_network(work: Workload) -> Any:
+    import keras
+    from keras import layers
+
+    keras.utils.set_random_seed(1)
+    if work.network == "dense":
+        stack = [keras.Input(work.widths[:1])]
+        stack += [layers.Dense(units, "relu") for units in work.widths[1:-1]]
+        stack.append(layers.Dense(work.widths[-1], "softmax"))
+    else:
+        stack = [keras.Input((32, 32, 3))]
+        for filters in (32, 32, 64):
+            stack += [layers.Conv2D(filters, 3, activation="relu"), layers.MaxPooling2D()]
+        stack += [layers.Flatten(), layers.Dense(128, "relu"), layers.Dense(1, "sigmoid")]
+    model = keras.Sequential(stack)
+    loss = "sparse_categorical" if work.network == "dense" else "binary"
+    # Keras's own remedy for the cost of each step.
+    model.compile("adam", loss + "_crossentropy", metrics=["accuracy"], steps_per_execution=32)
+    return model
+
+
+def cached_photos(work: Workload) -> Any:
+    """The fastest way in Keras. It is spared the shear."""
+    import keras
+    import tensorflow as tf
+
+    photos = keras.utils.image_dataset_from_directory(
+        work.folder, label_mode="binary", batch_size=None, image_size=(32, 32), shuffle=False
+    )
+    change = keras.Sequential([
+        keras.layers.Rescaling(1 / 255),
+        keras.layers.RandomFlip("horizontal"),
+        keras.layers.RandomZoom(0.2),
+    ])
+    batches = photos.cache().shuffle(len(work.x)).batch(work.batch_size)
+    changed = batches.map(lambda x, y: (change(x, training=True), y), tf.data.AUTOTUNE)
+    return changed.prefetch(tf.data.AUTOTUNE)
+
+
+def train_generator(work: Workload, epoch_done: Callable[[], None]) -> float:
+    """What keras 2 scripts do."""
+    from keras.src.legacy.preprocessing.image import ImageDataGenerator
+
+    changes = ImageDataGenerator(
+        rescale=1 / 255, shear_range=0.2, zoom_range=0.2, horizontal_flip=True
+    )
+    photos = changes.flow_from_directory(work.folder, (32, 32), class_mode="binary")
+    return fit_keras(work, epoch_done, photos)
 
 
 def train_keras(work: Workload, epoch_done: Callable[[], None]) -> float:
+    if work.folder:
+        return fit_keras(work, epoch_done, cached_photos(work))
+    return fit_keras(work, epoch_done, work.x, work.y, work.batch_size)
+
+
+def fit_keras(work: Workload, epoch_done: Callable[[], None], *data: Any) -> float:
     import keras
 
-    keras.utils.set_random_seed(1)
-    model = keras.Sequential([keras.Input(work.widths[:1])])
-    for units in work.widths[1:-1]:
-        model.add(keras.layers.Dense(units, "relu"))
-    model.add(keras.layers.Dense(work.widths[-1], "softmax"))
-    model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
     clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: epoch_done())
-    history = model.fit(work.x, work.y, work.batch_size, work.epochs, 0, [clock]).history
-    return float(history["accuracy"][-1])
+    history = keras_network(work).fit(*data, epochs=work.epochs, verbose=0, callbacks=[clock])
+    return float(history.history["accuracy"][-1])
+
+
+def torch_network(work: Workload) -> Any:
+    import torch
+    from torch import nn
+
+    if work.network == "dense":
+        stack = [part for size in work.layers() for part in (nn.Linear(*size), nn.ReLU())][:-1]
+        return nn.Sequential(*stack)
+    stack = []
+    for channels, filters in ((3, 32), (32, 32), (32, 64)):
+        stack += [nn.Conv2d(channels, filters, 3), nn.ReLU(), nn.MaxPool2d(2)]
+    stack += [nn.Flatten(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 1)]
+    return nn.Sequential(*stack).to(memory_format=torch.channels_last)
 
 
 def train_torch(work: Workload, epoch_done: Callable[[], None]) -> float:
@@ -64,18 +134,22 @@ def train_torch(work: Workload, epoch_done: Callable[[], None]) -> float:
     torch.manual_seed(1)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     x, y = torch.as_tensor(work.x).to(device), torch.as_tensor(work.y).long().to(device)
-    stack = [part for size in work.layers() for part in (torch.nn.Linear(*size), torch.nn.ReLU())]
-    model = torch.nn.Sequential(*stack[:-1]).to(device)
+    model = torch_network(work).to(device)
     optimizer = torch.optim.Adam(model.parameters(), fused=True)
     accuracy = 0.0
     for _ in range(work.epochs):
         hits = 0
         for rows in torch.randperm(len(x), device=device).split(work.batch_size):
             optimizer.zero_grad()
-            logits, labels = model(x[rows]), y[rows]
-            torch.nn.functional.cross_entropy(logits, labels).backward()
+            batch, labels = x[rows], y[rows]
+            logits = model(batch.permute(0, 3, 1, 2) if work.network == "cnn" else batch)
+            if work.network == "dense":
+                torch.nn.functional.cross_entropy(logits, labels).backward()
+                hits += (logits.argmax(1) == labels).sum()
+            else:
+                torch.nn.BCEWithLogitsLoss()(logits[:, 0], labels.float()).backward()
+                hits += ((logits[:, 0] > 0) == labels).sum()
             optimizer.step()
-            hits += (logits.argmax(1) == labels).sum()
         accuracy = float(hits) / len(x)
         epoch_done()
     return accuracy
@@ -148,10 +222,11 @@ def device_used(peer: str) -> str:
 
 def main() -> None:
     name, folder = sys.argv[1:]
-    if name.startswith("keras-"):
+    if name.startswith(("keras-", "generator-")):
         name, os.environ["KERAS_BACKEND"] = name.split("-")
     peers: dict[str, Peer] = {
-        "keras": train_keras, "torch": train_torch, "jax-scan": train_jax_scan
+        "keras": train_keras, "generator": train_generator,
+        "torch": train_torch, "jax-scan": train_jax_scan
     }
     work = read_workload(Path(folder))
     ends: list[float] = []

@@ -6,20 +6,42 @@ source("tools/benchmarks/workloads.R")
 workload <- workloads[[arguments[2]]]
 data <- workload$data()
 
+networks <- list(
+  dense = function() {
+    model <- keras_model_sequential(workload$widths[1])
+    for (units in head(workload$widths[-1], -1)) layer_dense(model, units, activation = "relu")
+    layer_dense(model, tail(workload$widths, 1), activation = "softmax")
+  },
+  cnn = function() {
+    model <- keras_model_sequential(c(32, 32, 3))
+    for (filters in c(32, 32, 64)) {
+      layer_max_pooling_2d(layer_conv_2d(model, filters, 3, activation = "relu"))
+    }
+    layer_flatten(model) |>
+      layer_dense(128, activation = "relu") |>
+      layer_dense(1, activation = "sigmoid")
+  }
+)
+loss <- paste0(if (workload$network == "dense") "sparse_categorical" else "binary", "_crossentropy")
 build <- function(rate) {
-  model <- keras_model_sequential(workload$widths[1])
-  for (units in head(workload$widths[-1], -1)) layer_dense(model, units, activation = "relu")
-  layer_dense(model, tail(workload$widths, 1), activation = "softmax")
-  compile(model, optimizer_adam(rate), "sparse_categorical_crossentropy", metrics = "accuracy")
+  compile(networks[[workload$network]](), optimizer_adam(rate), loss, metrics = "accuracy")
 }
 set.seed(1)
 models <- lapply(10^seq(-3, -2, length.out = max(workload$models, 1)), build)
 
 train <- function(trainer, what) {
-  trainer(
-    what, data$x, data$y, batch_size = workload$batch_size, epochs = workload$epochs, verbose = 0
+  if (is.null(data$folder)) {
+    return(trainer(
+      what, data$x, data$y, batch_size = workload$batch_size, epochs = workload$epochs, verbose = 0
+    ))
+  }
+  changes <- image_data_generator(
+    rescale = 1 / 255, shear_range = 0.2, zoom_range = 0.2, horizontal_flip = TRUE
   )
+  photos <- flow_images_from_directory(data$folder, changes, c(32, 32), class_mode = "binary")
+  trainer(what, photos, epochs = workload$epochs, verbose = 0)
 }
+samples <- if (is.null(data$folder)) nrow(data$x) else length(dir(data$folder, recursive = TRUE))
 start <- Sys.time()
 histories <- if (length(models) > 1) train(fit_many, models) else list(train(fit, models[[1]]))
 seconds <- as.numeric(Sys.time() - start, units = "secs")
@@ -27,7 +49,7 @@ seconds <- as.numeric(Sys.time() - start, units = "secs")
 peak <- grep("VmHWM", readLines("/proc/self/status"), value = TRUE)
 cat(sprintf(
   "{\"samples_per_s\": %.0f, \"accuracy\": %.4f, \"peak_mib\": %.0f}\n",
-  length(models) * nrow(data$x) * workload$epochs / seconds,
+  length(models) * samples * workload$epochs / seconds,
   mean(vapply(histories, function(history) tail(history$metrics$accuracy, 1), 0)),
   as.numeric(gsub("\\D", "", peak)) / 1024
 ))
