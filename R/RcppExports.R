@@ -209,6 +209,10 @@ engine_check <- function(spec) {
     invisible(.Call(`_minnow_engine_check`, spec))
 }
 
+engine_output_shapes <- function(spec) {
+    .Call(`_minnow_engine_output_shapes`, spec)
+}
+
 engine_scheduled_rate <- function(schedule, updates) {
     .Call(`_minnow_engine_scheduled_rate`, schedule, updates)
 }

@@ -548,6 +548,16 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// engine_output_shapes
+std::vector<std::vector<double>> engine_output_shapes(SEXP spec);
+RcppExport SEXP _minnow_engine_output_shapes(SEXP specSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type spec(specSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_output_shapes(spec));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_scheduled_rate
 double engine_scheduled_rate(SEXP schedule, double updates);
 RcppExport SEXP _minnow_engine_scheduled_rate(SEXP scheduleSEXP, SEXP updatesSEXP) {
@@ -657,6 +667,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_infer", (DL_FUNC) &_minnow_engine_infer, 2},
     {"_minnow_engine_initialize", (DL_FUNC) &_minnow_engine_initialize, 4},
     {"_minnow_engine_check", (DL_FUNC) &_minnow_engine_check, 1},
+    {"_minnow_engine_output_shapes", (DL_FUNC) &_minnow_engine_output_shapes, 1},
     {"_minnow_engine_scheduled_rate", (DL_FUNC) &_minnow_engine_scheduled_rate, 2},
     {"_minnow_engine_decode", (DL_FUNC) &_minnow_engine_decode, 2},
     {"_minnow_engine_encode", (DL_FUNC) &_minnow_engine_encode, 1},

@@ -36,8 +36,12 @@ Graph to_graph(SEXP graph) {
     return Graph::Node{to_index(field(node, "layer")), to_indices(field(node, "inputs")),
                        Rf_isNull(training) ? std::nullopt : std::optional(to_flag(training))};
   };
+  const auto to_open_axis = [](SEXP open) {
+    return Graph::OpenAxis{to_index(field(open, "input")), to_index(field(open, "axis"))};
+  };
   return {map_list(field(graph, "inputs"), to_indices), map_list(field(graph, "layers"), to_layer),
-          map_list(field(graph, "nodes"), to_node), to_indices(field(graph, "outputs"))};
+          map_list(field(graph, "nodes"), to_node), to_indices(field(graph, "outputs")),
+          map_list(field(graph, "open_axes"), to_open_axis)};
 }
 
 HeadSpec to_head(SEXP head) {
@@ -124,7 +128,10 @@ std::shared_ptr<const Table> to_table(SEXP table) {
     const std::vector<Column> more = array_columns(array, rows, shape);
     columns.insert(columns.end(), more.begin(), more.end());
   }
-  return make_dense_table(std::move(columns), rows);
+  SEXP window = field(table, "window");
+  if (Rf_isNull(window)) return make_dense_table(std::move(columns), rows);
+  return make_window_table(columns, rows, to_index(field(window, "steps")),
+                           to_index(field(window, "spacing")));
 }
 
 Tables to_tables(SEXP tables) { return Rf_isNull(tables) ? Tables{} : map_list(tables, to_table); }

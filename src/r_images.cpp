@@ -42,6 +42,7 @@ std::unique_ptr<ImageSource> minnow::r::to_image_source(Device& device, SEXP spe
   options.batch_size = settings.integer("batch_size");
   options.shuffles = settings.flag("shuffle");
   options.seed = settings.has("seed") ? static_cast<Key>(settings.integer("seed")) : seed;
+  options.pass = static_cast<std::uint64_t>(settings.number("pass", 0));
   options.augmentation = settings.child("augmentation");
   options.repeats_pictures = settings.flag("repeats_pictures");
   options.workers = static_cast<int>(settings.integer("workers"));
@@ -89,7 +90,7 @@ Rcpp::RawVector engine_load_image(std::string path, SEXP resizing, SEXP convert)
   });
 }
 
-// The batch that training would take at `step`: its `x`, and its `rows` from 1.
+// The batch that training would take at `step`: its `x`, its `rows` from 1, and the `steps` used.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_image_batch(SEXP spec, double step, SEXP sample_shape) {
   return guarded([&] {
@@ -104,7 +105,8 @@ Rcpp::List engine_image_batch(SEXP spec, double step, SEXP sample_shape) {
     for (int& row : rows) ++row;
     return Rcpp::List::create(
         Rcpp::Named("x") = from_row_major(source->batch().values.data(), shape),
-        Rcpp::Named("rows") = rows);
+        Rcpp::Named("rows") = rows,
+        Rcpp::Named("steps") = static_cast<double>(source->batches_taken()));
   });
 }
 

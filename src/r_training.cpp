@@ -20,6 +20,7 @@ Rows TableCache::to_rows(SEXP source, Key seed, const std::string& owner) {
     rows.tables.push_back(known.second);
   }
   const Config settings = to_config(field(source, "settings"));
+  if (settings.has("seed")) seed = static_cast<Key>(settings.integer("seed"));
   rows.options = {settings.integer("first_row"),
                   settings.integer("rows"),
                   settings.integer("batch_size"),

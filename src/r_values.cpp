@@ -59,6 +59,17 @@ void engine_check(SEXP spec) {
 }
 
 // [[Rcpp::export(rng = false)]]
+std::vector<std::vector<double>> engine_output_shapes(SEXP spec) {
+  return guarded([&] {
+    std::vector<std::vector<double>> shapes;
+    for (const Shape& shape : to_model(spec).network.output_shapes()) {
+      shapes.emplace_back(shape.begin(), shape.end());
+    }
+    return shapes;
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
 double engine_scheduled_rate(SEXP schedule, double updates) {
   return guarded([&] { return make_schedule(to_config(schedule))(updates); });
 }

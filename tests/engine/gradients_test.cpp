@@ -10,12 +10,18 @@ namespace minnow::test {
 namespace {
 
 constexpr Index kRows = 5;
+constexpr double kPadding = 1.25;
 
 Tables random_batch(const Graph& graph, const std::vector<HeadSpec>& heads, bool weighted) {
   Draws draws(3);
   Tables tables;
   for (const Shape& shape : graph.inputs) {
-    tables.push_back(table_of(draws.reals(kRows * element_count(shape)), element_count(shape)));
+    Reals values = draws.reals(kRows * element_count(shape));
+    // Every third step of a sequence is for a mask to find.
+    for (Index i = 0; graph.layers[0].kind == "masking" && i < length(values); ++i) {
+      if (i / shape.back() % 3 == 1) values[i] = kPadding;
+    }
+    tables.push_back(table_of(values, element_count(shape)));
   }
   const std::vector<Shape> outputs = Network(graph, 0).output_shapes();
   for (std::size_t i = 0; i < heads.size(); ++i) {
@@ -95,6 +101,7 @@ struct LayerUse {
   Settings settings;
   int inputs = 1;
   Shape shape = {2, 2};
+  int features = 3;
 };
 
 LayerUse on_images(const Settings& settings) { return {settings, 1, {4, 3, 2}}; }
@@ -106,6 +113,25 @@ LayerUse sliding(const std::string& size_key, double stride, const std::string& 
                                    {"padding", padding},
                                    {"filters", 2.0}});
   return on_images(settings);
+}
+
+LayerUse on_sequences(const std::string& size_key, const std::string& padding) {
+  return {{{size_key, 2.0}, {"strides", 2.0}, {"padding", padding}, {"filters", 2.0}}, 1, {5, 2}};
+}
+
+LayerUse recurrent(Settings settings) {
+  settings.insert(settings.end(), {{"units", 2.0},
+                                   {"activation", "tanh"s},
+                                   {"recurrent_activation", "sigmoid"s},
+                                   {"recurrent_initializer", Config{}}});
+  return {settings, 1, {4, 2}};
+}
+
+LayerUse two_ways(const std::string& cell, const std::string& merge, bool sequences) {
+  return recurrent({{"cell", cell},
+                    {"merge_mode", merge},
+                    {"return_sequences", sequences ? 1.0 : 0.0},
+                    {"dropout", 0.3}});
 }
 
 LayerUse sampling(const std::string& key, const std::string& border) {
@@ -123,7 +149,27 @@ const std::map<std::string, std::vector<LayerUse>>& layer_uses() {
       sliding("kernel_size", 2, "same", {{"use_bias", 0.0}})};
   static const std::vector<LayerUse> pooling{sliding("pool_size", 2, "valid"),
                                              sliding("pool_size", 1, "same")};
+  static const std::vector<LayerUse> cell{recurrent({{"use_bias", 0.0}}),
+                                          recurrent({{"return_sequences", 1.0},
+                                                     {"go_backwards", 1.0},
+                                                     {"dropout", 0.3},
+                                                     {"recurrent_dropout", 0.3}})};
   static const std::map<std::string, std::vector<LayerUse>> uses{
+      {"average_pooling1d", {on_sequences("pool_size", "same")}},
+      {"bidirectional",
+       {two_ways("lstm", "concat", true), two_ways("gru", "mul", false),
+        two_ways("simple_rnn", "ave", true), two_ways("gru", "sum", true)}},
+      {"conv1d", {on_sequences("kernel_size", "causal")}},
+      {"direction", {{{{"backward", 1.0}}, 1, {2, 2}, 4}}},
+      {"embedding",
+       {{{{"input_dim", 3.0}, {"output_dim", 2.0}, {"embeddings_initializer", Config{}}}}}},
+      {"global_average_pooling1d", {{}}},
+      {"global_max_pooling1d", {{}}},
+      {"gru", cell},
+      {"lstm", cell},
+      {"masking", {{{{"mask_value", 0.0}}}}},
+      {"max_pooling1d", {on_sequences("pool_size", "valid")}},
+      {"simple_rnn", cell},
       {"average_pooling2d", pooling},
       {"conv2d", convolution},
       {"conv2d_transpose", convolution},
@@ -163,12 +209,17 @@ TEST(GradientChecks, CoverEveryKindOfLayer) {
 TEST_P(Gradients, OfEveryKindOfLayer) {
   for (const auto& [kind, uses] : layer_uses()) {
     for (std::size_t use = 0; use < uses.size(); ++use) {
-      SCOPED_TRACE(kind + " " + std::to_string(use));
-      GraphBuilder graph{uses[use].shape};
-      std::vector<Index> inputs(uses[use].inputs);
-      for (Index& input : inputs) input = graph.dense(0, 3);
-      graph.add(kind, inputs, uses[use].settings);
-      check(graph.finish());
+      for (const bool masked : {false, true}) {
+        const LayerUse& one = uses[use];
+        if (masked && one.shape.size() != 2) continue;
+        SCOPED_TRACE(kind + " " + std::to_string(use) + (masked ? ", masked" : ""));
+        GraphBuilder graph{one.shape};
+        const Index x = masked ? graph.add("masking", {0}, {{"mask_value", kPadding}}) : 0;
+        std::vector<Index> inputs(one.inputs);
+        for (Index& input : inputs) input = kind == "embedding" ? x : graph.dense(x, one.features);
+        graph.add(kind, inputs, one.settings);
+        check(graph.finish(), {head()}, masked);
+      }
     }
   }
 }

@@ -14,7 +14,7 @@ namespace {
 std::vector<OpFamily> all_families() {
   std::vector<OpFamily> all;
   for (const auto& some : {elementwise_families(), matrix_families(), image_families(),
-                           loss_families(), update_families()}) {
+                           sequence_families(), loss_families(), update_families()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

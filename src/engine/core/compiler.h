@@ -3,8 +3,10 @@
 
 #if defined(__CUDACC__)
 #define MINNOW_INLINE __device__ __forceinline__
+#define MINNOW_OUTLINED __device__ __noinline__
 #else
 #define MINNOW_INLINE inline __attribute__((always_inline))
+#define MINNOW_OUTLINED __attribute__((noinline))
 #endif
 
 // For what both the host and the kernels call.

@@ -74,12 +74,43 @@ struct PatchArgs {
   Window window;
   Floats images, patches;
   Index first, count;
+
+  // The floats of the images from the first line that these patches touch to the last.
+  [[nodiscard]] MINNOW_SHARED Index start() const { return line_under(first, 0); }
+  [[nodiscard]] MINNOW_SHARED Index end() const {
+    return line_under(first + count - 1,
+                      window.down.source(0, window.down.size - 1) + window.down.before + 1);
+  }
+
+ private:
+  [[nodiscard]] MINNOW_SHARED Index line_under(Index output, int below) const {
+    const Slide& down = window.down;
+    const Index line = output / window.across.output;
+    const int row = down.source(static_cast<int>(line % down.output), 0) + below;
+    const int within = row < 0 ? 0 : (row < down.input ? row : down.input);
+    return (line / down.output * down.input + within) * window.across.input * window.channels;
+  }
 };
 
 // Its operation's key is that of the step.
 struct MapArgs {
   op::DrawMaps operation;
   Index first_row;
+};
+
+// The tokens of one bucket are those with one remainder.
+struct EmbedGradientArgs {
+  op::EmbedGradient operation;
+  Index buckets;
+};
+
+// `count` turns of a recurrence, after those that are `done`. Unless the kernel `multiplies`,
+// cuBLAS has made the one product that it needs.
+template <class Operation>
+struct TurnArgs {
+  Operation operation;
+  Index done, count;
+  bool multiplies;
 };
 
 inline DropoutArgs arguments_of(const op::Dropout& o, Index first_row, Key step_key) {
@@ -134,7 +165,14 @@ inline CrossEntropyArgs arguments_of(const op::CrossEntropy& o) {
   X(unpooling, op::Unpooling)                               \
   X(draw_maps, MapArgs)                                     \
   X(warp, op::Warp)                                         \
+  X(enlargement_gradient, op::WarpGradient)                 \
   X(warp_gradient, op::WarpGradient)                        \
+  X(find_mask, op::FindMask)                                \
+  X(broadcast, op::Broadcast)                               \
+  X(embed, op::Embed)                                       \
+  X(embed_gradient, EmbedGradientArgs)                      \
+  X(recur, TurnArgs<op::Recur>)                             \
+  X(recur_gradient, TurnArgs<op::RecurGradient>)            \
   X(fused, DevicePtr<FusedJob>)
 // clang-format on
 

@@ -159,11 +159,8 @@ class Launcher {
     for_patches(w, o.y, o.scratch, [&](const PatchArgs& run_of) {
       (*this)(op::MatMul{o.x + run_of.first * o.filters, o.kernel, run_of.patches, run_of.count,
                          w.patch(), o.filters, false, /*transpose_b=*/true});
-      if (is_pointwise(w)) return;
-      const Index images = run_of.count / (Index{w.down.output} * w.across.output) + 2;
-      run<Kernel::fold>(
-          over_elements(std::min(images, w.images) * w.down.input * w.across.input * w.channels),
-          run_of);
+      const Index floats = run_of.end() - run_of.start();
+      if (!is_pointwise(w) && floats > 0) run<Kernel::fold>(over_elements(floats), run_of);
     });
     finish(o.y, w.inputs(), w.channels, o);
   }
@@ -201,12 +198,56 @@ class Launcher {
   void operator()(const op::WarpGradient& o) {
     const Sampling& sampling = o.warping.sampling;
     const Index planes = o.warping.images * sampling.channels;
-    (*this)(op::Fill{o.dx, planes * sampling.height * sampling.width, 0});
+    const Index floats = planes * sampling.height * sampling.width;
+    if (o.warping.enlarges) return run<Kernel::enlargement_gradient>(over_elements(floats), o);
+    (*this)(op::Fill{o.dx, floats, 0});
     run<Kernel::warp_gradient>(over_elements(planes), o);
   }
 
+  void operator()(const op::FindMask& o) { run<Kernel::find_mask>(over_elements(o.rows), o); }
+
+  void operator()(const op::Broadcast& o) {
+    run<Kernel::broadcast>(over_elements(o.extents[0] * o.extents[1] * o.extents[2]), o);
+  }
+
+  void operator()(const op::Embed& o) { run<Kernel::embed>(over_elements(o.count * o.width), o); }
+
+  void operator()(const op::EmbedGradient& o) {
+    constexpr Index kRowsPerBucket = 64;
+    const Index buckets = std::min<Index>(ceil_div(o.table_rows, kRowsPerBucket), 256);
+    (*this)(op::Fill{o.table, o.table_rows * o.width, 0});
+    run<Kernel::embed_gradient>(over_elements(buckets * o.width), {o, buckets});
+  }
+
+  void operator()(const op::Recur& o) { recur<Kernel::recur>(o); }
+  void operator()(const op::RecurGradient& o) { recur<Kernel::recur_gradient>(o); }
+
  private:
   static constexpr Index kNormBlocks = kBlockThreads;
+
+  // A block takes one row in one direction. If the kernel is small, it makes its own products and
+  // takes many turns in a launch. If not, all rows share a product from cuBLAS at each turn.
+  template <Kernel kKernel, class Operation>
+  void recur(const Operation& o) {
+    constexpr Index kMostOwnWeights = Index{1} << 16;
+    constexpr Index kMostTurns = 256;  // to stay clear of a display's watchdog
+    const op::Recurrence& net = o.net;
+    const bool multiplies = net.units * net.width() <= kMostOwnWeights;
+    const Grid grid{blocks_for(net.states(), 1), 1, lanes_for(multiplies ? net.width() : net.units),
+                    1};
+    const Index turns = multiplies ? kMostTurns : 1;
+    for (Index done = 0; done < net.steps; done += turns) {
+      for (int way = 0; !multiplies && done > 0 && way < net.directions; ++way) {
+        const Floats narrow = o.scratch.at + net.narrow_at(way * net.rows);
+        const Floats wide = o.scratch.at + net.wide_at(way * net.rows);
+        (*this)(kKernel == Kernel::recur
+                    ? op::MatMul{narrow, net.kernels[way], wide, net.rows, net.width(), net.units}
+                    : op::MatMul{wide, net.kernels[way], narrow, net.rows, net.units, net.width(),
+                                 false, /*transpose_b=*/true});
+      }
+      run<kKernel>(grid, {o, done, std::min(turns, net.steps - done), multiplies});
+    }
+  }
 
   // Applies the `bias`, `rectify` and `gate` of `o` to a matrix.
   template <class Operation>

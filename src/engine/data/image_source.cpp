@@ -44,6 +44,7 @@ void ImageSource::start(std::uint64_t step, Index steps) {
   const Stopwatch::Lap lap(waiting);
   loader_.cancel();
   order_.start(step, steps);
+  taken_ = 0;
   has_delivered_ = false;
 }
 
@@ -51,8 +52,9 @@ void ImageSource::submit(Index most_pending) {
   while (loader_.pending() < most_pending) {
     const Index rows = order_.next();
     if (rows == 0) return;
-    loader_.submit(order_.rows().data() + order_.first(), rows,
-                   derive_key(options_.seed, Purpose::augmentation, order_.pass()));
+    loader_.submit(
+        order_.rows().data() + order_.first(), rows,
+        derive_key(options_.seed, Purpose::augmentation, order_.pass() + (options_.pass << 40U)));
   }
 }
 
@@ -65,6 +67,7 @@ Index ImageSource::next() {
     submit(most_pending);
     if (loader_.pending() == 0) break;
     batch_ = &loader_.take();
+    ++taken_;
     leave_out_failures();
     if (batch_->rows.empty()) continue;
     has_delivered_ = true;

@@ -20,6 +20,7 @@ struct ImageOptions {
   Index batch_size = 32;
   bool shuffles = false;
   Key seed = 0;
+  std::uint64_t pass = 0;  // tells apart the augmentation of passes that start at one step
   Config augmentation = {};
   bool repeats_pictures = false;  // as the targets
   int workers = 0;
@@ -47,6 +48,8 @@ class ImageSource final : public BatchSource {
   void keep_on_device(bool delivers) override;
 
   [[nodiscard]] const Loader::Batch& batch() const { return *batch_; }
+  // Since start(), with those that had no picture left.
+  [[nodiscard]] Index batches_taken() const { return taken_; }
 
  private:
   void submit(Index most_pending);
@@ -62,6 +65,7 @@ class ImageSource final : public BatchSource {
   Uploader uploader_;
   BatchOrder order_;  // ahead of the current batch by those that are pending
   Loader::Batch* batch_ = nullptr;
+  Index taken_ = 0;
   bool has_delivered_ = false;
   Loader loader_;  // last, so that its threads end before what they use
 };

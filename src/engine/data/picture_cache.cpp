@@ -8,7 +8,8 @@
 namespace minnow {
 
 std::size_t PictureCache::reserve(Pool& host, std::size_t budget, const std::string& owner) {
-  const std::size_t room = std::min(budget, host.room()) / Pool::kGranule * Pool::kGranule;
+  // Callbacks may need room of their own.
+  const std::size_t room = std::min(budget, host.room() / 2) / Pool::kGranule * Pool::kGranule;
   const std::size_t count =
       std::min(room / pictures_.bytes(), static_cast<std::size_t>(pictures_.count));
   values_ = allocate_if_room(host, count * pictures_.bytes(), owner);

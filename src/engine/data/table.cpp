@@ -11,13 +11,14 @@ namespace {
 
 class DenseTable final : public Table {
  public:
-  DenseTable(std::vector<Column> columns, Index rows) : columns_(std::move(columns)), rows_(rows) {
+  DenseTable(std::vector<Column> columns, Index rows, bool overlaps)
+      : columns_(std::move(columns)), rows_(rows), overlaps_(overlaps) {
     for (const Column& column : columns_) width_ += std::max<Index>(column.levels, 1);
   }
 
   [[nodiscard]] Index rows() const override { return rows_; }
   [[nodiscard]] Index width() const override { return width_; }
-  [[nodiscard]] bool dense() const override { return true; }
+  [[nodiscard]] bool dense() const override { return !overlaps_; }
 
   // This is a transposition, so it takes only as many rows at once as keep a line each in cache.
   void read(const std::int32_t* rows, Index count, float* out) const override {
@@ -48,6 +49,7 @@ class DenseTable final : public Table {
 
   std::vector<Column> columns_;
   Index rows_;
+  bool overlaps_;
   Index width_ = 0;
 };
 
@@ -110,7 +112,19 @@ std::vector<Column> array_columns(Column array, Index rows, const Shape& sample_
 }
 
 std::shared_ptr<const Table> make_dense_table(std::vector<Column> columns, Index rows) {
-  return std::make_shared<DenseTable>(std::move(columns), rows);
+  return std::make_shared<DenseTable>(std::move(columns), rows, false);
+}
+
+std::shared_ptr<const Table> make_window_table(const std::vector<Column>& series, Index series_rows,
+                                               Index steps, Index spacing) {
+  const Index rows = series_rows - (steps - 1) * spacing;
+  if (steps < 1 || spacing < 1 || rows < 1) reject("The series is shorter than one window.");
+  std::vector<Column> columns;
+  columns.reserve(static_cast<std::size_t>(element_count({steps, length(series)})));
+  for (Index step = 0; step < steps; ++step) {
+    for (const Column& column : series) columns.push_back(column + step * spacing);
+  }
+  return std::make_shared<DenseTable>(std::move(columns), rows, true);
 }
 
 std::shared_ptr<const Table> make_sparse_table(const SparseColumns& matrix) {

@@ -43,6 +43,10 @@ std::vector<Column> array_columns(Column array, Index rows, const Shape& sample_
 
 std::shared_ptr<const Table> make_dense_table(std::vector<Column> columns, Index rows);
 
+// Row i is `steps` rows of a series, `spacing` apart, from its row i. They are never all copied.
+std::shared_ptr<const Table> make_window_table(const std::vector<Column>& series, Index series_rows,
+                                               Index steps, Index spacing);
+
 // Borrowed compressed columns: column j has the entries from starts[j] up to starts[j + 1].
 struct SparseColumns {
   const std::int32_t* starts;

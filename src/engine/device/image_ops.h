@@ -107,6 +107,8 @@ struct Warping {
   int height, width;
   Floats maps;
   Index map_stride;
+  // A promise that the maps only enlarge each whole image by whole factors.
+  bool enlarges = false;
 };
 
 struct Warp {

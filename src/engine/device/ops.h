@@ -11,6 +11,7 @@
 
 #include "device/dense_ops.h"
 #include "device/image_ops.h"
+#include "device/sequence_ops.h"
 
 namespace minnow {
 
@@ -55,7 +56,13 @@ namespace minnow {
   X(Unpooling, unpooling)                                     \
   X(DrawMaps, draw_maps)                                      \
   X(Warp, warp)                                               \
-  X(WarpGradient, warp_gradient)
+  X(WarpGradient, warp_gradient)                              \
+  X(FindMask, find_mask)                                      \
+  X(Broadcast, broadcast)                                     \
+  X(Embed, embed)                                             \
+  X(EmbedGradient, embed_gradient)                            \
+  X(Recur, recur)                                             \
+  X(RecurGradient, recur_gradient)
 // clang-format on
 
 template <class Ignored, class... Types>

@@ -64,9 +64,9 @@ class Confusion final : public Metric {
       predicted = tape.scratch(count);
       tape.emit(op::Activate{Activation::sigmoid, comparison.predicted.data, predicted, count});
     }
-    tape.emit(op::TallyBins{predicted, comparison.target, comparison.weights,
-                            tape.constant(thresholds_), totals, count, count / tape.rows(),
-                            length(thresholds_)});
+    tape.emit(op::TallyBins{
+        predicted, comparison.target, comparison.weights, tape.constant(thresholds_), totals, count,
+        comparison.rows_per_weight() * comparison.predicted.columns(), length(thresholds_)});
   }
 
   [[nodiscard]] double result(const double* totals) const override {

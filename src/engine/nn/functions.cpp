@@ -18,21 +18,21 @@ Tensor softmax(Tape& tape, const Tensor& x) {
 
 }  // namespace
 
-ActivationFunction::ActivationFunction(const Config& config)
-    : softmax_(config.text("activation") == "softmax") {
+ActivationFunction::ActivationFunction(const Config& config, const char* key)
+    : softmax_(config.text(key) == "softmax") {
   if (softmax_) return;
-  activation_ = config.choice<Activation>("activation", {{"linear", Activation::linear},
-                                                         {"relu", Activation::relu},
-                                                         {"leaky_relu", Activation::leaky_relu},
-                                                         {"sigmoid", Activation::sigmoid},
-                                                         {"tanh", Activation::tanh},
-                                                         {"elu", Activation::elu},
-                                                         {"selu", Activation::selu},
-                                                         {"gelu", Activation::gelu},
-                                                         {"silu", Activation::silu},
-                                                         {"softplus", Activation::softplus},
-                                                         {"softsign", Activation::softsign},
-                                                         {"exponential", Activation::exponential}});
+  activation_ = config.choice<Activation>(key, {{"linear", Activation::linear},
+                                                {"relu", Activation::relu},
+                                                {"leaky_relu", Activation::leaky_relu},
+                                                {"sigmoid", Activation::sigmoid},
+                                                {"tanh", Activation::tanh},
+                                                {"elu", Activation::elu},
+                                                {"selu", Activation::selu},
+                                                {"gelu", Activation::gelu},
+                                                {"silu", Activation::silu},
+                                                {"softplus", Activation::softplus},
+                                                {"softsign", Activation::softsign},
+                                                {"exponential", Activation::exponential}});
 }
 
 Tensor ActivationFunction::apply(Tape& tape, const Tensor& x) const {
@@ -52,6 +52,25 @@ Tensor ActivationFunction::apply(Tape& tape, const Tensor& x) const {
     y.logits = x.data;
   }
   return y;
+}
+
+Activation ActivationFunction::for_cell() const {
+  if (softmax_ || slope_needs_input(activation_)) {
+    reject("can't have softmax, gelu, silu or softplus as an activation within its steps.");
+  }
+  return activation_;
+}
+
+Tensor add_tensors(Tape& tape, const Tensor& a, const Tensor& b) {
+  const Index count = tape.count(a);
+  Tensor sum = tape.tensor(a.shape);
+  tape.emit(op::Add{a.data, b.data, sum.data, count});
+  tape.on_backward(sum.data, {a.data, b.data},
+                   [&tape, count, first = a.data, second = b.data](Floats dy) {
+                     tape.pass(first, count, dy);
+                     tape.pass(second, count, dy);
+                   });
+  return sum;
 }
 
 void require_recyclable(const Config& config, const std::string& name, Index count) {

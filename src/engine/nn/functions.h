@@ -9,9 +9,11 @@ namespace minnow {
 // The setting `activation`: an element-wise function, or softmax along the last axis.
 class ActivationFunction {
  public:
-  explicit ActivationFunction(const Config& config);
+  explicit ActivationFunction(const Config& config, const char* key = "activation");
 
   Tensor apply(Tape& tape, const Tensor& x) const;
+  // Rejects a function that a recurrent cell can't have.
+  [[nodiscard]] Activation for_cell() const;
 
  private:
   bool softmax_;
@@ -21,6 +23,8 @@ class ActivationFunction {
 // A setting with one value or `count` of them, as `count` constants.
 void require_recyclable(const Config& config, const std::string& name, Index count);
 Floats recycled(Tape& tape, const std::vector<double>& given, Index count);
+
+Tensor add_tensors(Tape& tape, const Tensor& a, const Tensor& b);
 
 // x * scale + shift along the last axis. Either may be null.
 Tensor scale_and_shift(Tape& tape, const Tensor& x, Floats scale, Floats shift);

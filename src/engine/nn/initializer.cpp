@@ -115,6 +115,12 @@ void initialize(const Config& config, const Shape& shape, Key key, float* values
       }
       break;
   }
+  // An LSTM's forget gate starts open, whatever its other biases are.
+  if (!config.has("ones")) return;
+  const std::vector<Index> ends = config.integers("ones");
+  if (ends.size() != 2 || ends[0] < 0 || ends[0] > ends[1] || ends[1] > count)
+    reject("An initializer is malformed.");
+  std::fill(values + ends[0], values + ends[1], 1.0F);
 }
 
 }  // namespace minnow

@@ -54,6 +54,27 @@ class Layer {
 
   // Emits the forward operations, and registers the backward ones with tape.on_backward().
   virtual Tensor apply(Tape& tape, const Call& call) const = 0;
+
+  // The mask of the output. As in Keras, it is lost unless the layer knows better.
+  virtual Floats mask(Tape& /*tape*/, const Call& /*call*/, const Tensor& /*output*/) const {
+    return {};
+  }
+};
+
+// A layer that works on each step alone, and so passes its input's mask on.
+class StepwiseLayer : public Layer {
+ public:
+  Floats mask(Tape& /*tape*/, const Call& call, const Tensor& /*output*/) const final {
+    return call.inputs[0].mask;
+  }
+};
+
+// A layer whose apply() sets the mask.
+class MaskingLayer : public Layer {
+ public:
+  Floats mask(Tape& /*tape*/, const Call& /*call*/, const Tensor& output) const final {
+    return output.mask;
+  }
 };
 
 std::unique_ptr<Layer> make_layer(const std::string& kind, const Config& config);

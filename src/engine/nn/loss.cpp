@@ -54,7 +54,7 @@ Floats Loss::plan(Tape& tape, const Comparison& comparison, float gradient_scale
   tape.contribute(operands.predicted, tape.count(predicted), [&](Floats gradient) {
     operands.gradient = gradient;
     operands.weights = comparison.weights;
-    operands.rows_per_weight = comparison.rows_per_sample();
+    operands.rows_per_weight = comparison.rows_per_weight();
     operands.scale = gradient_scale;
     emit();
   });

@@ -10,12 +10,13 @@ namespace minnow {
 struct Comparison {
   Tensor predicted;
   Floats target;
-  Floats weights;  // of each sample; may be null
+  Floats weights;  // of each sample, or if the output has a mask, of each row; may be null
 
   // An output with several axes has a row for each place along all but the last.
   [[nodiscard]] Index rows_per_sample() const {
     return element_count(predicted.shape) / predicted.columns();
   }
+  [[nodiscard]] Index rows_per_weight() const { return predicted.mask ? 1 : rows_per_sample(); }
 };
 
 class Loss {

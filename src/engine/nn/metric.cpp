@@ -17,7 +17,7 @@ class Mean : public Metric {
                         comparison.weights,
                         totals,
                         tape.lines(comparison.predicted),
-                        comparison.rows_per_sample(),
+                        comparison.rows_per_weight(),
                         1,
                         {}});
   }

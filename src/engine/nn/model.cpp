@@ -7,14 +7,15 @@ namespace minnow {
 Plan make_plan(const Model& model, const BatchKind& kind) {
   Tape tape(kind.mode, kind.rows, kind.batch_rows);
   if (kind.mode == Mode::predict) {
-    for (const Tensor& output : model.network.forward(tape).outputs) tape.output(output);
+    for (const Tensor& output : model.network.forward(tape, kind.stretches).outputs)
+      tape.output(output);
     return std::move(tape).finish();
   }
   if (!model.objective) reject("The model has no loss.");
   if (tape.training() && !model.optimizer) reject("The model has no optimizer.");
   const std::vector<Penalty> penalties = model.network.track_weights(tape);
   if (kind.rows > 0) {
-    model.objective->plan(tape, model.network.forward(tape), kind.weighted);
+    model.objective->plan(tape, model.network.forward(tape, kind.stretches), kind.weighted);
     tape.backward();
   }
   if (kind.rows == 0 || kind.rows == kind.batch_rows) {
@@ -35,6 +36,9 @@ double multiplications_in(const Plan& plan) {
       add(o.m * o.n, o.k);
     } else if constexpr (std::is_base_of_v<op::Filtering, Operation>) {
       add(o.window.outputs() * o.filters, o.window.patch());
+    } else if constexpr (std::is_same_v<Operation, op::Recur> ||
+                         std::is_same_v<Operation, op::RecurGradient>) {
+      add(o.net.states() * o.net.steps * o.net.width(), o.net.units);
     }
   };
   for (const Op& operation : plan.ops) std::visit(add_products, operation);

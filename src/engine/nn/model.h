@@ -19,10 +19,11 @@ struct BatchKind {
   Index rows;
   bool weighted = false;
   Index batch_rows = rows;
+  std::vector<Index> stretches = {};  // as Network gives them
 
   bool operator==(const BatchKind& other) const {
-    return std::tie(mode, rows, weighted, batch_rows) ==
-           std::tie(other.mode, other.rows, other.weighted, other.batch_rows);
+    return std::tie(mode, rows, weighted, batch_rows, stretches) ==
+           std::tie(other.mode, other.rows, other.weighted, other.batch_rows, other.stretches);
   }
 };
 

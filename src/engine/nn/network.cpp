@@ -27,9 +27,11 @@ void check_sample_shape(const Shape& shape) {
   element_count(shape);
 }
 
-bool same_shapes(const std::vector<WeightSpec>& a, const std::vector<WeightSpec>& b) {
-  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
-                    [](const WeightSpec& x, const WeightSpec& y) { return x.shape == y.shape; });
+void require_same_weights(const LayerSpec& layer, const std::vector<WeightSpec>& a,
+                          const std::vector<WeightSpec>& b) {
+  const auto same = [](const WeightSpec& x, const WeightSpec& y) { return x.shape == y.shape; };
+  if (std::equal(a.begin(), a.end(), b.begin(), b.end(), same)) return;
+  reject("Layer '" + layer.name + "' is used on inputs that need different weights.");
 }
 
 }  // namespace
@@ -67,8 +69,8 @@ void Network::infer_shapes() {
     if (!member.layer) {
       member.layer = make_layer(spec.kind, spec.config);
       member.weights = std::move(signature.weights);
-    } else if (!same_shapes(member.weights, signature.weights)) {
-      reject("Layer '" + spec.name + "' is used on inputs that need different weights.");
+    } else {
+      require_same_weights(spec, member.weights, signature.weights);
     }
     shapes_.push_back(std::move(signature.output));
   }
@@ -108,23 +110,49 @@ std::vector<Penalty> Network::track_weights(Tape& tape) const {
   return penalties;
 }
 
-ForwardPass Network::forward(Tape& tape) const {
+std::vector<Index> Network::stretches(const std::vector<Index>& widths) const {
+  std::vector<Index> extents;
+  for (const auto& [input, axis] : graph_.open_axes) {
+    const Shape& shape = element(graph_.inputs, input);
+    extents.push_back(element(widths, input) / (element_count(shape) / element(shape, axis)));
+  }
+  return extents;
+}
+
+std::vector<Shape> Network::stretched_shapes(const std::vector<Index>& extents) const {
+  if (extents.empty()) return shapes_;
+  std::vector<Shape> shapes = graph_.inputs;
+  for (std::size_t i = 0; i < extents.size(); ++i) {
+    shapes.data()[graph_.open_axes[i].input].data()[graph_.open_axes[i].axis] = extents[i];
+  }
+  for (const Graph::Node& node : graph_.nodes) {
+    const LayerSpec& spec = element(graph_.layers, node.layer);
+    Signature signature = infer_signature(spec, pick(shapes, node.inputs));
+    require_same_weights(spec, element(members_, node.layer).weights, signature.weights);
+    shapes.push_back(std::move(signature.output));
+  }
+  return shapes;
+}
+
+ForwardPass Network::forward(Tape& tape, const std::vector<Index>& extents) const {
+  const std::vector<Shape> shapes = stretched_shapes(extents);
   ForwardPass pass;
   std::vector<Tensor> values;
   values.reserve(shapes_.size());
-  for (const Shape& shape : graph_.inputs) {
-    values.push_back({tape.field(element_count(shape)), shape});
+  for (std::size_t i = 0; i < graph_.inputs.size(); ++i) {
+    values.push_back({tape.field(element_count(shapes[i])), shapes[i]});
   }
   for (const Graph::Node& node : graph_.nodes) {
     const LayerSpec& spec = element(graph_.layers, node.layer);
     const Member& member = element(members_, node.layer);
     const bool training = node.training.value_or(tape.training());
-    Call call{pick(values, node.inputs), {},    shapes_[values.size()], training,
+    Call call{pick(values, node.inputs), {},    shapes[values.size()], training,
               !spec.trainable,           seed_, length(values)};
     for (std::size_t i = 0; i < member.weights.size(); ++i) {
       call.weights.push_back(weights_[member.first_weight + i].in(Region::weights));
     }
-    const Tensor& y = values.emplace_back(member.layer->apply(tape, call));
+    Tensor& y = values.emplace_back(member.layer->apply(tape, call));
+    y.mask = member.layer->mask(tape, call, y);
     if (const Regularizer activity = regularizer_of(spec.config, "activity_regularizer")) {
       pass.penalties.push_back(
           {y.data, tape.count(y), activity, 1 / static_cast<double>(tape.batch_rows())});

@@ -31,6 +31,12 @@ struct Graph {
   std::vector<LayerSpec> layers;
   std::vector<Node> nodes;
   std::vector<Index> outputs;
+
+  // An axis of an input whose length can change from batch to batch: at most one for each input.
+  struct OpenAxis {
+    Index input, axis;
+  };
+  std::vector<OpenAxis> open_axes = {};
 };
 
 // The one place where shapes are inferred. An error names the layer.
@@ -73,8 +79,11 @@ class Network {
 
   // Asks for the gradients of the trained weights, and returns their penalties.
   std::vector<Penalty> track_weights(Tape& tape) const;
-  // Adds a field to the tape for each input.
-  ForwardPass forward(Tape& tape) const;
+  // The length of each open axis, in a batch whose fields have these widths.
+  [[nodiscard]] std::vector<Index> stretches(const std::vector<Index>& widths) const;
+
+  // Adds a field to the tape for each input. Without `extents`, open axes are as in the graph.
+  ForwardPass forward(Tape& tape, const std::vector<Index>& extents = {}) const;
 
  private:
   struct Member {
@@ -83,6 +92,7 @@ class Network {
     std::size_t first_weight = 0;
   };
 
+  [[nodiscard]] std::vector<Shape> stretched_shapes(const std::vector<Index>& extents) const;
   void infer_shapes();
   void place_weights();
 

@@ -1,5 +1,7 @@
 #include "nn/objective.h"
 
+#include "nn/masks.h"
+
 namespace minnow {
 namespace {
 
@@ -7,6 +9,13 @@ constexpr Doubles kTotals = start_of<double>(Region::totals);
 
 FaultPtr fault_in(const Tape& tape) {
   return tape.training() ? start_of<Fault>(Region::fault) : FaultPtr{};
+}
+
+Floats weights_for(Tape& tape, const Comparison& comparison, Floats of_samples) {
+  const Floats mask = comparison.predicted.mask;
+  if (!mask) return of_samples;
+  return broadcast(tape, op::Combine::multiply, mask, of_samples,
+                   Spread::by_row(tape.rows(), comparison.rows_per_sample()));
 }
 
 [[noreturn]] void reject_metric(const std::string& name, bool sparse_loss) {
@@ -62,20 +71,25 @@ void Objective::plan(Tape& tape, const ForwardPass& pass, bool weighted) const {
   for (std::size_t i = 0; i < heads_.size(); ++i) {
     const Tensor& y = pass.outputs[i];
     const Index width = element_count(y.shape) / (heads_[i].loss.sparse() ? y.columns() : 1);
-    comparisons.push_back({y, tape.field(width), {}});
+    comparisons.push_back({y, tape.field(width), y.mask});
   }
   for (std::size_t i = 0; i < heads_.size(); ++i) {
     const Head& head = heads_[i];
     Comparison comparison = comparisons[i];
-    if (weighted) comparison.weights = tape.field(1);
+    if (weighted) comparison.weights = weights_for(tape, comparison, tape.field(1));
+    // A mean is over the steps that a mask keeps, which only the device can count.
     const Index lines = tape.lines(comparison.predicted);
+    const Floats mask = comparison.predicted.mask;
+    Comparison costs = comparison;
+    if (mask && !head.sums) costs.weights = per_kept_step(tape, comparison.weights, mask, lines);
     const double reduction =
-        head.sums ? 1 : 1 / static_cast<double>(tape.batch_rows() * comparison.rows_per_sample());
+        head.sums || mask ? 1
+                          : 1 / static_cast<double>(tape.batch_rows() * costs.rows_per_sample());
     const Floats values =
-        head.loss.plan(tape, comparison, static_cast<float>(head.loss_weight * reduction));
-    tape.emit(op::Tally{values, comparison.weights, kTotals + head.first_total, lines,
-                        comparison.rows_per_sample(),
-                        reduction * static_cast<double>(tape.batch_rows()), fault_in(tape)});
+        head.loss.plan(tape, costs, static_cast<float>(head.loss_weight * reduction));
+    tape.emit(op::Tally{values, costs.weights, kTotals + head.first_total, lines,
+                        costs.rows_per_weight(), reduction * static_cast<double>(tape.batch_rows()),
+                        fault_in(tape)});
     for (const Score& score : head.scores) {
       score.metric->plan(tape, score.weighted ? comparison : comparisons[i],
                          kTotals + score.first_total);

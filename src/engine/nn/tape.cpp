@@ -1,5 +1,7 @@
 #include "nn/tape.h"
 
+#include <algorithm>
+
 #include <utility>
 
 #include "nn/layout.h"
@@ -20,6 +22,12 @@ Floats Tape::scratch(Index count) {
   return start_of<float>(static_cast<Region>(kRegionCount + scratch_bytes_.size() - 1));
 }
 
+Floats Tape::filled(Index count, float value) {
+  const Floats values = scratch(count);
+  emit(op::Fill{values, count, value});
+  return values;
+}
+
 Floats Tape::constant(const std::vector<float>& values) {
   const Floats address = start_of<float>(Region::constants) + length(plan_.constants);
   plan_.constants.insert(plan_.constants.end(), values.begin(), values.end());
@@ -31,14 +39,15 @@ Floats Tape::field(Index width) {
   return plan_.fields.emplace_back(scratch(rows_ * width));
 }
 
+bool Tape::tracks_any(const std::vector<Floats>& values) const {
+  return std::any_of(values.begin(), values.end(), [this](Floats value) { return tracks(value); });
+}
+
 void Tape::on_backward(Floats output, const std::vector<Floats>& inputs,
                        std::function<void(Floats)> step) {
-  for (const Floats input : inputs) {
-    if (!tracks(input)) continue;
-    gradients_[output.address] = {};
-    steps_.push_back({output, std::move(step)});
-    return;
-  }
+  if (!tracks_any(inputs)) return;
+  gradients_[output.address] = {};
+  steps_.push_back({output, std::move(step)});
 }
 
 void Tape::contribute(Floats value, Index count, const std::function<void(Floats)>& write) {

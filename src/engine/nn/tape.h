@@ -18,6 +18,8 @@ struct Tensor {
   // The function that made `data` from `logits`. Cross-entropy is exact on the logits.
   Squash squash = Squash::none;
   Floats logits = {};
+  // If set, a value for each place along all axes but the last: 0 for padding, and otherwise 1.
+  Floats mask = {};
 
   [[nodiscard]] Index columns() const { return shape.back(); }
 };
@@ -41,6 +43,7 @@ class Tape {
   Floats scratch(Index count);
   Tensor tensor(const Shape& shape) { return {scratch(rows_ * element_count(shape)), shape}; }
   Scratch room(Index count) { return {scratch(count), count}; }
+  Floats filled(Index count, float value);
   Floats constant(const std::vector<float>& values);
   // A buffer that the batch source fills.
   Floats field(Index width);
@@ -59,6 +62,8 @@ class Tape {
     gradients_[weight.address] = {rows_ < batch_rows_ ? home : Floats{}, home};
   }
   [[nodiscard]] bool tracks(Floats value) const { return gradients_.count(value.address) > 0; }
+
+  [[nodiscard]] bool tracks_any(const std::vector<Floats>& values) const;
 
   // If any of `inputs` is tracked, so is `output`, and backward() calls `step` with its gradient.
   void on_backward(Floats output, const std::vector<Floats>& inputs,

@@ -4,7 +4,8 @@ namespace minnow {
 
 BatchKind kind_of(const Model& model, const Feed& feed, Index rows) {
   const Index plain_fields = model.network.input_count() + model.network.output_count();
-  return {feed.mode, rows, length(feed.source->widths()) > plain_fields};
+  const std::vector<Index>& widths = feed.source->widths();
+  return {feed.mode, rows, length(widths) > plain_fields, rows, model.network.stretches(widths)};
 }
 
 void require_widths(const BatchSource& source, const Plan& plan) {

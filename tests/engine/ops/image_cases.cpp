@@ -268,8 +268,23 @@ void for_samples(const op::Warping& w, const Reals& maps, const Body& body) {
   }
 }
 
+void enlargement_gradient(const Check& check) {
+  OpCase c("enlarged");
+  const auto map = c.given({0.5, 0, -0.25, 0, 0.25, -0.375});
+  const op::Warping w{{3, 2, 5}, 2, 6, 8, map, 0, true};
+  const auto dy = c.random(2 * 6 * 8 * 5);
+  Reals sums(2 * 3 * 2 * 5);
+  for_samples(w, map.values, [&](Index result, Index source, double weight) {
+    sums[source] += weight * dy[result];
+  });
+  const Floats dx = c.output(length(sums));
+  c.expect(dx, length(sums), [&](Index i) { return sums[i]; });
+  check(c, op::WarpGradient{w, dy, dx});
+}
+
 template <bool kGradient>
 void warp(const Check& check) {
+  if (kGradient) enlargement_gradient(check);
   for (const Border border : {Border::constant, Border::nearest, Border::reflect, Border::wrap}) {
     for (const bool bilinear : kBoth) {
       for (const auto& [images, channels] : {std::pair{2, 1}, {3, 3}, {9, 19}}) {

@@ -103,6 +103,7 @@ struct OpFamily {
 std::vector<OpFamily> elementwise_families();
 std::vector<OpFamily> matrix_families();
 std::vector<OpFamily> image_families();
+std::vector<OpFamily> sequence_families();
 std::vector<OpFamily> loss_families();
 std::vector<OpFamily> update_families();
 

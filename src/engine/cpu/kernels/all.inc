@@ -18,6 +18,8 @@
 #include "cpu/kernels/convolution.inc"
 #include "cpu/kernels/pooling.inc"
 #include "cpu/kernels/warps.inc"
+#include "cpu/kernels/recurrence.inc"
+#include "cpu/kernels/sequences.inc"
 #include "cpu/kernels/tallies.inc"
 #include "cpu/kernels/update.inc"
 // clang-format on

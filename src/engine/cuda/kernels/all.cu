@@ -2,3 +2,4 @@
 #include "cuda/kernels/fused.cu"
 #include "cuda/kernels/grid.cu"
 #include "cuda/kernels/images.cu"
+#include "cuda/kernels/sequences.cu"

@@ -51,11 +51,8 @@ MINNOW_INLINE int place_over(const Slide& slide, int at, int tap) {
 // Adds the patches to the images that they lie on.
 MINNOW_KERNEL(fold, o) {
   const Window& w = o.window;
-  const int outputs = w.down.output * w.across.output;
-  const int floats = w.down.input * w.across.input * w.channels;
-  const Index start = o.first / outputs * floats;
-  const Index end = ((o.first + o.count - 1) / outputs + 1) * floats;
-  for_elements(end - start, [&](Index i) {
+  const Index start = o.start();
+  for_elements(o.end() - start, [&](Index i) {
     const Spot input(start + i, w.down.input, w.across.input, w.channels);
     float sum = load(o.images, start + i);
     for (int down = 0; down < w.down.size; ++down) {
@@ -150,6 +147,30 @@ MINNOW_KERNEL(warp, o) {
     const Footprint footprint =
         footprint_of(w.sampling, map_of(w, result.image), result.row, result.column);
     store(o.y, i, footprint.blend(result.channel, [&](int at) { return load(o.x, start + at); }));
+  });
+}
+
+// A pixel reaches only the results that lie over it and its neighbours.
+MINNOW_KERNEL(enlargement_gradient, o) {
+  const op::Warping& w = o.warping;
+  const Sampling& s = w.sampling;
+  const int tall = w.height / s.height;
+  const int wide = w.width / s.width;
+  for_elements(start_of(s, w.images), [&](Index i) {
+    const Spot source(i, s.height, s.width, s.channels);
+    const Map map = map_of(w, source.image);
+    const int start = (source.row * s.width + source.column) * s.channels;
+    float sum = 0;
+    for (int near = 0; near < 9 * tall * wide; ++near) {
+      const int row = (source.row - 1) * tall + near / (3 * wide);
+      const int column = (source.column - 1) * wide + near % (3 * wide);
+      if (row < 0 || row >= w.height || column < 0 || column >= w.width) continue;
+      const Footprint footprint = footprint_of(s, map, row, column);
+      const float share = footprint.blend(0, [&](int at) { return at == start ? 1.0F : 0.0F; });
+      const Index pixel = (source.image * w.height + row) * w.width + column;
+      if (share != 0) sum += share * load(o.dy, pixel * s.channels + source.channel);
+    }
+    store(o.dx, i, sum);
   });
 }
 

@@ -5,7 +5,7 @@
 namespace minnow {
 namespace {
 
-class ActivationLayer final : public Layer {
+class ActivationLayer final : public StepwiseLayer {
  public:
   explicit ActivationLayer(const Config& config) : activation_(config) {}
 

@@ -1,5 +1,7 @@
 // The sum of inputs of one shape.
+#include "nn/functions.h"
 #include "nn/layer.h"
+#include "nn/masks.h"
 
 namespace minnow {
 namespace {
@@ -19,18 +21,13 @@ class Add final : public Layer {
 
   Tensor apply(Tape& tape, const Call& call) const override {
     Tensor sum = call.inputs[0];
-    const Index count = tape.count(sum);
-    for (std::size_t i = 1; i < call.inputs.size(); ++i) {
-      const Floats a = sum.data;
-      const Floats b = call.inputs[i].data;
-      sum = tape.tensor(call.output);
-      tape.emit(op::Add{a, b, sum.data, count});
-      tape.on_backward(sum.data, {a, b}, [=, &tape](Floats dy) {
-        tape.pass(a, count, dy);
-        tape.pass(b, count, dy);
-      });
-    }
+    for (std::size_t i = 1; i < call.inputs.size(); ++i)
+      sum = add_tensors(tape, sum, call.inputs[i]);
     return sum;
+  }
+
+  Floats mask(Tape& tape, const Call& call, const Tensor& /*output*/) const override {
+    return union_of_masks(tape, call.inputs);
   }
 };
 

@@ -1,5 +1,8 @@
 // Joins inputs along one axis.
+#include <algorithm>
+
 #include "nn/layer.h"
+#include "nn/masks.h"
 
 namespace minnow {
 namespace {
@@ -47,6 +50,21 @@ class Concatenate final : public Layer {
       }
     });
     return y;
+  }
+
+  // The masks of sequences that are put end to end are joined in the same way.
+  Floats mask(Tape& tape, const Call& call, const Tensor& /*output*/) const override {
+    const auto axis = find_axis(axis_, call.output);
+    if (axis + 1 == call.output.size()) return union_of_masks(tape, call.inputs);
+    const auto is_masked = [](const Tensor& x) { return static_cast<bool>(x.mask); };
+    if (std::none_of(call.inputs.begin(), call.inputs.end(), is_masked)) return {};
+    Call masks = call;
+    masks.output.back() = 1;
+    for (Tensor& x : masks.inputs) {
+      x.shape.back() = 1;
+      x.data = x.mask ? x.mask : tape.filled(tape.count(x), 1);
+    }
+    return apply(tape, masks).data;
   }
 
  private:

@@ -95,6 +95,7 @@ class ConvolutionLayer final : public Layer {
 };
 
 [[maybe_unused]] const bool kConvolutionRegistered =
+    register_layer<ConvolutionLayer<false>>("conv1d") &&
     register_layer<ConvolutionLayer<false>>("conv2d") &&
     register_layer<ConvolutionLayer<true>>("conv2d_transpose");
 

@@ -5,7 +5,7 @@
 namespace minnow {
 namespace {
 
-class Dense final : public Layer {
+class Dense final : public StepwiseLayer {
  public:
   explicit Dense(const Config& config)
       : config_(config), units_(config.integer("units")), activation_(config) {}

@@ -4,7 +4,7 @@
 namespace minnow {
 namespace {
 
-class Dropout final : public Layer {
+class Dropout final : public StepwiseLayer {
  public:
   explicit Dropout(const Config& config) : config_(config), rate_(config.real("rate")) {
     if (rate_ < 0 || rate_ >= 1) reject("needs a `rate` of at least 0 and below 1.");

@@ -4,7 +4,7 @@
 namespace minnow {
 namespace {
 
-class LayerNormalization final : public Layer {
+class LayerNormalization final : public StepwiseLayer {
  public:
   explicit LayerNormalization(const Config& config)
       : affine_(config), epsilon_(config.real("epsilon")) {}

@@ -5,7 +5,7 @@
 namespace minnow {
 namespace {
 
-class Normalization final : public Layer {
+class Normalization final : public StepwiseLayer {
  public:
   explicit Normalization(const Config& config) : config_(config), given_(config.has("mean")) {}
 

@@ -1,5 +1,6 @@
 // The largest or the mean of each channel: within a sliding window, or over all of a sample.
 #include "nn/layer.h"
+#include "nn/masks.h"
 #include "nn/windows.h"
 
 namespace minnow {
@@ -13,8 +14,25 @@ Window countable(const Window& window, op::Summary summary) {
   return window;
 }
 
+// Masked steps count for nothing. A window that has no others gives zeros, and is masked.
+Tensor pool_kept_steps(Tape& tape, const Tensor& x, const Window& window, op::Summary summary,
+                       const Shape& output) {
+  if (!x.mask) return pool(tape, x, window, summary, output);
+  Window over_mask = window;
+  over_mask.channels = 1;
+  const Index places = element_count(output) / output.back();
+  const Floats counts = pool(tape, {x.mask, x.shape}, over_mask, op::Summary::sum, {places}).data;
+  const Floats mask = find_mask(tape, counts, tape.rows() * places, 1);
+  const bool largest = summary == op::Summary::largest;
+  const Tensor kept = by_step(tape, largest ? op::Combine::hide : op::Combine::multiply, x, x.mask);
+  const Tensor pooled = pool(tape, kept, window, largest ? summary : op::Summary::sum, output);
+  Tensor y = by_step(tape, op::Combine::divide, pooled, largest ? mask : counts);
+  y.mask = mask;
+  return y;
+}
+
 template <op::Summary kSummary>
-class PoolingLayer final : public Layer {
+class PoolingLayer final : public MaskingLayer {
  public:
   explicit PoolingLayer(const Config& config) : steppings_(steppings_of(config, "pool_size")) {
     if (config.has("dilation_rate")) reject("can't have a `dilation_rate`.");
@@ -27,7 +45,7 @@ class PoolingLayer final : public Layer {
 
   Tensor apply(Tape& tape, const Call& call) const override {
     const Tensor& x = call.inputs[0];
-    return pool(tape, x, window_over(x.shape, steppings_), kSummary, call.output);
+    return pool_kept_steps(tape, x, window_over(x.shape, steppings_), kSummary, call.output);
   }
 
  private:
@@ -47,7 +65,7 @@ class GlobalPooling final : public Layer {
 
   Tensor apply(Tape& tape, const Call& call) const override {
     const Tensor& x = call.inputs[0];
-    return pool(tape, x, whole(x.shape), kSummary, call.output);
+    return pool_kept_steps(tape, x, whole(x.shape), kSummary, call.output);
   }
 
  private:
@@ -60,6 +78,10 @@ class GlobalPooling final : public Layer {
 };
 
 [[maybe_unused]] const bool kPoolingRegistered =
+    register_layer<PoolingLayer<op::Summary::largest>>("max_pooling1d") &&
+    register_layer<PoolingLayer<op::Summary::mean>>("average_pooling1d") &&
+    register_layer<GlobalPooling<op::Summary::largest, 1>>("global_max_pooling1d") &&
+    register_layer<GlobalPooling<op::Summary::mean, 1>>("global_average_pooling1d") &&
     register_layer<PoolingLayer<op::Summary::largest>>("max_pooling2d") &&
     register_layer<PoolingLayer<op::Summary::mean>>("average_pooling2d") &&
     register_layer<GlobalPooling<op::Summary::largest, 2>>("global_max_pooling2d") &&

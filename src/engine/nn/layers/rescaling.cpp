@@ -5,7 +5,7 @@
 namespace minnow {
 namespace {
 
-class Rescaling final : public Layer {
+class Rescaling final : public StepwiseLayer {
  public:
   explicit Rescaling(Config config) : config_(std::move(config)) {}
 

@@ -1,0 +1,94 @@
+// Recurrent layers. A task takes some rows through all steps in one direction, so threads never
+// meet between steps.
+
+#include "device/sequences.inc"
+
+struct UnitLanes {
+  Index unit;
+  int lanes;
+
+  [[nodiscard]] MINNOW_INLINE Vec read(Floats from, Index line) const {
+    return load(host(from) + line + unit, lanes);
+  }
+  MINNOW_INLINE void write(Floats to, Index line, Vec value) const {
+    store(host(to) + line + unit, lanes, value);
+  }
+};
+
+// Stores each panel's columns as a matrix of their own, which products then read in place.
+void pack_whole(const Factor& b, Index columns, float* to) {
+  for_panels(b, 0, columns, kBlockRows, [&](const Panel& panel) {
+    float* start = to + panel.column * b.depth + panel.first * panel.width;
+    for (Index p = 0; p < panel.depth; ++p) {
+      copy_row(panel.b + p * panel.stride, start + p * panel.width, panel.width);
+    }
+  });
+}
+
+void multiply_packed(const float* a, const float* packed, float* c, Index m, Index n, Index k) {
+  for (Index column = 0, width = 0; column < n; column += width) {
+    width = panel_width(n - column);
+    for_panels({packed + column * k, width, k}, 0, width, m, [&](const Panel& panel) {
+      multiply_panel(Strided<false>{a + panel.first, k, c + column, n}, panel, {panel.first > 0},
+                     m);
+    });
+  }
+}
+
+template <op::Cell kCell, class Operation>
+__attribute__((flatten)) void take_turns(const Operation o, int direction, Index begin, Index end,
+                                         Index number) {
+  for (Index row = begin; row < end; ++row) {
+    const Turn turn(o.net, direction, row, number);
+    const bool masked = o.net.mask && host(o.net.mask)[turn.place] == 0;
+    for_vectors(0, o.net.units, [&](Index unit, int lanes) {
+      take_turn<kCell>(o, turn, masked, UnitLanes{unit, lanes});
+    });
+  }
+}
+
+template <class Operation>
+void run_rows(const Operation& o, int direction, Index begin, Index end) {
+  constexpr bool kForward = std::is_same_v<Operation, op::Recur>;
+  const op::Recurrence& net = o.net;
+  const float* kernel = host(o.scratch.at) + net.kernel_at(direction);
+  float* narrow = host(o.scratch.at) + net.narrow_at(direction * net.rows + begin);
+  float* wide = host(o.scratch.at) + net.wide_at(direction * net.rows + begin);
+  for (Index done = 0; done < net.steps; ++done) {
+    if (done > 0 && kForward)
+      multiply_packed(narrow, kernel, wide, end - begin, net.width(), net.units);
+    if (done > 0 && !kForward)
+      multiply_packed(wide, kernel, narrow, end - begin, net.units, net.width());
+    const Index number = kForward ? done : net.steps - 1 - done;
+    switch (net.cell) {
+      case op::Cell::simple: take_turns<op::Cell::simple>(o, direction, begin, end, number); break;
+      case op::Cell::gru: take_turns<op::Cell::gru>(o, direction, begin, end, number); break;
+      case op::Cell::lstm: take_turns<op::Cell::lstm>(o, direction, begin, end, number); break;
+    }
+  }
+}
+
+// A row's result does not depend on the rows beside it, so they can be shared out by threads.
+template <class Operation>
+void run_recurrence(const Operation& o, const Context& context) {
+  constexpr bool kForward = std::is_same_v<Operation, op::Recur>;
+  const op::Recurrence& net = o.net;
+  // The gates of a unit cost about as much as this many multiplications.
+  const int threads = threads_for(context, net.states() * net.steps * net.width(), net.units + 100);
+  parallel_for(threads, net.directions, [&](Index direction) {
+    const Index depth = kForward ? net.units : net.width();
+    pack_whole({host(net.kernels[direction]), net.width(), depth, !kForward},
+               kForward ? net.width() : net.units, host(o.scratch.at) + net.kernel_at(direction));
+  });
+  const Index height = std::clamp<Index>(ceil_div(net.states(), threads), 4, 2 * kWholeTiles);
+  const Index groups = ceil_div(net.rows, height);
+  parallel_for(threads, net.directions * groups, [&](Index task) {
+    const Index group = task % groups;
+    run_rows(o, static_cast<int>(task / groups), net.rows * group / groups,
+             net.rows * (group + 1) / groups);
+  });
+}
+
+void run(const op::Recur& o, const Context& context) { run_recurrence(o, context); }
+
+void run(const op::RecurGradient& o, const Context& context) { run_recurrence(o, context); }
