@@ -56,9 +56,14 @@ build_architecture <- function(descriptions) {
 }
 
 restore_layer <- function(layer, description) {
-  layer$config <- as_settings(description$config)
+  config <- description$config
+  if (!is.null(config$vocabulary)) config$vocabulary <- as_utf8(as_strings(config$vocabulary))
+  layer$config <- as_settings(config)
   layer$trainable <- check_flag(description$trainable)
-  if (layer$kind == "input") new_node(layer, list(), list(check_shape(layer$config$shape)))
+  if (layer$kind == "input") {
+    layer$config$shape <- check_input_shape(layer$config$shape)
+    new_node(layer, list(), list(layer$config$shape))
+  }
 }
 
 restore_model <- function(model, description, parts) {
@@ -68,7 +73,7 @@ restore_model <- function(model, description, parts) {
   }
   model$input_name <- check_string(description$input_name, null = TRUE)
   if (!is.null(description$input_shape)) {
-    set_chain(model, connect_chain(model, check_shape(description$input_shape)))
+    set_chain(model, connect_chain(model, check_input_shape(description$input_shape)))
   }
 }
 

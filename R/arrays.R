@@ -46,7 +46,11 @@ to_categorical <- function(x, num_classes = NULL) {
 array_reshape <- function(x, dim, order = c("C", "F")) {
   order <- check_choice(order, c("C", "F"))
   if (is.data.frame(x)) x <- as.matrix(x)
-  if (!is.atomic(x) || is.null(x)) abort_argument("x", "an array or a vector", x)
+  if (!is.atomic(x) || is.null(x)) {
+    abort_argument(
+      "x", "an array or a vector", x, if (inherits(x, "minnow_image")) "Use `image_to_array()`."
+    )
+  }
   size <- check_numbers(dim)
   if (sum(size == -1) == 1) size[size == -1] <- length(x) / -prod(size)
   if (!isTRUE(all(size >= 0, size == trunc(size), prod(size) == length(x)))) {

@@ -36,7 +36,7 @@ compile.minnow_model <- function(object, optimizer = "rmsprop", loss = NULL, met
     optimizer = optimizer, heads = heads, chosen_rate = optimizer$learning_rate, updates = 0,
     slots = list()
   )
-  if (is_built(model)) engine_check(model_spec(model, "train", compiled))
+  if (is_built(model)) engine_check(model_spec(model, "train", compiled = compiled))
   model$compiled <- compiled
   invisible(object)
 }

@@ -3,7 +3,8 @@
 layer_dots <- c("name", "trainable", "dtype", "input_shape")
 
 # What every layer_*() function ends with. `dots` holds the arguments that all layers take.
-make_layer <- function(object, kind, config, dots) {
+# `weights` take the place of the first ones, once their shapes are known.
+make_layer <- function(object, kind, config, dots, weights = NULL) {
   # In a pipe this makes the earlier layers first, so that their names count up in order.
   if (!missing(object)) force(object)
   check_dtype(dots$dtype)
@@ -11,8 +12,9 @@ make_layer <- function(object, kind, config, dots) {
     kind, check_string(dots$name, null = TRUE, arg = "name"),
     config = compact(config),
     trainable = check_flag(dots$trainable %||% TRUE, arg = "trainable"),
-    input_shape = if (!is.null(dots$input_shape)) check_shape(dots$input_shape, arg = "input_shape")
+    input_shape = if (!is.null(dots$input_shape)) check_input_shape(dots$input_shape, "input_shape")
   )
+  layer$given_weights <- weights
   if (missing(object) || is.null(object)) handle_of(layer) else compose(layer, object)
 }
 
@@ -36,9 +38,12 @@ compose <- function(layer, object, training = NULL) {
     }
     node <- connect(layer, object)
     if (isFALSE(training)) node$training <- FALSE
-    return(one_or_all(stats::setNames(tensors_of(node), names(layer$outputs))))
+    return(one_or_all(results_of(node)))
   }
-  if (!is.array(object) && !is.list(object) && !isS4(object)) {
+  if (layer$kind == "text_vectorization") {
+    return(vectorize(layer, object))
+  }
+  if (!is.array(object) && !is.list(object) && !isS4(object) && !is.character(object)) {
     abort_argument(
       "object", "a sequential model, a tensor or an array", object,
       "To make a layer on its own, name its arguments, as in `layer_dense(units = 8)`."
@@ -47,6 +52,19 @@ compose <- function(layer, object, training = NULL) {
   apply_to_data(layer, object, training)
 }
 
+# The engine gives both directions side by side, even where the user wants them apart.
+results_of <- function(node) {
+  tensors <- stats::setNames(tensors_of(node), names(node$layer$outputs))
+  if (!keeps_directions_apart(node$layer)) {
+    return(tensors)
+  }
+  lapply(c(FALSE, TRUE), function(backward) {
+    make_layer(tensors, "direction", list(backward = backward), list())
+  })
+}
+
+keeps_directions_apart <- function(layer) identical(layer$config$merge_mode, "none")
+
 # Returns the new node. The first call settles the shapes of the layer's weights.
 connect <- function(layer, inputs) {
   if (layer$kind == "input") abort_input("An input layer can't be called.")
@@ -54,16 +72,18 @@ connect <- function(layer, inputs) {
     return(connect_model(layer, inputs))
   }
   inputs <- unname(inputs)
-  if (!same_shape(layer$input_shape %||% shape_of(inputs[[1]]), shape_of(inputs[[1]]))) {
+  if (!is.null(layer$input_shape) && !is_shape(shape_of(inputs[[1]]), layer$input_shape)) {
     warn_minnow(sprintf(
       "Layer '%s' gets samples of shape %s, so its `input_shape` has no effect.", layer$name,
       format_shape(shape_of(inputs[[1]]))
     ))
   }
-  signature <- engine_infer(layer_spec(layer), lapply(inputs, shape_of))
+  signature <- infer_signature(layer, lapply(inputs, shape_of))
   shapes <- function(weights) lapply(weights, `[[`, "shape")
   if (!is_built(layer)) {
     layer$weights <- signature$weights
+    if (!is.null(layer$given_weights)) assign_weights(layer, layer$given_weights)
+    layer$given_weights <- NULL
   } else if (!identical(shapes(signature$weights), shapes(layer$weights))) {
     abort_input(
       sprintf(
@@ -73,6 +93,7 @@ connect <- function(layer, inputs) {
       "A shared layer needs the same number of features wherever it is used."
     )
   }
+  check_reads_text(layer, inputs[[1]])
   new_node(layer, inputs, list(as.double(signature$output)))
 }
 
@@ -80,17 +101,30 @@ connect_model <- function(model, inputs) {
   if (!is_built(model)) build_sequential(model, shape_of(inputs[[1]]))
   inputs <- match_list(inputs, input_names(model), "object", "input")
   for (i in seq_along(inputs)) {
-    if (!identical(shape_of(inputs[[i]]), shape_of(model$inputs[[i]]))) {
+    if (!is_shape(shape_of(inputs[[i]]), shape_of(model$inputs[[i]]))) {
       abort_input(sprintf(
         "Model '%s' takes samples of shape %s, not %s.", model$name,
         format_shape(shape_of(model$inputs[[i]])), format_shape(shape_of(inputs[[i]]))
       ))
     }
   }
-  new_node(model, inputs, unname(lapply(model$outputs, shape_of)))
+  new_node(model, inputs, shapes_after(model, lapply(inputs, shape_of)))
 }
 
-layer_spec <- function(layer) mget(c("kind", "name", "config", "trainable"), layer)
+# The shapes of a model's outputs for inputs that may close some of its open axes.
+shapes_after <- function(model, shapes) {
+  outputs <- unname(lapply(model$outputs, shape_of))
+  if (!anyNA(unlist(outputs)) || identical(shapes, unname(lapply(model$inputs, shape_of)))) {
+    return(outputs)
+  }
+  probes <- lapply(2:3, function(scale) output_shapes(model, lapply(shapes, probe_shape, scale)))
+  Map(function(first, second) replace(first, first != second, NA), probes[[1]], probes[[2]])
+}
+
+layer_spec <- function(layer) {
+  spec <- mget(c("kind", "name", "config", "trainable"), layer)
+  if (layer$kind == "text_vectorization") replace(spec, "config", list(list())) else spec
+}
 
 # As in Keras, the random image layers act unless they are told not to, and others only if told to.
 apply_to_data <- function(layer, data, training) {
@@ -100,8 +134,18 @@ apply_to_data <- function(layer, data, training) {
     return(predict(handle_of(model), data, verbose = 0))
   }
   on.exit(rm("direct_call", envir = model))
-  model$direct_call <- list(trains = trains, seed = draw_seed())
+  model$direct_call <- list(trains = trains, seed = draw_seed(), spec = spec_for_next_call)
   predict(handle_of(model), data, batch_size = max(count_rows(data), 1), verbose = 0)
+}
+
+# A layer with a seed of its own still draws anew in each call.
+spec_for_next_call <- function(layer) {
+  spec <- layer_spec(layer)
+  if (!is.null(spec$config$seed)) {
+    layer$direct_calls <- (layer$direct_calls %||% 0) %% 2^20 + 1
+    spec$config$seed <- spec$config$seed + 2^32 * layer$direct_calls
+  }
+  spec
 }
 
 model_of_call <- function(layer, data) {
@@ -109,7 +153,7 @@ model_of_call <- function(layer, data) {
     new_input(as_table(part, NULL, NULL, "object")$shape, "data")
   })
   for (i in seq_along(inputs)) inputs[[i]]$node$layer$name <- paste0("data_", i)
-  outputs <- tensors_of(connect(layer, inputs))
+  outputs <- results_of(connect(layer, inputs))
   ensure_weights(layer)
   new_functional(inputs, outputs, "call", seed = 0)
 }

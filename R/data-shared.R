@@ -38,13 +38,17 @@ shared_data <- function(x, y, sample_weight = NULL, class_weight = NULL,
     data
   }
   function(model, known = known_encodings(model)) {
-    known <- list(columns = known$columns, classes = known$classes)
+    known <- list(columns = known$columns, classes = known$classes, shapes = known$shapes)
+    rules <- input_rules(model)
     if (!is_built(model)) {
-      shape <- shapes(known$columns, input_tables(model, x, known$columns, args[1])[[1]]$shape)
-      if (!is_built(model)) build_sequential(model, shape)
+      shape <- shapes(list(known$columns, rules), input_tables(model, x, known, args[1])[[1]]$shape)
+      if (!is_built(model)) build_for_data(model, shape)
     }
+    # Where an output is open, its length depends on all the layers.
+    outputs <- lapply(model$outputs, shape_of)
+    if (anyNA(unlist(outputs))) outputs <- model
     key <- list(
-      known, lapply(model$inputs, shape_of), lapply(model$outputs, shape_of), model$preprocess,
+      known, rules, lapply(model$inputs, shape_of), outputs, model$preprocess,
       lapply(model$compiled$heads, function(head) head$loss[c("kind", "from_logits")]),
       if (by_name[1]) input_names(model), if (any(by_name[-1])) output_names(model)
     )

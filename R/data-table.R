@@ -11,13 +11,6 @@ dense_table <- function(values, rows, shape) {
   list(rows = rows, shape = as.double(shape), parts = list(new_part(values, shape)))
 }
 
-same_shape <- function(a, b) length(a) == length(b) && all(a == b)
-
-# A last axis of length 1 can be left out, as in Keras.
-fits_shape <- function(given, wanted) {
-  same_shape(given, wanted) || same_shape(c(given, 1), wanted) || same_shape(given, c(wanted, 1))
-}
-
 # `shape` and `columns` are what the model expects, or NULL if it does not know yet.
 as_table <- function(x, shape, columns, arg, remedy = NULL) {
   if (isS4(x) && methods::is(x, "denseMatrix")) x <- as.matrix(x)
@@ -38,9 +31,11 @@ as_table <- function(x, shape, columns, arg, remedy = NULL) {
 abort_shape <- function(table, shape, arg, remedy) {
   remedy <- remedy %||% if (any(lengths(table$columns$levels) > 0)) {
     "A factor gives a column for each level. A model without an `input_shape` counts them itself."
-  } else if (prod(table$shape) == prod(shape)) {
+  } else if (length(shape) > 1 && is_shape(c(table$rows, table$shape), shape)) {
+    "A single sample needs a first axis too: use `array_reshape(x, c(1, dim(x)))`."
+  } else if (isTRUE(prod(table$shape) == prod(shape))) {
     "Use `array_reshape()` to give it that shape."
-  } else if (length(shape) == 1 && table$rows == shape) {
+  } else if (same_shape(table$rows, shape)) {
     "Samples go in rows: use `t()` if they are in columns."
   } else {
     "Samples go along the first axis. Change the data or the model, so that the rest agree."
@@ -61,7 +56,10 @@ array_table <- function(x, shape, arg) {
   if (!is_numeric_data(x)) {
     abort_argument(
       arg, "a numeric matrix or array, a data frame or a sparse matrix", x,
-      if (is.factor(x)) "Put a factor in a data frame, to have it one-hot encoded."
+      c(
+        if (is.factor(x)) "Put a factor in a data frame, to have it one-hot encoded.",
+        if (inherits(x, "minnow_image")) "Use `image_to_array()`, and add a first axis for samples."
+      )
     )
   }
   size <- dim(x)

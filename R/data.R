@@ -9,7 +9,9 @@
 #' * A sparse `Matrix`, which is expanded one batch at a time.
 #' * A vector: many samples if the input has one feature, and otherwise one sample.
 #' * A list of these for a model with several inputs, by name or by position.
-#' * An image [data set][image_dataset_from_directory()], which brings its own targets.
+#' * Text, for a model that starts with [layer_text_vectorization()].
+#' * A data set of [images][image_dataset_from_directory()] or of
+#'   [windows][timeseries_dataset_from_array()], which brings its own targets.
 #' * A generator: an R function that returns a batch as `list(x, y)` or `list(x, y, sample_weight)`
 #'   each time it is called. It ends a pass over its data by returning `NULL`, and must then start
 #'   again. One that never ends needs a number of steps. It is not shuffled, and it runs on R's
@@ -18,7 +20,8 @@
 #' The column names of a matrix are kept and matched too. Where they are not all found, columns are
 #' taken by position, unless a known name stands in another place, which is an error.
 #'
-#' A sequential model without an input shape takes it from the first data that it sees.
+#' A sequential model without an input shape takes it from the first data that it sees. If it
+#' reads sequences and does not flatten them, their length stays [open][shape()].
 #'
 #' @section Targets:
 #' `y` is an array, a data frame or a vector, or a list of these for several outputs. Classes can be
@@ -31,7 +34,7 @@
 #'
 #' @section Checks:
 #' Data in memory is checked before the first update, and a generator's batches as they come. A
-#' missing or infinite value, text, a label out of range or a wrong shape is a `minnow_input_error`
+#' missing or infinite value, text, a label or token out of range or a wrong shape is a `minnow_input_error`
 #' that names the argument and the first row and column.
 #'
 #' @name minnow-data
@@ -47,7 +50,7 @@ NULL
 # output, and the result holds them too, with what this data adds. The model is not told.
 check_data <- function(model, x, y, sample_weight = NULL, class_weight = NULL,
                        known = known_encodings(model), args = c("x", "y", "sample_weight")) {
-  inputs <- input_tables(model, x, known$columns, args[1])
+  inputs <- input_tables(model, x, known, args[1])
   if (is.null(y)) {
     abort_input(sprintf("`%s` is missing.", args[2]), "Give the targets, or a generator as `x`.")
   }
@@ -57,9 +60,10 @@ check_data <- function(model, x, y, sample_weight = NULL, class_weight = NULL,
 # The same, for `inputs` that are tables already.
 check_targets <- function(model, inputs, y, sample_weight, class_weight, known, args) {
   parts <- split_parts(y, output_names(model), args[2], "output")
+  shapes <- output_shapes(model, fed_shapes_of(inputs))
   targets <- lapply(seq_along(parts), function(i) {
     loss <- model$compiled$heads[[i]]$loss
-    shape <- shape_of(model$outputs[[i]])
+    shape <- shapes[[i]]
     target_table(parts[[i]], inputs[[1]]$rows, shape, loss, known$classes[[i]], names(parts)[i])
   })
   names(targets) <- names(parts)
@@ -74,7 +78,7 @@ check_targets <- function(model, inputs, y, sample_weight, class_weight, known, 
   }
   list(
     tables = c(inputs, targets, weights), scored_tables = c(inputs, targets, scoring_weights),
-    rows = rows, targets = targets,
+    rows = rows, targets = targets, shapes = fed_shapes_of(inputs),
     columns = lapply(seq_along(inputs), function(i) {
       known$columns[[i]] %||% inputs[[i]]$columns
     }),
@@ -108,18 +112,7 @@ keep_encodings <- function(model, data) {
     }
   }
   model$classes <- data$classes
-}
-
-# Builds the model if it has been waiting for a shape.
-input_tables <- function(model, x, columns, arg) {
-  if (!is.null(model$preprocess)) x <- model$preprocess(x)
-  parts <- split_parts(x, input_names(model), arg, "input")
-  tables <- lapply(seq_along(parts), function(i) {
-    shape <- if (is_built(model)) shape_of(model$inputs[[i]])
-    as_table(parts[[i]], shape, columns[[i]], names(parts)[i])
-  })
-  if (!is_built(model)) build_sequential(model, tables[[1]]$shape)
-  stats::setNames(tables, names(parts))
+  if (anyNA(unlist(fed_shapes(model)))) model$trained_shapes <- data$shapes
 }
 
 # One part for each of `wanted`, named as errors should name it.

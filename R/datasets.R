@@ -1,7 +1,7 @@
 # A data set is an environment that describes batches for the engine. Each kind has a method for:
 #
 # - dataset_source(): its source for a model, which has targets unless `known` is NULL.
-# - dataset_batch(): the batch at a step, in R.
+# - dataset_batch(): the `value` of the batch at a step, in R, and the `steps` that it used up.
 
 new_dataset <- function(class, fields) {
   dataset <- list2env(c(fields, position = 0), parent = topenv())
@@ -26,21 +26,42 @@ length.minnow_dataset <- function(x) as.integer(ceiling(x$n / x$batch_size))
 # One pass over a data set, as a generator.
 dataset_generator <- function(dataset) {
   force(dataset)
-  step <- -1
+  step <- 0
   function() {
-    step <<- step + 1
-    if (step < length(dataset)) dataset_batch(dataset, step)
+    batch <- if (step < length(dataset)) dataset_batch(dataset, step)
+    step <<- step + (batch$steps %||% 0)
+    if (step <= length(dataset)) batch$value
   }
 }
 
-# Gives the model that input, if it has been waiting for one.
-check_dataset_shape <- function(model, shape, arg, remedy) {
-  if (length(input_names(model)) != 1 || !is.null(model$preprocess)) {
-    abort_input(sprintf("`%s` is a data set, which suits only a model with one plain input.", arg))
+# For the batches that are made in R, where there is no model to lend its seed.
+own_seed <- function(dataset) dataset$own_seed <- dataset$own_seed %||% dataset$seed %||% draw_seed()
+
+check_takes_dataset <- function(model, arg) {
+  if (length(input_names(model)) != 1 || !is.null(model$preprocess) || !is.null(text_reader(model, 1))) {
+    abort_input(sprintf("`%s` is a data set, which suits only a model with one input of numbers.", arg))
   }
-  if (!is_built(model)) build_sequential(model, shape)
-  wanted <- shape_of(model$inputs[[1]])
-  if (!fits_shape(shape, wanted)) abort_shape(list(shape = shape), wanted, arg, remedy)
+}
+
+#' @export
+`[.minnow_dataset` <- function(x, ...) {
+  abort_input("A data set can't be indexed.", "`generator_next()` gives its next batch.")
+}
+
+#' @export
+`[[.minnow_dataset` <- function(x, i) if (is.character(i)) get0(i, x, inherits = FALSE) else x[i]
+
+# A class that only one side has makes the validation scores misleading.
+warn_lopsided_datasets <- function(sources) {
+  if (any(vapply(sources, function(source) is.null(source$first) || is.na(source$batches), NA))) {
+    return()
+  }
+  targets <- lapply(sources, function(source) source$first$targets[[1]])
+  numbers <- lapply(targets, function(target) target$numbers())
+  warn_lone_classes(
+    numbers$training, numbers$validation, targets$training$classes$levels,
+    "The data sets leave", "Split at random, or give both folders images of every class."
+  )
 }
 
 abort_no_targets <- function(arg) {

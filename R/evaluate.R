@@ -39,10 +39,10 @@ evaluate.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = 
   source <- if (is_stream(x)) {
     steps <- whole_steps(steps)
     refuse_for_stream(y = y, batch_size = batch_size, sample_weight = sample_weight)
-    stream_source(model, x, list(arg = "x", known = known_encodings(model), workers = workers))
+    stream_source(model, x, list(arg = "x", known = known_encodings(model), workers = workers, stands_alone = TRUE))
   } else {
     data <- check_data(model, x, y, sample_weight)
-    table_source(data$tables, data$rows, check_batch_size(batch_size))
+    c(table_source(data$tables, data$rows, check_batch_size(batch_size)), data["shapes"])
   }
   on.exit()
   as.list(run_pass(model, "evaluate", engine_evaluate, source, steps, callbacks, verbose, device))
@@ -89,13 +89,14 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
   source <- if (is_stream(x)) {
     steps <- whole_steps(steps)
     refuse_for_stream(batch_size = batch_size)
-    stream_source(model, x, list(arg = "x", workers = workers))
+    stream_source(model, x, list(arg = "x", workers = workers, stands_alone = TRUE))
   } else {
-    tables <- input_tables(model, x, known_encodings(model)$columns, "x")
-    table_source(tables, common_rows(tables), check_batch_size(batch_size))
+    tables <- input_tables(model, x, known_encodings(model), "x")
+    source <- table_source(tables, common_rows(tables), check_batch_size(batch_size))
+    c(source, list(shapes = fed_shapes_of(tables)))
   }
   outputs <- if (identical(source$batches, 0)) {
-    lapply(model$outputs, function(output) array(0, c(0, shape_of(output))))
+    lapply(output_shapes(model, source$shapes), function(shape) array(0, c(0, shape)))
   } else {
     run_pass(model, "predict", engine_predict, source, steps, callbacks, verbose, device) |>
       lapply(with_skipped_rows, source)

@@ -51,8 +51,8 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
   check_dots(...)
   states <- trainable_states(models)
   count <- length(states)
+  if (!missing(x)) refuse_generators(x = x, validation_data = validation_data)
   if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
-  refuse_generators(x = x, validation_data = validation_data)
   if (!isFALSE(view_metrics)) require_defaults(view_metrics = "auto")
   progress <- models_progress(count, check_verbose(verbose))
   options <- fit_options(
@@ -128,10 +128,10 @@ about_model <- function(i, code) {
 }
 
 refuse_generators <- function(...) {
-  given <- names(Filter(is_generator, list(...)))
+  given <- names(Filter(is_stream, list(...)))
   if (length(given) > 0) {
     abort_input(
-      sprintf("`%s` can't be a generator, since many models read it.", given[1]),
+      sprintf("`%s` can't be a generator or a data set, since many models read it.", given[1]),
       "Give data in memory."
     )
   }

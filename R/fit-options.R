@@ -69,17 +69,18 @@ warn_lopsided <- function(data, sources) {
   }
   for (target in if (!is.null(sources$validation)) data$targets) {
     numbers <- target$numbers()
-    trained <- unique(numbers[rows_of(sources$training)])
-    scored <- unique(numbers[rows_of(sources$validation)])
-    lone <- sort(c(setdiff(trained, scored), setdiff(scored, trained)))
-    levels <- target$classes$levels
-    if (length(lone) == 0) next
-    warn_minnow(
-      sprintf(
-        "`validation_split` leaves these classes on one side only: %s.",
-        listing(if (length(levels) == 0) lone else quoted(levels[lone + 1]))
-      ),
+    warn_lone_classes(
+      numbers[rows_of(sources$training)], numbers[rows_of(sources$validation)],
+      target$classes$levels, "`validation_split` leaves",
       "It holds out the last rows. Shuffle the rows first, or give `validation_data`."
     )
+  }
+}
+
+warn_lone_classes <- function(trained, scored, levels, cause, remedy) {
+  lone <- sort(c(setdiff(trained, scored), setdiff(scored, trained)))
+  if (length(lone) > 0) {
+    shown <- listing(if (length(levels) == 0) lone else quoted(levels[lone + 1]))
+    warn_minnow(sprintf("%s these classes on one side only: %s.", cause, shown), remedy)
   }
 }

@@ -88,9 +88,11 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
     warn_lopsided(data, sources)
   }
   if (!is.null(validation_data)) {
+    if (is_stream(validation_data)) refuse_for_stream(validation_batch_size = validation_batch_size)
     sources$validation <- validation_source(
       model, validation_data, scoring_size(options), data, workers
     )
+    warn_lopsided_datasets(sources)
   }
   on.exit()
   invisible(fit_model(model, data, sources, options$settings, callbacks, verbose, device))

@@ -10,7 +10,7 @@
 fleet_estimate <- function(sample, count) {
   function() {
     loads <- vapply(sample, function(trial) {
-      spec <- model_spec(trial$model, "train")
+      spec <- model_spec(trial$model, "train", trial$data$shapes)
       batch <- engine_estimate(spec, trial$sources$training$batch_rows, least_shared_bytes)
       steps <- fit_params(trial$sources, trial$settings, 0)$steps * trial$settings$epochs
       step <- batch$work * if (batch$fused) count else 1
@@ -69,7 +69,8 @@ enter_trial <- function(fleet, number, trial) {
 engine_order <- function(trial, number, entries = weight_entries(trial$model)) {
   model <- trial$model
   c(trial[c("sources", "settings", "monitors", "wants_state")], list(
-    number = number, spec = model_spec(model, "train"), progress = progress_of(model),
+    number = number, spec = model_spec(model, "train", trial$data$shapes),
+    progress = progress_of(model),
     weights = current_values(entries), slots = slots_by_weight(model$compiled$slots, entries)
   ))
 }

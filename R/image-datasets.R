@@ -18,8 +18,8 @@
 #' @section Memory:
 #' `fit()` keeps resized images in the computer's memory, at one byte for each value, so later
 #' epochs decode nothing. Those that do not fit are read again in each epoch, with the same results.
-#' The budget is 2 GiB or a quarter of the memory, whichever is less, and stays within the CPU's
-#' [memory limit][set_memory_limit()]. Change it with `options(minnow.image_cache = "8GB")`, or `0`
+#' The budget is 2 GiB or a quarter of the memory, whichever is less, and at most half of what the
+#' CPU's [memory limit][set_memory_limit()] leaves. Change it with `options(minnow.image_cache = "8GB")`, or `0`
 #' for none.
 #'
 #' @param directory The folder.
@@ -145,7 +145,7 @@ make_image_datasets <- function(found, args) {
     )
   })
   if (check_flag(args$verbose, "verbose")) {
-    report_images(length(found$paths), found$class_names)
+    report_images(length(found$paths), found)
     for (use in names(sets)) say("Using ", counted(sets[[use]]$n, "image"), " for ", use, ".")
   }
   if (length(sets) == 1) sets[[1]] else unname(sets)
@@ -173,10 +173,10 @@ split_files <- function(count, args) {
   }
   held <- seq_len(count) %in% utils::tail(order, floor(share * count))
   subsets <- list(training = which(!held), validation = which(held))
-  check_subsets(subsets[if (subset == "both") 1:2 else subset], share, count)
+  check_sides(subsets[if (subset == "both") 1:2 else subset], share, count)
 }
 
-check_subsets <- function(subsets, share, count) {
+check_sides <- function(subsets, share, count) {
   if (any(lengths(subsets) == 0)) {
     abort_input(sprintf(
       "`validation_split` = %s leaves one side of %s empty.", share, counted(count, "image")
@@ -185,7 +185,8 @@ check_subsets <- function(subsets, share, count) {
   subsets
 }
 
-report_images <- function(count, class_names) {
+report_images <- function(count, found) {
+  class_names <- found$class_names
   classes <- if (!is.null(class_names)) {
     sprintf(
       " in %d %s: %s", length(class_names), if (length(class_names) == 1) "class" else "classes",
@@ -193,4 +194,6 @@ report_images <- function(count, class_names) {
     )
   }
   say("Found ", counted(count, "image"), classes, ".")
+  empty <- if (!is.null(class_names)) class_names[-(found$labels + 1)]
+  if (length(empty) > 0) say("These classes have no images: ", listing(quoted(empty)), ".")
 }

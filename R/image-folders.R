@@ -13,12 +13,10 @@ check_folder <- function(directory) {
 
 find_images <- function(directory, follow_links) {
   paths <- engine_list_images(check_folder(directory), check_flag(follow_links))
-  if (length(paths) == 0) abort_no_images(directory)
+  if (length(paths) == 0) {
+    abort_file(sprintf("There are no images in '%s'.", readable_text(path_bytes(directory))))
+  }
   paths
-}
-
-abort_no_images <- function(directory, remedy = NULL) {
-  abort_file(sprintf("There are no images in '%s'.", readable_text(path_bytes(directory))), remedy)
 }
 
 # Each subfolder is a class. Gives the `paths`, their `labels` from 0, and the `class_names`.
@@ -42,7 +40,13 @@ find_classed_images <- function(directory, wanted, follow_links, arg) {
   }
   paths <- lapply(paste0(root, "/", folders, recycle0 = TRUE), engine_list_images, follow_links)
   if (sum(lengths(paths)) == 0) {
-    abort_no_images(directory, "Give the folder that holds a subfolder of images for each class.")
+    abort_file(
+      sprintf("No subfolder of '%s' has an image.", readable_text(root)),
+      c(
+        "Give the folder that holds a subfolder of images for each class.",
+        "For images without classes, use `image_dataset_from_directory(labels = NULL)`."
+      )
+    )
   }
   list(paths = unlist(paths), labels = rep(seq_along(paths) - 1L, lengths(paths)), class_names = names)
 }

@@ -3,7 +3,7 @@
 #' `image_data_generator()` describes random changes, and the `flow_` functions make a
 #' [data set][image_dataset_from_directory()] whose images get them anew in each epoch. They are
 #' made on native threads, by the same sampler as the [random layers][layer_random_flip()]. As in
-#' Keras, a data set applies them in `evaluate()` and `predict()` too, so give validation data a
+#' Keras, a data set applies them anew in each `evaluate()` and `predict()` too, so give validation data a
 #' generator that only rescales.
 #'
 #' @param samplewise_center,samplewise_std_normalization Whether to give each image the mean 0, and
@@ -38,8 +38,8 @@
 #' @param completed Has no effect, since a data set starts again when it ends.
 #' @inheritParams image_dataset_from_directory
 #' @return The `flow_` functions return a data set, which also has keras 2's fields: `samples`,
-#'   `batch_size`, `classes`, `class_indices`, `num_classes`, `filenames`, `image_shape` and
-#'   `reset()`. `generator_next()` returns the next batch of any data set, as `list(x, y)` or `x`.
+#'   `batch_size`, `classes`, `class_indices`, `num_classes`, `filenames`, `filepaths`,
+#'   `image_shape`, `reset()` and the like. `generator_next()` returns the next batch of any data set, as `list(x, y)` or `x`.
 #' @examples
 #' changes <- image_data_generator(rotation_range = 30, zoom_range = 0.2, horizontal_flip = TRUE)
 #' images <- flow_images_from_data(array(volcano, c(1, dim(volcano), 1)), generator = changes)
@@ -124,7 +124,8 @@ flow_images_from_directory <- function(directory, generator = image_data_generat
     images$file_paths, function(path) rawToChar(charToRaw(path)[-seq_len(prefix)]), "",
     USE.NAMES = FALSE
   )
-  report_images(images$n, images$class_names)
+  list2env(list(directory = directory, class_mode = class_mode, target_size = resizing$size), images)
+  report_images(images$n, found)
   images
 }
 
@@ -169,15 +170,14 @@ flow_subset <- function(groups, generator, subset) {
   share <- generator$validation_split
   if (validates && share == 0) abort_input("`subset` needs a generator with a `validation_split`.")
   held <- stats::ave(groups, groups, FUN = function(x) seq_along(x) <= floor(share * length(x)))
-  check_subsets(list(which(held == validates)), share, length(groups))[[1]]
+  check_sides(list(which(held == validates)), share, length(groups))[[1]]
 }
 
 #' @rdname image_data_generator
 #' @export
 generator_next <- function(generator, completed = NULL) {
   if (!is_dataset(generator)) abort_argument("generator", "a data set", generator)
-  generator$own_seed <- generator$own_seed %||% generator$seed %||% draw_seed()
   batch <- dataset_batch(generator, generator$position)
-  generator$position <- generator$position + 1
-  batch
+  generator$position <- generator$position + batch$steps
+  batch$value
 }

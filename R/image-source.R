@@ -27,7 +27,7 @@ new_images <- function(pictures, labels, class_names = NULL, label_mode = NULL, 
     # keras 2's names
     samples = pictures$count, classes = labels, num_classes = length(class_names),
     class_indices = stats::setNames(as.list(seq_along(class_names) - 1L), class_names),
-    image_shape = pictures$shape
+    image_shape = pictures$shape, filepaths = pictures$paths
   ))
 }
 
@@ -46,32 +46,42 @@ print.minnow_images <- function(x, ...) {
 
 #' @export
 dataset_source.minnow_images <- function(dataset, model, use) { # nolint: object_name_linter.
-  remedy <- "Change the data set's size or its `color_mode`, or the model's input shape."
-  check_dataset_shape(model, dataset$pictures$shape, use$arg, remedy)
-  if (is.null(use$known)) {
-    return(image_source(dataset, list(), use$workers, shuffle = FALSE))
+  check_takes_dataset(model, use$arg)
+  inputs <- with_fed_shapes(
+    model, stats::setNames(list(list(rows = dataset$n, shape = dataset$pictures$shape)), use$arg),
+    use$known, "Change the data set's size or its `color_mode`, or the model's input shape."
+  )
+  source <- if (is.null(use$known)) {
+    image_source(dataset, list(), use$workers, shuffle = FALSE)
+  } else {
+    if (is.null(dataset$label_mode)) abort_no_targets(use$arg)
+    repeats <- dataset$label_mode == "input"
+    data <- (if (repeats) own_targets else image_targets)(dataset, model, inputs, use)
+    c(image_source(dataset, data$tables[-1], use$workers, repeats), list(first = data))
   }
-  if (is.null(dataset$label_mode)) abort_no_targets(use$arg)
-  repeats <- dataset$label_mode == "input"
-  data <- if (repeats) own_targets(dataset, model, use) else image_targets(dataset, model, use)
-  source <- image_source(dataset, data$tables[-1], use$workers, repeats)
-  source$first <- data
-  source
+  # Within a fit, the model's step tells the passes apart.
+  if (isTRUE(use$stands_alone)) source$settings$pass <- dataset$passes <- (dataset$passes %||% 0) + 1
+  c(source, list(shapes = fed_shapes_of(inputs)))
 }
 
-image_targets <- function(images, model, use) {
+image_targets <- function(images, model, inputs, use) {
   y <- images$labels
   if (!is.null(images$class_names)) {
     y <- structure(y + 1L, levels = images$class_names, class = "factor")
     check_same_classes(y, use$known$classes[[1]], use)
   }
-  inputs <- stats::setNames(list(list(rows = images$n)), use$arg)
   args <- c(use$arg, paste0(use$arg, "$labels"), "sample_weight")
   check_targets(model, inputs, y, images$sample_weight, use$class_weight, use$known, args)
 }
 
 # A test folder may lack a class, but a validation folder that does is most likely a mistake.
 check_same_classes <- function(labels, known, use) {
+  if (!has_labels(known) && nlevels(labels) == 1) {
+    abort_input(
+      sprintf("`%s` has only the one class %s.", use$arg, quoted(levels(labels))),
+      "Give the folder that holds a subfolder for each class."
+    )
+  }
   if (!has_labels(known)) {
     return()
   }
@@ -86,13 +96,28 @@ check_same_classes <- function(labels, known, use) {
       "Give each folder the same subfolders. For new classes, replace the last layer."
     )
   }
+  if (!identical(levels(labels), known$levels) && first_time(toString(levels(labels)))) {
+    message(
+      "The classes of `", use$arg, "` are matched to the model's by name. Predictions are in the ",
+      "model's order: ", listing(quoted(known$levels)), "."
+    )
+  }
 }
 
-own_targets <- function(images, model, use) {
+# The first batch stands for all.
+own_targets <- function(images, model, inputs, use) {
   if (!is.null(use$class_weight)) abort_unsupported("class_weight", "The targets are images.")
-  shape <- images$pictures$shape
-  data <- check_targets(
-    model, list(list(rows = 1)), array(0, c(1, shape)), NULL, NULL, use$known, rep(use$arg, 3)
+  source <- image_source(images, list(), use$workers, shuffle = FALSE)
+  y <- engine_image_batch(source, 0, images$pictures$shape)$x
+  inputs[[1]]$rows <- nrow(y)
+  data <- withCallingHandlers(
+    check_targets(model, inputs, y, NULL, NULL, use$known, c(use$arg, "targets", "")),
+    minnow_input_error = function(error) {
+      abort_minnow("input", "The images can't be their own targets.", parent = error, c(
+        "The model's output needs their shape, which `padding = \"same\"` helps to keep.",
+        "Cross-entropy needs `rescale = 1 / 255`."
+      ))
+    }
   )
   replace(data, "tables", list(list()))
 }
@@ -162,7 +187,7 @@ with_image_cache <- function(source) {
   given <- getOption("minnow.image_cache")
   bytes <- if (is.null(given)) {
     min(2^31, engine_physical_memory() / 4)
-  } else if (is_number(given) && given == 0) {
+  } else if (isTRUE((if (is_string(given)) parse_bytes(given) else given) == 0)) {
     0
   } else {
     min(check_bytes(given, "minnow.image_cache"), engine_physical_memory())
@@ -174,16 +199,14 @@ with_image_cache <- function(source) {
 #' @export
 dataset_batch.minnow_images <- function(dataset, step) { # nolint: object_name_linter.
   source <- image_source(dataset, list(), NULL)
-  source$settings$seed <- dataset$own_seed %||% dataset$seed
+  source$settings$seed <- own_seed(dataset)
   on.exit(source$close())
   batch <- engine_image_batch(source, step, dataset$pictures$shape)
-  if (is.null(dataset$label_mode)) {
-    return(batch$x)
-  }
   labels <- take_rows(dataset$labels, batch$rows)
-  if (dataset$label_mode == "categorical" && !is.null(dataset$class_names)) {
+  if (identical(dataset$label_mode, "categorical") && !is.null(dataset$class_names)) {
     labels <- to_categorical(labels, length(dataset$class_names))
   }
-  y <- if (dataset$label_mode == "input") batch$x else labels
-  compact(list(batch$x, y, dataset$sample_weight[batch$rows]))
+  y <- if (identical(dataset$label_mode, "input")) batch$x else labels
+  value <- compact(list(batch$x, y, dataset$sample_weight[batch$rows]))
+  list(value = if (is.null(dataset$label_mode)) batch$x else value, steps = batch$steps)
 }

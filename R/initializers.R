@@ -7,7 +7,7 @@
 #' values with a variance of `scale` over the number of the weight's inputs (`"fan_in"`), its
 #' outputs (`"fan_out"`) or their mean (`"fan_avg"`).
 #'
-#' @param value The value of every element.
+#' @param value The value of every element, or a whole table for [layer_embedding()].
 #' @param minval,maxval The range of the values.
 #' @param mean,stddev The moments of the normal distribution. A truncated one is cut off two
 #'   standard deviations from its mean.
@@ -37,7 +37,12 @@ initializer_ones <- function() initializer_constant(1)
 
 #' @rdname initializers
 #' @export
-initializer_constant <- function(value = 0) new_initializer("constant", value = check_number(value))
+initializer_constant <- function(value = 0) {
+  if (is.matrix(value) && length(value) > 1) {
+    return(structure(list(value = value), class = "minnow_table_initializer"))
+  }
+  new_initializer("constant", value = check_number(value))
+}
 
 #' @rdname initializers
 #' @export

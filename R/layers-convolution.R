@@ -1,15 +1,17 @@
 #' Convolution layers
 #'
 #' Each filter is a small window of weights that slides over the input. Samples have the shape
-#' (height, width, channels). `layer_conv_2d_transpose()` runs a convolution the other way, so its
-#' strides enlarge an image.
+#' (height, width, channels), or for `layer_conv_1d()`, (steps, features).
+#' `layer_conv_2d_transpose()` runs a convolution the other way, so its strides enlarge an image. As
+#' in Keras, a convolution ignores a [mask][layer_masking()], and does not pass it on.
 #'
 #' @inheritParams layer_dense
 #' @param filters The number of channels in the output.
 #' @param kernel_size,strides,dilation_rate The window's size, its step, and the distance between
 #'   its taps: one number, or one for each axis.
 #' @param padding `"valid"` keeps the window inside the input. `"same"` adds zeros around it, so
-#'   that with strides of 1 the size is kept.
+#'   that with strides of 1 the size is kept. For sequences, `"causal"` adds them all in front, so
+#'   that no step sees a later one.
 #' @param output_padding Rows and columns to add at the far end, each fewer than its stride.
 #' @param data_format `NULL` or `"channels_last"`.
 #' @param groups,kernel_constraint,bias_constraint Not supported.
@@ -51,6 +53,22 @@ layer_conv_2d_transpose <- function(object, filters, kernel_size, strides = list
   if (!is.null(output_padding)) config$output_padding <- check_extents(output_padding, 2, min = 0)
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "conv2d_transpose", config, dots)
+}
+
+#' @rdname layer_conv_2d
+#' @export
+layer_conv_1d <- function(object, filters, kernel_size, strides = 1L, padding = "valid",
+                          data_format = NULL, dilation_rate = 1L, groups = 1L, activation = NULL,
+                          use_bias = TRUE, kernel_initializer = "glorot_uniform",
+                          bias_initializer = "zeros", kernel_regularizer = NULL,
+                          bias_regularizer = NULL, activity_regularizer = NULL,
+                          kernel_constraint = NULL, bias_constraint = NULL, ...) {
+  require_defaults(groups = 1)
+  if (missing(filters)) abort_missing("filters")
+  if (missing(kernel_size)) abort_missing("kernel_size")
+  config <- convolution_config(environment(), 1)
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "conv1d", config, dots)
 }
 
 convolution_config <- function(args, axes) {

@@ -62,9 +62,9 @@ activation_names <- c(
   "swish", "softplus", "softsign", "exponential"
 )
 
-as_activation <- function(activation) {
-  if (is.function(activation)) abort_r_function("activation", "activation")
-  name <- check_choice(activation %||% "linear", activation_names, "activation")
+as_activation <- function(activation, arg = "activation") {
+  if (is.function(activation)) abort_r_function(arg, "activation")
+  name <- check_choice(activation %||% "linear", activation_names, arg)
   if (name == "swish") "silu" else name
 }
 

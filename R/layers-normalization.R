@@ -120,8 +120,15 @@ layer_normalization <- function(object, axis = -1L, mean = NULL, variance = NULL
 adapt <- function(object, data, ..., batch_size = NULL, steps = NULL) {
   check_dots(...)
   layer <- state_of(object)
+  if (layer$kind == "text_vectorization") {
+    adapt_text(layer, data, check_whole(steps, null = TRUE))
+    return(invisible(object))
+  }
   if (layer$kind != "normalization" || !is.null(layer$config$mean)) {
-    abort_input("`object` must be a `layer_normalization()` that was given no `mean`.")
+    abort_input(
+      "`object` must be a `layer_normalization()` that was given no `mean`.",
+      "Or it can be a `layer_text_vectorization()`."
+    )
   }
   steps <- check_whole(steps, null = TRUE)
   if (is_dataset(data)) data <- dataset_generator(data)

@@ -1,7 +1,8 @@
 #' Pooling layers
 #'
 #' These keep the largest or the mean value of each channel: within a sliding window, or for the
-#' global ones, over the whole sample. Padding never counts as a value.
+#' global ones, over the whole sample. Padding never counts as a value, and neither do
+#' [masked][layer_masking()] steps. A window with nothing else gives zeros, and is masked.
 #'
 #' @inheritParams layer_conv_2d
 #' @param pool_size,strides The window's size and its step: one number, or one for each axis. By
@@ -42,6 +43,36 @@ layer_global_max_pooling_2d <- function(object, data_format = NULL, keepdims = F
 layer_global_average_pooling_2d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "global_average_pooling2d", global_config(data_format, keepdims), dots)
+}
+
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_max_pooling_1d <- function(object, pool_size = 2L, strides = NULL, padding = "valid",
+                                 data_format = NULL, name = NULL, ...) {
+  dots <- c(list(name = name), check_dots(..., .known = layer_dots))
+  make_layer(object, "max_pooling1d", pooling_config(environment(), 1), dots)
+}
+
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_global_max_pooling_1d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "global_max_pooling1d", global_config(data_format, keepdims), dots)
+}
+
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_average_pooling_1d <- function(object, pool_size = 2L, strides = NULL, padding = "valid",
+                                     data_format = NULL, name = NULL, ...) {
+  dots <- c(list(name = name), check_dots(..., .known = layer_dots))
+  make_layer(object, "average_pooling1d", pooling_config(environment(), 1), dots)
+}
+
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_global_average_pooling_1d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "global_average_pooling1d", global_config(data_format, keepdims), dots)
 }
 
 pooling_config <- function(args, axes) {

@@ -157,6 +157,12 @@ memory_plan <- function(model, batch_size = 32) {
   state <- model_state(model)
   check_compiled(state)
   check_built(state)
+  if (anyNA(unlist(state$trained_shapes %||% fed_shapes(state)))) {
+    abort_input(
+      "The model's input has an open axis, so its needs depend on the data.",
+      "Plan a model with a fixed shape, or fit this one first."
+    )
+  }
   spec <- model_spec(state, "train")
   key <- setting("device") %||% "auto"
   plan <- function(shared_bytes) engine_estimate(spec, check_whole(batch_size), shared_bytes)

@@ -30,13 +30,13 @@ keras_model_sequential <- function(input_shape = NULL, name = NULL, ..., input_d
   check_dots(...)
   require_defaults(input_batch_size = NULL, input_tensor = NULL, input_optional = FALSE)
   if (isTRUE(input_ragged)) abort_unsupported("input_ragged")
-  check_dtype(input_dtype, c("float32", "int32"), "input_dtype")
+  check_dtype(input_dtype, input_dtypes, "input_dtype")
   check_flag(trainable)
   if (!is.null(input_batch_shape)) {
     if (!is.null(input_shape)) abort_input("Give `input_shape` or `input_batch_shape`, not both.")
     input_shape <- sample_shape(input_batch_shape, "input_batch_shape")
   }
-  if (!is.null(input_shape)) input_shape <- check_shape(input_shape)
+  if (!is.null(input_shape)) input_shape <- check_input_shape(input_shape)
   if (!is_bare_list(layers)) abort_argument("layers", "a list of layers", layers)
 
   model <- new_model("sequential", check_string(name, null = TRUE))
@@ -75,7 +75,9 @@ append_layer <- function(model, layer) {
     )
   }
   if (!is.na(position_of(model, parts_of(layer)))) abort_input("A model can't contain itself.")
-  if (length(layer$outputs) > 1) abort_input("A layer of a sequential model must have one output.")
+  if (length(layer$outputs) > 1 || keeps_directions_apart(layer)) {
+    abort_input("A layer of a sequential model must have one output.")
+  }
   check_changeable(model)
   settle_names(unique(c(model$layers, layer)))
   if (length(model$layers) == 0) take_input_shape(model, layer)
@@ -108,7 +110,7 @@ take_input_shape <- function(model, first_layer) {
     return()
   }
   if (!is_built(model)) build_sequential(model, shape)
-  if (!identical(shape, shape_of(model$inputs[[1]]))) {
+  if (!is_shape(shape_of(model$inputs[[1]]), shape)) {
     abort_input(sprintf(
       "The first layer takes samples of shape %s, but the model's `input_shape` is %s.",
       format_shape(shape), format_shape(shape_of(model$inputs[[1]]))

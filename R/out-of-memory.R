@@ -32,7 +32,7 @@ explain_memory <- function(job, code) {
 # NA if something else was refused, such as a reservation.
 largest_batch <- function(job, device) {
   room <- tryCatch(engine_memory_room(ordinal_of(device)), minnow_error = function(error) 0)
-  spec <- model_spec(job$model, job$mode)
+  spec <- model_spec(job$model, job$mode, job$sources[[1]]$shapes)
   fits <- function(rows) {
     memory <- tryCatch(
       engine_estimate(spec, rows, shared_bytes_of(device))$memory,

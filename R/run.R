@@ -1,9 +1,9 @@
 # A run is a model opened on a device for one call. The engine keeps nothing after it is closed.
 
 # The graph as the engine takes it: nested models written out, and values counted from 0.
-flatten_graph <- function(model) {
+flatten_graph <- function(model, shapes) {
   layers <- leaves_of(model)
-  nodes <- list()
+  nodes <- texts <- list()
   # A call that is `held` runs as in predict(), and so does all within it.
   expand <- function(model, inputs, held) {
     values <- vector("list", length(model$nodes))
@@ -20,6 +20,11 @@ flatten_graph <- function(model) {
     vapply(model$outputs, value_of, 0)
   }
   add_node <- function(layer, inputs, held) {
+    if (layer$kind == "text_vectorization") {
+      texts[[inputs + 1]] <<- layer
+      return(inputs)
+    }
+    for (text in texts[inputs + 1]) if (!is.null(text)) check_vocabulary_fits(text, layer)
     nodes[[length(nodes) + 1]] <<- list(
       layer = position_of(layer, layers) - 1, inputs = inputs,
       training = if (held) FALSE else if (!is.null(model$direct_call)) model$direct_call$trains(layer)
@@ -27,15 +32,20 @@ flatten_graph <- function(model) {
     length(model$inputs) + length(nodes) - 1
   }
   outputs <- expand(model, seq_along(model$inputs) - 1, FALSE)
+  fed <- fed_shapes(model)
+  open <- lapply(fed, function(shape) which(is.na(shape)))
   list(
-    inputs = lapply(model$inputs, shape_of), layers = lapply(layers, layer_spec), nodes = nodes,
-    outputs = outputs
+    inputs = shapes %||% model$trained_shapes %||% lapply(fed, probe_shape),
+    layers = lapply(layers, model$direct_call$spec %||% layer_spec), nodes = nodes, outputs = outputs,
+    open_axes = lapply(which(lengths(open) == 1), function(i) list(input = i - 1, axis = open[[i]] - 1))
   )
 }
 
-model_spec <- function(model, mode, compiled = model$compiled) {
+# `shapes` are those of the data, which matter where an input has open axes.
+model_spec <- function(model, mode, shapes = NULL, compiled = model$compiled) {
   list(
-    name = model$name, seed = model$direct_call$seed %||% model$seed, graph = flatten_graph(model),
+    name = model$name, seed = model$direct_call$seed %||% model$seed,
+    graph = flatten_graph(model, shapes),
     heads = if (mode != "predict") compiled$heads,
     optimizer = if (mode == "train") compiled$optimizer
   )
@@ -45,7 +55,7 @@ model_spec <- function(model, mode, compiled = model$compiled) {
 open_run <- function(job) {
   model <- job$model
   load <- job$load
-  spec <- model_spec(model, job$mode)
+  spec <- model_spec(model, job$mode, job$sources[[1]]$shapes)
   run <- job$run <- new.env(parent = emptyenv())
   run$model <- model
   run$trains <- job$mode == "train"

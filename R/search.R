@@ -121,8 +121,8 @@ direction_for <- function(heads, metric, direction) {
 
 # A search's `task` is the plain value that a worker needs. The rest stays in this session.
 new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, checkpoint, device) {
+  if (!missing(x)) refuse_generators(x = x)
   if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
-  refuse_generators(x = x)
   if (!is.null(preprocess)) check_function(preprocess)
   for (part in keep) check_choice(part, c("predictions", "models"), "keep")
   rows <- common_rows(lapply(list(x = x, y = y), function(data) list(rows = count_rows(data))))

@@ -51,7 +51,8 @@ generator_source <- function(generator, check, arg) {
   waiting <- read() %||% read()
   if (is.null(waiting)) abort_input(sprintf("The generator `%s` gave no batch.", arg))
   rows <- waiting$tables[[1]]$rows
-  list(first = waiting, batches = NA, batch_rows = rows, generator = function() {
+  source <- list(first = waiting, shapes = waiting$shapes, batches = NA, batch_rows = rows)
+  c(source, generator = function() {
     batch <- waiting %||% read()
     waiting <<- NULL
     batch$tables
@@ -68,13 +69,16 @@ labelled_generator <- function(model, generator, arg, class_weight, known) {
 }
 
 input_generator <- function(model, generator) {
-  columns <- known_encodings(model)$columns
+  known <- known_encodings(model)
   generator_source(generator, arg = "x", function(batch) {
     holds_inputs <- is_bare_list(batch) && length(batch) > 0 &&
       (length(model$inputs) <= 1 || is_bare_list(batch[[1]]))
-    tables <- input_tables(model, if (holds_inputs) batch[[1]] else batch, columns, "x")
+    tables <- input_tables(model, if (holds_inputs) batch[[1]] else batch, known, "x")
     if (common_rows(tables) == 0) abort_input("`x` has no rows.")
-    list(tables = tables)
+    known$shapes <<- known$shapes %||% fed_shapes_of(tables)
+    # The batches' predictions must fit in one array.
+    known$fixes_shapes <<- anyNA(unlist(lapply(model$outputs, shape_of)))
+    list(tables = tables, shapes = known$shapes)
   })
 }
 

@@ -40,13 +40,13 @@ starvation_remedy <- function(sources) {
     pictures <- source$pictures
     pictures$count * prod(pictures$shape) * if (is.null(pictures$paths)) 4 else 1
   }, 0))
-  budget <- min(sources[[1]]$cache_bytes, memory_limit(cpu_device()))
+  budget <- min(sources[[1]]$cache_bytes, memory_limit(cpu_device()) / 2)
   remedies <- c(
     if (sources[[1]]$rereads && needed > budget) {
       sprintf(
         "keep them all in memory with `options(minnow.image_cache = \"%.0fMB\")`%s",
         ceiling(needed / 2^20) + 1,
-        if (needed > memory_limit(cpu_device())) " and a higher memory limit" else ""
+        if (needed > memory_limit(cpu_device()) / 2) " and a higher memory limit" else ""
       )
     },
     if (sources[[1]]$settings$workers < allowed_cores() - 1) "raise `workers`",

@@ -53,23 +53,26 @@ keras_input <- function(shape = NULL, batch_size = NULL, dtype = NULL, sparse = 
                         optional = FALSE) {
   require_defaults(batch_size = NULL, tensor = NULL, optional = FALSE)
   if (isTRUE(ragged)) abort_unsupported("ragged")
-  check_dtype(dtype, c("float32", "int32"))
+  check_dtype(dtype, input_dtypes)
   if (!is.null(batch_shape)) {
     if (!is.null(shape)) abort_input("Give `shape` or `batch_shape`, not both.")
     shape <- sample_shape(batch_shape, "batch_shape")
   }
-  new_input(check_shape(shape), check_string(name, null = TRUE))
+  if (identical(dtype, "string") && length(shape) == 0) shape <- 1
+  new_input(check_input_shape(shape), check_string(name, null = TRUE))
 }
 
 #' @rdname keras_input
 #' @export
 layer_input <- keras_input
 
+input_dtypes <- c("float32", "int32", "int64", "string")
+
 sample_shape <- function(batch_shape, arg) {
   if (length(batch_shape) < 2 || !all(is.na(batch_shape[[1]]))) {
     abort_unsupported(arg, "A model takes batches of any size: make the first axis NA.")
   }
-  check_shape(batch_shape[-1], arg = arg)
+  check_input_shape(batch_shape[-1], arg)
 }
 
 #' @export

@@ -9,8 +9,9 @@ fit_params <- function(sources, settings, verbose) {
 fit_model <- function(model, data, sources, settings, callbacks, verbose, device) {
   params <- fit_params(sources, settings, verbose)
   steps <- params$steps * (settings$epochs - settings$first_epoch)
+  sources$training$shapes <- data$shapes
   batches <- sources$training$batches
-  if (is_stream_source(sources$training) && isTRUE(params$steps > batches)) {
+  if (!is.null(sources$training$first) && isTRUE(params$steps > batches)) {
     message(sprintf(
       "`steps_per_epoch` is %s, but the data set has %s %s, so each epoch repeats some.",
       whole(params$steps), whole(batches), if (batches == 1) "batch" else "batches"

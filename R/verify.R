@@ -55,17 +55,33 @@ verification_specs <- function() {
     c(sigmoid = "categorical_crossentropy", softmax = "binary_crossentropy"),
     c(linear = "huber", tanh = "quantile"), c(linear = "mae", linear = "mape", softmax = "mse")
   )
-  c(Map(verification_spec, optimizers, losses), list(image_verification_spec()))
+  c(Map(verification_spec, optimizers, losses), lapply(list(image_verifier(), sequence_verifier()), plain_spec))
 }
 
-image_verification_spec <- function() {
+image_verifier <- function() {
   input <- keras_input(c(7, 6, 2))
   output <- layer_conv_2d(input, 5, 3, padding = "same", activation = "relu") |>
     layer_max_pooling_2d(3, strides = 2) |>
     layer_random_rotation(0.1) |>
     layer_conv_2d_transpose(3, 2, strides = 2) |>
     layer_global_average_pooling_2d()
-  model <- new_functional(list(input), list(output), "verification", seed = 1)
+  list(input = input, output = output)
+}
+
+sequence_verifier <- function() {
+  input <- keras_input(5)
+  # The probe's values run from 0 to 1, so these are the tokens from 0 to 7.
+  output <- layer_rescaling(input, 8) |>
+    layer_embedding(8, 3, mask_zero = TRUE) |>
+    layer_bidirectional(layer_lstm(units = 4, return_sequences = TRUE, dropout = 0.2)) |>
+    layer_gru(3, recurrent_dropout = 0.2) |>
+    layer_reshape(c(3, 1)) |>
+    layer_simple_rnn(2)
+  list(input = input, output = output)
+}
+
+plain_spec <- function(ends) {
+  model <- new_functional(list(ends$input), list(ends$output), "verification", seed = 1)
   compile(handle_of(model), "sgd", "mse")
   model_spec(model, "train")
 }

@@ -6,7 +6,9 @@ initialize_weights <- function(layers, seed) {
   for (place in seq_along(layers)) {
     layer <- layers[[place]]
     if (!lacks_values(layer)) next
-    values <- engine_initialize(layer_spec(layer), layer$first_call$inputs, seed, place)
+    values <- engine_initialize(
+      layer_spec(layer), lapply(layer$first_call$inputs, probe_shape), seed, place
+    )
     for (name in names(values)) layer$weights[[name]]$values <- values[[name]]
   }
 }
@@ -74,6 +76,11 @@ get_weights <- function(object, trainable = NA) {
 set_weights <- function(object, weights) {
   state <- state_of(object)
   check_built(state)
+  assign_weights(state, weights)
+  invisible(object)
+}
+
+assign_weights <- function(state, weights) {
   entries <- weight_entries(state)
   if (!is_bare_list(weights) || length(weights) != length(entries)) {
     abort_input(
@@ -82,7 +89,6 @@ set_weights <- function(object, weights) {
     )
   }
   store_values(entries, Map(encode_weight, weights, entries, seq_along(entries)))
-  invisible(object)
 }
 
 encode_weight <- function(values, entry, place) {

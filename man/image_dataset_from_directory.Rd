@@ -116,8 +116,8 @@ if the data set is shuffled.
 
 \code{fit()} keeps resized images in the computer's memory, at one byte for each value, so later
 epochs decode nothing. Those that do not fit are read again in each epoch, with the same results.
-The budget is 2 GiB or a quarter of the memory, whichever is less, and stays within the CPU's
-\link[=set_memory_limit]{memory limit}. Change it with \code{options(minnow.image_cache = "8GB")}, or \code{0}
+The budget is 2 GiB or a quarter of the memory, whichever is less, and at most half of what the
+CPU's \link[=set_memory_limit]{memory limit} leaves. Change it with \code{options(minnow.image_cache = "8GB")}, or \code{0}
 for none.
 }
 

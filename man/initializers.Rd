@@ -55,7 +55,7 @@ initializer_orthogonal(gain = 1, seed = NULL)
 initializer_identity(gain = 1)
 }
 \arguments{
-\item{value}{The value of every element.}
+\item{value}{The value of every element, or a whole table for \code{\link[=layer_embedding]{layer_embedding()}}.}
 
 \item{minval, maxval}{The range of the values.}
 

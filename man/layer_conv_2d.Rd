@@ -3,6 +3,7 @@
 \name{layer_conv_2d}
 \alias{layer_conv_2d}
 \alias{layer_conv_2d_transpose}
+\alias{layer_conv_1d}
 \title{Convolution layers}
 \usage{
 layer_conv_2d(
@@ -46,6 +47,27 @@ layer_conv_2d_transpose(
   bias_constraint = NULL,
   ...
 )
+
+layer_conv_1d(
+  object,
+  filters,
+  kernel_size,
+  strides = 1L,
+  padding = "valid",
+  data_format = NULL,
+  dilation_rate = 1L,
+  groups = 1L,
+  activation = NULL,
+  use_bias = TRUE,
+  kernel_initializer = "glorot_uniform",
+  bias_initializer = "zeros",
+  kernel_regularizer = NULL,
+  bias_regularizer = NULL,
+  activity_regularizer = NULL,
+  kernel_constraint = NULL,
+  bias_constraint = NULL,
+  ...
+)
 }
 \arguments{
 \item{object}{What to apply the layer to. A sequential model gets the layer added, a tensor
@@ -58,7 +80,8 @@ a function that can be applied many times with the same weights.}
 its taps: one number, or one for each axis.}
 
 \item{padding}{\code{"valid"} keeps the window inside the input. \code{"same"} adds zeros around it, so
-that with strides of 1 the size is kept.}
+that with strides of 1 the size is kept. For sequences, \code{"causal"} adds them all in front, so
+that no step sees a later one.}
 
 \item{data_format}{\code{NULL} or \code{"channels_last"}.}
 
@@ -85,8 +108,9 @@ The model (invisibly), a tensor, an array or the layer, as \code{object} decides
 }
 \description{
 Each filter is a small window of weights that slides over the input. Samples have the shape
-(height, width, channels). \code{layer_conv_2d_transpose()} runs a convolution the other way, so its
-strides enlarge an image.
+(height, width, channels), or for \code{layer_conv_1d()}, (steps, features).
+\code{layer_conv_2d_transpose()} runs a convolution the other way, so its strides enlarge an image. As
+in Keras, a convolution ignores a \link[=layer_masking]{mask}, and does not pass it on.
 }
 \examples{
 keras_model_sequential(c(28, 28, 1)) |>
@@ -99,12 +123,17 @@ Other layers:
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},
+\code{\link{layer_bidirectional}()},
 \code{\link{layer_dense}()},
 \code{\link{layer_dropout}()},
+\code{\link{layer_embedding}()},
 \code{\link{layer_flatten}()},
+\code{\link{layer_lstm}()},
+\code{\link{layer_masking}()},
 \code{\link{layer_max_pooling_2d}()},
 \code{\link{layer_normalization}()},
 \code{\link{layer_random_flip}()},
+\code{\link{layer_text_vectorization}()},
 \code{\link{layer_upsampling_2d}()}
 }
 \concept{layers}

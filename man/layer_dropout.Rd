@@ -38,12 +38,17 @@ Other layers:
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},
+\code{\link{layer_bidirectional}()},
 \code{\link{layer_conv_2d}()},
 \code{\link{layer_dense}()},
+\code{\link{layer_embedding}()},
 \code{\link{layer_flatten}()},
+\code{\link{layer_lstm}()},
+\code{\link{layer_masking}()},
 \code{\link{layer_max_pooling_2d}()},
 \code{\link{layer_normalization}()},
 \code{\link{layer_random_flip}()},
+\code{\link{layer_text_vectorization}()},
 \code{\link{layer_upsampling_2d}()}
 }
 \concept{layers}

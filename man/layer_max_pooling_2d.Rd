@@ -5,6 +5,10 @@
 \alias{layer_average_pooling_2d}
 \alias{layer_global_max_pooling_2d}
 \alias{layer_global_average_pooling_2d}
+\alias{layer_max_pooling_1d}
+\alias{layer_global_max_pooling_1d}
+\alias{layer_average_pooling_1d}
+\alias{layer_global_average_pooling_1d}
 \title{Pooling layers}
 \usage{
 layer_max_pooling_2d(
@@ -35,6 +39,35 @@ layer_global_average_pooling_2d(
   keepdims = FALSE,
   ...
 )
+
+layer_max_pooling_1d(
+  object,
+  pool_size = 2L,
+  strides = NULL,
+  padding = "valid",
+  data_format = NULL,
+  name = NULL,
+  ...
+)
+
+layer_global_max_pooling_1d(object, data_format = NULL, keepdims = FALSE, ...)
+
+layer_average_pooling_1d(
+  object,
+  pool_size = 2L,
+  strides = NULL,
+  padding = "valid",
+  data_format = NULL,
+  name = NULL,
+  ...
+)
+
+layer_global_average_pooling_1d(
+  object,
+  data_format = NULL,
+  keepdims = FALSE,
+  ...
+)
 }
 \arguments{
 \item{object}{What to apply the layer to. A sequential model gets the layer added, a tensor
@@ -60,7 +93,8 @@ The model (invisibly), a tensor, an array or the layer, as \code{object} decides
 }
 \description{
 These keep the largest or the mean value of each channel: within a sliding window, or for the
-global ones, over the whole sample. Padding never counts as a value.
+global ones, over the whole sample. Padding never counts as a value, and neither do
+\link[=layer_masking]{masked} steps. A window with nothing else gives zeros, and is masked.
 }
 \examples{
 image <- array(1:16, c(1, 4, 4, 1))
@@ -72,12 +106,17 @@ Other layers:
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},
+\code{\link{layer_bidirectional}()},
 \code{\link{layer_conv_2d}()},
 \code{\link{layer_dense}()},
 \code{\link{layer_dropout}()},
+\code{\link{layer_embedding}()},
 \code{\link{layer_flatten}()},
+\code{\link{layer_lstm}()},
+\code{\link{layer_masking}()},
 \code{\link{layer_normalization}()},
 \code{\link{layer_random_flip}()},
+\code{\link{layer_text_vectorization}()},
 \code{\link{layer_upsampling_2d}()}
 }
 \concept{layers}

@@ -17,7 +17,9 @@ columns.
 \item A sparse \code{Matrix}, which is expanded one batch at a time.
 \item A vector: many samples if the input has one feature, and otherwise one sample.
 \item A list of these for a model with several inputs, by name or by position.
-\item An image \link[=image_dataset_from_directory]{data set}, which brings its own targets.
+\item Text, for a model that starts with \code{\link[=layer_text_vectorization]{layer_text_vectorization()}}.
+\item A data set of \link[=image_dataset_from_directory]{images} or of
+\link[=timeseries_dataset_from_array]{windows}, which brings its own targets.
 \item A generator: an R function that returns a batch as \code{list(x, y)} or \code{list(x, y, sample_weight)}
 each time it is called. It ends a pass over its data by returning \code{NULL}, and must then start
 again. One that never ends needs a number of steps. It is not shuffled, and it runs on R's
@@ -27,7 +29,8 @@ own thread.
 The column names of a matrix are kept and matched too. Where they are not all found, columns are
 taken by position, unless a known name stands in another place, which is an error.
 
-A sequential model without an input shape takes it from the first data that it sees.
+A sequential model without an input shape takes it from the first data that it sees. If it
+reads sequences and does not flatten them, their length stays \link[=shape]{open}.
 }
 
 \section{Targets}{
@@ -44,7 +47,7 @@ The column names of a data frame of targets are kept in the same way, and name t
 \section{Checks}{
 
 Data in memory is checked before the first update, and a generator's batches as they come. A
-missing or infinite value, text, a label out of range or a wrong shape is a \code{minnow_input_error}
+missing or infinite value, text, a label or token out of range or a wrong shape is a \code{minnow_input_error}
 that names the argument and the first row and column.
 }
 

@@ -24,7 +24,7 @@ test_that("a run that crashes and resumes ends exactly as one that does not", {
     folder <- withr::local_tempdir()
     expect_error(train(copy_model(start), folder, crash_at), "crash")
     resumed <- stateful_model()
-    expect_identical(train(resumed, folder), wanted)
+    expect_identical(untimed(train(resumed, folder)), untimed(wanted))
     expect_same_weights(resumed, calm)
     expect_same_weights(
       load_model(file.path(folder, "best")), load_model(file.path(calm_folder, "best"))
@@ -68,5 +68,5 @@ test_that("a run that had stopped early stays stopped", {
   train <- function() {
     fit(scalar_model(), 1, 1, epochs = 9, validation_data = list(1, 0.5), callbacks = callbacks)
   }
-  expect_identical(train(), train())
+  expect_identical(untimed(train()), untimed(train()))
 })

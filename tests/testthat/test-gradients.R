@@ -28,7 +28,19 @@ bodies <- list(
   normalization = \(h) layer_normalization(h, mean = 1:4, variance = 4:1),
   add = \(h) layer_add(h, layer_dense(h, 4, "sigmoid"), h),
   concatenate = \(h) layer_concatenate(h, layer_dense(h, 4, "elu"), axis = 2),
-  rescaling = \(h) layer_rescaling(h, 1:4, -1)
+  rescaling = \(h) layer_rescaling(h, 1:4, -1),
+  conv_1d = \(h) layer_conv_1d(h, 2, 2, padding = "causal"),
+  max_pooling_1d = layer_max_pooling_1d,
+  average_pooling_1d = layer_average_pooling_1d,
+  global_max_pooling_1d = layer_global_max_pooling_1d,
+  global_average_pooling_1d = layer_global_average_pooling_1d,
+  masking = layer_masking,
+  embedding = \(h) h + layer_reshape(layer_embedding(layer_rescaling(h, 0, 1), 2, 1), c(3, 4)),
+  simple_rnn = \(h) layer_simple_rnn(h, 3, return_sequences = TRUE),
+  gru = \(h) layer_gru(h, 3, recurrent_dropout = 0.3),
+  lstm = \(h) layer_lstm(h, 3, dropout = 0.3, go_backwards = TRUE),
+  bidirectional = \(h) layer_add(layer_bidirectional(h, layer_gru(units = 2), NULL)),
+  time_distributed = \(h) layer_time_distributed(h, layer_dense(units = 2))
 )
 
 image_bodies <- list(
@@ -49,7 +61,7 @@ bodies <- c(bodies, lapply(image_bodies, \(body) \(h) body(layer_reshape(h, c(3,
 
 test_that("every layer has a gradient check", {
   layers <- sub("layer_", "", grep("^layer_", getNamespaceExports("minnow"), value = TRUE))
-  expect_setequal(names(bodies), setdiff(layers, "input"))
+  expect_setequal(names(bodies), setdiff(layers, c("input", "text_vectorization")))
 })
 
 for (name in names(bodies)) {

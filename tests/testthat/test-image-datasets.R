@@ -34,7 +34,7 @@ test_that("later data is matched by class, and validation data needs the same cl
   expect_input_error(fit(model, images, validation_data = others), "has the classes \"cat\", \"fox\"")
   expect_input_error(fit(model, images, validation_data = only_dogs), "but the model's are")
   fit(model, images, epochs = 4)
-  expect_equal(evaluate(model, only_dogs)$accuracy, 1)
+  expect_message(expect_equal(evaluate(model, only_dogs)$accuracy, 1), "matched to the model's by name")
   expect_input_error(evaluate(model, others), "\"fox\"")
 })
 
@@ -72,4 +72,11 @@ test_that("what does not suit a data set is refused by name", {
   expect_input_error(fit(image_classifier(), images, workers = -1), "`workers`")
   expect_input_error(predict(layer_flatten(keras_model_sequential(c(6, 8, 1))), images), "color_mode")
   expect_input_error(small_images(local_folder(letters[1:3]), label_mode = "binary"), "two classes")
+})
+
+test_that("a class on one side only gets a warning", {
+  sets <- small_images(local_folder(), validation_split = 0.2, subset = "both", shuffle = FALSE)
+  expect_warning(fit(image_classifier(), sets[[1]], validation_data = sets[[2]]), "one side only: \"cat\"")
+  expect_input_error(fit(image_classifier(), small_images(local_folder("cat"))), "only the one class")
+  expect_input_error(fit_many(list(image_classifier()), sets[[1]]), "in memory")
 })

@@ -35,7 +35,7 @@ test_that("classes sort by their bytes, and paths hold any script in any locale"
 test_that("a folder without images is an error that says what is wanted", {
   folder <- local_folder()
   expect_file_error(small_images(file.path(folder, "bird")), "There is no folder")
-  expect_file_error(small_images(file.path(folder, "cat")), "a subfolder of images for each class")
+  expect_file_error(small_images(file.path(folder, "cat")), "labels = NULL")
   expect_input_error(small_images(folder, class_names = c("cat", "cow")), "\"cow\"")
   expect_null(small_images(file.path(folder, "cat"), labels = NULL)$labels)
 })

@@ -64,3 +64,15 @@ test_that("what can't be honoured is refused by name", {
   expect_input_error(flow_images_from_data(ramp, save_to_dir = "."), "save_to_dir")
   expect_input_error(fit_generator(scalar_model(), ramp), "`generator`")
 })
+
+test_that("each prediction draws its changes anew", {
+  flow <- flow_images_from_data(ramp, NULL, image_data_generator(horizontal_flip = TRUE), seed = 1)
+  model <- layer_flatten(keras_model_sequential())
+  expect_false(identical(predict(model, flow), predict(model, flow)))
+})
+
+test_that("images that can't be their own targets say why", {
+  flow <- small_flow(local_folder(), class_mode = "input")
+  model <- compile(layer_activation(keras_model_sequential(), "sigmoid"), loss = "binary_crossentropy")
+  expect_input_error(fit(model, flow), "rescale = 1 / 255")
+})

@@ -57,3 +57,23 @@ test_that("a normalisation layer adapts to a data set", {
   layer <- adapt(layer_normalization(), small_images(local_folder()))
   expect_close(get_weights(layer)[[1]], c(5.5, 100, 122.5))
 })
+
+test_that("batches in R pass over one that is wholly skipped", {
+  images <- small_images(local_folder(each = 2), 1, shuffle = FALSE, on_error = "skip")
+  writeLines("torn", images$file_paths[2])
+  reds <- suppressWarnings(replicate(4, generator_next(images)[[1]][1]))
+  expect_equal(reds, c(1, 3, 4, 1))
+  expect_warning(layer <- adapt(layer_normalization(), images), "Skipped")
+  expect_close(get_weights(layer)[[1]][1], 8 / 3)
+  expect_input_error(images[[1]], "generator_next")
+})
+
+test_that("the cache leaves room under a memory limit", {
+  local_settings()
+  set_memory_limit("CPU", "2MB")
+  x <- array(1, c(200, 32, 32, 3))
+  model <- compile(layer_dense(channel_means(), 1), loss = "mse")
+  look <- callback_lambda(on_epoch_end = function(epoch, logs) predict(model, x[1:8, , , ]))
+  flow <- flow_images_from_data(x, 1:200, batch_size = 8)
+  expect_length(fit(model, flow, epochs = 2, callbacks = look)$epochs, 2)
+})

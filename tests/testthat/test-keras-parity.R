@@ -1,5 +1,5 @@
 keras <- new.env()
-for (file in c("keras-cases.R", "keras-image-cases.R")) {
+for (file in c("keras-cases.R", "keras-image-cases.R", "keras-sequence-cases.R")) {
   sys.source(test_path("fixtures", file), keras)
 }
 recorded <- readRDS(test_path("fixtures", "keras-results.rds"))

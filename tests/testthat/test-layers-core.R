@@ -39,5 +39,5 @@ test_that("arguments that can't be honoured are named", {
   expect_input_error(layer_dropout(input, 1), "below 1")
   expect_input_error(layer_reshape(input, c(-1, -1)), "Only one axis")
   expect_input_error(layer_dense(keras_input(1e5), 1e5), "more than 2147483647 elements")
-  expect_input_error(keras_input(c(NA, 3)), "leave out the batch axis")
+  expect_input_error(keras_input(c(-1, 3)), "leave out the batch axis")
 })

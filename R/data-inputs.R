@@ -1,0 +1,109 @@
+# Checks each input of a model against the layers that read it.
+
+# Builds the model if it has been waiting for a shape. Each table also gets the `fed_shape` that the
+# engine is to read it as. `known$shapes` are those of the data that came first in this call.
+input_tables <- function(model, x, known, arg) {
+  if (!is.null(model$preprocess)) x <- model$preprocess(x)
+  parts <- split_parts(x, input_names(model), arg, "input")
+  tables <- lapply(seq_along(parts), function(i) {
+    text <- text_reader(model, i)
+    if (!is.null(text)) {
+      return(text_table(text, parts[[i]], names(parts)[i]))
+    }
+    shape <- if (is_built(model)) shape_of(model$inputs[[i]])
+    x <- if (same_shape(shape, NA) && is.vector(parts[[i]], "numeric")) t(parts[[i]]) else parts[[i]]
+    table <- as_table(x, if (!anyNA(shape)) shape, known$columns[[i]], names(parts)[i])
+    check_tokens(x, table, token_count(model, i), names(parts)[i])
+    table
+  })
+  with_fed_shapes(model, stats::setNames(tables, names(parts)), known)
+}
+
+with_fed_shapes <- function(model, tables, known, remedy = NULL) {
+  if (!is_built(model)) build_for_data(model, tables[[1]]$shape)
+  wanted <- fed_shapes(model)
+  for (i in seq_along(tables)) {
+    fixed <- length(known$shapes) > 0 && sum(is.na(wanted[[i]])) > !isTRUE(known$fixes_shapes)
+    shape <- if (fixed) known$shapes[[i]] else wanted[[i]]
+    tables[[i]]$fed_shape <- fitted_shape(tables[[i]]$shape, shape) %||% abort_shape(
+      tables[[i]], shape, names(tables)[i],
+      if (fixed) "Within this call, all samples need the size of the first." else remedy
+    )
+  }
+  tables
+}
+
+fed_shapes_of <- function(tables) unname(lapply(tables, `[[`, "fed_shape"))
+
+# The layers that get the values of an input as they are.
+readers_of <- function(model, i) {
+  if (!is_built(model)) {
+    return(utils::head(leaves_of(model), 1))
+  }
+  readers <- list()
+  sources <- list(model$inputs[[i]]$node)
+  for (node in model$nodes) {
+    for (port in seq_along(node$inputs)) {
+      if (is.na(position_of(node$inputs[[port]]$node, sources))) next
+      layer <- node$layer
+      if (layer$kind == "reshape" || layer$kind == "flatten") sources <- c(sources, node)
+      readers <- c(readers, if (is_model_state(layer)) readers_of(layer, port) else layer)
+    }
+  }
+  readers
+}
+
+text_reader <- function(model, i) {
+  readers <- readers_of(model, i)
+  text <- Find(function(layer) layer$kind == "text_vectorization", readers)
+  if (!is.null(text) && length(unique(readers)) > 1) {
+    abort_input(sprintf("Layer '%s' must be the only one that reads its input.", text$name))
+  }
+  text
+}
+
+# The number of different tokens that an input may hold, or Inf if it does not hold tokens.
+token_count <- function(model, i) {
+  counts <- lapply(readers_of(model, i), function(layer) {
+    if (layer$kind == "embedding") layer$config$input_dim
+  })
+  min(unlist(counts), Inf)
+}
+
+# All that the readers add to the checks of the inputs.
+input_rules <- function(model) {
+  lapply(seq_along(input_names(model)), function(i) {
+    list(text_reader(model, i)$config, token_count(model, i))
+  })
+}
+
+check_tokens <- function(x, table, count, arg) {
+  if (count == Inf) {
+    return()
+  }
+  if (any(lengths(table$columns$levels) > 0)) {
+    abort_input(
+      sprintf("`%s` has a factor, but goes to an embedding, which takes numbers.", arg),
+      "Use `as.integer()` on it, and an `input_dim` of one more than its levels."
+    )
+  }
+  is_bad <- function(values) values < 0 | values >= count | values != trunc(values)
+  values <- c(lapply(table$parts, `[[`, "values"), list(table$values))
+  sound <- function(v) length(v) == 0 || (min(v) >= 0 && max(v) < count && all(v == trunc(v)))
+  if (all(vapply(values, sound, NA))) {
+    return()
+  }
+  if (!is.array(x)) x <- as.matrix(x)
+  cells <- which(matrix(is_bad(x), nrow(x)), arr.ind = TRUE)
+  cell <- cells[which.min(cells[, 1]), ]
+  abort_input(
+    sprintf(
+      "`%s` has the token %s in %s, which is out of range.", arg,
+      format(x[(cell[2] - 1) * nrow(x) + cell[1]]), cell_label(cell[1], column_label(x, cell[2]))
+    ),
+    sprintf(
+      "Tokens are whole numbers from 0 to %s. `input_dim` must exceed the largest, which is %s.",
+      whole(count - 1), whole(max(x))
+    )
+  )
+}

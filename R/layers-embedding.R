@@ -1,0 +1,79 @@
+#' Embedding layer
+#'
+#' Replaces each token, a whole number from 0, with its row of a learned table. A token that is out
+#' of range is an error.
+#'
+#' @inheritParams layer_dense
+#' @param input_dim The number of rows: one more than the largest token.
+#' @param output_dim The length of each row.
+#' @param embeddings_initializer See [initializers]. `initializer_constant()` can hold a whole table.
+#' @param embeddings_regularizer See [regularizers].
+#' @param embeddings_constraint,lora_rank,lora_alpha Not supported.
+#' @param mask_zero Whether token 0 is padding, which later layers [pass over][layer_masking()].
+#' @param weights A pretrained table: a matrix, or a list that holds one. Add `trainable = FALSE` to
+#'   keep it as it is.
+#' @param ... As for [layer_dense()], and keras 2's `input_length`.
+#' @inherit layer_dense return
+#' @examples
+#' table <- rbind(c(0, 0), c(1, 2), c(3, 4))
+#' layer_embedding(matrix(c(2, 1), 1), 3, 2, weights = table)[1, , ]
+#' @family layers
+#' @export
+layer_embedding <- function(object, input_dim, output_dim, embeddings_initializer = "uniform",
+                            embeddings_regularizer = NULL, embeddings_constraint = NULL,
+                            mask_zero = FALSE, weights = NULL, lora_rank = NULL, lora_alpha = NULL,
+                            ...) {
+  require_defaults(embeddings_constraint = NULL, lora_rank = NULL, lora_alpha = NULL)
+  if (missing(input_dim)) abort_missing("input_dim")
+  if (missing(output_dim)) abort_missing("output_dim")
+  if (inherits(embeddings_initializer, "minnow_table_initializer")) {
+    weights <- weights %||% embeddings_initializer$value
+    embeddings_initializer <- "uniform"
+  }
+  config <- list(
+    input_dim = check_whole(input_dim), output_dim = check_whole(output_dim),
+    embeddings_initializer = as_initializer(embeddings_initializer),
+    embeddings_regularizer = as_regularizer(embeddings_regularizer),
+    mask_zero = check_flag(mask_zero)
+  )
+  if (is_bare_list(weights) && length(weights) == 1) weights <- weights[[1]]
+  if (!is.null(weights) && !same_shape(dim(weights), c(input_dim, output_dim))) {
+    abort_argument(
+      "weights", sprintf("a matrix of shape %s", format_shape(c(input_dim, output_dim))), weights
+    )
+  }
+  dots <- check_dots(..., .known = c(layer_dots, "input_length"))
+  dots$input_shape <- dots$input_shape %||% check_whole(dots$input_length, null = TRUE, arg = "input_length")
+  make_layer(object, "embedding", config, dots, if (!is.null(weights)) list(as.matrix(weights)))
+}
+
+#' Mask the padding of sequences
+#'
+#' A mask marks the steps that are only padding: on the left, on the right, inside, or throughout.
+#' `layer_masking()` masks each step whose features all equal `mask_value`, and
+#' `layer_embedding(mask_zero = TRUE)` masks token 0.
+#'
+#' * Recurrent layers carry their state over masked steps.
+#' * Pooling, batch normalisation, losses and metrics leave them out. A loss is the mean over the
+#'   batch's other steps, so such a batch can't be split to save memory.
+#' * Layers that work on each step alone, such as dense ones, pass the mask on. A sum or a
+#'   concatenation masks the steps that all of its inputs mask.
+#' * Convolution, flattening and reshaping drop the mask.
+#'
+#' Keras differs in two places: its pooling layers ignore masks, apart from the global average, and
+#' it does not reverse the mask along with the sequence that `go_backwards` returns.
+#'
+#' @inheritParams layer_dense
+#' @param mask_value The value of padding.
+#' @inherit layer_dense return
+#' @examples
+#' model <- keras_model_sequential() |>
+#'   layer_masking(-1) |>
+#'   layer_global_average_pooling_1d()
+#' predict(model, array(c(2, 4, -1, -1), c(1, 4, 1)), verbose = 0)
+#' @family layers
+#' @export
+layer_masking <- function(object, mask_value = 0, ...) {
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "masking", list(mask_value = check_number(mask_value)), dots)
+}

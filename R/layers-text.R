@@ -1,0 +1,170 @@
+#' Turn text into tokens
+#'
+#' The layer cleans each string, splits it into words, and looks those up in a vocabulary that
+#' [adapt()] learns from your text. Call it on a character vector, or make it the first layer of a
+#' model, which then takes text wherever it takes `x`, and keeps the vocabulary when it is stored.
+#'
+#' Text is handled as UTF-8, with the same results in every locale. As in Keras, only ASCII letters
+#' are lowered, and only ASCII punctuation and white space count as such. Words are numbered by
+#' falling frequency, after 0 for padding (`""`) and 1 for unknown words (`"[UNK]"`). The modes
+#' other than `"int"` have no padding, so there the unknown words come first.
+#'
+#' @inheritParams layer_dense
+#' @param object For the layer, a model, a tensor, or text. For the other functions, the layer.
+#' @param max_tokens The size of the vocabulary at most, with the two special tokens.
+#' @param standardize `"lower_and_strip_punctuation"`, `"lower"`, `"strip_punctuation"` or `NULL`.
+#' @param split `"whitespace"`, `"character"` or `NULL`.
+#' @param ngrams The lengths of the runs of words to use, or one number for all up to that.
+#' @param output_mode `"int"` gives a sequence of tokens. `"multi_hot"`, `"count"` and `"tf_idf"`
+#'   give a column for each word of the vocabulary.
+#' @param output_sequence_length The length to pad or cut sequences to, at their end. By default
+#'   they are padded to the longest.
+#' @param pad_to_max_tokens Whether the other modes give `max_tokens` columns.
+#' @param vocabulary The words, or the path of a file with one on each line, in place of `adapt()`.
+#' @param idf_weights For `"tf_idf"`, the weight of each of those words.
+#' @param sparse,ragged,encoding Only the defaults are supported.
+#' @param name The layer's name.
+#' @param include_special_tokens Whether to include `""` and `"[UNK]"`.
+#' @return `layer_text_vectorization()` returns what [layer_dense()] does, with a matrix for text.
+#'   `get_vocabulary()` returns the words in the order of their tokens.
+#' @examples
+#' text <- c("The cat sat.", "The dog sat on the cat!")
+#' vectorize <- adapt(layer_text_vectorization(output_sequence_length = 5), text)
+#' get_vocabulary(vectorize)
+#' vectorize("the bird sat")
+#' @family layers
+#' @export
+layer_text_vectorization <- function(object, max_tokens = NULL,
+                                     standardize = "lower_and_strip_punctuation",
+                                     split = "whitespace", ngrams = NULL, output_mode = "int",
+                                     output_sequence_length = NULL, pad_to_max_tokens = FALSE,
+                                     vocabulary = NULL, idf_weights = NULL, sparse = FALSE,
+                                     ragged = FALSE, encoding = "utf-8", name = NULL, ...) {
+  require_defaults(sparse = FALSE, ragged = FALSE, encoding = "utf-8")
+  if (is.function(standardize) || is.function(split)) {
+    abort_unsupported(
+      if (is.function(split)) "split" else "standardize",
+      "A model holds no code, so apply your function to the text first."
+    )
+  }
+  cleanings <- c("lower_and_strip_punctuation", "lower", "strip_punctuation")
+  if (identical(output_mode, "binary")) output_mode <- "multi_hot"
+  config <- compact(list(
+    max_tokens = check_whole(max_tokens, min = 2, null = TRUE),
+    standardize = if (!is.null(standardize)) check_choice(standardize, cleanings),
+    split = if (!is.null(split)) check_choice(split, c("whitespace", "character")),
+    ngrams = check_ngrams(ngrams),
+    output_mode = check_choice(output_mode, c("int", "multi_hot", "count", "tf_idf")),
+    output_sequence_length = check_whole(output_sequence_length, null = TRUE),
+    pad_to_max_tokens = check_flag(pad_to_max_tokens)
+  ))
+  if (output_mode != "int") require_defaults(output_sequence_length = NULL)
+  if (pad_to_max_tokens && is.null(max_tokens)) abort_input("`pad_to_max_tokens` needs `max_tokens`.")
+  if (!is.null(vocabulary)) config <- with_vocabulary(config, vocabulary, idf_weights)
+  dots <- c(list(name = name), check_dots(..., .known = layer_dots))
+  if (identical(dots$dtype, "string")) dots$dtype <- NULL
+  make_layer(object, "text_vectorization", config, dots)
+}
+
+check_ngrams <- function(ngrams) {
+  if (is.null(ngrams)) {
+    return(1)
+  }
+  sizes <- vapply(check_numbers(ngrams), check_whole, 0, arg = "ngrams")
+  if (max(sizes) > 100) abort_argument("ngrams", "lengths of at most 100", ngrams)
+  if (length(sizes) == 1 && !is.list(ngrams)) as.double(seq_len(sizes)) else sizes
+}
+
+text_state <- function(object) {
+  layer <- state_of(object, arg = "object")
+  if (layer$kind != "text_vectorization") abort_input("`object` must be a `layer_text_vectorization()`.")
+  layer
+}
+
+special_tokens <- function(config) c(if (config$output_mode == "int") "", "[UNK]")
+
+#' @rdname layer_text_vectorization
+#' @export
+get_vocabulary <- function(object, include_special_tokens = TRUE) {
+  config <- text_state(object)$config
+  specials <- special_tokens(config)
+  words <- config$vocabulary %||% specials
+  if (check_flag(include_special_tokens)) words else words[-seq_along(specials)]
+}
+
+#' @rdname layer_text_vectorization
+#' @export
+set_vocabulary <- function(object, vocabulary, idf_weights = NULL, ...) {
+  check_dots(...)
+  layer <- text_state(object)
+  change_vocabulary(layer, with_vocabulary(layer$config, vocabulary, idf_weights))
+  invisible(object)
+}
+
+with_vocabulary <- function(config, vocabulary, idf_weights) {
+  if (is_string(vocabulary) && utils::file_test("-f", vocabulary)) {
+    vocabulary <- readLines(vocabulary, encoding = "UTF-8", warn = FALSE)
+  }
+  words <- unlist(vocabulary) %||% character()
+  if (!is.character(words) || anyNA(words)) abort_argument("vocabulary", "text", vocabulary)
+  specials <- special_tokens(config)
+  lacks_specials <- !identical(utils::head(unname(words), length(specials)), specials)
+  words <- c(if (lacks_specials) specials, as_utf8(words))
+  if (anyDuplicated(words)) {
+    abort_input(sprintf("`vocabulary` has %s twice, or out of place.", quoted(words[anyDuplicated(words)])))
+  }
+  if (length(words) > (config$max_tokens %||% Inf)) {
+    abort_input(sprintf("`vocabulary` makes %d tokens, which is more than `max_tokens`.", length(words)))
+  }
+  config$vocabulary <- words
+  if ((config$output_mode == "tf_idf") == is.null(idf_weights)) {
+    abort_input("`idf_weights` goes with `output_mode = \"tf_idf\"`, which needs it.")
+  }
+  if (!is.null(idf_weights)) {
+    weights <- check_numbers(idf_weights)
+    config$idf_weights <- c(if (lacks_specials) mean(weights), weights)
+    if (length(config$idf_weights) != length(words)) {
+      abort_argument("idf_weights", "a number for each word", idf_weights)
+    }
+  }
+  config
+}
+
+change_vocabulary <- function(layer, config) {
+  if (is_built(layer) && !same_shape(text_width(config), layer$first_call$outputs[[1]])) {
+    abort_input(
+      sprintf("That vocabulary would change the width of '%s', which is in a model.", layer$name),
+      "Adapt the layer before you make the model, or use `pad_to_max_tokens = TRUE`."
+    )
+  }
+  layer$config <- config
+}
+
+# NA if it depends on the text, and NULL if on a vocabulary that is yet to come.
+text_width <- function(config) {
+  if (config$output_mode == "int") {
+    config$output_sequence_length %||% NA_real_
+  } else if (config$pad_to_max_tokens) {
+    config$max_tokens
+  } else if (!is.null(config$vocabulary)) {
+    as.double(length(config$vocabulary))
+  }
+}
+
+text_shape <- function(layer, shapes) {
+  if (length(shapes) != 1 || !same_shape(shapes[[1]], 1)) {
+    abort_input(sprintf("Layer '%s' takes one string for each sample, so the shape (1).", layer$name))
+  }
+  text_width(layer$config) %||% abort_no_vocabulary(layer)
+}
+
+abort_no_vocabulary <- function(layer) {
+  abort_input(sprintf("Layer '%s' has no vocabulary yet.", layer$name), "Call `adapt()` on it first.")
+}
+
+# R makes the tokens before the engine sees anything.
+check_reads_text <- function(layer, input) {
+  if (layer$kind == "text_vectorization" && input$node$layer$kind != "input") {
+    abort_input(sprintf("Layer '%s' must come straight after an input.", layer$name))
+  }
+}

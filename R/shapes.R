@@ -1,0 +1,108 @@
+#' The shape of a sample
+#'
+#' Wherever a model takes an input shape, `NA` or `NULL` leaves an axis open, so that sequences can
+#' have any length or images any size. That needs layers whose weights do not depend on the axis.
+#'
+#' If an input has one open axis, its length can change from batch to batch. If it has more, they
+#' are fixed within each call of `fit()`, `evaluate()` or `predict()`.
+#'
+#' @param ... The length of each axis.
+#' @return A numeric vector.
+#' @examples
+#' keras_model_sequential(shape(NA, 3)) |>
+#'   layer_gru(4) |>
+#'   predict(array(0.5, c(1, 12, 3)))
+#' @export
+shape <- function(...) check_input_shape(list(...), "...")
+
+check_input_shape <- function(x, arg = deparse(substitute(x))) {
+  force(arg)
+  # A model file spells NA as text.
+  is_open <- function(axis) is.null(axis) || identical(axis, "NA")
+  if (is_bare_list(x) || identical(x, "NA")) {
+    x <- unlist(lapply(x, function(axis) if (is_open(axis)) NA else axis))
+  }
+  open <- if (is.numeric(x) || is.logical(x)) is.na(x) & !is.nan(x)
+  if (!any(open)) {
+    return(check_shape(x, arg = arg))
+  }
+  replace(check_shape(replace(x, open, 1), arg = arg), open, NA)
+}
+
+same_shape <- function(a, b) identical(as.double(a), as.double(b))
+
+# Whether `given` is `wanted`, whose open axes take any length.
+is_shape <- function(given, wanted) {
+  length(given) == length(wanted) && isTRUE(all(is.na(wanted) | given == wanted))
+}
+
+# `wanted` with the lengths that data of the shape `given` has, or NULL if that does not fit. A last
+# axis of length 1 can be left out, as in Keras.
+fitted_shape <- function(given, wanted) {
+  readings <- list(given, c(given, 1), if (isTRUE(given[length(given)] == 1)) given[-length(given)])
+  for (reading in readings) {
+    if (is_shape(reading, wanted)) {
+      return(as.double(reading))
+    }
+  }
+}
+
+fits_shape <- function(given, wanted) !is.null(fitted_shape(given, wanted))
+
+# Stands in for the open axes, at a size that most windows fit in.
+probe_shape <- function(shape, scale = 2) {
+  replace(shape, is.na(shape), scale * if (sum(is.na(shape)) > 1) 128 else 2048)
+}
+
+# The engine knows no open axes, so it is asked about two sizes. Whatever differs is open.
+infer_signature <- function(layer, shapes) {
+  if (layer$kind == "text_vectorization") {
+    return(list(output = text_shape(layer, shapes), weights = list()))
+  }
+  spec <- layer_spec(layer)
+  if (!anyNA(unlist(shapes))) {
+    return(engine_infer(spec, shapes))
+  }
+  refuse <- function(parent = NULL) {
+    abort_minnow(
+      "input", parent = parent,
+      sprintf("Layer '%s' can't take samples of shape %s.", layer$name, format_shape(shapes[[1]])),
+      if (is.null(parent)) "Its weights depend on an open axis: give that a length, or pool over it."
+    )
+  }
+  probes <- lapply(2:3, function(scale) {
+    tryCatch(engine_infer(spec, lapply(shapes, probe_shape, scale)), minnow_input_error = refuse)
+  })
+  if (!identical(probes[[1]]$weights, probes[[2]]$weights)) refuse()
+  signature <- probes[[1]]
+  signature$output[signature$output != probes[[2]]$output] <- NA
+  signature
+}
+
+# What the engine gets for each input: for text, that is its tokens.
+fed_shapes <- function(model) {
+  lapply(seq_along(model$inputs), function(i) {
+    shape <- shape_of(model$inputs[[i]])
+    text <- if (same_shape(shape, 1)) text_reader(model, i)
+    if (is.null(text)) shape else text_shape(text, list(shape))
+  })
+}
+
+output_shapes <- function(model, input_shapes) {
+  shapes <- lapply(model$outputs, shape_of)
+  if (anyNA(unlist(shapes))) engine_output_shapes(model_spec(model, "predict", input_shapes)) else shapes
+}
+
+# Sequences of one model need not all be as long as the first that it meets.
+build_for_data <- function(model, shape) {
+  kinds <- vapply(leaves_of(model), `[[`, "", "kind")
+  reads_steps <- isTRUE(kinds[1] %in% c("embedding", "bidirectional", cell_kinds)) ||
+    (identical(kinds[1], "masking") && length(shape) > 1)
+  if (identical(kinds[1], "text_vectorization")) {
+    shape <- 1
+  } else if (reads_steps && !any(c("flatten", "reshape") %in% kinds)) {
+    declared <- Find(function(part) is_model_state(part) && is_built(part), parts_of(model))
+    if (is.null(declared) && (length(shape) > 1 || kinds[1] == "embedding")) shape[1] <- NA
+  }
+  build_sequential(model, shape)
+}

@@ -1,0 +1,128 @@
+# From strings to tokens. Nothing here depends on the locale.
+
+check_text <- function(x, arg) {
+  if (is.data.frame(x) && length(x) == 1) x <- x[[1]]
+  if (is_bare_list(x) && all(lengths(x) == 1)) x <- unlist(x)
+  if (!(is.character(x) || is.factor(x)) || length(x) != NROW(x)) {
+    abort_argument(arg, "text, with one string for each sample", x)
+  }
+  if (anyNA(x)) abort_value(NA, arg, which(is.na(x))[1], 1)
+  x <- as_utf8(x)
+  if (!all(validUTF8(x))) {
+    abort_input(sprintf("`%s` is not valid UTF-8 in row %d.", arg, which(!validUTF8(x))[1]))
+  }
+  x
+}
+
+# All `words` in order, with the `row` that each is from.
+split_words <- function(text, config) {
+  if (isTRUE(config$standardize != "strip_punctuation")) {
+    text <- chartr(paste(LETTERS, collapse = ""), paste(letters, collapse = ""), text)
+  }
+  if (isTRUE(config$standardize != "lower")) {
+    text <- gsub("[!-/:-@\\[-`{-~]+", "", text, perl = TRUE, useBytes = TRUE)
+    Encoding(text) <- "UTF-8"
+  }
+  pieces <- switch(config$split %||% "none",
+    whitespace = strsplit(text, "[ \t-\r]+", perl = TRUE, useBytes = TRUE),
+    character = strsplit(text, "", fixed = TRUE),
+    none = as.list(text)
+  )
+  words <- as.character(unlist(pieces))
+  Encoding(words) <- "UTF-8"
+  kept <- nzchar(words)
+  with_ngrams(words[kept], rep(seq_along(pieces), lengths(pieces))[kept], config$ngrams)
+}
+
+# Within a row, all runs of one length come before those of the next.
+with_ngrams <- function(words, row, sizes) {
+  if (identical(sizes, 1)) {
+    return(list(words = words, row = row))
+  }
+  starts <- lapply(sizes, function(size) which(row == row[seq_along(row) + size - 1]))
+  runs <- Map(function(size, first) {
+    do.call(paste, lapply(seq_len(size) - 1, function(offset) words[first + offset]))
+  }, sizes, starts)
+  row <- row[unlist(starts)]
+  list(words = unlist(runs)[order(row)], row = sort(row))
+}
+
+adapt_text <- function(layer, data, steps) {
+  if (!is.null(steps) && !is.function(data)) abort_unsupported("steps", "It is for a generator.")
+  text <- if (is.function(data)) collect_text(data, steps %||% Inf) else check_text(data, "data")
+  if (length(text) == 0) abort_input("`data` has no rows.")
+  config <- layer$config
+  found <- split_words(text, config)
+  words <- setdiff(found$words, special_tokens(config))
+  codes <- match(found$words, words)
+  # As in Keras, ties go to the word whose bytes sort last.
+  ranks <- order(tabulate(codes, length(words)), words, decreasing = TRUE, method = "radix")
+  ranks <- utils::head(ranks, (config$max_tokens %||% Inf) - length(special_tokens(config)))
+  config$vocabulary <- c(special_tokens(config), words[ranks])
+  if (config$output_mode == "tf_idf") {
+    firsts <- !duplicated(found$row * as.double(length(words)) + codes)
+    weights <- log1p(length(text) / (1 + tabulate(codes[firsts], length(words))[ranks]))
+    config$idf_weights <- c(if (length(weights) > 0) mean(weights) else 1, weights)
+  }
+  change_vocabulary(layer, config)
+}
+
+collect_text <- function(generator, steps) {
+  batches <- list()
+  while (length(batches) < steps && !is.null(batch <- generator())) {
+    batches[[length(batches) + 1]] <- check_text(if (is_bare_list(batch)) batch[[1]] else batch, "data")
+  }
+  unlist(batches)
+}
+
+# A table for the engine: dense for sequences, and sparse for the other modes.
+text_table <- function(layer, x, arg) {
+  config <- layer$config
+  if (is.null(config$vocabulary)) abort_no_vocabulary(layer)
+  text <- check_text(x, arg)
+  rows <- length(text)
+  found <- split_words(text, config)
+  tokens <- match(found$words, config$vocabulary, length(special_tokens(config))) - 1L
+  width <- text_width(config)
+  if (config$output_mode == "int") {
+    places <- sequence(tabulate(found$row, rows))
+    if (is.na(width)) width <- max(places, 1)
+    values <- matrix(0L, rows, width)
+    values[cbind(found$row, places)[places <= width, , drop = FALSE]] <- tokens[places <= width]
+    return(dense_table(values, rows, width))
+  }
+  cells <- rle(sort(tokens * as.double(rows) + found$row - 1))
+  columns <- cells$values %/% rows + 1
+  values <- switch(config$output_mode,
+    multi_hot = rep(1, length(columns)),
+    count = as.double(cells$lengths),
+    tf_idf = cells$lengths * config$idf_weights[columns]
+  )
+  list(
+    rows = rows, shape = width, starts = c(0L, cumsum(tabulate(columns, width))),
+    row_numbers = as.integer(cells$values %% rows), values = values
+  )
+}
+
+vectorize <- function(layer, x) {
+  table <- text_table(layer, x, "object")
+  if (!is.null(table$parts)) {
+    return(table$parts[[1]]$values)
+  }
+  values <- matrix(0, table$rows, table$shape)
+  values[cbind(table$row_numbers + 1, rep(seq_len(table$shape), diff(table$starts)))] <- table$values
+  values
+}
+
+# A vocabulary that outgrows the embedding after it would have words read as padding.
+check_vocabulary_fits <- function(layer, reader) {
+  if (reader$kind == "embedding" && length(layer$config$vocabulary) > reader$config$input_dim) {
+    abort_input(
+      sprintf(
+        "Layer '%s' has %d tokens, but the `input_dim` of '%s' is %s.", layer$name,
+        length(layer$config$vocabulary), reader$name, whole(reader$config$input_dim)
+      ),
+      "Use `input_dim = length(get_vocabulary(layer))`, or lower `max_tokens`."
+    )
+  }
+}

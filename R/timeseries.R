@@ -1,0 +1,101 @@
+#' A data set of windows over a series
+#'
+#' Each sample is a window of consecutive rows of `data`. Windows are read from the series a batch at
+#' a time and are never all copied, so their length costs no memory. Pass the data set where `x`
+#' goes. `predict()` follows the order of the series, even if the data set is shuffled.
+#'
+#' @param data A vector, a time series, a matrix or a data frame, with a row for each time.
+#' @param targets `targets[i]`, or that row, belongs to the window that **starts** at row `i`. To
+#'   predict the next value, use `data[-(1:sequence_length)]`. There are only as many windows as
+#'   targets. `NULL` gives a data set for `predict()`.
+#' @param sequence_length The number of steps in a window.
+#' @param sequence_stride The distance between the starts of two windows.
+#' @param sampling_rate The distance between two steps of a window.
+#' @param batch_size The number of windows in each step of training.
+#' @param shuffle Whether each epoch takes the windows in a new order.
+#' @param seed Takes the place of the model's seed for that order.
+#' @param start_index,end_index The first and the last row to use, counted from 1.
+#' @return A data set. Its `length()` is its number of batches, and `$n` its number of windows.
+#' @examples
+#' windows <- timeseries_dataset_from_array(1:10, 4:10, sequence_length = 3, batch_size = 2)
+#' windows
+#' str(generator_next(windows))
+#' @export
+timeseries_dataset_from_array <- function(data, targets, sequence_length, sequence_stride = 1L,
+                                          sampling_rate = 1L, batch_size = 128L, shuffle = FALSE,
+                                          seed = NULL, start_index = NULL, end_index = NULL) {
+  if (missing(targets)) abort_input("`targets` is missing.", "Give `NULL` for none.")
+  steps <- check_whole(sequence_length)
+  spacing <- check_whole(sampling_rate)
+  first <- check_whole(start_index, null = TRUE) %||% 1
+  last <- check_whole(end_index, min = first, null = TRUE) %||% NROW(data)
+  if (last > NROW(data)) abort_argument("end_index", "a row of `data`", end_index)
+  span <- (steps - 1) * spacing + 1
+  count <- min(last - span + 1, if (!is.null(targets)) count_rows(targets)) - first + 1
+  if (count < 1) {
+    abort_input(sprintf(
+      "There is no window: one spans %s and needs a target, and `data` has %s to use.",
+      counted(span, "row"), whole(max(last - first + 1, 0))
+    ))
+  }
+  starts <- seq(1L, as.integer(count), by = as.integer(check_whole(sequence_stride)))
+  used <- count + span - 1
+  if (used < NROW(data)) data <- take_rows(data, first - 1 + seq_len(used))
+  as_table(data, NULL, NULL, "data")
+  new_dataset("minnow_windows", list(
+    data = data, targets = take_rows(targets, first - 1 + seq_len(count)), count = count,
+    window = list(steps = steps, spacing = spacing), starts = starts, n = length(starts),
+    batch_size = check_whole(batch_size), shuffle = check_flag(shuffle), seed = check_seed(seed)
+  ))
+}
+
+#' @export
+print.minnow_windows <- function(x, ...) {
+  say(
+    "<data set of ", counted(x$n, "window"), " of ", counted(x$window$steps, "step"),
+    ", in batches of ", whole(x$batch_size), ">"
+  )
+  invisible(x)
+}
+
+#' @export
+dataset_source.minnow_windows <- function(dataset, model, use) { # nolint: object_name_linter.
+  check_takes_dataset(model, use$arg)
+  known <- use$known %||% known_encodings(model)
+  table <- as_table(dataset$data, NULL, known$columns[[1]], use$arg)
+  tokens <- token_count(model, 1)
+  check_tokens(dataset$data, table, tokens, use$arg)
+  table$window <- dataset$window
+  table$shape <- c(dataset$window$steps, if (tokens == Inf || prod(table$shape) > 1) table$shape)
+  remedy <- "A window has `sequence_length` steps, and a feature for each column of `data`."
+  inputs <- with_fed_shapes(model, stats::setNames(list(table), use$arg), use$known, remedy)
+  tables <- inputs
+  data <- NULL
+  if (!is.null(use$known)) {
+    if (is.null(dataset$targets)) abort_no_targets(use$arg)
+    inputs[[1]]$rows <- dataset$count
+    data <- check_targets(
+      model, inputs, dataset$targets, NULL, use$class_weight, known, c(use$arg, "targets", "")
+    )
+    tables <- c(tables, data$tables[-1])
+  }
+  shuffles <- dataset$shuffle && !is.null(data)
+  source <- table_source(tables, dataset$n, dataset$batch_size, 0, shuffles, dataset$starts)
+  source$settings$seed <- dataset$seed
+  c(source, list(first = data, shapes = fed_shapes_of(inputs)))
+}
+
+#' @export
+dataset_batch.minnow_windows <- function(dataset, step) { # nolint: object_name_linter.
+  starts <- dataset$starts
+  if (dataset$shuffle) {
+    starts <- starts[engine_permutation(dataset$n, own_seed(dataset) + step %/% length(dataset))]
+  }
+  done <- step %% length(dataset) * dataset$batch_size
+  starts <- starts[(done + 1):min(done + dataset$batch_size, dataset$n)]
+  rows <- outer(starts, (seq_len(dataset$window$steps) - 1) * dataset$window$spacing, `+`)
+  table <- as_table(take_rows(dataset$data, c(rows)), NULL, NULL, "data")
+  x <- engine_decode(engine_encode(table), c(table$rows, table$shape))
+  dim(x) <- c(dim(rows), table$shape)
+  list(value = if (is.null(dataset$targets)) x else list(x, take_rows(dataset$targets, starts)), steps = 1)
+}

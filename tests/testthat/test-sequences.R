@@ -1,0 +1,16 @@
+test_that("sequences are padded and cut at either end", {
+  given <- list(1:2, 3:6, NULL)
+  expect_identical(pad_sequences(given), rbind(c(0L, 0L, 1:2), 3:6, 0L))
+  expect_identical(pad_sequences(given, 3), rbind(0:2, 4:6, 0L))
+  expect_identical(pad_sequences(given, 3, "int32", "post", "post", 9), rbind(c(1:2, 9L), 3:5, 9L))
+  expect_identical(pad_sequences(list(1.5, list(2, 3)), dtype = "float32"), rbind(c(0, 1.5), 2:3))
+})
+
+test_that("steps can have features", {
+  padded <- pad_sequences(list(rbind(1:2), rbind(3:4, 5:6)))
+  expect_identical(padded[1, , ], rbind(0L, 1:2))
+  expect_identical(padded[2, , ], rbind(3:4, 5:6))
+  expect_input_error(pad_sequences(list(rbind(1:2), 1:3)), "sequences\\[\\[2\\]\\]")
+  expect_input_error(pad_sequences(list("a")), "must be numbers")
+  expect_input_error(pad_sequences(1:3), "a list")
+})

@@ -1,0 +1,44 @@
+windows_of <- function(dataset) predict(layer_flatten(keras_model_sequential()), dataset)
+
+test_that("windows follow the stride, the rate and the range", {
+  windows <- timeseries_dataset_from_array(
+    1:20, 101:120, 3, sequence_stride = 4, sampling_rate = 2, batch_size = 2, start_index = 2,
+    end_index = 14, shuffle = TRUE
+  )
+  expect_equal(windows_of(windows), rbind(c(2, 4, 6), c(6, 8, 10), c(10, 12, 14)))
+  expect_output(print(windows), "3 windows of 3 steps")
+  batches <- replicate(2, generator_next(windows), FALSE)
+  for (batch in batches) expect_equal(batch[[1]][, 1, 1] + 100, batch[[2]])
+  expect_setequal(unlist(lapply(batches, `[[`, 2)), c(102, 106, 110))
+  expect_identical(timeseries_dataset_from_array(Nile, Nile[-(1:10)], 10)$n, 90L)
+})
+
+test_that("a data frame's columns are features", {
+  frame <- data.frame(a = 1:3, b = factor(c("x", "y", "x")))
+  windows <- timeseries_dataset_from_array(frame, NULL, 2)
+  expect_equal(windows_of(windows), rbind(c(1, 1, 0, 2, 0, 1), c(2, 0, 1, 3, 1, 0)))
+  expect_equal(generator_next(windows)[2, , ], rbind(c(2, 0, 1), c(3, 1, 0)))
+})
+
+test_that("windows train exactly as their copies do, and are not copied", {
+  series <- cbind(sin(1:3000), cos(1:3000))
+  windows <- timeseries_dataset_from_array(series, series[-(1:50), 1], 50, 60, batch_size = 8, shuffle = TRUE)
+  copies <- generator_next(timeseries_dataset_from_array(series, series[-(1:50), 1], 50, 60))
+  models <- lapply(1:2, function(i) {
+    set.seed(1)
+    compile(layer_dense(layer_gru(keras_model_sequential(c(50, 2)), 2), 1), "adam", "mse")
+  })
+  reset_memory_stats(test_device)
+  fit(models[[1]], windows, epochs = 2, validation_data = windows)
+  expect_lt(get_memory_info(test_device)$peak, sum(memory_plan(models[[1]], 8)$bytes) + 1e5)
+  fit(models[[2]], copies[[1]], copies[[2]], batch_size = 8, epochs = 2)
+  expect_same_weights(models[[1]], models[[2]])
+})
+
+test_that("mistakes are named", {
+  expect_input_error(timeseries_dataset_from_array(1:3, NULL, 4), "no window")
+  expect_input_error(timeseries_dataset_from_array(c(1, NA, 3), NULL, 2), "NA in row 2")
+  expect_input_error(timeseries_dataset_from_array(1:3, NULL, 2, end_index = 4), "end_index")
+  expect_input_error(fit(regressor(), timeseries_dataset_from_array(1:9, NULL, 3)), "no labels")
+  expect_input_error(fit(regressor(), timeseries_dataset_from_array(1:9, 1:5, 4)), "sequence_length")
+})
