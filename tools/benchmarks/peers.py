@@ -58,6 +58,9 @@ def keras_network(work: Workload) -> Any:
         stack = [keras.Input(work.widths[:1])]
         stack += [layers.Dense(units, "relu") for units in work.widths[1:-1]]
         stack.append(layers.Dense(work.widths[-1], "softmax"))
+    elif work.network == "bilstm":
+        stack = [keras.Input((100,), dtype="int32"), layers.Embedding(20000, 128)]
+        stack += [layers.Bidirectional(layers.LSTM(64)), layers.Dense(1, "sigmoid")]
     else:
         stack = [keras.Input((32, 32, 3))]
         for filters in (32, 32, 64):
@@ -120,6 +123,15 @@ def torch_network(work: Workload) -> Any:
     if work.network == "dense":
         stack = [part for size in work.layers() for part in (nn.Linear(*size), nn.ReLU())][:-1]
         return nn.Sequential(*stack)
+    if work.network == "bilstm":
+        parts = nn.ModuleList([
+            nn.Embedding(20000, 128), nn.LSTM(128, 64, batch_first=True, bidirectional=True),
+            nn.Linear(128, 1),
+        ])
+        # Keras's first weights, so that the two learn alike.
+        nn.init.uniform_(parts[0].weight, -0.05, 0.05)
+        parts.forward = lambda x: parts[2](torch.hstack(tuple(parts[1](parts[0](x.long()))[1][0])))
+        return parts
     stack = []
     for channels, filters in ((3, 32), (32, 32), (32, 64)):
         stack += [nn.Conv2d(channels, filters, 3), nn.ReLU(), nn.MaxPool2d(2)]

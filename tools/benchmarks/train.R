@@ -20,6 +20,12 @@ networks <- list(
     layer_flatten(model) |>
       layer_dense(128, activation = "relu") |>
       layer_dense(1, activation = "sigmoid")
+  },
+  bilstm = function() {
+    keras_model_sequential(100) |>
+      layer_embedding(20000, 128) |>
+      layer_bidirectional(layer_lstm(units = 64)) |>
+      layer_dense(1, activation = "sigmoid")
   }
 )
 loss <- paste0(if (workload$network == "dense") "sparse_categorical" else "binary", "_crossentropy")

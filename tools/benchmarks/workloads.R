@@ -1,4 +1,4 @@
-# The workloads. All use ReLU, and are trained by Adam on cross-entropy.
+# The workloads. All are trained by Adam on cross-entropy.
 
 letter_data <- function() {
   table <- get(utils::data("LetterRecognition", package = "mlbench", envir = environment()))
@@ -45,6 +45,12 @@ photo_data <- function(folder = "build/photos") {
   list(folder = normalizePath(folder))
 }
 
+token_data <- function() {
+  set.seed(1)
+  x <- matrix(sample.int(19999, 2048 * 100, replace = TRUE), 2048)
+  list(x = x, y = x[, 1] %% 2L)
+}
+
 iris_data <- function() {
   list(x = as.matrix(datasets::iris[1:4]), y = as.integer(datasets::iris$Species) - 1L)
 }
@@ -60,5 +66,6 @@ workloads <- list(
   mlp = dense_workload(fashion_data, c(784, 512, 256, 10), batch_size = 128),
   cnn = list(network = "cnn", data = picture_data, batch_size = 32, epochs = 4),
   folder = list(network = "cnn", data = photo_data, batch_size = 32, epochs = 4),
+  bilstm = list(network = "bilstm", data = token_data, batch_size = 32, epochs = 4),
   start = dense_workload(iris_data, c(4, 16, 3), epochs = 20)
 )
