@@ -194,6 +194,9 @@ const std::map<std::string, std::vector<LayerUse>>& layer_uses() {
       {"flatten", {{}}},
       {"layer_normalization", affine},
       {"normalization", {{}, {{{"invert", 1.0}}}, {{{"mean", Reals{1, 2, 3}}, {"variance", 4.0}}}}},
+      {"re_lu",
+       {{{{"negative_slope", 0.0}, {"threshold", 0.0}}},
+        {{{"negative_slope", 0.2}, {"threshold", 0.1}, {"max_value", 0.5}}}}},
       {"reshape", {{{{"target_shape", Reals{3, -1}}}}}},
   };
   return uses;
@@ -234,6 +237,23 @@ TEST_P(Gradients, OfRectifiedValuesThatArePooled) {
     if (has_second_reader) graph.add("add", {pooled, rectified});
     check(graph.finish());
   }
+}
+
+// Frozen normalisation and sums move into the convolutions, forwards and backwards.
+TEST_P(Gradients, ThroughAFrozenResidualBlock) {
+  GraphBuilder graph{Shape{4, 3, 2}};
+  const Index x = graph.dense(0, 2);
+  const auto convolved = [&](Index from) {
+    graph.freeze(graph.add("conv2d", {from}, sliding("kernel_size", 1, "same").settings));
+    graph.freeze(graph.add("batch_normalization", {graph.last()}, {{"epsilon", 1.0}}));
+    return graph.last();
+  };
+  const Index y = convolved(graph.add("activation", {convolved(x)}, {{"activation", "relu"s}}));
+  graph.add("activation", {graph.add("add", {y, x})}, {{"activation", "relu"s}});
+  check(graph.finish());
+  const Plan plan = make_plan(compile(graph.finish()), {Mode::predict, kRows});
+  const auto* last = std::get_if<op::Convolve>(&plan.ops.back());
+  EXPECT_TRUE(last != nullptr && last->scale && last->addend && last->rectify);
 }
 
 TEST_P(Gradients, OfEveryActivation) {

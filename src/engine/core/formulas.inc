@@ -47,6 +47,16 @@ MINNOW_INLINE T activation_slope(Activation activation, T at) {
   return splat<T>(1);
 }
 
+template <class T>
+MINNOW_INLINE T ramp(T x, float slope, float threshold, float ceiling) {
+  return x <= threshold ? slope * (x - threshold) : smaller(x, splat<T>(ceiling));
+}
+
+template <class T>
+MINNOW_INLINE T ramp_slope(T x, float slope, float threshold, float ceiling) {
+  return x <= threshold ? splat<T>(slope) : (x < ceiling ? splat<T>(1) : T{});
+}
+
 // Returns the loss of one prediction, and sets `slope` to its derivative.
 template <class T>
 MINNOW_INLINE T discrepancy(Discrepancy kind, float parameter, T predicted, T target, T& slope) {

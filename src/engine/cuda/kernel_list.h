@@ -69,6 +69,16 @@ struct WithNorms {
   Index blocks;
 };
 
+// What op::Convolution does to a product, in place.
+struct FinishArgs {
+  Floats result;
+  Index rows, columns;
+  Floats bias;
+  bool rectify;
+  Floats gate;
+  Floats scale = {}, shift = {}, addend = {};
+};
+
 // The patches of `count` outputs from `first`, one in each row of a matrix.
 struct PatchArgs {
   Window window;
@@ -133,7 +143,7 @@ inline CrossEntropyArgs arguments_of(const op::CrossEntropy& o) {
   X(add, op::Add)                                           \
   X(copy_block, op::CopyBlock)                              \
   X(gather, op::Gather)                                     \
-  X(finish_product, op::MatMul)                             \
+  X(finish_product, FinishArgs)                             \
   X(activate, op::Activate)                                 \
   X(activate_gradient, op::ActivateGradient)                \
   X(dropout, DropoutArgs)                                   \
@@ -159,6 +169,7 @@ inline CrossEntropyArgs arguments_of(const op::CrossEntropy& o) {
   X(guard, AtStep<op::Guard>)                               \
   X(moving_average, op::MovingAverage)                      \
   X(update, AtStep<op::Update>)                             \
+  X(ramp, op::Ramp)                                         \
   X(unfold, PatchArgs)                                      \
   X(fold, PatchArgs)                                        \
   X(pooling, op::Pooling)                                   \

@@ -65,7 +65,7 @@ class Launcher {
 
   void operator()(const op::MatMul& o) {
     context_.multiply(o, scratch_, kScratchBytes);
-    finish(o.c, o.m, o.n, o);
+    finish({o.c, o.m, o.n, o.bias, o.rectify, o.gate});
   }
 
   void operator()(const op::ActivateGradient& o) {
@@ -144,13 +144,16 @@ class Launcher {
     run<Kernel::moving_average>(over_elements(o.count), o);
   }
 
+  void operator()(const op::Ramp& o) { run<Kernel::ramp>(over_elements(o.count), o); }
+
   void operator()(const op::Convolve& o) {
     for_patches(o.window, o.x, o.scratch, [&](const PatchArgs& run_of) {
       unfold(run_of);
       (*this)(op::MatMul{run_of.patches, o.kernel, o.y + run_of.first * o.filters, run_of.count,
                          o.filters, o.window.patch()});
     });
-    finish(o.y, o.window.outputs(), o.filters, o);
+    finish({o.y, o.window.outputs(), o.filters, o.bias, o.rectify, o.gate, o.scale, o.shift,
+            o.addend});
   }
 
   void operator()(const op::ConvolveTransposed& o) {
@@ -162,7 +165,7 @@ class Launcher {
       const Index floats = run_of.end() - run_of.start();
       if (!is_pointwise(w) && floats > 0) run<Kernel::fold>(over_elements(floats), run_of);
     });
-    finish(o.y, w.inputs(), w.channels, o);
+    finish({o.y, w.inputs(), w.channels, o.bias, o.rectify, o.gate});
   }
 
   void operator()(const op::KernelGradient& o) {
@@ -249,13 +252,9 @@ class Launcher {
     }
   }
 
-  // Applies the `bias`, `rectify` and `gate` of `o` to a matrix.
-  template <class Operation>
-  void finish(Floats result, Index rows, Index columns, const Operation& o) {
-    if (!o.bias && !o.rectify && !o.gate) return;
-    run<Kernel::finish_product>(
-        over_elements(rows * columns),
-        {{}, {}, result, rows, columns, 0, false, false, o.bias, o.rectify, o.gate});
+  void finish(const FinishArgs& args) {
+    if (!args.bias && !args.rectify && !args.gate && !args.scale && !args.addend) return;
+    run<Kernel::finish_product>(over_elements(args.rows * args.columns), args);
   }
 
   // Then the images are their own patches.

@@ -95,6 +95,17 @@ struct ActivateGradient {
   auto writes() { return std::tie(dx); }
 };
 
+// y = min(x, ceiling) above the threshold, and slope * (x - threshold) up to it. With the optional
+// `dy`, y is its product with the derivative.
+struct Ramp {
+  Floats x, y;
+  Index count;
+  float slope, threshold, ceiling;
+  Floats dy = {};
+  auto reads() { return std::tie(x, dy); }
+  auto writes() { return std::tie(y); }
+};
+
 // Over each row.
 struct Softmax {
   Floats x, y;

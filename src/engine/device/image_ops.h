@@ -50,8 +50,12 @@ struct Convolution : Filtering {
   auto writes() { return std::tie(y, scratch.at); }
 };
 
-// From the window's inputs to its outputs.
-struct Convolve : Convolution {};
+// From the window's inputs to its outputs. After the bias and before ReLU come, if they are given,
+// a `scale` and a `shift` for each filter, and then an `addend` for each element.
+struct Convolve : Convolution {
+  Floats scale = {}, shift = {}, addend = {};
+  auto reads() { return std::tie(x, kernel, bias, gate, scale, shift, addend); }
+};
 
 // From the window's outputs to its inputs, so each of the two is the other's gradient.
 struct ConvolveTransposed : Convolution {};

@@ -49,6 +49,7 @@ namespace minnow {
 
 #define MINNOW_OPS(X)                                         \
   MINNOW_FUSED_OPS(X)                                         \
+  X(Ramp, ramp)                                               \
   X(Convolve, convolve)                                       \
   X(ConvolveTransposed, convolve_transposed)                  \
   X(KernelGradient, kernel_gradient)                          \

@@ -20,9 +20,15 @@ class Affine {
     return signature;
   }
 
+  [[nodiscard]] Floats gamma(const Call& call) const {
+    return scales_ ? call.weights[0] : Floats{};
+  }
+  [[nodiscard]] Floats beta(const Call& call) const {
+    return shifts_ ? call.weights[scales_ ? 1 : 0] : Floats{};
+  }
+
   Tensor apply(Tape& tape, const Tensor& x, const Call& call) const {
-    return scale_and_shift(tape, x, scales_ ? call.weights[0] : Floats{},
-                           shifts_ ? call.weights[scales_ ? 1 : 0] : Floats{});
+    return scale_and_shift(tape, x, gamma(call), beta(call));
   }
 
  private:

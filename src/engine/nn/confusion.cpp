@@ -78,6 +78,10 @@ class Confusion final : public Metric {
     }
     if (score_ == Score::precision) return ratio(above[1].right, above[1].all());
     if (score_ == Score::recall) return ratio(above[1].right, above[0].right);
+    if (score_ == Score::true_positives) return above[1].right;
+    if (score_ == Score::false_positives) return above[1].wrong;
+    if (score_ == Score::true_negatives) return totals[0];
+    if (score_ == Score::false_negatives) return totals[1];
     double area = 0;
     for (std::size_t t = 1; t < thresholds_.size(); ++t) {
       const Positives low = above[t];
@@ -90,15 +94,28 @@ class Confusion final : public Metric {
   }
 
  private:
-  enum class Score { precision, recall, roc_area, precision_recall_area };
+  enum class Score {
+    precision,
+    recall,
+    roc_area,
+    precision_recall_area,
+    true_positives,
+    false_positives,
+    true_negatives,
+    false_negatives
+  };
 
   static Score score_of(const Config& config) {
     if (config.text("kind") == "auc") {
       return config.choice<Score>("curve",
                                   {{"ROC", Score::roc_area}, {"PR", Score::precision_recall_area}});
     }
-    return config.choice<Score>("kind",
-                                {{"precision", Score::precision}, {"recall", Score::recall}});
+    return config.choice<Score>("kind", {{"precision", Score::precision},
+                                         {"recall", Score::recall},
+                                         {"true_positives", Score::true_positives},
+                                         {"false_positives", Score::false_positives},
+                                         {"true_negatives", Score::true_negatives},
+                                         {"false_negatives", Score::false_negatives}});
   }
 
   Score score_;

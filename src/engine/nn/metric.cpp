@@ -82,8 +82,8 @@ std::unique_ptr<Metric> make_metric(const Config& config, Index columns, bool sp
   if (kind == "categorical_accuracy") return std::make_unique<ClassAccuracy>(false);
   if (kind == "sparse_categorical_accuracy") return std::make_unique<ClassAccuracy>(true);
   if (kind == "root_mean_squared_error") return std::make_unique<RootMeanSquaredError>();
-  if (kind == "auc" || kind == "precision" || kind == "recall")
-    return make_confusion_metric(config);
+  const bool has_threshold = config.has("threshold") && kind != "binary_accuracy";
+  if (kind == "auc" || has_threshold) return make_confusion_metric(config);
   return std::make_unique<MeanLoss>(config);
 }
 

@@ -151,6 +151,8 @@ ForwardPass Network::forward(Tape& tape, const std::vector<Index>& extents) cons
     for (std::size_t i = 0; i < member.weights.size(); ++i) {
       call.weights.push_back(weights_[member.first_weight + i].in(Region::weights));
     }
+    // Pooling from a Keras file does as Keras's does.
+    if (spec.config.flag("ignores_mask")) call.inputs[0].mask = {};
     Tensor& y = values.emplace_back(member.layer->apply(tape, call));
     y.mask = member.layer->mask(tape, call, y);
     if (const Regularizer activity = regularizer_of(spec.config, "activity_regularizer")) {

@@ -16,7 +16,8 @@ constexpr double kLargestChange = 1e37;
 Optimizer::Optimizer(const Config& config)
     : clip_norm_(config.real("clipnorm", 0)),
       clip_value_(config.real("clipvalue", 0)),
-      global_clip_norm_(config.real("global_clipnorm", 0)) {
+      global_clip_norm_(config.real("global_clipnorm", 0)),
+      rate_decay_(config.number("decay", 0)) {
   if (config.has("schedule")) schedule_ = make_schedule(config.child("schedule"));
   settings_.rule = config.choice<UpdateRule>("kind", {{"sgd", UpdateRule::sgd},
                                                       {"adam", UpdateRule::adam},
@@ -67,7 +68,8 @@ void Optimizer::set_rates(double momentum, double decay) {
 }
 
 double Optimizer::learning_rate(const Progress& progress) const {
-  return schedule_ ? schedule_(static_cast<double>(progress.updates)) : progress.learning_rate;
+  const auto updates = static_cast<double>(progress.updates);
+  return (schedule_ ? schedule_(updates) : progress.learning_rate) / (1 + rate_decay_ * updates);
 }
 
 Step Optimizer::step(const Progress& progress) const {

@@ -45,6 +45,7 @@ class Optimizer {
   float clip_norm_;
   float clip_value_;
   float global_clip_norm_;
+  double rate_decay_;  // keras 2's `decay`
 };
 
 }  // namespace minnow

@@ -52,6 +52,40 @@ void remove_dead_operations(Plan& plan, std::size_t scratch_count) {
   plan.ops.assign(kept.rbegin(), kept.rend());
 }
 
+void fuse_into_convolutions(Plan& plan, std::size_t scratch_count) {
+  const auto convolves = [](const Op& o) { return std::holds_alternative<op::Convolve>(o); };
+  if (std::none_of(plan.ops.begin(), plan.ops.end(), convolves)) return;
+  const std::vector<int> readers = count_readers(plan, scratch_count);
+  std::map<std::uint64_t, const op::Convolve*> makers;  // by result, of those with a single reader
+  // A fused convolution takes its reader's place, where all operands are ready. The first is dead.
+  for (Op& operation : plan.ops) {
+    if (const auto* scaling = std::get_if<op::ScaleColumns>(&operation)) {
+      const auto* source = makers[scaling->x.address];
+      if (source != nullptr && !source->scale && !source->addend && scaling->scale &&
+          scaling->shift && scaling->columns == source->filters) {
+        op::Convolve fused = *source;
+        std::tie(fused.scale, fused.shift, fused.y) =
+            std::tie(scaling->scale, scaling->shift, scaling->y);
+        operation = fused;
+      }
+    } else if (const auto* add = std::get_if<op::Add>(&operation)) {
+      const bool first = makers[add->a.address] != nullptr;
+      const auto* source = makers[(first ? add->a : add->b).address];
+      if (source != nullptr && !source->addend && is_scratch(add->y.address)) {
+        op::Convolve fused = *source;
+        std::tie(fused.addend, fused.y) = std::tie(first ? add->b : add->a, add->y);
+        operation = fused;
+      }
+    }
+    const auto* convolve = std::get_if<op::Convolve>(&operation);
+    if (convolve != nullptr && is_scratch(convolve->y.address) &&
+        readers[scratch_number(convolve->y.address)] == 1) {
+      makers[convolve->y.address] = convolve;
+    }
+  }
+  remove_dead_operations(plan, scratch_count);
+}
+
 void fuse_rectifiers(Plan& plan, std::size_t scratch_count) {
   const std::vector<int> readers = count_readers(plan, scratch_count);
   std::vector<Op> kept;

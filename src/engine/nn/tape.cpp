@@ -80,6 +80,7 @@ void Tape::backward() {
 Plan Tape::finish() && {
   plan_.ops.insert(plan_.ops.end(), commits_.begin(), commits_.end());
   remove_dead_operations(plan_, scratch_bytes_.size());
+  fuse_into_convolutions(plan_, scratch_bytes_.size());
   fuse_rectifiers(plan_, scratch_bytes_.size());
   lay_out_scratch(plan_, scratch_bytes_);
   return std::move(plan_);

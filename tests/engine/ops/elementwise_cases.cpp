@@ -144,10 +144,27 @@ void penalty_gradient(const Check& check) {
   }
 }
 
+void ramp(const Check& check) {
+  for (const Index count : {1, 17, 33001}) {
+    for (const bool gradient : kBoth) {
+      OpCase c(count, gradient);
+      const auto x = c.random(count);
+      const auto dy = c.random(count);
+      const Floats y = c.output(count);
+      c.expect(y, count, [&](Index i) {
+        if (gradient) return dy[i] * (x[i] <= 0.25 ? 0.5 : x[i] < 0.75);
+        return x[i] <= 0.25 ? 0.5 * (x[i] - 0.25) : std::min(x[i], 0.75);
+      });
+      check(c, op::Ramp{x, y, count, 0.5F, 0.25F, 0.75F, dy.only_if(gradient)});
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<OpFamily> elementwise_families() {
-  return {MINNOW_FAMILY(Fill, fill),
+  return {MINNOW_FAMILY(Ramp, ramp),
+          MINNOW_FAMILY(Fill, fill),
           MINNOW_FAMILY(Add, add),
           MINNOW_FAMILY(CopyBlock, copy_block),
           MINNOW_FAMILY(Gather, gather),

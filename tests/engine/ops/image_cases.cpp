@@ -76,7 +76,7 @@ void for_filterings(const Body& body) {
     all.push_back({random_window(draws, true), kCounts[draws.below(14)] % 40});
   for (const op::Filtering& f : all) {
     const Index patches = draws.below(2) == 0 ? f.ample_patches() : 1 + f.window.outputs() / 3;
-    const Index options = draws.below(8);
+    const Index options = draws.below(32);
     OpCase c(describe(f.window), "filters", f.filters, "patches", patches, "options", options);
     body(c, f, patches, options);
   }
@@ -97,14 +97,25 @@ void convolve(const Check& check) {
     });
     const auto bias = c.random(columns);
     const auto gate = c.random(length(sums));
+    const auto scale = c.random(columns);
+    const auto shift = c.random(columns);
+    const auto addend = c.random(length(sums));
     const Floats y = c.output(length(sums));
     const auto finished = [&](Index i) {
-      const double sum = sums[i] + (options & 1 ? bias[i % columns] : 0);
+      double sum = sums[i] + (options & 1 ? bias[i % columns] : 0);
+      if (kForward && options & 8) sum = sum * scale[i % columns] + shift[i % columns];
+      if (kForward && options & 16) sum += addend[i];
       return (options & 2 && sum < 0) || (options & 4 && gate[i] <= 0) ? 0 : sum;
     };
     c.expect(y, length(sums), finished, std::sqrt(f.window.patch() * f.filters / columns));
-    check(c, Operation{{f, x, kernel, y, c.scratch(f.scratch_for(patches, false)),
-                        bias.only_if(options & 1), (options & 2) != 0, gate.only_if(options & 4)}});
+    Operation operation{{f, x, kernel, y, c.scratch(f.scratch_for(patches, false)),
+                         bias.only_if(options & 1), (options & 2) != 0, gate.only_if(options & 4)}};
+    if constexpr (kForward) {
+      operation.scale = scale.only_if(options & 8);
+      operation.shift = shift.only_if(options & 8);
+      operation.addend = addend.only_if(options & 16);
+    }
+    check(c, operation);
   });
 }
 

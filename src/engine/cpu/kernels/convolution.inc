@@ -79,7 +79,14 @@ void run(const op::Convolve& o, const Context& context) {
   const int threads = threads_for(context, o.window.outputs() * o.filters, kernel.depth);
   parallel_for(threads, blocks.count(), [&](Index task) {
     const Block block = blocks[task];
-    const Ends ends{false, optional(o.bias), o.rectify, optional(o.gate, block.row * o.filters)};
+    const Index start = block.row * o.filters;
+    const Ends ends{false,
+                    optional(o.bias),
+                    o.rectify,
+                    optional(o.gate, start),
+                    optional(o.scale),
+                    optional(o.shift),
+                    optional(o.addend, start)};
     multiply_lattices(images, patches.corners, patches.taps, 0, kernel, host(o.y), block, ends);
   });
 }

@@ -42,6 +42,15 @@ void run(const op::ActivateGradient& o, const Context& context) {
   });
 }
 
+void run(const op::Ramp& o, const Context& context) {
+  for_elements(context, o.count, [o](Index i, int lanes) {
+    const Vec x = load(host(o.x) + i, lanes);
+    store(host(o.y) + i, lanes,
+          o.dy ? load(host(o.dy) + i, lanes) * ramp_slope(x, o.slope, o.threshold, o.ceiling)
+               : ramp(x, o.slope, o.threshold, o.ceiling));
+  });
+}
+
 void run(const op::Dropout& o, const Context& context) {
   const Key key = random_bits(o.key, context.step.number);
   const std::uint32_t threshold = o.threshold();

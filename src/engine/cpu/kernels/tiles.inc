@@ -37,11 +37,14 @@ struct Ends {
   const float* bias = nullptr;
   bool rectify = false;
   const float* gate = nullptr;
+  // As op::Convolve has them, and only for places that are Listed.
+  const float *scale = nullptr, *shift = nullptr, *addend = nullptr;
 
   // For one of the panels of a sum that is `depth` long.
   [[nodiscard]] MINNOW_INLINE Ends within(const Panel& panel, Index depth) const {
-    const bool last = panel.first + panel.depth == depth;
-    return {resumes || panel.first > 0, bias, last && rectify, last ? gate : nullptr};
+    Ends ends = panel.first + panel.depth == depth ? *this : Ends{resumes, bias};
+    ends.resumes = resumes || panel.first > 0;
+    return ends;
   }
 };
 
@@ -120,6 +123,20 @@ void multiply_tiles(const Places& given, const Panel& panel, const Ends& ends, I
     } else if (ends.bias != nullptr) {
       const float* bias = ends.bias + panel.column;
       for_tile(sums, last, [=](Vec& sum, int /*r*/, Index j, int n) { sum += load(bias + j, n); });
+    }
+    if constexpr (std::is_same_v<Places, Listed>) {
+      if (ends.scale != nullptr) {
+        const float* scale = ends.scale + panel.column;
+        const float* shift = ends.shift + panel.column;
+        for_tile(sums, last, [=](Vec& sum, int /*r*/, Index j, int n) {
+          sum = sum * load(scale + j, n) + load(shift + j, n);
+        });
+      }
+      if (ends.addend != nullptr) {
+        const float* addend = ends.addend + panel.column;
+        for_tile(sums, last,
+                 [&](Vec& sum, int r, Index j, int n) { sum += load(addend + at(r, j), n); });
+      }
     }
     if (ends.rectify) {
       for_tile(sums, last, [](Vec& sum, auto... /*place*/) { sum = larger(sum, Vec{}); });

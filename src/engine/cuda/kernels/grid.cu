@@ -13,12 +13,22 @@ MINNOW_KERNEL(gather, o) {
   });
 }
 
-// What op::MatMul asks for after the product, which cuBLAS has made.
+MINNOW_KERNEL(ramp, o) {
+  for_elements(o.count, [&](Index i) {
+    const float x = load(o.x, i);
+    store(o.y, i,
+          given(o.dy) ? load(o.dy, i) * ramp_slope(x, o.slope, o.threshold, o.ceiling)
+                      : ramp(x, o.slope, o.threshold, o.ceiling));
+  });
+}
+
 MINNOW_KERNEL(finish_product, o) {
-  for_cells(o.m, o.n, [&](Index i, Index /*row*/, Index column) {
-    float value = load(o.c, i) + load_or(o.bias, column, 0);
+  for_cells(o.rows, o.columns, [&](Index i, Index /*row*/, Index column) {
+    float value = load(o.result, i) + load_or(o.bias, column, 0);
+    if (given(o.scale)) value = value * load(o.scale, column) + load(o.shift, column);
+    if (given(o.addend)) value += load(o.addend, i);
     if (o.rectify) value = larger(value, 0.0F);
-    store(o.c, i, load_or(o.gate, i, 1) > 0 ? value : 0.0F);
+    store(o.result, i, load_or(o.gate, i, 1) > 0 ? value : 0.0F);
   });
 }
 

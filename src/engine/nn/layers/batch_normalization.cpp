@@ -64,11 +64,29 @@ class BatchNormalization final : public StepwiseLayer {
     const Tensor& x = call.inputs[0];
     const FixedMoments moving{call.weights.end()[-2], call.weights.back(), x.columns(), epsilon_};
     const bool learns = call.training && !call.frozen;
+    if (!learns && x.shape.size() > 1 && !tape.tracks_any(call.weights))
+      return folded(tape, call, moving);
     return affine_.apply(tape, learns ? by_batch(tape, x, moving) : standardize(tape, x, moving),
                          call);
   }
 
  private:
+  // One scale and one shift for each feature, which a convolution can take over.
+  Tensor folded(Tape& tape, const Call& call, const FixedMoments& moving) const {
+    const Index columns = moving.columns;
+    const auto image_of = [&](float value, Floats mean, Floats beta) {
+      const Floats standard = tape.scratch(columns);
+      const Floats result = tape.scratch(columns);
+      tape.emit(op::StandardizeColumns{tape.filled(columns, value), mean, moving.variance, standard,
+                                       1, columns, epsilon_});
+      tape.emit(op::ScaleColumns{standard, affine_.gamma(call), beta, result, 1, columns});
+      return result;
+    };
+    const Floats scale = image_of(1, {}, {});
+    return scale_and_shift(tape, call.inputs[0], scale,
+                           image_of(0, moving.mean, affine_.beta(call)));
+  }
+
   Tensor by_batch(Tape& tape, const Tensor& x, const FixedMoments& moving) const {
     const Index rows = tape.lines(x);
     const Index columns = x.columns();

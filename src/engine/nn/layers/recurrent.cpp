@@ -124,7 +124,9 @@ class Recurrent final : public MaskingLayer {
                      [&tape, unrolled](Floats dy) { unrolled.plan_gradient(tape, dy); });
     Tensor y = merge_directions(tape, both, merge_);
     if (net.returns_sequences && x.mask)
-      y.mask = net.backwards ? reversed(tape, x.mask, net.steps) : x.mask;
+      y.mask = net.backwards && !config_.flag("keeps_mask_order")
+                   ? reversed(tape, x.mask, net.steps)
+                   : x.mask;
     return y;
   }
 
