@@ -60,6 +60,7 @@ restore_layer <- function(layer, description) {
   if (!is.null(config$vocabulary)) config$vocabulary <- as_utf8(as_strings(config$vocabulary))
   layer$config <- as_settings(config)
   layer$trainable <- check_flag(description$trainable)
+  build_early(layer)
   if (layer$kind == "input") {
     layer$config$shape <- check_input_shape(layer$config$shape)
     new_node(layer, list(), list(layer$config$shape))

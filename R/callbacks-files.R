@@ -24,6 +24,7 @@ callback_model_checkpoint <- function(filepath, monitor = "val_loss", verbose = 
                                       save_best_only = FALSE, save_weights_only = FALSE,
                                       mode = "auto", save_freq = "epoch",
                                       initial_value_threshold = NULL) {
+  check_keras_destination(check_model_path(filepath), check_flag(save_weights_only))
   new_callback(
     "checkpoint",
     filepath = check_model_path(filepath), monitor = check_string(monitor),

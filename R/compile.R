@@ -29,7 +29,9 @@ compile.minnow_model <- function(object, optimizer = "rmsprop", loss = NULL, met
   model <- model_state(object)
   check_not_fitting(model)
   if (is.null(loss)) abort_input("`loss` is missing.", "See `?losses` for the choices.")
+  in_keras2 <- isTRUE(attr(optimizer, "keras2")) || is.function(loss)
   optimizer <- resolve(optimizer, "minnow_optimizer", optimizer_makers, "optimizer")
+  attr(optimizer, "keras2") <- NULL
   optimizer$iterations <- NULL
   heads <- make_heads(output_names(model), loss, loss_weights, metrics, weighted_metrics)
   compiled <- list(
@@ -38,6 +40,8 @@ compile.minnow_model <- function(object, optimizer = "rmsprop", loss = NULL, met
   )
   if (is_built(model)) engine_check(model_spec(model, "train", compiled = compiled))
   model$compiled <- compiled
+  if (in_keras2) model$keras2 <- TRUE
+  if (optimizer$kind == "adadelta" && optimizer$learning_rate == 0.001) tell_default(model, "rate")
   invisible(object)
 }
 

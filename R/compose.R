@@ -15,7 +15,17 @@ make_layer <- function(object, kind, config, dots, weights = NULL) {
     input_shape = if (!is.null(dots$input_shape)) check_input_shape(dots$input_shape, "input_shape")
   )
   layer$given_weights <- weights
+  build_early(layer)
   if (missing(object) || is.null(object)) handle_of(layer) else compose(layer, object)
+}
+
+# An embedding's table does not depend on its input, so it can be set and stored from the start.
+build_early <- function(layer) {
+  if (layer$kind != "embedding") {
+    return()
+  }
+  input <- list2env(list(kind = "input"))
+  connect(layer, tensors_of(new_node(input, list(), list(layer$input_shape %||% NA_real_))))
 }
 
 call_handle <- function(state, object, ...) {

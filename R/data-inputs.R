@@ -4,14 +4,22 @@
 # engine is to read it as. `known$shapes` are those of the data that came first in this call.
 input_tables <- function(model, x, known, arg) {
   if (!is.null(model$preprocess)) x <- model$preprocess(x)
+  if (is_bare_list(x) && length(x) > 1 && length(input_names(model)) == 1 &&
+    token_count(model, 1) < Inf) {
+    abort_argument(arg, "a matrix of tokens", x, "`pad_sequences()` makes one from a list.")
+  }
   parts <- split_parts(x, input_names(model), arg, "input")
   tables <- lapply(seq_along(parts), function(i) {
     text <- text_reader(model, i)
     if (!is.null(text)) {
-      return(text_table(text, parts[[i]], names(parts)[i]))
+      return(text_table(text, parts[[i]], names(parts)[i], model$trained_shapes[[i]] %||% 1))
     }
     shape <- if (is_built(model)) shape_of(model$inputs[[i]])
-    x <- if (same_shape(shape, NA) && is.vector(parts[[i]], "numeric")) t(parts[[i]]) else parts[[i]]
+    x <- if (same_shape(shape, NA) && is.vector(parts[[i]], "numeric")) {
+      t(parts[[i]])
+    } else {
+      parts[[i]]
+    }
     table <- as_table(x, if (!anyNA(shape)) shape, known$columns[[i]], names(parts)[i])
     check_tokens(x, table, token_count(model, i), names(parts)[i])
     table

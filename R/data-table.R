@@ -78,7 +78,12 @@ abort_text <- function(x, arg, column = NULL) {
   column <- column %||% column_label(x, (first - 1) %/% NROW(x) + 1)
   abort_input(
     sprintf("`%s` has the text %s in %s.", arg, quoted(x[first]), cell_label(min(rows), column)),
-    "Make it a number, or a factor in a data frame, or leave that column out."
+    c(
+      "Make it a number, or a factor in a data frame, or leave that column out.",
+      if (NCOL(x) == 1 && any(grepl(" ", x, fixed = TRUE, useBytes = TRUE))) {
+        "For sentences, start the model with `layer_text_vectorization()`."
+      }
+    )
   )
 }
 

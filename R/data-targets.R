@@ -69,7 +69,10 @@ label_table <- function(y, shape, loss, classes, arg) {
       sprintf(
         "`%s` has one label a sample, but the output has the shape %s.", arg, format_shape(shape)
       ),
-      "Put `layer_flatten()` before the last layer."
+      c(
+        "Put `layer_flatten()` before the last layer.",
+        "For a label at each step, give a matrix of class numbers."
+      )
     )
   }
   if (anyNA(y)) abort_value(NA, arg, which(is.na(y))[1], 1)

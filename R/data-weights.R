@@ -36,7 +36,7 @@ class_weights <- function(class_weight, model, targets) {
   if (is.null(numbers)) {
     abort_input(
       "`class_weight` needs a model with one output, and one class for each sample.",
-      "Use `sample_weight`."
+      "`sample_weight` weights whole samples, and a mask leaves steps out."
     )
   }
   values <- check_numbers(class_weight)

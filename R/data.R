@@ -34,8 +34,8 @@
 #'
 #' @section Checks:
 #' Data in memory is checked before the first update, and a generator's batches as they come. A
-#' missing or infinite value, text, a label or token out of range or a wrong shape is a `minnow_input_error`
-#' that names the argument and the first row and column.
+#' missing or infinite value, text, a label or token out of range or a wrong shape is a
+#' `minnow_input_error` that names the argument and the first row and column.
 #'
 #' @name minnow-data
 #' @examples

@@ -35,11 +35,16 @@ dataset_generator <- function(dataset) {
 }
 
 # For the batches that are made in R, where there is no model to lend its seed.
-own_seed <- function(dataset) dataset$own_seed <- dataset$own_seed %||% dataset$seed %||% draw_seed()
+own_seed <- function(dataset) {
+  dataset$own_seed <- dataset$own_seed %||% dataset$seed %||% draw_seed()
+}
 
 check_takes_dataset <- function(model, arg) {
-  if (length(input_names(model)) != 1 || !is.null(model$preprocess) || !is.null(text_reader(model, 1))) {
-    abort_input(sprintf("`%s` is a data set, which suits only a model with one input of numbers.", arg))
+  if (length(input_names(model)) != 1 || !is.null(model$preprocess) ||
+    !is.null(text_reader(model, 1))) {
+    abort_input(
+      sprintf("`%s` is a data set, which suits only a model with one input of numbers.", arg)
+    )
   }
 }
 

@@ -30,7 +30,7 @@ evaluate.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = 
                                   verbose = getOption("keras.verbose", default = "auto"),
                                   sample_weight = NULL, steps = NULL, callbacks = NULL,
                                   device = NULL, workers = NULL) {
-  check_dots(..., .known = loader_dots)
+  check_dots(..., .known = keras2_arguments$fit)
   workers <- check_workers(workers)
   model <- model_state(object)
   check_compiled(model)
@@ -39,7 +39,10 @@ evaluate.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = 
   source <- if (is_stream(x)) {
     steps <- whole_steps(steps)
     refuse_for_stream(y = y, batch_size = batch_size, sample_weight = sample_weight)
-    stream_source(model, x, list(arg = "x", known = known_encodings(model), workers = workers, stands_alone = TRUE))
+    stream_source(
+      model, x,
+      list(arg = "x", known = known_encodings(model), workers = workers, stands_alone = TRUE)
+    )
   } else {
     data <- check_data(model, x, y, sample_weight)
     c(table_source(data$tables, data$rows, check_batch_size(batch_size)), data["shapes"])
@@ -74,7 +77,7 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
                                  verbose = getOption("keras.verbose", default = "auto"),
                                  steps = NULL, callbacks = NULL, type = c("response", "class"),
                                  device = NULL, workers = NULL) {
-  check_dots(..., .known = loader_dots)
+  check_dots(..., .known = keras2_arguments$fit)
   workers <- check_workers(workers)
   model <- model_state(object)
   type <- check_choice(type, c("response", "class"))

@@ -132,7 +132,7 @@ refuse_generators <- function(...) {
   if (length(given) > 0) {
     abort_input(
       sprintf("`%s` can't be a generator or a data set, since many models read it.", given[1]),
-      "Give data in memory."
+      "Give data in memory. For images, that can be the result of `extract_features()`."
     )
   }
 }

@@ -56,13 +56,14 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
                              verbose = getOption("keras.verbose", default = "auto"),
                              view_metrics = getOption("keras.view_metrics", default = "auto"),
                              device = NULL, workers = NULL) {
-  check_dots(..., .known = loader_dots)
+  dots <- check_dots(..., .known = keras2_arguments$fit)
   workers <- check_workers(workers)
   if (is_stream(x)) steps_per_epoch <- whole_steps(steps_per_epoch)
   if (is_stream(validation_data)) validation_steps <- whole_steps(validation_steps)
   model <- model_state(object)
   check_compiled(model)
   check_not_fitting(model)
+  if (missing(epochs)) tell_default(model, "epochs", length(c(dots, workers)) > 0)
   if (!isFALSE(view_metrics)) require_defaults(view_metrics = "auto")
   verbose <- check_verbose(verbose)
   callbacks <- check_callbacks(callbacks)

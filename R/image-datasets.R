@@ -19,13 +19,14 @@
 #' `fit()` keeps resized images in the computer's memory, at one byte for each value, so later
 #' epochs decode nothing. Those that do not fit are read again in each epoch, with the same results.
 #' The budget is 2 GiB or a quarter of the memory, whichever is less, and at most half of what the
-#' CPU's [memory limit][set_memory_limit()] leaves. Change it with `options(minnow.image_cache = "8GB")`, or `0`
-#' for none.
+#' CPU's [memory limit][set_memory_limit()] leaves. Change it with `options(minnow.image_cache =
+#' "8GB")`, or `0` for none.
 #'
 #' @param directory The folder.
 #' @param paths The files.
 #' @param labels `"inferred"` takes the classes from the subfolders, and `NULL` gives no labels.
-#'   Otherwise, the targets in the order of the files: a factor, text, or any numbers that `y` can be.
+#'   Otherwise, the targets in the order of the files: a factor, text, or any numbers that `y` can
+#'   be.
 #' @param label_mode `"int"`, `"categorical"`, `"binary"`, or `NULL` for no labels. It shapes the
 #'   labels of [generator_next()]. With `"categorical"`, given class numbers are one-hot encoded.
 #' @param class_names The subfolders to use, in the order of the classes.
@@ -81,7 +82,10 @@ image_dataset_from_directory <- function(directory, labels = "inferred", label_m
     find_classed_images(directory, class_names, follow_links, "class_names")
   } else {
     paths <- find_images(directory, follow_links)
-    c(list(paths = paths), if (!inferred && !is.null(label_mode)) given_labels(labels, length(paths)))
+    c(
+      list(paths = paths),
+      if (!inferred && !is.null(label_mode)) given_labels(labels, length(paths))
+    )
   }
   make_image_datasets(found, environment())
 }

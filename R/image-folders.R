@@ -48,7 +48,9 @@ find_classed_images <- function(directory, wanted, follow_links, arg) {
       )
     )
   }
-  list(paths = unlist(paths), labels = rep(seq_along(paths) - 1L, lengths(paths)), class_names = names)
+  list(
+    paths = unlist(paths), labels = rep(seq_along(paths) - 1L, lengths(paths)), class_names = names
+  )
 }
 
 check_class_names <- function(names, arg) {
@@ -77,7 +79,8 @@ check_class_names <- function(names, arg) {
 #' @export
 check_images <- function(directory, follow_links = TRUE) {
   pictures <- file_pictures(
-    find_images(directory, follow_links), resizing_config(c(1, 1), "rgb", "nearest", smooths = FALSE)
+    find_images(directory, follow_links),
+    resizing_config(c(1, 1), "rgb", "nearest", smooths = FALSE)
   )
   images <- new_images(pictures, NULL, batch_size = 64, shuffle = FALSE, on_error = "skip")
   source <- image_source(images, list(), workers = NULL)

@@ -3,8 +3,8 @@
 #' `image_data_generator()` describes random changes, and the `flow_` functions make a
 #' [data set][image_dataset_from_directory()] whose images get them anew in each epoch. They are
 #' made on native threads, by the same sampler as the [random layers][layer_random_flip()]. As in
-#' Keras, a data set applies them anew in each `evaluate()` and `predict()` too, so give validation data a
-#' generator that only rescales.
+#' Keras, a data set applies them anew in each `evaluate()` and `predict()` too, so give validation
+#' data a generator that only rescales.
 #'
 #' @param samplewise_center,samplewise_std_normalization Whether to give each image the mean 0, and
 #'   also the standard deviation 1.
@@ -39,7 +39,8 @@
 #' @inheritParams image_dataset_from_directory
 #' @return The `flow_` functions return a data set, which also has keras 2's fields: `samples`,
 #'   `batch_size`, `classes`, `class_indices`, `num_classes`, `filenames`, `filepaths`,
-#'   `image_shape`, `reset()` and the like. `generator_next()` returns the next batch of any data set, as `list(x, y)` or `x`.
+#'   `image_shape`, `reset()` and the like. `generator_next()` returns the next batch of any data
+#'   set, as `list(x, y)` or `x`.
 #' @examples
 #' changes <- image_data_generator(rotation_range = 30, zoom_range = 0.2, horizontal_flip = TRUE)
 #' images <- flow_images_from_data(array(volcano, c(1, dim(volcano), 1)), generator = changes)
@@ -124,7 +125,9 @@ flow_images_from_directory <- function(directory, generator = image_data_generat
     images$file_paths, function(path) rawToChar(charToRaw(path)[-seq_len(prefix)]), "",
     USE.NAMES = FALSE
   )
-  list2env(list(directory = directory, class_mode = class_mode, target_size = resizing$size), images)
+  list2env(
+    list(directory = directory, class_mode = class_mode, target_size = resizing$size), images
+  )
   report_images(images$n, found)
   images
 }
@@ -144,7 +147,9 @@ flow_images_from_data <- function(x, y = NULL, generator = image_data_generator(
     )
   }
   found <- given_labels(y, nrow(x), "y")
-  if (!is.null(sample_weight)) sample_weight <- check_weights(sample_weight, nrow(x), "sample_weight")
+  if (!is.null(sample_weight)) {
+    sample_weight <- check_weights(sample_weight, nrow(x), "sample_weight")
+  }
   rows <- flow_subset(numeric(nrow(x)), generator, subset)
   table <- array_table(if (is.null(subset)) x else take_rows(x, rows), NULL, "x")
   images <- new_images(

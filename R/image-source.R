@@ -60,16 +60,22 @@ dataset_source.minnow_images <- function(dataset, model, use) { # nolint: object
     c(image_source(dataset, data$tables[-1], use$workers, repeats), list(first = data))
   }
   # Within a fit, the model's step tells the passes apart.
-  if (isTRUE(use$stands_alone)) source$settings$pass <- dataset$passes <- (dataset$passes %||% 0) + 1
+  if (isTRUE(use$stands_alone)) {
+    source$settings$pass <- dataset$passes <- (dataset$passes %||% 0) + 1
+  }
   c(source, list(shapes = fed_shapes_of(inputs)))
 }
 
-image_targets <- function(images, model, inputs, use) {
-  y <- images$labels
-  if (!is.null(images$class_names)) {
-    y <- structure(y + 1L, levels = images$class_names, class = "factor")
-    check_same_classes(y, use$known$classes[[1]], use)
+labels_of <- function(images) {
+  if (is.null(images$class_names)) {
+    return(images$labels)
   }
+  structure(images$labels + 1L, levels = images$class_names, class = "factor")
+}
+
+image_targets <- function(images, model, inputs, use) {
+  y <- labels_of(images)
+  if (is.factor(y)) check_same_classes(y, use$known$classes[[1]], use)
   args <- c(use$arg, paste0(use$arg, "$labels"), "sample_weight")
   check_targets(model, inputs, y, images$sample_weight, use$class_weight, use$known, args)
 }
@@ -90,7 +96,8 @@ check_same_classes <- function(labels, known, use) {
   if (lacks_some || !all(present %in% known$levels)) {
     abort_input(
       sprintf(
-        "`%s` has the classes %s, but the model's are %s.", use$arg, listing(quoted(levels(labels))),
+        "`%s` has the classes %s, but the model's are %s.", use$arg,
+        listing(quoted(levels(labels))),
         listing(quoted(known$levels))
       ),
       "Give each folder the same subfolders. For new classes, replace the last layer."
@@ -164,7 +171,10 @@ report_skipped <- function(images, skipped) {
   row.names(images$skipped) <- NULL
   lines <- sprintf("'%s': %s", readable_text(files$path), files$reason)
   warn_minnow(
-    c(sprintf("Skipped %s that can't be read.", counted(nrow(files), "file")), utils::head(lines, 10)),
+    c(
+      sprintf("Skipped %s that can't be read.", counted(nrow(files), "file")),
+      utils::head(lines, 10)
+    ),
     "The data set's `$skipped` lists them all."
   )
 }

@@ -14,7 +14,7 @@ to_json <- function(x) {
   as.character(jsonlite::toJSON(x, auto_unbox = TRUE, null = "null", json_verbatim = TRUE))
 }
 
-deepest_json <- 32
+deepest_json <- 64
 
 # Objects and arrays both become lists. The parser recurses, so the depth is checked first.
 from_json <- function(text) {

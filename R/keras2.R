@@ -2,13 +2,27 @@
 #'
 #' Scripts that were written for the keras package run as they are.
 #'
-#' * `fit_generator()`, `evaluate_generator()` and `predict_generator()` are
-#'   [fit()][fit.minnow_model()], [evaluate()] and [predict()][predict.minnow_model()] for a data
-#'   set or a generator. The number of steps can be left out.
-#' * Those three take `workers`. They accept `use_multiprocessing` and `max_queue_size`, which have
-#'   no effect.
+#' | keras 2 | Stands for |
+#' |---|---|
+#' | `input_shape` on the first layer, an embedding's `input_length` | the model's `input_shape` |
+#' | an optimizer's `lr` | `learning_rate` |
+#' | an optimizer's `decay` | the rate divided by `1 + decay * steps` |
+#' | `loss = loss_huber`, uncalled | `loss = loss_huber()` |
+#' | `fit_generator()` | [fit()][fit.minnow_model()] |
+#' | `evaluate_generator()`, `predict_generator()` | [evaluate()], `predict()` |
+#' | `use_multiprocessing`, `max_queue_size` in those | nothing |
+#' | `predict_classes()` | `predict(type = "class")`, but always as numbers from 0 |
+#' | `bidirectional()`, `time_distributed()` | [layer_bidirectional()], [layer_time_distributed()] |
+#' | `layer_cudnn_lstm()`, `layer_cudnn_gru()` | [layer_lstm()], [layer_gru()], on any device |
+#' | `k_clear_session()` | [clear_session()] |
 #'
-#' @param object A model.
+#' Where defaults differ, keras3's win: `fit()` trains for 1 epoch and not 10, and Adadelta's rate
+#' is 0.001 and not 1. If a model that was made with any of these spellings leans on one of those
+#' defaults, a message says so.
+#'
+#' @param object A model, or for a layer, what [layer_dense()] takes.
+#' @param x,batch_size As in [predict()][predict.minnow_model()].
+#' @param layer,units As in [layer_bidirectional()] and [layer_lstm()].
 #' @param generator A [data set][image_dataset_from_directory()] or a [generator][minnow-data].
 #' @param steps_per_epoch,validation_steps,steps Numbers of batches. A fraction is dropped.
 #' @param initial_epoch The number of epochs that have been done.
@@ -71,5 +85,83 @@ check_stream <- function(generator) {
   if (!is_stream(generator)) abort_argument("generator", "a data set or a function", generator)
 }
 
-# What fit(), evaluate() and predict() take besides their own arguments.
-loader_dots <- c("use_multiprocessing", "max_queue_size")
+#' @rdname keras2
+#' @export
+predict_classes <- function(object, x, batch_size = NULL, verbose = 0, steps = NULL) {
+  classes <- model_state(object)$classes[[1]]
+  scores <- predict(object, x, batch_size = batch_size, verbose = verbose, steps = steps)
+  if (is.list(scores)) abort_input("`predict_classes()` needs a model with one output.")
+  predicted_classes(scores, classes["logits"])
+}
+
+#' @rdname keras2
+#' @export
+bidirectional <- function(object, layer, ...) {
+  keras2_layer(object, layer_bidirectional(layer = layer, ...))
+}
+
+#' @rdname keras2
+#' @export
+time_distributed <- function(object, layer, ...) {
+  keras2_layer(object, layer_time_distributed(layer = layer, ...))
+}
+
+#' @rdname keras2
+#' @export
+layer_cudnn_lstm <- function(object, units, ...) {
+  keras2_layer(object, layer_lstm(units = units, ...))
+}
+
+#' @rdname keras2
+#' @export
+layer_cudnn_gru <- function(object, units, ...) keras2_layer(object, layer_gru(units = units, ...))
+
+#' @rdname keras2
+#' @export
+k_clear_session <- function() {
+  the$speaks_keras2 <- TRUE
+  clear_session()
+}
+
+# The arguments that functions take through `...`.
+keras2_arguments <- list(
+  embedding = "input_length", optimizer = c("lr", "decay"),
+  fit = c("use_multiprocessing", "max_queue_size")
+)
+
+keras2_layer <- function(object, layer) {
+  alone <- missing(object) || is.null(object)
+  state <- state_of(layer)
+  state$keras2 <- TRUE
+  if (alone) layer else compose(state, object)
+}
+
+keras2_rate <- function(args, dots) {
+  if (is.null(dots$lr)) {
+    return(args$learning_rate)
+  }
+  if (!eval(quote(missing(learning_rate)), args)) {
+    abort_input("Give `learning_rate` or `lr`, not both.")
+  }
+  dots$lr
+}
+
+keras2_decay <- function(dots) {
+  decay <- check_number(dots$decay %||% 0, min = 0, arg = "decay")
+  if (decay > 0) list(decay = decay)
+}
+
+changed_defaults <- c(
+  epochs = "`fit()` trains for 1 epoch by default, where keras 2 trained for 10. Give `epochs`.",
+  rate = "Adadelta's rate is 0.001 by default, where keras 2's was 1. Give `learning_rate`."
+)
+
+# Once for each model.
+tell_default <- function(model, which, shown = FALSE) {
+  spelled <- function(part) isTRUE(part$keras2) || !is.null(part$input_shape)
+  shown <- shown || isTRUE(the$speaks_keras2) || any(vapply(parts_of(model), spelled, NA))
+  if (shown && !which %in% model$told) {
+    model$told <- c(model$told, which)
+    message(changed_defaults[[which]])
+  }
+}

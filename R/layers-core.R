@@ -84,6 +84,37 @@ layer_activation <- function(object, activation, ...) {
   make_layer(object, "activation", list(activation = as_activation(activation)), dots)
 }
 
+#' ReLU layers with settings
+#'
+#' These give `x` above the threshold, up to `max_value`, and `negative_slope * (x - threshold)`
+#' below it.
+#'
+#' @inheritParams layer_dense
+#' @param max_value The largest output, or `NULL` for none.
+#' @param negative_slope The slope below the threshold.
+#' @param threshold Where the slope changes.
+#' @inherit layer_dense return
+#' @examples
+#' layer_activation_relu(rbind(c(-2, 3, 8)), max_value = 6, negative_slope = 0.1)
+#' @family layers
+#' @export
+layer_activation_relu <- function(object, max_value = NULL, negative_slope = 0, threshold = 0,
+                                  ...) {
+  config <- list(
+    max_value = check_number(max_value, min = 0, null = TRUE),
+    negative_slope = check_number(negative_slope, min = 0),
+    threshold = check_number(threshold, min = 0)
+  )
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "re_lu", config, dots)
+}
+
+#' @rdname layer_activation_relu
+#' @export
+layer_activation_leaky_relu <- function(object, negative_slope = 0.3, ...) {
+  layer_activation_relu(object, negative_slope = negative_slope, ...)
+}
+
 #' Dropout layer
 #'
 #' In training, sets a random share of its input to zero and scales up the rest, so that the mean

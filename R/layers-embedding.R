@@ -6,7 +6,8 @@
 #' @inheritParams layer_dense
 #' @param input_dim The number of rows: one more than the largest token.
 #' @param output_dim The length of each row.
-#' @param embeddings_initializer See [initializers]. `initializer_constant()` can hold a whole table.
+#' @param embeddings_initializer See [initializers]. `initializer_constant()` can hold a whole
+#'   table.
 #' @param embeddings_regularizer See [regularizers].
 #' @param embeddings_constraint,lora_rank,lora_alpha Not supported.
 #' @param mask_zero Whether token 0 is padding, which later layers [pass over][layer_masking()].
@@ -26,7 +27,8 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
   require_defaults(embeddings_constraint = NULL, lora_rank = NULL, lora_alpha = NULL)
   if (missing(input_dim)) abort_missing("input_dim")
   if (missing(output_dim)) abort_missing("output_dim")
-  if (inherits(embeddings_initializer, "minnow_table_initializer")) {
+  constant <- inherits(embeddings_initializer, "minnow_table_initializer")
+  if (constant) {
     weights <- weights %||% embeddings_initializer$value
     embeddings_initializer <- "uniform"
   }
@@ -34,7 +36,7 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
     input_dim = check_whole(input_dim), output_dim = check_whole(output_dim),
     embeddings_initializer = as_initializer(embeddings_initializer),
     embeddings_regularizer = as_regularizer(embeddings_regularizer),
-    mask_zero = check_flag(mask_zero)
+    mask_zero = check_flag(mask_zero), constant_table = if (constant) TRUE
   )
   if (is_bare_list(weights) && length(weights) == 1) weights <- weights[[1]]
   if (!is.null(weights) && !same_shape(dim(weights), c(input_dim, output_dim))) {
@@ -42,8 +44,9 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
       "weights", sprintf("a matrix of shape %s", format_shape(c(input_dim, output_dim))), weights
     )
   }
-  dots <- check_dots(..., .known = c(layer_dots, "input_length"))
-  dots$input_shape <- dots$input_shape %||% check_whole(dots$input_length, null = TRUE, arg = "input_length")
+  dots <- check_dots(..., .known = c(layer_dots, keras2_arguments$embedding))
+  dots$input_shape <- dots$input_shape %||%
+    check_whole(dots$input_length, null = TRUE, arg = "input_length")
   make_layer(object, "embedding", config, dots, if (!is.null(weights)) list(as.matrix(weights)))
 }
 
@@ -58,7 +61,9 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
 #'   batch's other steps, so such a batch can't be split to save memory.
 #' * Layers that work on each step alone, such as dense ones, pass the mask on. A sum or a
 #'   concatenation masks the steps that all of its inputs mask.
-#' * Convolution, flattening and reshaping drop the mask.
+#' * Convolution, flattening and reshaping drop the mask, and activity regularizers ignore it.
+#'
+#' Masked steps still need valid labels. A batch that is all padding counts as a loss of 0.
 #'
 #' Keras differs in two places: its pooling layers ignore masks, apart from the global average, and
 #' it does not reverse the mask along with the sequence that `go_backwards` returns.

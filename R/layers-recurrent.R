@@ -82,11 +82,18 @@ layer_simple_rnn <- function(object, units, activation = "tanh", use_bias = TRUE
 
 cell_kinds <- c("simple_rnn", "gru", "lstm")
 
+stepless_activations <- c("softmax", "gelu", "silu", "swish", "softplus")
+
 # `implementation` only tunes Keras.
 recurrent_dots <- c(layer_dots, "implementation")
 
 recurrent_config <- function(args) {
-  require_defaults(recurrent_constraint = NULL, return_state = FALSE, stateful = FALSE, .frame = args)
+  require_defaults(
+    recurrent_constraint = NULL, return_state = FALSE, stateful = FALSE, .frame = args
+  )
+  for (arg in intersect(c("activation", "recurrent_activation"), names(args))) {
+    check_choice(args[[arg]] %||% "linear", setdiff(activation_names, stepless_activations), arg)
+  }
   rate <- function(arg) check_number(args[[arg]], min = 0, below = 1, arg = arg)
   c(list(units = check_whole(args$units, arg = "units")), kernel_config(args), list(
     recurrent_activation = if ("recurrent_activation" %in% names(args)) {
@@ -103,9 +110,9 @@ recurrent_config <- function(args) {
 
 #' Run a layer in both directions, or on each step
 #'
-#' `layer_bidirectional()` makes two layers like a recurrent one, of which the second reads the steps
-#' backwards, and runs them at once. A sequence that it returns is in the order of the input, and is
-#' zero at masked steps.
+#' `layer_bidirectional()` makes two layers like a recurrent one, of which the second reads the
+#' steps backwards, and runs them at once. A sequence that it returns is in the order of the input,
+#' and is zero at masked steps.
 #'
 #' `layer_time_distributed()` takes a dense, activation or dropout layer. Those work on each step
 #' anyway, so it only passes the layer on.
@@ -129,7 +136,9 @@ layer_bidirectional <- function(object, layer, merge_mode = "concat", weights = 
   require_defaults(backward_layer = NULL)
   if (missing(layer)) abort_missing("layer")
   inner <- wrapped_layer(layer, cell_kinds, "a recurrent layer")
-  if (inner$config$go_backwards) abort_unsupported("go_backwards", "Both directions are run anyway.")
+  if (inner$config$go_backwards) {
+    abort_unsupported("go_backwards", "Both directions are run anyway.")
+  }
   config <- c(inner$config, list(
     cell = inner$kind,
     merge_mode = if (is.null(merge_mode)) "none" else check_choice(merge_mode, merge_modes)
@@ -146,11 +155,19 @@ merge_modes <- c("concat", "sum", "mul", "ave")
 #' @export
 layer_time_distributed <- function(object, layer, ...) {
   if (missing(layer)) abort_missing("layer")
-  inner <- wrapped_layer(layer, c("dense", "activation", "dropout"), "a dense, activation or dropout layer")
+  inner <- wrapped_layer(
+    layer, c("dense", "activation", "dropout"), "a dense, activation or dropout layer"
+  )
   dots <- check_dots(..., .known = layer_dots)
-  if (!is.null(dots$name)) list2env(list(name = check_string(dots$name, arg = "name"), named = TRUE), inner)
+  # A Keras file keeps its weights within the wrapper.
+  inner$config$time_distributed <- TRUE
+  if (!is.null(dots$name)) {
+    list2env(list(name = check_string(dots$name, arg = "name"), named = TRUE), inner)
+  }
   if (!is.null(dots$trainable)) inner$trainable <- check_flag(dots$trainable, "trainable")
-  if (!is.null(dots$input_shape)) inner$input_shape <- check_input_shape(dots$input_shape, "input_shape")
+  if (!is.null(dots$input_shape)) {
+    inner$input_shape <- check_input_shape(dots$input_shape, "input_shape")
+  }
   if (missing(object) || is.null(object)) layer else compose(inner, object)
 }
 

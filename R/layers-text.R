@@ -18,7 +18,9 @@
 #' @param output_mode `"int"` gives a sequence of tokens. `"multi_hot"`, `"count"` and `"tf_idf"`
 #'   give a column for each word of the vocabulary.
 #' @param output_sequence_length The length to pad or cut sequences to, at their end. By default
-#'   they are padded to the longest.
+#'   they are padded to the longest in the call, and within a model, at least to the length that it
+#'   was trained on. Give a length or use `mask_zero`, so that one text can't affect another's
+#'   result.
 #' @param pad_to_max_tokens Whether the other modes give `max_tokens` columns.
 #' @param vocabulary The words, or the path of a file with one on each line, in place of `adapt()`.
 #' @param idf_weights For `"tf_idf"`, the weight of each of those words.
@@ -59,7 +61,9 @@ layer_text_vectorization <- function(object, max_tokens = NULL,
     pad_to_max_tokens = check_flag(pad_to_max_tokens)
   ))
   if (output_mode != "int") require_defaults(output_sequence_length = NULL)
-  if (pad_to_max_tokens && is.null(max_tokens)) abort_input("`pad_to_max_tokens` needs `max_tokens`.")
+  if (pad_to_max_tokens && is.null(max_tokens)) {
+    abort_input("`pad_to_max_tokens` needs `max_tokens`.")
+  }
   if (!is.null(vocabulary)) config <- with_vocabulary(config, vocabulary, idf_weights)
   dots <- c(list(name = name), check_dots(..., .known = layer_dots))
   if (identical(dots$dtype, "string")) dots$dtype <- NULL
@@ -77,7 +81,9 @@ check_ngrams <- function(ngrams) {
 
 text_state <- function(object) {
   layer <- state_of(object, arg = "object")
-  if (layer$kind != "text_vectorization") abort_input("`object` must be a `layer_text_vectorization()`.")
+  if (layer$kind != "text_vectorization") {
+    abort_input("`object` must be a `layer_text_vectorization()`.")
+  }
   layer
 }
 
@@ -111,10 +117,14 @@ with_vocabulary <- function(config, vocabulary, idf_weights) {
   lacks_specials <- !identical(utils::head(unname(words), length(specials)), specials)
   words <- c(if (lacks_specials) specials, as_utf8(words))
   if (anyDuplicated(words)) {
-    abort_input(sprintf("`vocabulary` has %s twice, or out of place.", quoted(words[anyDuplicated(words)])))
+    abort_input(
+      sprintf("`vocabulary` has %s twice, or out of place.", quoted(words[anyDuplicated(words)]))
+    )
   }
   if (length(words) > (config$max_tokens %||% Inf)) {
-    abort_input(sprintf("`vocabulary` makes %d tokens, which is more than `max_tokens`.", length(words)))
+    abort_input(
+      sprintf("`vocabulary` makes %d tokens, which is more than `max_tokens`.", length(words))
+    )
   }
   config$vocabulary <- words
   if ((config$output_mode == "tf_idf") == is.null(idf_weights)) {
@@ -153,13 +163,17 @@ text_width <- function(config) {
 
 text_shape <- function(layer, shapes) {
   if (length(shapes) != 1 || !same_shape(shapes[[1]], 1)) {
-    abort_input(sprintf("Layer '%s' takes one string for each sample, so the shape (1).", layer$name))
+    abort_input(
+      sprintf("Layer '%s' takes one string for each sample, so the shape (1).", layer$name)
+    )
   }
   text_width(layer$config) %||% abort_no_vocabulary(layer)
 }
 
 abort_no_vocabulary <- function(layer) {
-  abort_input(sprintf("Layer '%s' has no vocabulary yet.", layer$name), "Call `adapt()` on it first.")
+  abort_input(
+    sprintf("Layer '%s' has no vocabulary yet.", layer$name), "Call `adapt()` on it first."
+  )
 }
 
 # R makes the tokens before the engine sees anything.

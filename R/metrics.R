@@ -119,7 +119,8 @@ metric_sparse_categorical_crossentropy <- function(y_true, y_pred, from_logits =
 metric_precision <- function(..., thresholds = NULL, top_k = NULL, class_id = NULL, name = NULL,
                              dtype = NULL) {
   check_dots(...)
-  new_metric("precision", environment(), threshold_config(environment()))
+  require_defaults(top_k = NULL, class_id = NULL)
+  new_metric("precision", environment(), threshold_config(thresholds))
 }
 
 #' @rdname metrics
@@ -127,7 +128,8 @@ metric_precision <- function(..., thresholds = NULL, top_k = NULL, class_id = NU
 metric_recall <- function(..., thresholds = NULL, top_k = NULL, class_id = NULL, name = NULL,
                           dtype = NULL) {
   check_dots(...)
-  new_metric("recall", environment(), threshold_config(environment()))
+  require_defaults(top_k = NULL, class_id = NULL)
+  new_metric("recall", environment(), threshold_config(thresholds))
 }
 
 #' @rdname metrics
@@ -148,9 +150,36 @@ metric_auc <- function(..., num_thresholds = 200L, curve = "ROC",
   ))
 }
 
-threshold_config <- function(args) {
-  require_defaults(top_k = NULL, class_id = NULL, .frame = args)
-  list(threshold = check_number(args$thresholds %||% 0.5, 0, 1, arg = "thresholds"))
+#' @rdname metrics
+#' @export
+metric_true_positives <- function(..., thresholds = NULL, name = NULL, dtype = NULL) {
+  check_dots(...)
+  new_metric("true_positives", environment(), threshold_config(thresholds))
+}
+
+#' @rdname metrics
+#' @export
+metric_false_positives <- function(..., thresholds = NULL, name = NULL, dtype = NULL) {
+  check_dots(...)
+  new_metric("false_positives", environment(), threshold_config(thresholds))
+}
+
+#' @rdname metrics
+#' @export
+metric_true_negatives <- function(..., thresholds = NULL, name = NULL, dtype = NULL) {
+  check_dots(...)
+  new_metric("true_negatives", environment(), threshold_config(thresholds))
+}
+
+#' @rdname metrics
+#' @export
+metric_false_negatives <- function(..., thresholds = NULL, name = NULL, dtype = NULL) {
+  check_dots(...)
+  new_metric("false_negatives", environment(), threshold_config(thresholds))
+}
+
+threshold_config <- function(thresholds) {
+  list(threshold = check_number(thresholds %||% 0.5, 0, 1, arg = "thresholds"))
 }
 
 new_metric <- function(kind, args, config = list()) new_score("minnow_metric", kind, args, config)
@@ -173,7 +202,11 @@ metric_makers <- list(
   sparse_categorical_crossentropy = metric_sparse_categorical_crossentropy,
   precision = metric_precision,
   recall = metric_recall,
-  auc = metric_auc
+  auc = metric_auc,
+  true_positives = metric_true_positives,
+  false_positives = metric_false_positives,
+  true_negatives = metric_true_negatives,
+  false_negatives = metric_false_negatives
 )
 
 # A metric given by name keeps that name, so "mae" is reported as "mae".
@@ -184,5 +217,6 @@ as_metric <- function(x, arg) {
 }
 
 higher_is_better <- function(metric) {
-  endsWith(metric$kind, "accuracy") || metric$kind %in% c("auc", "precision", "recall")
+  endsWith(metric$kind, "accuracy") || metric$kind %in% 
+    c("auc", "precision", "recall", "true_positives", "true_negatives")
 }

@@ -21,6 +21,7 @@ describe_model <- function(model) {
   }
   ensure_weights(model)
   parts <- parts_of(model)
+  for (part in parts) if (!is.null(part$given_weights)) check_built(part)
   entries <- weight_entries(model)
   tensors <- stats::setNames(
     lapply(entries, `[`, c("shape", "values")), stored_names(entries, parts)
@@ -39,6 +40,7 @@ describe_model <- function(model) {
   learned <- lapply(parts, function(part) {
     compact(list(
       seed = part$seed, steps = part$steps, classes = part$classes,
+      trained_shapes = part$trained_shapes,
       columns = column_holder(part)$columns
     ))
   })
@@ -49,17 +51,24 @@ describe_model <- function(model) {
   list(description = compact(description), tensors = tensors)
 }
 
-build_model <- function(description, tensor, compile) {
-  if (!identical(description$content, "model")) {
-    stop("It holds weights only.\nMake the model, and use `load_model_weights()`.")
-  }
+weights_only_text <- "It holds weights only.\nMake the model, and use `load_model_weights()`."
+
+# All but the values of the weights, and what compile() adds.
+build_described <- function(description) {
+  if (!identical(description$content, "model")) stop(weights_only_text)
   parts <- build_architecture(description$parts)
   model <- parts[[length(parts)]]
   if (!is_model_state(model)) stop("It holds no model.")
   Map(restore_learned, parts, description$parts)
+  model$history <- restore_history(description$history)
+  model
+}
+
+build_model <- function(description, tensor, compile) {
+  model <- build_described(description)
+  parts <- parts_of(model)
   entries <- weight_entries(model)
   store_values(entries, Map(tensor, stored_names(entries, parts), lapply(entries, `[[`, "shape")))
-  model$history <- restore_history(description$history)
   if (compile && !is.null(description$compiled)) {
     stems <- stored_names(entries, parts, "optimizer")
     model$compiled <- restore_compiled(description$compiled, entries, stems, tensor)
@@ -82,6 +91,9 @@ restore_learned <- function(part, description) {
   }
   part$seed <- check_number(description$seed, 0, 2^53)
   part$steps <- check_number(description$steps, 0, 2^53)
+  if (!is.null(description$trained_shapes)) {
+    part$trained_shapes <- lapply(description$trained_shapes, check_shape)
+  }
   if (!is.null(description$classes)) part$classes <- lapply(description$classes, restore_classes)
 }
 

@@ -103,6 +103,8 @@ check_changeable <- function(model) {
 take_input_shape <- function(model, first_layer) {
   shape <- if (is_built(first_layer) && is_model_state(first_layer)) {
     shape_of(first_layer$inputs[[1]])
+  } else if (first_layer$kind == "text_vectorization" && !is.null(text_width(first_layer$config))) {
+    1
   } else {
     first_layer$input_shape
   }

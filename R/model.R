@@ -131,7 +131,12 @@ clone_model <- function(model, input_tensors = NULL, clone_function = NULL, call
                         recursive = FALSE, ...) {
   check_dots(...)
   require_defaults(input_tensors = NULL, clone_function = NULL, call_function = NULL)
-  parts <- build_architecture(describe_architecture(parts_of(model_state(model))))
+  originals <- parts_of(model_state(model))
+  parts <- build_architecture(describe_architecture(originals))
+  # Such a table stands in for its initializer.
+  for (i in seq_along(parts)) {
+    if (isTRUE(parts[[i]]$config$constant_table)) parts[[i]]$weights <- originals[[i]]$weights
+  }
   for (part in Filter(is_model_state, parts)) part$seed <- draw_seed()
   clone <- parts[[length(parts)]]
   initialize_weights(leaves_of(clone), clone$seed)

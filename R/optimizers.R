@@ -21,7 +21,7 @@
 #' @param use_ema,ema_momentum,ema_overwrite_frequency Not supported.
 #' @param loss_scale_factor,gradient_accumulation_steps Not supported.
 #' @param name A name to print.
-#' @param ... Must be empty.
+#' @param ... Nothing, apart from [keras 2's][keras2] `lr` and `decay`.
 #' @return An optimizer.
 #' @examples
 #' optimizer_adam(0.01, clipnorm = 1)
@@ -35,8 +35,8 @@ optimizer_sgd <- function(learning_rate = 0.01, momentum = 0, nesterov = FALSE, 
                           use_ema = FALSE, ema_momentum = 0.99, ema_overwrite_frequency = NULL,
                           name = "SGD", ..., loss_scale_factor = NULL,
                           gradient_accumulation_steps = NULL) {
-  check_dots(...)
-  new_optimizer("sgd", environment(), list(
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("sgd", environment(), dots, list(
     momentum = check_number(momentum, min = 0, max = 1), nesterov = check_flag(nesterov)
   ))
 }
@@ -48,8 +48,8 @@ optimizer_adam <- function(learning_rate = 0.001, beta_1 = 0.9, beta_2 = 0.999, 
                            global_clipnorm = NULL, use_ema = FALSE, ema_momentum = 0.99,
                            ema_overwrite_frequency = NULL, name = "adam", ...,
                            loss_scale_factor = NULL, gradient_accumulation_steps = NULL) {
-  check_dots(...)
-  new_optimizer("adam", environment(), adam_config(beta_1, beta_2, epsilon, amsgrad))
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("adam", environment(), dots, adam_config(beta_1, beta_2, epsilon, amsgrad))
 }
 
 #' @rdname optimizers
@@ -59,8 +59,8 @@ optimizer_adam_w <- function(learning_rate = 0.001, weight_decay = 0.004, beta_1
                              clipvalue = NULL, global_clipnorm = NULL, use_ema = FALSE,
                              ema_momentum = 0.99, ema_overwrite_frequency = NULL, name = "adamw",
                              ..., loss_scale_factor = NULL, gradient_accumulation_steps = NULL) {
-  check_dots(...)
-  new_optimizer("adam", environment(), adam_config(beta_1, beta_2, epsilon, amsgrad))
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("adam", environment(), dots, adam_config(beta_1, beta_2, epsilon, amsgrad))
 }
 
 #' @rdname optimizers
@@ -70,10 +70,10 @@ optimizer_rmsprop <- function(learning_rate = 0.001, rho = 0.9, momentum = 0, ep
                               clipvalue = NULL, global_clipnorm = NULL, use_ema = FALSE,
                               ema_momentum = 0.99, ema_overwrite_frequency = NULL, name = "rmsprop",
                               ..., loss_scale_factor = NULL, gradient_accumulation_steps = NULL) {
-  check_dots(...)
-  new_optimizer("rmsprop", environment(), list(
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("rmsprop", environment(), dots, list(
     rho = check_number(rho, min = 0, max = 1), momentum = check_number(momentum, min = 0, max = 1),
-    epsilon = check_epsilon(epsilon), centered = check_flag(centered)
+    epsilon = check_epsilon(epsilon %||% 1e-07), centered = check_flag(centered)
   ))
 }
 
@@ -84,10 +84,10 @@ optimizer_adagrad <- function(learning_rate = 0.001, initial_accumulator_value =
                               clipvalue = NULL, global_clipnorm = NULL, use_ema = FALSE,
                               ema_momentum = 0.99, ema_overwrite_frequency = NULL, name = "adagrad",
                               ..., loss_scale_factor = NULL, gradient_accumulation_steps = NULL) {
-  check_dots(...)
-  new_optimizer("adagrad", environment(), list(
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("adagrad", environment(), dots, list(
     initial_accumulator_value = check_number(initial_accumulator_value, min = 0),
-    epsilon = check_epsilon(epsilon)
+    epsilon = check_epsilon(epsilon %||% 1e-07)
   ))
 }
 
@@ -98,9 +98,9 @@ optimizer_adadelta <- function(learning_rate = 0.001, rho = 0.95, epsilon = 1e-0
                                global_clipnorm = NULL, use_ema = FALSE, ema_momentum = 0.99,
                                ema_overwrite_frequency = NULL, name = "adadelta", ...,
                                loss_scale_factor = NULL, gradient_accumulation_steps = NULL) {
-  check_dots(...)
-  new_optimizer("adadelta", environment(), list(
-    rho = check_number(rho, min = 0, max = 1), epsilon = check_epsilon(epsilon)
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("adadelta", environment(), dots, list(
+    rho = check_number(rho, min = 0, max = 1), epsilon = check_epsilon(epsilon %||% 1e-07)
   ))
 }
 
@@ -108,12 +108,12 @@ adam_config <- function(beta_1, beta_2, epsilon, amsgrad) {
   list(
     beta_1 = check_number(beta_1, min = 0, below = 1),
     beta_2 = check_number(beta_2, min = 0, below = 1),
-    epsilon = check_epsilon(epsilon), amsgrad = check_flag(amsgrad)
+    epsilon = check_epsilon(epsilon %||% 1e-07), amsgrad = check_flag(amsgrad)
   )
 }
 
 # `args` is the frame of an optimizer_*() function, for the arguments that they all take.
-new_optimizer <- function(kind, args, config) {
+new_optimizer <- function(kind, args, dots, config) {
   require_defaults(
     use_ema = FALSE, ema_momentum = 0.99, ema_overwrite_frequency = NULL, loss_scale_factor = NULL,
     gradient_accumulation_steps = NULL, .frame = args
@@ -124,7 +124,8 @@ new_optimizer <- function(kind, args, config) {
   }
   for (arg in names(limits)) config[[arg]] <- check_number(limits[[arg]], min = 1e-37, arg = arg)
   config$weight_decay <- check_number(args$weight_decay, min = 0, null = TRUE, arg = "weight_decay")
-  rate <- args$learning_rate
+  config <- c(config, keras2_decay(dots))
+  rate <- keras2_rate(args, dots)
   if (is.function(rate)) abort_r_function("learning_rate", "schedule")
   if (inherits(rate, "minnow_schedule")) {
     config$schedule <- unclass(rate)
@@ -134,7 +135,7 @@ new_optimizer <- function(kind, args, config) {
     kind = kind, name = check_string(args$name, arg = "name"),
     learning_rate = check_number(rate, min = 0, arg = "learning_rate")
   )
-  structure(c(identity, config), class = "minnow_optimizer")
+  structure(c(identity, config), class = "minnow_optimizer", keras2 = if (length(dots) > 0) TRUE)
 }
 
 optimizer_makers <- list(

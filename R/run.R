@@ -27,7 +27,11 @@ flatten_graph <- function(model, shapes) {
     for (text in texts[inputs + 1]) if (!is.null(text)) check_vocabulary_fits(text, layer)
     nodes[[length(nodes) + 1]] <<- list(
       layer = position_of(layer, layers) - 1, inputs = inputs,
-      training = if (held) FALSE else if (!is.null(model$direct_call)) model$direct_call$trains(layer)
+      training = if (held) {
+        FALSE
+      } else {
+        if (!is.null(model$direct_call)) model$direct_call$trains(layer)
+      }
     )
     length(model$inputs) + length(nodes) - 1
   }
@@ -36,8 +40,11 @@ flatten_graph <- function(model, shapes) {
   open <- lapply(fed, function(shape) which(is.na(shape)))
   list(
     inputs = shapes %||% model$trained_shapes %||% lapply(fed, probe_shape),
-    layers = lapply(layers, model$direct_call$spec %||% layer_spec), nodes = nodes, outputs = outputs,
-    open_axes = lapply(which(lengths(open) == 1), function(i) list(input = i - 1, axis = open[[i]] - 1))
+    layers = lapply(layers, model$direct_call$spec %||% layer_spec), nodes = nodes,
+    outputs = outputs,
+    open_axes = lapply(
+      which(lengths(open) == 1), function(i) list(input = i - 1, axis = open[[i]] - 1)
+    )
   )
 }
 

@@ -69,17 +69,11 @@ read_connection <- function(connection, size, build) {
   header <- from_json(text)
   unread <- size - 8 - header_size
   tensor <- function(name, shape) {
-    entry <- header[[name]]
-    range <- 8 + header_size + as_numbers(entry$data_offsets)
-    bytes <- 4 * prod(shape)
+    range <- tensor_range(header, name, shape, 8 + header_size, size)
     # Tensors that overlap could make a small file fill memory.
-    unread <<- unread - bytes
-    sound <- identical(entry$dtype, "F32") && same_shape(as_numbers(entry$shape), shape) &&
-      isTRUE(all(length(range) == 2, diff(range) == bytes, range >= 8 + header_size, range <= size))
-    if (!sound || unread < 0) {
-      stop(sprintf("Its tensor '%s' is missing or has the wrong size.", name))
-    }
-    read_at(range[1], bytes)
+    unread <<- unread - diff(range)
+    if (unread < 0) stop(sprintf("Its tensor '%s' is missing or has the wrong size.", name))
+    read_at(range[1], diff(range))
   }
   build(from_json(header$`__metadata__`$description), tensor)
 }
@@ -104,4 +98,38 @@ verify_file <- function(connection, size) {
   while (length(piece <- readBin(connection, "raw", 2^20)) > 0) crc <- engine_crc32(crc, piece)
   if (!identical(hex_checksum(crc), start[field])) stop(damaged)
   header_size
+}
+
+# For a file from another library: a function that gives the float32 tensor of a name and a shape,
+# with its axes reversed. NULL for one of our own files, or of Keras's.
+read_foreign_tensors <- function(path) {
+  if (is_keras_path(path)) {
+    return(NULL)
+  }
+  bytes <- with_file_errors(path, readBin(path, "raw", file.size(path)))
+  start <- 8 + number_in(bytes, 0, 8)
+  header <- with_file_errors(path, {
+    if (start > min(length(bytes), largest_header)) stop("It is not a safetensors file.")
+    from_json(rawToChar(bytes[9:start]))
+  })
+  if (identical(header$`__metadata__`$format, "minnow")) {
+    return(NULL)
+  }
+  function(name, shape) {
+    range <- with_file_errors(path, tensor_range(header, name, shape, start, length(bytes)))
+    array(
+      readBin(bytes[(range[1] + 1):range[2]], "double", prod(shape), 4, endian = "little"),
+      rev(shape)
+    )
+  }
+}
+
+# Where a tensor lies in a file of `size` bytes whose data begin at `start`.
+tensor_range <- function(header, name, shape, start, size) {
+  entry <- header[[name]]
+  range <- start + as_numbers(entry$data_offsets)
+  sound <- identical(entry$dtype, "F32") && same_shape(as_numbers(entry$shape), shape) &&
+    isTRUE(all(length(range) == 2, diff(range) == 4 * prod(shape), range >= start, range <= size))
+  if (!sound) stop(sprintf("Its tensor '%s' is missing or has the wrong size.", name))
+  range
 }

@@ -14,12 +14,18 @@
 #' * A write replaces the former file only once it is complete, so a crash or a full disk leaves
 #'   that file whole. A killed process may leave a hidden `.minnow-*.tmp` file beside it.
 #'
-#' Keras's `.keras` and `.h5` formats are not supported, and those paths are refused.
+#' @section Keras's files:
+#' With the hdf5r package, a path that ends in `.keras`, or for weights in `.weights.h5`, is Keras
+#' 3's own format, in both directions and with the optimizer's state. Writes are as safe as above,
+#' and a `.keras` file from minnow also keeps all that a safetensors file does. Older `.h5` files
+#' are read, and their optimizer starts afresh. A layer or a setting that minnow lacks is refused by
+#' name. If it lacks only the loss, a metric or the optimizer, you get the model uncompiled, with a
+#' warning.
 #'
 #' @param model A model. For `load_model()`, a path, or the bytes from `save_model(filepath =
 #'   NULL)`.
-#' @param filepath A path, by custom ending in `.safetensors`. With `NULL`, `save_model()` returns
-#'   the file's bytes.
+#' @param filepath A path, by custom ending in `.safetensors` unless it is for Keras. With `NULL`,
+#'   `save_model()` returns the file's bytes.
 #' @param overwrite Whether to replace a file that is there.
 #' @param compile Whether to keep the optimizer, the loss and the metrics.
 #' @param skip_mismatch Whether to leave out, with a warning, weights that have another shape.
@@ -43,8 +49,12 @@ save_model <- function(model, filepath = NULL, overwrite = FALSE, zipped = NULL,
   if (is.null(filepath)) {
     return(write_safetensors(describe_model(state), NULL))
   }
-  path <- check_destination(filepath, overwrite)
-  write_safetensors(describe_model(state), path)
+  path <- check_destination(filepath, overwrite, weights_only = FALSE)
+  if (is_keras_path(path)) {
+    write_keras_model(state, path)
+  } else {
+    write_safetensors(describe_model(state), path)
+  }
   invisible(model)
 }
 
@@ -54,6 +64,9 @@ load_model <- function(model, custom_objects = NULL, compile = TRUE, safe_mode =
   require_defaults(custom_objects = NULL)
   check_flag(compile)
   source <- if (is.raw(model)) model else check_model_path(model)
+  if (is_keras_path(source)) {
+    return(handle_of(read_keras_model(source, compile)))
+  }
   handle_of(read_safetensors(source, function(...) build_model(..., compile = compile)))
 }
 
@@ -63,8 +76,12 @@ save_model_weights <- function(model, filepath, overwrite = FALSE, max_shard_siz
   require_defaults(max_shard_size = NULL)
   state <- state_of(model)
   check_built(state)
-  path <- check_destination(filepath, overwrite)
-  write_safetensors(describe_weights(state), path)
+  path <- check_destination(filepath, overwrite, weights_only = TRUE)
+  if (is_keras_path(path)) {
+    write_keras_weights(state, path)
+  } else {
+    write_safetensors(describe_weights(state), path)
+  }
   invisible(model)
 }
 
@@ -76,7 +93,11 @@ load_model_weights <- function(model, filepath, skip_mismatch = FALSE, ...) {
   state <- state_of(model)
   check_built(state)
   path <- check_model_path(filepath)
-  stored <- read_safetensors(path, build_weights)
+  stored <- if (is_keras_path(path)) {
+    read_keras_weights(state, path)
+  } else {
+    read_safetensors(path, build_weights)
+  }
   entries <- weight_entries(state)
   if (length(stored) != length(entries)) {
     abort_file(sprintf(
@@ -102,17 +123,12 @@ load_model_weights <- function(model, filepath, skip_mismatch = FALSE, ...) {
 
 check_model_path <- function(path, arg = deparse(substitute(path))) {
   check_string(path, arg = arg)
-  if (grepl("\\.(keras|h5|hdf5)$", path, ignore.case = TRUE)) {
-    abort_file(
-      sprintf("'%s' names one of Keras's file formats, which minnow can't read or write.", path),
-      "Use a path that ends in \".safetensors\"."
-    )
-  }
   enc2native(path.expand(path))
 }
 
-check_destination <- function(filepath, overwrite) {
+check_destination <- function(filepath, overwrite, weights_only) {
   path <- check_model_path(filepath)
+  check_keras_destination(path, weights_only)
   if (!check_flag(overwrite) && file.exists(path)) {
     abort_file(sprintf("'%s' already exists.", path), "Use `overwrite = TRUE` to replace it.")
   }

@@ -67,7 +67,9 @@ infer_signature <- function(layer, shapes) {
     abort_minnow(
       "input", parent = parent,
       sprintf("Layer '%s' can't take samples of shape %s.", layer$name, format_shape(shapes[[1]])),
-      if (is.null(parent)) "Its weights depend on an open axis: give that a length, or pool over it."
+      if (is.null(parent)) {
+        "Its weights depend on an open axis: give that a length, or pool over it."
+      }
     )
   }
   probes <- lapply(2:3, function(scale) {
@@ -90,7 +92,11 @@ fed_shapes <- function(model) {
 
 output_shapes <- function(model, input_shapes) {
   shapes <- lapply(model$outputs, shape_of)
-  if (anyNA(unlist(shapes))) engine_output_shapes(model_spec(model, "predict", input_shapes)) else shapes
+  if (anyNA(unlist(shapes))) {
+    engine_output_shapes(model_spec(model, "predict", input_shapes))
+  } else {
+    shapes
+  }
 }
 
 # Sequences of one model need not all be as long as the first that it meets.
@@ -102,7 +108,9 @@ build_for_data <- function(model, shape) {
     shape <- 1
   } else if (reads_steps && !any(c("flatten", "reshape") %in% kinds)) {
     declared <- Find(function(part) is_model_state(part) && is_built(part), parts_of(model))
-    if (is.null(declared) && (length(shape) > 1 || kinds[1] == "embedding")) shape[1] <- NA
+    if (is.null(declared) && (length(shape) > 1 || (kinds[1] == "embedding" && shape > 1))) {
+      shape[1] <- NA
+    }
   }
   build_sequential(model, shape)
 }

@@ -17,12 +17,14 @@ check_text <- function(x, arg) {
 # All `words` in order, with the `row` that each is from.
 split_words <- function(text, config) {
   if (isTRUE(config$standardize != "strip_punctuation")) {
-    text <- chartr(paste(LETTERS, collapse = ""), paste(letters, collapse = ""), text)
+    # In a Turkish locale, the second step would leave an I as it is.
+    text <- gsub("I", "i", text, fixed = TRUE, useBytes = TRUE)
+    text <- gsub("([A-Z]+)", "\\L\\1", text, perl = TRUE, useBytes = TRUE)
   }
   if (isTRUE(config$standardize != "lower")) {
     text <- gsub("[!-/:-@\\[-`{-~]+", "", text, perl = TRUE, useBytes = TRUE)
-    Encoding(text) <- "UTF-8"
   }
+  Encoding(text) <- "UTF-8"
   pieces <- switch(config$split %||% "none",
     whitespace = strsplit(text, "[ \t-\r]+", perl = TRUE, useBytes = TRUE),
     character = strsplit(text, "", fixed = TRUE),
@@ -70,13 +72,16 @@ adapt_text <- function(layer, data, steps) {
 collect_text <- function(generator, steps) {
   batches <- list()
   while (length(batches) < steps && !is.null(batch <- generator())) {
-    batches[[length(batches) + 1]] <- check_text(if (is_bare_list(batch)) batch[[1]] else batch, "data")
+    batches[[length(batches) + 1]] <- check_text(
+      if (is_bare_list(batch)) batch[[1]] else batch, "data"
+    )
   }
   unlist(batches)
 }
 
-# A table for the engine: dense for sequences, and sparse for the other modes.
-text_table <- function(layer, x, arg) {
+# A table for the engine: dense for sequences, and sparse for the other modes. Without a mask,
+# padding counts, so sequences are at least as long as those that a model was trained on.
+text_table <- function(layer, x, arg, least_steps = 1) {
   config <- layer$config
   if (is.null(config$vocabulary)) abort_no_vocabulary(layer)
   text <- check_text(x, arg)
@@ -86,7 +91,7 @@ text_table <- function(layer, x, arg) {
   width <- text_width(config)
   if (config$output_mode == "int") {
     places <- sequence(tabulate(found$row, rows))
-    if (is.na(width)) width <- max(places, 1)
+    if (is.na(width)) width <- max(places, least_steps)
     values <- matrix(0L, rows, width)
     values[cbind(found$row, places)[places <= width, , drop = FALSE]] <- tokens[places <= width]
     return(dense_table(values, rows, width))
@@ -110,7 +115,9 @@ vectorize <- function(layer, x) {
     return(table$parts[[1]]$values)
   }
   values <- matrix(0, table$rows, table$shape)
-  values[cbind(table$row_numbers + 1, rep(seq_len(table$shape), diff(table$starts)))] <- table$values
+  values[
+    cbind(table$row_numbers + 1, rep(seq_len(table$shape), diff(table$starts)))
+  ] <- table$values
   values
 }
 

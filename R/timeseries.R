@@ -1,7 +1,7 @@
 #' A data set of windows over a series
 #'
-#' Each sample is a window of consecutive rows of `data`. Windows are read from the series a batch at
-#' a time and are never all copied, so their length costs no memory. Pass the data set where `x`
+#' Each sample is a window of consecutive rows of `data`. Windows are read from the series a batch
+#' at a time and are never all copied, so their length costs no memory. Pass the data set where `x`
 #' goes. `predict()` follows the order of the series, even if the data set is shuffled.
 #'
 #' @param data A vector, a time series, a matrix or a data frame, with a row for each time.
@@ -14,7 +14,8 @@
 #' @param batch_size The number of windows in each step of training.
 #' @param shuffle Whether each epoch takes the windows in a new order.
 #' @param seed Takes the place of the model's seed for that order.
-#' @param start_index,end_index The first and the last row to use, counted from 1.
+#' @param start_index,end_index The number of rows to pass over, and the last row to use. So, as in
+#'   keras3, one data set's `end_index` can be the next one's `start_index`.
 #' @return A data set. Its `length()` is its number of batches, and `$n` its number of windows.
 #' @examples
 #' windows <- timeseries_dataset_from_array(1:10, 4:10, sequence_length = 3, batch_size = 2)
@@ -27,7 +28,7 @@ timeseries_dataset_from_array <- function(data, targets, sequence_length, sequen
   if (missing(targets)) abort_input("`targets` is missing.", "Give `NULL` for none.")
   steps <- check_whole(sequence_length)
   spacing <- check_whole(sampling_rate)
-  first <- check_whole(start_index, null = TRUE) %||% 1
+  first <- (check_whole(start_index, min = 0, null = TRUE) %||% 0) + 1
   last <- check_whole(end_index, min = first, null = TRUE) %||% NROW(data)
   if (last > NROW(data)) abort_argument("end_index", "a row of `data`", end_index)
   span <- (steps - 1) * spacing + 1
@@ -41,7 +42,9 @@ timeseries_dataset_from_array <- function(data, targets, sequence_length, sequen
   starts <- seq(1L, as.integer(count), by = as.integer(check_whole(sequence_stride)))
   used <- count + span - 1
   if (used < NROW(data)) data <- take_rows(data, first - 1 + seq_len(used))
-  as_table(data, NULL, NULL, "data")
+  as_table(
+    data, NULL, NULL, if (first > 1) sprintf("data[-(1:%s), ]", whole(first - 1)) else "data"
+  )
   new_dataset("minnow_windows", list(
     data = data, targets = take_rows(targets, first - 1 + seq_len(count)), count = count,
     window = list(steps = steps, spacing = spacing), starts = starts, n = length(starts),
@@ -97,5 +100,8 @@ dataset_batch.minnow_windows <- function(dataset, step) { # nolint: object_name_
   table <- as_table(take_rows(dataset$data, c(rows)), NULL, NULL, "data")
   x <- engine_decode(engine_encode(table), c(table$rows, table$shape))
   dim(x) <- c(dim(rows), table$shape)
-  list(value = if (is.null(dataset$targets)) x else list(x, take_rows(dataset$targets, starts)), steps = 1)
+  list(
+    value = if (is.null(dataset$targets)) x else list(x, take_rows(dataset$targets, starts)),
+    steps = 1
+  )
 }

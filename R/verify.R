@@ -55,7 +55,10 @@ verification_specs <- function() {
     c(sigmoid = "categorical_crossentropy", softmax = "binary_crossentropy"),
     c(linear = "huber", tanh = "quantile"), c(linear = "mae", linear = "mape", softmax = "mse")
   )
-  c(Map(verification_spec, optimizers, losses), lapply(list(image_verifier(), sequence_verifier()), plain_spec))
+  c(
+    Map(verification_spec, optimizers, losses),
+    lapply(list(image_verifier(), sequence_verifier()), plain_spec)
+  )
 }
 
 image_verifier <- function() {
@@ -63,6 +66,7 @@ image_verifier <- function() {
   output <- layer_conv_2d(input, 5, 3, padding = "same", activation = "relu") |>
     layer_max_pooling_2d(3, strides = 2) |>
     layer_random_rotation(0.1) |>
+    layer_activation_relu(0.5, 0.1, 0.1) |>
     layer_conv_2d_transpose(3, 2, strides = 2) |>
     layer_global_average_pooling_2d()
   list(input = input, output = output)

@@ -27,6 +27,7 @@ check_images(folder)$reason
 }
 \seealso{
 Other images: 
+\code{\link{extract_features}()},
 \code{\link{image_data_generator}()},
 \code{\link{image_dataset_from_directory}()},
 \code{\link{image_load}()}

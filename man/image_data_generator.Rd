@@ -140,14 +140,15 @@ it out of its batch and lists it in a warning, and \code{predict()} gives it a r
 \value{
 The \code{flow_} functions return a data set, which also has keras 2's fields: \code{samples},
 \code{batch_size}, \code{classes}, \code{class_indices}, \code{num_classes}, \code{filenames}, \code{filepaths},
-\code{image_shape}, \code{reset()} and the like. \code{generator_next()} returns the next batch of any data set, as \code{list(x, y)} or \code{x}.
+\code{image_shape}, \code{reset()} and the like. \code{generator_next()} returns the next batch of any data
+set, as \code{list(x, y)} or \code{x}.
 }
 \description{
 \code{image_data_generator()} describes random changes, and the \code{flow_} functions make a
 \link[=image_dataset_from_directory]{data set} whose images get them anew in each epoch. They are
 made on native threads, by the same sampler as the \link[=layer_random_flip]{random layers}. As in
-Keras, a data set applies them anew in each \code{evaluate()} and \code{predict()} too, so give validation data a
-generator that only rescales.
+Keras, a data set applies them anew in each \code{evaluate()} and \code{predict()} too, so give validation
+data a generator that only rescales.
 }
 \examples{
 changes <- image_data_generator(rotation_range = 30, zoom_range = 0.2, horizontal_flip = TRUE)
@@ -157,6 +158,7 @@ image(drop(generator_next(images)))
 \seealso{
 Other images: 
 \code{\link{check_images}()},
+\code{\link{extract_features}()},
 \code{\link{image_dataset_from_directory}()},
 \code{\link{image_load}()}
 }

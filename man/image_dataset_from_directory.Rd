@@ -48,7 +48,8 @@ image_dataset_from_files(
 \item{directory}{The folder.}
 
 \item{labels}{\code{"inferred"} takes the classes from the subfolders, and \code{NULL} gives no labels.
-Otherwise, the targets in the order of the files: a factor, text, or any numbers that \code{y} can be.}
+Otherwise, the targets in the order of the files: a factor, text, or any numbers that \code{y} can
+be.}
 
 \item{label_mode}{\code{"int"}, \code{"categorical"}, \code{"binary"}, or \code{NULL} for no labels. It shapes the
 labels of \code{\link[=generator_next]{generator_next()}}. With \code{"categorical"}, given class numbers are one-hot encoded.}
@@ -117,8 +118,7 @@ if the data set is shuffled.
 \code{fit()} keeps resized images in the computer's memory, at one byte for each value, so later
 epochs decode nothing. Those that do not fit are read again in each epoch, with the same results.
 The budget is 2 GiB or a quarter of the memory, whichever is less, and at most half of what the
-CPU's \link[=set_memory_limit]{memory limit} leaves. Change it with \code{options(minnow.image_cache = "8GB")}, or \code{0}
-for none.
+CPU's \link[=set_memory_limit]{memory limit} leaves. Change it with \code{options(minnow.image_cache = "8GB")}, or \code{0} for none.
 }
 
 \examples{
@@ -140,6 +140,7 @@ predict(model, images, type = "class")
 \seealso{
 Other images: 
 \code{\link{check_images}()},
+\code{\link{extract_features}()},
 \code{\link{image_data_generator}()},
 \code{\link{image_load}()}
 }

@@ -66,6 +66,7 @@ dim(image_to_array(logo))
 \seealso{
 Other images: 
 \code{\link{check_images}()},
+\code{\link{extract_features}()},
 \code{\link{image_data_generator}()},
 \code{\link{image_dataset_from_directory}()}
 }

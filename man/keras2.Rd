@@ -5,6 +5,12 @@
 \alias{fit_generator}
 \alias{evaluate_generator}
 \alias{predict_generator}
+\alias{predict_classes}
+\alias{bidirectional}
+\alias{time_distributed}
+\alias{layer_cudnn_lstm}
+\alias{layer_cudnn_gru}
+\alias{k_clear_session}
 \title{Spellings from keras 2}
 \usage{
 fit_generator(
@@ -45,9 +51,21 @@ predict_generator(
   callbacks = NULL,
   ...
 )
+
+predict_classes(object, x, batch_size = NULL, verbose = 0, steps = NULL)
+
+bidirectional(object, layer, ...)
+
+time_distributed(object, layer, ...)
+
+layer_cudnn_lstm(object, units, ...)
+
+layer_cudnn_gru(object, units, ...)
+
+k_clear_session()
 }
 \arguments{
-\item{object}{A model.}
+\item{object}{A model, or for a layer, what \code{\link[=layer_dense]{layer_dense()}} takes.}
 
 \item{generator}{A \link[=image_dataset_from_directory]{data set} or a \link[=minnow-data]{generator}.}
 
@@ -75,6 +93,10 @@ Classes left out have the weight 1.}
 \item{initial_epoch}{The number of epochs that have been done.}
 
 \item{...}{Passed on.}
+
+\item{x, batch_size}{As in \link[=predict.minnow_model]{predict()}.}
+
+\item{layer, units}{As in \code{\link[=layer_bidirectional]{layer_bidirectional()}} and \code{\link[=layer_lstm]{layer_lstm()}}.}
 }
 \value{
 What the function that each stands for returns.
@@ -83,13 +105,25 @@ What the function that each stands for returns.
 Scripts that were written for the keras package run as they are.
 }
 \details{
-\itemize{
-\item \code{fit_generator()}, \code{evaluate_generator()} and \code{predict_generator()} are
-\link[=fit.minnow_model]{fit()}, \code{\link[=evaluate]{evaluate()}} and \link[=predict.minnow_model]{predict()} for a data
-set or a generator. The number of steps can be left out.
-\item Those three take \code{workers}. They accept \code{use_multiprocessing} and \code{max_queue_size}, which have
-no effect.
+\tabular{ll}{
+   keras 2 \tab Stands for \cr
+   \code{input_shape} on the first layer, an embedding's \code{input_length} \tab the model's \code{input_shape} \cr
+   an optimizer's \code{lr} \tab \code{learning_rate} \cr
+   an optimizer's \code{decay} \tab the rate divided by \code{1 + decay * steps} \cr
+   \code{loss = loss_huber}, uncalled \tab \code{loss = loss_huber()} \cr
+   \code{fit_generator()} \tab \link[=fit.minnow_model]{fit()} \cr
+   \code{evaluate_generator()}, \code{predict_generator()} \tab \code{\link[=evaluate]{evaluate()}}, \code{predict()} \cr
+   \code{use_multiprocessing}, \code{max_queue_size} in those \tab nothing \cr
+   \code{predict_classes()} \tab \code{predict(type = "class")}, but always as numbers from 0 \cr
+   \code{bidirectional()}, \code{time_distributed()} \tab \code{\link[=layer_bidirectional]{layer_bidirectional()}}, \code{\link[=layer_time_distributed]{layer_time_distributed()}} \cr
+   \code{layer_cudnn_lstm()}, \code{layer_cudnn_gru()} \tab \code{\link[=layer_lstm]{layer_lstm()}}, \code{\link[=layer_gru]{layer_gru()}}, on any device \cr
+   \code{k_clear_session()} \tab \code{\link[=clear_session]{clear_session()}} \cr
 }
+
+
+Where defaults differ, keras3's win: \code{fit()} trains for 1 epoch and not 10, and Adadelta's rate
+is 0.001 and not 1. If a model that was made with any of these spellings leans on one of those
+defaults, a message says so.
 }
 \examples{
 images <- flow_images_from_data(array(runif(8 * 25), c(8, 5, 5, 1)), runif(8), batch_size = 4)

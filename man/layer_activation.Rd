@@ -29,6 +29,7 @@ layer_activation(matrix(-2:2, 1), "relu")
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_relu}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},
 \code{\link{layer_bidirectional}()},

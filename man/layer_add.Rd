@@ -30,6 +30,7 @@ layer_concatenate(list(input, hidden))
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
 \code{\link{layer_batch_normalization}()},
 \code{\link{layer_bidirectional}()},

@@ -37,9 +37,9 @@ layer of a sequential model.}
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.
 }
 \description{
-\code{layer_bidirectional()} makes two layers like a recurrent one, of which the second reads the steps
-backwards, and runs them at once. A sequence that it returns is in the order of the input, and is
-zero at masked steps.
+\code{layer_bidirectional()} makes two layers like a recurrent one, of which the second reads the
+steps backwards, and runs them at once. A sequence that it returns is in the order of the input,
+and is zero at masked steps.
 }
 \details{
 \code{layer_time_distributed()} takes a dense, activation or dropout layer. Those work on each step
@@ -53,6 +53,7 @@ keras_model_sequential(c(10, 3)) |>
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},

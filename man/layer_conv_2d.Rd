@@ -120,6 +120,7 @@ keras_model_sequential(c(28, 28, 1)) |>
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},

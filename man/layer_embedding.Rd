@@ -27,7 +27,8 @@ a function that can be applied many times with the same weights.}
 
 \item{output_dim}{The length of each row.}
 
-\item{embeddings_initializer}{See \link{initializers}. \code{initializer_constant()} can hold a whole table.}
+\item{embeddings_initializer}{See \link{initializers}. \code{initializer_constant()} can hold a whole
+table.}
 
 \item{embeddings_regularizer}{See \link{regularizers}.}
 
@@ -53,6 +54,7 @@ layer_embedding(matrix(c(2, 1), 1), 3, 2, weights = table)[1, , ]
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},

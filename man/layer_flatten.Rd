@@ -34,6 +34,7 @@ keras_input(24) |> layer_reshape(c(-1, 3))
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},

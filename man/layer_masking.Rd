@@ -31,8 +31,10 @@ A mask marks the steps that are only padding: on the left, on the right, inside,
 batch's other steps, so such a batch can't be split to save memory.
 \item Layers that work on each step alone, such as dense ones, pass the mask on. A sum or a
 concatenation masks the steps that all of its inputs mask.
-\item Convolution, flattening and reshaping drop the mask.
+\item Convolution, flattening and reshaping drop the mask, and activity regularizers ignore it.
 }
+
+Masked steps still need valid labels. A batch that is all padding counts as a loss of 0.
 
 Keras differs in two places: its pooling layers ignore masks, apart from the global average, and
 it does not reverse the mask along with the sequence that \code{go_backwards} returns.
@@ -45,6 +47,7 @@ predict(model, array(c(2, 4, -1, -1), c(1, 4, 1)), verbose = 0)
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},

@@ -96,6 +96,7 @@ image(drop(augment(array(volcano, c(1, dim(volcano), 1)))))
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},

@@ -43,7 +43,9 @@ set_vocabulary(object, vocabulary, idf_weights = NULL, ...)
 give a column for each word of the vocabulary.}
 
 \item{output_sequence_length}{The length to pad or cut sequences to, at their end. By default
-they are padded to the longest.}
+they are padded to the longest in the call, and within a model, at least to the length that it
+was trained on. Give a length or use \code{mask_zero}, so that one text can't affect another's
+result.}
 
 \item{pad_to_max_tokens}{Whether the other modes give \code{max_tokens} columns.}
 
@@ -83,6 +85,7 @@ vectorize("the bird sat")
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},

@@ -53,6 +53,7 @@ array(c(0, 85, 170, 255), c(1, 2, 2, 1)) |>
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
 \code{\link{layer_add}()},
 \code{\link{layer_batch_normalization}()},

@@ -16,6 +16,10 @@
 \alias{metric_precision}
 \alias{metric_recall}
 \alias{metric_auc}
+\alias{metric_true_positives}
+\alias{metric_false_positives}
+\alias{metric_true_negatives}
+\alias{metric_false_negatives}
 \title{Metrics}
 \usage{
 metric_binary_accuracy(
@@ -139,6 +143,14 @@ metric_auc(
   label_weights = NULL,
   from_logits = FALSE
 )
+
+metric_true_positives(..., thresholds = NULL, name = NULL, dtype = NULL)
+
+metric_false_positives(..., thresholds = NULL, name = NULL, dtype = NULL)
+
+metric_true_negatives(..., thresholds = NULL, name = NULL, dtype = NULL)
+
+metric_false_negatives(..., thresholds = NULL, name = NULL, dtype = NULL)
 }
 \arguments{
 \item{y_true, y_pred}{Not supported: a loss runs only within a model.}

@@ -47,8 +47,8 @@ The column names of a data frame of targets are kept in the same way, and name t
 \section{Checks}{
 
 Data in memory is checked before the first update, and a generator's batches as they come. A
-missing or infinite value, text, a label or token out of range or a wrong shape is a \code{minnow_input_error}
-that names the argument and the first row and column.
+missing or infinite value, text, a label or token out of range or a wrong shape is a
+\code{minnow_input_error} that names the argument and the first row and column.
 }
 
 \examples{

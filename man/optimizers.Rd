@@ -134,7 +134,7 @@ gradient, on each element, or on the norm of all gradients together.}
 
 \item{name}{A name to print.}
 
-\item{...}{Must be empty.}
+\item{...}{Nothing, apart from \link[=keras2]{keras 2's} \code{lr} and \code{decay}.}
 
 \item{loss_scale_factor, gradient_accumulation_steps}{Not supported.}
 

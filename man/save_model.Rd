@@ -18,8 +18,8 @@ load_model_weights(model, filepath, skip_mismatch = FALSE, ...)
 \arguments{
 \item{model}{A model. For \code{load_model()}, a path, or the bytes from \code{save_model(filepath = NULL)}.}
 
-\item{filepath}{A path, by custom ending in \code{.safetensors}. With \code{NULL}, \code{save_model()} returns
-the file's bytes.}
+\item{filepath}{A path, by custom ending in \code{.safetensors} unless it is for Keras. With \code{NULL},
+\code{save_model()} returns the file's bytes.}
 
 \item{overwrite}{Whether to replace a file that is there.}
 
@@ -52,9 +52,17 @@ gives a \code{minnow_file_error}.
 \item A write replaces the former file only once it is complete, so a crash or a full disk leaves
 that file whole. A killed process may leave a hidden \verb{.minnow-*.tmp} file beside it.
 }
-
-Keras's \code{.keras} and \code{.h5} formats are not supported, and those paths are refused.
 }
+\section{Keras's files}{
+
+With the hdf5r package, a path that ends in \code{.keras}, or for weights in \code{.weights.h5}, is Keras
+3's own format, in both directions and with the optimizer's state. Writes are as safe as above,
+and a \code{.keras} file from minnow also keeps all that a safetensors file does. Older \code{.h5} files
+are read, and their optimizer starts afresh. A layer or a setting that minnow lacks is refused by
+name. If it lacks only the loss, a metric or the optimizer, you get the model uncompiled, with a
+warning.
+}
+
 \examples{
 model <- keras_model_sequential(4) |> layer_dense(2)
 path <- tempfile(fileext = ".safetensors")

@@ -36,14 +36,15 @@ targets. \code{NULL} gives a data set for \code{predict()}.}
 
 \item{seed}{Takes the place of the model's seed for that order.}
 
-\item{start_index, end_index}{The first and the last row to use, counted from 1.}
+\item{start_index, end_index}{The number of rows to pass over, and the last row to use. So, as in
+keras3, one data set's \code{end_index} can be the next one's \code{start_index}.}
 }
 \value{
 A data set. Its \code{length()} is its number of batches, and \verb{$n} its number of windows.
 }
 \description{
-Each sample is a window of consecutive rows of \code{data}. Windows are read from the series a batch at
-a time and are never all copied, so their length costs no memory. Pass the data set where \code{x}
+Each sample is a window of consecutive rows of \code{data}. Windows are read from the series a batch
+at a time and are never all copied, so their length costs no memory. Pass the data set where \code{x}
 goes. \code{predict()} follows the order of the series, even if the data set is shuffled.
 }
 \examples{

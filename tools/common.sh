@@ -50,6 +50,17 @@ install_minnow() {
   quietly R CMD INSTALL --library="$library" .
 }
 
+# Into build/peers (several GB), unless PEER_PYTHON names a Python that has them.
+require_peers() {
+  [[ -z ${PEER_PYTHON:-} ]] || return 0
+  require_packages python3-venv
+  export PEER_PYTHON=$build/peers/bin/python
+  step "Installing the peers into build/peers"
+  [[ -x $PEER_PYTHON ]] || python3 -m venv "$build/peers"
+  # That release of Keras loses a mask after each recurrent layer.
+  "$PEER_PYTHON" -m pip install --quiet jax 'keras!=3.16.0' pillow scipy tensorflow-cpu timm torch
+}
+
 # shellcheck disable=SC2034 # The scripts use it.
 engine_packages=(cmake libboost-context-dev libgmock-dev libgtest-dev)
 

@@ -29,7 +29,9 @@ small_images <- function(folder, batch_size = 4, ...) {
 
 small_flow <- function(folder, ..., batch_size = 4) {
   utils::capture.output(
-    images <- flow_images_from_directory(folder, target_size = c(6, 8), batch_size = batch_size, ...)
+    images <- flow_images_from_directory(
+      folder, target_size = c(6, 8), batch_size = batch_size, ...
+    )
   )
   images
 }

@@ -102,6 +102,9 @@ expect_close <- function(object, expected, tolerance = 1e-5) {
   )
 }
 
+# An array as the scripts in tools/keras store it.
+as_array <- function(stored) aperm(array(unlist(stored$values), rev(unlist(stored$shape))))
+
 untimed <- function(history) replace(history, "timing", NULL)
 
 expect_same_weights <- function(a, b) testthat::expect_identical(get_weights(a), get_weights(b))

@@ -35,6 +35,8 @@ bodies <- list(
   global_max_pooling_1d = layer_global_max_pooling_1d,
   global_average_pooling_1d = layer_global_average_pooling_1d,
   masking = layer_masking,
+  activation_relu = \(h) layer_activation_relu(h, 1, 0.2, 0.1),
+  activation_leaky_relu = layer_activation_leaky_relu,
   embedding = \(h) h + layer_reshape(layer_embedding(layer_rescaling(h, 0, 1), 2, 1), c(3, 4)),
   simple_rnn = \(h) layer_simple_rnn(h, 3, return_sequences = TRUE),
   gru = \(h) layer_gru(h, 3, recurrent_dropout = 0.3),
@@ -61,7 +63,9 @@ bodies <- c(bodies, lapply(image_bodies, \(body) \(h) body(layer_reshape(h, c(3,
 
 test_that("every layer has a gradient check", {
   layers <- sub("layer_", "", grep("^layer_", getNamespaceExports("minnow"), value = TRUE))
-  expect_setequal(names(bodies), setdiff(layers, c("input", "text_vectorization")))
+  expect_setequal(
+    names(bodies), setdiff(layers, c("input", "text_vectorization", "cudnn_lstm", "cudnn_gru"))
+  )
 })
 
 for (name in names(bodies)) {

@@ -12,7 +12,8 @@ test_that("a folder trains a model, which keeps its classes", {
     history <- fit(model, images, epochs = 4, validation_data = images)
     expect_equal(history$metrics$val_accuracy[4], 1)
     expect_identical(
-      predict(load_model(save_model(model)), images, type = "class"), gl(2, 5, labels = c("cat", "dog"))
+      predict(load_model(save_model(model)), images, type = "class"),
+      gl(2, 5, labels = c("cat", "dog"))
     )
   }
 })
@@ -31,10 +32,14 @@ test_that("later data is matched by class, and validation data needs the same cl
   images <- small_images(local_folder())
   only_dogs <- small_images(dirname(dirname(images$file_paths[1])), class_names = "dog")
   others <- small_images(local_folder(c("cat", "fox")))
-  expect_input_error(fit(model, images, validation_data = others), "has the classes \"cat\", \"fox\"")
+  expect_input_error(
+    fit(model, images, validation_data = others), "has the classes \"cat\", \"fox\""
+  )
   expect_input_error(fit(model, images, validation_data = only_dogs), "but the model's are")
   fit(model, images, epochs = 4)
-  expect_message(expect_equal(evaluate(model, only_dogs)$accuracy, 1), "matched to the model's by name")
+  expect_message(
+    expect_equal(evaluate(model, only_dogs)$accuracy, 1), "matched to the model's by name"
+  )
   expect_input_error(evaluate(model, others), "\"fox\"")
 })
 
@@ -70,13 +75,19 @@ test_that("what does not suit a data set is refused by name", {
   expect_input_error(fit(image_classifier(), images, batch_size = 2), "`batch_size`")
   expect_input_error(fit(image_classifier(), images, validation_split = 0.2), "`validation_split`")
   expect_input_error(fit(image_classifier(), images, workers = -1), "`workers`")
-  expect_input_error(predict(layer_flatten(keras_model_sequential(c(6, 8, 1))), images), "color_mode")
+  expect_input_error(
+    predict(layer_flatten(keras_model_sequential(c(6, 8, 1))), images), "color_mode"
+  )
   expect_input_error(small_images(local_folder(letters[1:3]), label_mode = "binary"), "two classes")
 })
 
 test_that("a class on one side only gets a warning", {
   sets <- small_images(local_folder(), validation_split = 0.2, subset = "both", shuffle = FALSE)
-  expect_warning(fit(image_classifier(), sets[[1]], validation_data = sets[[2]]), "one side only: \"cat\"")
-  expect_input_error(fit(image_classifier(), small_images(local_folder("cat"))), "only the one class")
+  expect_warning(
+    fit(image_classifier(), sets[[1]], validation_data = sets[[2]]), "one side only: \"cat\""
+  )
+  expect_input_error(
+    fit(image_classifier(), small_images(local_folder("cat"))), "only the one class"
+  )
   expect_input_error(fit_many(list(image_classifier()), sets[[1]]), "in memory")
 })

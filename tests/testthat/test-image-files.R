@@ -17,7 +17,9 @@ test_that("colours are converted as Pillow does", {
   expect_equal(c(pixels_of(path, "rgba")), c(200, 100, 50, 7))
   expect_equal(c(pixels_of(path, grayscale = TRUE)), 124)
   expect_equal(c(pixels_of(write_png(matrix(9)), "rgba")), c(9, 9, 9, 255))
-  expect_equal(pixels_of(image_fixture("odd", "plain.jpg"), "grayscale")[8, 12, ], 87, tolerance = 0.03)
+  expect_equal(
+    pixels_of(image_fixture("odd", "plain.jpg"), "grayscale")[8, 12, ], 87, tolerance = 0.03
+  )
 })
 
 test_that("images are resized by each filter, and cropped or padded to their shape", {

@@ -6,12 +6,15 @@ test_that("clutter is ignored, and content or name makes an image", {
   )) {
     write_png(matrix(0), file.path(folder, path))
   }
-  for (path in c("dog/notes.txt", "dog/.DS_Store", "dog/torn.jpg")) writeLines("a", file.path(folder, path))
+  for (path in c("dog/notes.txt", "dog/.DS_Store", "dog/torn.jpg")) {
+    writeLines("a", file.path(folder, path))
+  }
   file.symlink(folder, file.path(folder, "dog", "loop"))
   images <- small_flow(folder)
   expect_identical(images$class_names, c("cat", "dog"))
   expect_identical(
-    images$filenames, c("cat/01.png", "cat/a.PNG", "cat/deep/no extension", "dog/02.png", "dog/torn.jpg")
+    images$filenames,
+    c("cat/01.png", "cat/a.PNG", "cat/deep/no extension", "dog/02.png", "dog/torn.jpg")
   )
   expect_identical(images$labels, c(0L, 0L, 0L, 1L, 1L))
   expect_identical(basename(check_images(folder)$path), "torn.jpg")

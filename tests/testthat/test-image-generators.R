@@ -41,7 +41,9 @@ test_that("a flow has keras 2's fields, and goes on from batch to batch", {
 test_that("a validation subset is the start of each class", {
   folder <- local_folder()
   split <- image_data_generator(validation_split = 0.4)
-  reds <- function(subset) predict_generator(channel_means(), small_flow(folder, split, subset = subset))
+  reds <- function(subset) {
+    predict_generator(channel_means(), small_flow(folder, split, subset = subset))
+  }
   expect_equal(reds("validation")[, 1], c(1, 2, 6, 7))
   expect_equal(reds("training")[, 1], c(3:5, 8:10))
   expect_input_error(small_flow(folder, subset = "validation"), "`validation_split`")
@@ -73,6 +75,8 @@ test_that("each prediction draws its changes anew", {
 
 test_that("images that can't be their own targets say why", {
   flow <- small_flow(local_folder(), class_mode = "input")
-  model <- compile(layer_activation(keras_model_sequential(), "sigmoid"), loss = "binary_crossentropy")
+  model <- compile(
+    layer_activation(keras_model_sequential(), "sigmoid"), loss = "binary_crossentropy"
+  )
   expect_input_error(fit(model, flow), "rescale = 1 / 255")
 })

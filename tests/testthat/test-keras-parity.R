@@ -40,12 +40,11 @@ for (name in names(recorded)) {
   })
 }
 
-as_array <- function(stored) aperm(array(stored$values, rev(stored$shape)))
 layers <- jsonlite::read_json(test_path("fixtures", "keras-layers.json"), simplifyVector = FALSE)
 
 for (case in layers) {
   test_that(paste(case$layer, jsonlite::toJSON(case$arguments), "gives Keras's output"), {
-    arrays <- lapply(c(case[c("x", "y")], case$weights), \(one) as_array(lapply(one, unlist)))
+    arrays <- lapply(c(case[c("x", "y")], case$weights), as_array)
     model <- keras_model_sequential(dim(arrays$x)[-1])
     do.call(case$layer, c(model, case$arguments))
     set_weights(model, unname(arrays[-(1:2)]))

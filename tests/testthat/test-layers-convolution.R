@@ -1,5 +1,7 @@
 test_that("a window that does not fit says what to do", {
-  expect_input_error(layer_conv_2d(keras_input(c(2, 9, 1)), 4, 3), "spans 3 along an axis of only 2")
+  expect_input_error(
+    layer_conv_2d(keras_input(c(2, 9, 1)), 4, 3), "spans 3 along an axis of only 2"
+  )
   expect_input_error(layer_max_pooling_2d(keras_input(c(1, 1, 1))), "padding = \"same\"")
   expect_input_error(layer_conv_2d(keras_input(c(9, 9)), 4, 3), "Add a last axis of length 1")
 })
@@ -12,7 +14,9 @@ test_that("settings are checked", {
   expect_input_error(layer_conv_2d(image, 4, 3, groups = 2), "`groups`")
   expect_input_error(layer_conv_2d(image, 4, 3, data_format = "channels_first"), "aperm")
   expect_input_error(layer_conv_2d(image, 4, 2^20, padding = "same"), "more than")
-  expect_input_error(layer_conv_2d_transpose(image, 4, 3, output_padding = 1), "below its `strides`")
+  expect_input_error(
+    layer_conv_2d_transpose(image, 4, 3, output_padding = 1), "below its `strides`"
+  )
   expect_input_error(layer_zero_padding_2d(image, 1:3), "`padding`")
   expect_input_error(layer_rescaling(image, 1:2), "2 values of `scale`")
 })

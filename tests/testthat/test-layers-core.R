@@ -41,3 +41,10 @@ test_that("arguments that can't be honoured are named", {
   expect_input_error(layer_dense(keras_input(1e5), 1e5), "more than 2147483647 elements")
   expect_input_error(keras_input(c(-1, 3)), "leave out the batch axis")
 })
+
+test_that("ReLU takes a ceiling, a slope and a threshold", {
+  x <- rbind(c(-2, 0.5, 3, 8))
+  expect_equal(layer_activation_relu(x), pmax(x, 0))
+  expect_close(layer_activation_relu(x, 6, 0.1, 1), c(-0.3, -0.05, 3, 6))
+  expect_close(layer_activation_leaky_relu(x), c(-0.6, 0.5, 3, 8))
+})

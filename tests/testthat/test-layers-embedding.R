@@ -1,21 +1,32 @@
 test_that("a pretrained table is used, by either spelling, and can be frozen", {
   table <- noise(4, 3)
   tokens <- rbind(c(3, 0), c(1, 1))
-  for (given in list(list(weights = list(table)), list(embeddings_initializer = initializer_constant(table)))) {
+  for (
+    given in list(
+      list(weights = list(table)), list(embeddings_initializer = initializer_constant(table))
+    )
+  ) {
     model <- keras_model_sequential()
     do.call(layer_embedding, c(list(model, 4, 3, input_length = 2, trainable = FALSE), given))
     expect_close(predict(model, tokens)[1, , ], table[c(4, 1), ])
     fit(compile(layer_dense(model, 1), "adam", "mse"), tokens, noise(2, 2))
     expect_close(get_weights(model)[[1]], table)
   }
-  expect_input_error(layer_embedding(input_dim = 5, output_dim = 3, weights = table), "shape \\(5, 3\\)")
+  expect_input_error(
+    layer_embedding(input_dim = 5, output_dim = 3, weights = table), "shape \\(5, 3\\)"
+  )
 })
 
 test_that("a token out of range is found before anything trains", {
-  model <- compile(keras_model_sequential(layers = list(keras_model_sequential() |> layer_embedding(5, 1))), loss = "mse")
+  model <- compile(
+    keras_model_sequential(layers = list(keras_model_sequential() |> layer_embedding(5, 1))),
+    loss = "mse"
+  )
   tokens <- matrix(1, 3, 2)
   for (bad in c(5, -1, 0.5)) {
-    expect_input_error(fit(model, replace(tokens, 5, bad), tokens), paste("token", bad, "in row 2, column 2"))
+    expect_input_error(
+      fit(model, replace(tokens, 5, bad), tokens), paste("token", bad, "in row 2, column 2")
+    )
   }
   expect_input_error(predict(model, data.frame(a = 1, b = 7)), "from 0 to 4")
   expect_input_error(predict(model, data.frame(a = gl(2, 1))), "as.integer")
@@ -41,7 +52,9 @@ test_that("where the padding lies changes nothing", {
   for (body in bodies) {
     outcomes <- lapply(layouts, function(places) {
       set.seed(1)
-      model <- layer_dense(body(layer_embedding(keras_model_sequential(), 8, 3, mask_zero = TRUE)), 1)
+      model <- layer_dense(
+        body(layer_embedding(keras_model_sequential(), 8, 3, mask_zero = TRUE)), 1
+      )
       fit(compile(model, optimizer_sgd(0.3), "mse"), spread_out(places, words), 1:4 / 4, epochs = 2)
       c(get_weights(model), list(predict(model, spread_out(places, words))))
     })
@@ -56,7 +69,10 @@ test_that("a tagger's loss and metrics are those of its unmasked steps", {
     layer_embedding(8, 4, mask_zero = TRUE) |>
     layer_bidirectional(layer_gru(units = 4, return_sequences = TRUE)) |>
     layer_dense(2, activation = "softmax") |>
-    compile(optimizer_adam(0.1), "sparse_categorical_crossentropy", "accuracy", weighted_metrics = "accuracy")
+    compile(
+      optimizer_adam(0.1), "sparse_categorical_crossentropy", "accuracy",
+      weighted_metrics = "accuracy"
+    )
   x <- spread_out(layouts[[3]], words)
   tags <- spread_out(layouts[[3]], words %% 2, filler = 1)
   chances <- predict(model, x)
@@ -75,7 +91,9 @@ test_that("windows of pooling, and metrics with thresholds, leave masked steps o
   masked <- function(layer) layer(layer_masking(keras_model_sequential(), 9))
   expect_equal(c(predict(masked(layer_max_pooling_1d), x)), c(-3, -1, 0))
   expect_equal(c(predict(masked(layer_average_pooling_1d), x)), c(-3, -3, 0))
-  model <- compile(masked(\(m) layer_rescaling(m, 0.1, 0.7)), loss = "mse", metrics = metric_recall())
+  model <- compile(
+    masked(\(m) layer_rescaling(m, 0.1, 0.7)), loss = "mse", metrics = metric_recall()
+  )
   expect_equal(evaluate(model, x, array(1, dim(x)))$recall, 1 / 3, tolerance = 1e-6)
 })
 
@@ -89,4 +107,16 @@ test_that("joined inputs join their masks", {
   expect_equal(mean_of(layer_add), 4)
   expect_equal(mean_of(layer_concatenate), c(4, 0))
   expect_equal(mean_of(layer_concatenate, axis = 2), 4)
+})
+
+test_that("a table can be set, stored and cloned before the model knows its input", {
+  table <- matrix(1:6, 3)
+  model <- layer_embedding(keras_model_sequential(), 3, 2, initializer_constant(table))
+  for (copy in c(load_model(save_model(model)), clone_model(model))) {
+    expect_equal(predict(copy, rbind(0:2))[1, , ], table)
+  }
+  set_weights(get_layer(model, index = 1), list(2 * table))
+  expect_equal(predict(model, 0:2)[, 1, ], 2 * table)
+  expect_equal(predict(model, 0:2)[, 1, ], 2 * table)
+  expect_input_error(predict(model, list(1, 1:2)), "pad_sequences")
 })

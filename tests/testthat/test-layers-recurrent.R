@@ -1,7 +1,9 @@
 test_that("each merge mode joins what two single layers give", {
   set.seed(1)
   x <- noise(3, 5, 2)
-  ways <- lapply(c(FALSE, TRUE), \(back) layer_lstm(units = 3, return_sequences = TRUE, go_backwards = back))
+  ways <- lapply(
+    c(FALSE, TRUE), \(back) layer_lstm(units = 3, return_sequences = TRUE, go_backwards = back)
+  )
   forward <- ways[[1]](x)
   backward <- ways[[2]](x)[, 5:1, ]
   both <- function(mode) {
@@ -49,6 +51,8 @@ test_that("what can't be honoured is refused by name", {
   expect_input_error(layer_gru(x, 2, activation = "gelu"), "gelu")
   expect_input_error(layer_lstm(keras_input(3), 2), "\\(steps, features\\)")
   expect_input_error(layer_bidirectional(x, layer_dense(units = 2)), "a recurrent layer")
-  expect_input_error(layer_bidirectional(keras_model_sequential(), layer_gru(units = 1), NULL), "one output")
+  expect_input_error(
+    layer_bidirectional(keras_model_sequential(), layer_gru(units = 1), NULL), "one output"
+  )
   expect_input_error(layer_bidirectional(x, layer_gru(units = 1), weights = list(1)), "6 arrays")
 })

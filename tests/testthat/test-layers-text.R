@@ -21,12 +21,16 @@ test_that("each setting shapes the result", {
   expect_true(all(c("The", "sat.") %in% get_vocabulary(adapted(standardize = NULL))))
   expect_true("the cat sat" %in% get_vocabulary(adapted(split = NULL)))
   pairs <- adapted(ngrams = 2)
-  expect_identical(get_vocabulary(pairs)[pairs("the cat sat") + 1], c("the", "cat", "sat", "the cat", "cat sat"))
+  expect_identical(
+    get_vocabulary(pairs)[pairs("the cat sat") + 1], c("the", "cat", "sat", "the cat", "cat sat")
+  )
   bag <- function(mode, ...) adapted(output_mode = mode, max_tokens = 3, ...)(text[1:3])
   expect_equal(bag("count"), rbind(c(1, 1, 1), c(4, 2, 1), 0))
   expect_equal(bag("multi_hot"), rbind(c(1, 1, 1), 1, 0))
   expect_equal(bag("tf_idf"), bag("count") * log(1 + 4 / 3))
-  expect_equal(ncol(adapted(output_mode = "count", max_tokens = 50, pad_to_max_tokens = TRUE)("a")), 50)
+  expect_equal(
+    ncol(adapted(output_mode = "count", max_tokens = 50, pad_to_max_tokens = TRUE)("a")), 50
+  )
 })
 
 test_that("a vocabulary can be given, with or without its special tokens", {
@@ -77,5 +81,13 @@ test_that("mistakes are named", {
   expect_input_error(adapted()(1:3), "must be text")
   expect_input_error(adapted(standardize = tolower), "holds no code")
   expect_input_error(adapted()(layer_dense(keras_input(1), 1)), "straight after an input")
-  expect_input_error(predict(layer_embedding(adapted()(keras_model_sequential()), 5, 2), text), "has 11 tokens")
+  expect_input_error(
+    predict(layer_embedding(adapted()(keras_model_sequential()), 5, 2), text), "has 11 tokens"
+  )
+})
+
+test_that("a short text is padded as it was in training", {
+  model <- layer_lstm(layer_embedding(adapted()(keras_model_sequential()), 11, 2), 1)
+  fit(compile(model, loss = "mse"), text, 1:4)
+  expect_close(predict(load_model(save_model(model)), text[1]), predict(model, text)[1])
 })

@@ -30,3 +30,15 @@ test_that("a metric that does not suit the targets is refused", {
   expect_input_error(compile(model, "sgd", "sparse_categorical_crossentropy", "mae"), "'mae' needs")
   expect_input_error(metric_precision(top_k = 2), "`top_k`")
 })
+
+test_that("the four counts are those of the confusion table", {
+  kinds <- c("true_positives", "false_positives", "true_negatives", "false_negatives")
+  metrics <- c(as.list(kinds), metric_true_positives(thresholds = 0.8, name = "sure"))
+  model <- compile(
+    layer_activation(keras_model_sequential(), "linear"), loss = "mse", metrics = metrics
+  )
+  scores <- evaluate(
+    model, rep(c(0.9, 0.6, 0.5, 0.1), 1:4), rep(c(1, 0, 0, 1), 1:4), batch_size = 3
+  )
+  expect_equal(unname(unlist(scores[-1])), c(1:4, 1))
+})

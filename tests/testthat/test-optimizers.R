@@ -8,7 +8,7 @@ test_that("one optimizer serves many models, and each has its own state", {
 })
 
 test_that("bad settings are named", {
-  expect_input_error(optimizer_adam(lr = 0.1), "`lr`(.|\n)*`learning_rate`")
+  expect_input_error(optimizer_adam(epsilon_ = 1), "`epsilon_`(.|\n)*`epsilon`")
   expect_input_error(optimizer_adam(use_ema = TRUE), "`use_ema`")
   expect_input_error(optimizer_adam(beta_1 = 1), "`beta_1`")
   expect_input_error(optimizer_adam(epsilon = 0), "`epsilon`")

@@ -31,14 +31,14 @@ test_that("models that are empty, not built or without weights can be saved", {
   }
 })
 
-test_that("a file is replaced only on request, and Keras's formats are refused", {
+test_that("a file is replaced only on request, and never in a format that can't be written", {
   path <- withr::local_tempfile()
   first <- save_model(regressor(), path)
   expect_file_error(save_model(regressor(), path), "already exists")
   expect_same_weights(load_model(path), first)
   expect_same_weights(save_model(regressor(), path, overwrite = TRUE), load_model(path))
-  expect_file_error(save_model(first, "model.keras"), "Keras's file formats")
-  expect_file_error(load_model_weights(first, "model.weights.H5"), "Keras's file formats")
+  expect_file_error(save_model(first, "model.h5"), "ends in \".keras\"")
+  expect_file_error(load_model_weights(first, "model.weights.H5"), "no such file")
   expect_file_error(save_model(first, file.path(tempfile(), "model")), "Can't write")
   expect_file_error(load_model(tempfile()), "no such file")
   expect_file_error(load_model(tempdir()), "no such file")

@@ -61,3 +61,9 @@ test_that("a search resumes from a checkpoint of format 1", {
   unlink(dir(folder, "^trials", full.names = TRUE))
   expect_close(search(folder)$results$loss, resumed$results$loss)
 })
+
+test_that("a .keras file with notes of format 1 opens whole", {
+  model <- load_model(test_path("fixtures", "format-1-model.keras"))
+  wanted <- load_model(test_path("fixtures", "format-1-model.safetensors"))
+  expect_identical(save_model(model), save_model(wanted))
+})

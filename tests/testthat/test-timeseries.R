@@ -2,7 +2,7 @@ windows_of <- function(dataset) predict(layer_flatten(keras_model_sequential()),
 
 test_that("windows follow the stride, the rate and the range", {
   windows <- timeseries_dataset_from_array(
-    1:20, 101:120, 3, sequence_stride = 4, sampling_rate = 2, batch_size = 2, start_index = 2,
+    1:20, 101:120, 3, sequence_stride = 4, sampling_rate = 2, batch_size = 2, start_index = 1,
     end_index = 14, shuffle = TRUE
   )
   expect_equal(windows_of(windows), rbind(c(2, 4, 6), c(6, 8, 10), c(10, 12, 14)))
@@ -22,7 +22,9 @@ test_that("a data frame's columns are features", {
 
 test_that("windows train exactly as their copies do, and are not copied", {
   series <- cbind(sin(1:3000), cos(1:3000))
-  windows <- timeseries_dataset_from_array(series, series[-(1:50), 1], 50, 60, batch_size = 8, shuffle = TRUE)
+  windows <- timeseries_dataset_from_array(
+    series, series[-(1:50), 1], 50, 60, batch_size = 8, shuffle = TRUE
+  )
   copies <- generator_next(timeseries_dataset_from_array(series, series[-(1:50), 1], 50, 60))
   models <- lapply(1:2, function(i) {
     set.seed(1)
@@ -40,5 +42,7 @@ test_that("mistakes are named", {
   expect_input_error(timeseries_dataset_from_array(c(1, NA, 3), NULL, 2), "NA in row 2")
   expect_input_error(timeseries_dataset_from_array(1:3, NULL, 2, end_index = 4), "end_index")
   expect_input_error(fit(regressor(), timeseries_dataset_from_array(1:9, NULL, 3)), "no labels")
-  expect_input_error(fit(regressor(), timeseries_dataset_from_array(1:9, 1:5, 4)), "sequence_length")
+  expect_input_error(
+    fit(regressor(), timeseries_dataset_from_array(1:9, 1:5, 4)), "sequence_length"
+  )
 })

@@ -57,7 +57,9 @@ iris_data <- function() {
 
 # `widths` are those of the input and then of each layer.
 dense_workload <- function(data, widths, batch_size = 32, epochs = 4, ...) {
-  list(network = "dense", data = data, widths = widths, batch_size = batch_size, epochs = epochs, ...)
+  list(
+    network = "dense", data = data, widths = widths, batch_size = batch_size, epochs = epochs, ...
+  )
 }
 
 workloads <- list(

@@ -14,15 +14,17 @@ IMAGE = (1, 4, 5, 2)
 # The R function, the Keras class, the input's shape, and each set of arguments.
 Case = tuple[str, Any, tuple[int, ...], list[dict[str, Any]]]
 
+STEPPINGS: list[dict[str, Any]] = [
+    {}, {"strides": 2}, {"strides": [3, 2]}, {"dilation_rate": 2},
+    {"strides": 3, "output_padding": [1, 2]}, {"strides": 2, "output_padding": [0, 1]},
+]
+
 CASES: list[Case] = [
     ("layer_conv_2d_transpose", keras.layers.Conv2DTranspose, (1, 3, 2, 2), [
         {"filters": 1, "kernel_size": size, "padding": padding, **more}
         for size in ([3, 2], [1, 4])
         for padding in ("valid", "same")
-        for more in (
-            {}, {"strides": 2}, {"strides": [3, 2]}, {"dilation_rate": 2},
-            {"strides": 3, "output_padding": [1, 2]}, {"strides": 2, "output_padding": [0, 1]},
-        )
+        for more in STEPPINGS
     ]),
     ("layer_upsampling_2d", keras.layers.UpSampling2D, (1, 3, 2, 2), [
         {"size": [2, 3], "interpolation": name} for name in ("nearest", "bilinear")

@@ -1,0 +1,140 @@
+#' Data sets from Keras's tutorials
+#'
+#' Each is downloaded on first use, checked, and kept in [get_file()]'s cache. To use a mirror that
+#' has the same file names, set `options(minnow.dataset_mirror = "https://...")`.
+#'
+#' * MNIST: 70,000 handwritten digits of 28 x 28, from LeCun, Cortes and Burges.
+#' * Fashion-MNIST: as many pictures of clothes, from Zalando Research.
+#' * CIFAR-10: 60,000 colour photos of 32 x 32, from Krizhevsky, Nair and Hinton.
+#' * Boston housing: 506 districts, from Harrison and Rubinfeld. One of its variables builds on a
+#'   racist assumption of theirs, so prefer other data for anything but following an old tutorial.
+#'
+#' @param path The file's name in the cache.
+#' @param test_split The share of the rows for the test set.
+#' @param seed Chooses those rows, as it does in Keras.
+#' @param convert Must be `TRUE`.
+#' @return A list of `train` and `test`, each a list of `x` and `y`. Pixels run from 0 to 255, and
+#'   classes from 0.
+#' @examplesIf interactive()
+#' c(c(x_train, y_train), c(x_test, y_test)) %<-% dataset_mnist()
+#' dim(x_train)
+#' @export
+dataset_mnist <- function(path = "mnist.npz", convert = TRUE) {
+  require_defaults(convert = TRUE)
+  arrays <- read_npz(fetch_dataset("mnist.npz", path), c("x_train", "y_train", "x_test", "y_test"))
+  train_and_test(arrays)
+}
+
+#' @rdname dataset_mnist
+#' @export
+dataset_fashion_mnist <- function(convert = TRUE) {
+  require_defaults(convert = TRUE)
+  parts <- paste0(rep(c("train", "t10k"), each = 2), c("-images-idx3", "-labels-idx1"), "-ubyte.gz")
+  train_and_test(lapply(parts, function(part) {
+    read_idx(gunzipped(fetch_dataset(part, file.path("fashion-mnist", part))))
+  }))
+}
+
+#' @rdname dataset_mnist
+#' @export
+dataset_cifar10 <- function(convert = TRUE) {
+  require_defaults(convert = TRUE)
+  archive <- fetch_dataset("cifar-10-binary.tar.gz")
+  folder <- tempfile()
+  on.exit(unlink(folder, recursive = TRUE))
+  utils::untar(archive, exdir = folder)
+  sides <- lapply(list(paste0("data_batch_", 1:5), "test_batch"), function(names) {
+    paths <- file.path(folder, "cifar-10-batches-bin", paste0(names, ".bin"))
+    # A record is a label, and then a plane of rows for each colour.
+    records <- matrix(
+      unlist(lapply(paths, function(path) readBin(path, "raw", file.size(path)))), 3073
+    )
+    pixels <- aperm(array(records[-1, ], c(32, 32, 3, ncol(records))), c(4, 2, 1, 3))
+    list(array(as.integer(pixels), dim(pixels)), matrix(as.integer(records[1, ])))
+  })
+  train_and_test(do.call(c, sides))
+}
+
+#' @rdname dataset_mnist
+#' @export
+dataset_boston_housing <- function(path = "boston_housing.npz", test_split = 0.2, seed = 113L,
+                                   convert = TRUE) {
+  require_defaults(convert = TRUE)
+  check_number(test_split, min = 0, below = 1)
+  check_whole(seed, min = 0)
+  arrays <- read_npz(fetch_dataset("boston_housing.npz", path), c("x", "y"))
+  order <- engine_numpy_order(nrow(arrays[[1]]), seed)
+  trains <- seq_along(order) <= floor(length(order) * (1 - test_split))
+  train_and_test(c(take_rows(arrays, order[trains]), take_rows(arrays, order[!trains])))
+}
+
+train_and_test <- function(arrays) {
+  list(
+    train = list(x = arrays[[1]], y = arrays[[2]]), test = list(x = arrays[[3]], y = arrays[[4]])
+  )
+}
+
+# Mirrors compress the idx files anew, so their hashes are of the content.
+dataset_hashes <- c(
+  mnist.npz = "731c5ac602752760c8e48fbffcf8c3b850d9dc2a2aedcf2cc48468fc17b673d1",
+  boston_housing.npz = "f553886a1f8d56431e820c5b82552d9d95cfcb96d1e678153f8839538947dff5",
+  `cifar-10-binary.tar.gz` = "c32a1d4ab5d03f1284b67883e8d87530",
+  `train-images-idx3-ubyte.gz` = "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
+  `train-labels-idx1-ubyte.gz` = "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
+  `t10k-images-idx3-ubyte.gz` = "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
+  `t10k-labels-idx1-ubyte.gz` = "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34"
+)
+
+fetch_dataset <- function(name, cached_as = name) {
+  home <- if (startsWith(name, "cifar")) {
+    "https://www.cs.toronto.edu/~kriz"
+  } else {
+    "https://storage.googleapis.com/tensorflow/tf-keras-datasets"
+  }
+  url <- paste0(sub("/$", "", getOption("minnow.dataset_mirror", home)), "/", name)
+  hash <- dataset_hashes[[name]]
+  if (!endsWith(name, "ubyte.gz")) {
+    return(get_file(check_string(cached_as, arg = "path"), url, file_hash = hash))
+  }
+  is_sound <- function(path) file.exists(path) && cli::hash_raw_sha256(gunzipped(path)) == hash
+  path <- file.path(cache_folder(), "datasets", cached_as)
+  if (!is_sound(path)) download(url, path, is_sound)
+  path
+}
+
+# What is damaged comes out wrong or short, and fails its hash.
+gunzipped <- function(path) {
+  connection <- gzfile(path, "rb")
+  on.exit(close(connection))
+  tryCatch(readBin(connection, "raw", 2^26), warning = function(w) raw(), error = function(e) raw())
+}
+
+from_row_major <- function(values, shape) aperm(array(values, rev(shape)))
+
+read_idx <- function(bytes) {
+  axes <- as.integer(bytes[4])
+  shape <- readBin(bytes[4 + seq_len(4 * axes)], "integer", axes, endian = "big")
+  from_row_major(as.integer(bytes[(5 + 4 * axes):length(bytes)]), shape)
+}
+
+# NumPy's arrays of bytes or of doubles.
+read_npz <- function(path, names) {
+  member <- read_zip(path)
+  lapply(paste0(names, ".npy"), function(name) {
+    bytes <- member(name)
+    start <- 10 + number_in(bytes, 8, 2)
+    header <- rawToChar(bytes[11:start])
+    shape <- as.double(strsplit(sub(".*'shape': \\(([^)]*)\\).*", "\\1", header), "L?, *|L$")[[1]])
+    data <- bytes[(start + 1):length(bytes)]
+    values <- if (grepl("f8", header)) {
+      readBin(data, "double", prod(shape), endian = "little")
+    } else {
+      as.integer(data)
+    }
+    if (grepl("'fortran_order': True", header)) {
+      array(values, shape)
+    } else {
+      from_row_major(values, shape)
+    }
+  })
+}

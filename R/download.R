@@ -1,0 +1,108 @@
+#' Download a file once
+#'
+#' Fetches a file into a cache, unless it is there already and has the right hash. A file appears in
+#' the cache only when it is whole and checked.
+#'
+#' @param fname The file's name in the cache: by default, the last part of `origin`. An absolute
+#'   path is used as it is.
+#' @param origin The URL.
+#' @param ... Must be empty.
+#' @param file_hash The SHA-256 or MD5 hash that the file must have.
+#' @param cache_subdir,cache_dir The cache is `file.path(cache_dir, cache_subdir)`. By default
+#'   `cache_dir` is `tools::R_user_dir("minnow", "cache")`, which you can delete at any time.
+#' @param hash_algorithm `"sha256"`, `"md5"`, or `"auto"` to tell from the hash's length.
+#' @param extract Whether to unpack an archive into a folder beside it.
+#' @param archive_format `"tar"`, `"zip"`, or `"auto"` to tell from the content.
+#' @param force_download Whether to fetch the file even if it is there.
+#' @return The path of the file, or of the folder that it was unpacked into.
+#' @examples
+#' origin <- paste0("file://", file.path(R.home("doc"), "html", "logo.jpg"))
+#' basename(get_file(origin = origin, cache_dir = tempdir()))
+#' @export
+get_file <- function(fname = NULL, origin = NULL, ..., file_hash = NULL, cache_subdir = "datasets",
+                     hash_algorithm = "auto", extract = FALSE, archive_format = "auto",
+                     cache_dir = NULL, force_download = FALSE) {
+  check_dots(...)
+  check_string(origin)
+  check_choice(archive_format, c("auto", "tar", "zip"))
+  fname <- check_string(fname, null = TRUE) %||% basename(sub("[?#].*", "", origin))
+  folder <- file.path(check_string(cache_dir, null = TRUE) %||% cache_folder(), cache_subdir)
+  path <- path.expand(if (grepl("^(/|~|[A-Za-z]:)", fname)) fname else file.path(folder, fname))
+  if (check_flag(force_download) || !is_cached(path, file_hash, hash_algorithm)) {
+    download(origin, path, function(file) is_cached(file, file_hash, hash_algorithm))
+    unlink(unpacked_folder(path), recursive = TRUE)
+  }
+  if (check_flag(extract)) unpack_archive(path, archive_format) else path
+}
+
+cache_folder <- function() tools::R_user_dir("minnow", "cache")
+
+is_cached <- function(path, hash, algorithm = "auto") {
+  check_choice(algorithm, c("auto", "sha256", "md5"), "hash_algorithm")
+  found <- utils::file_test("-f", path)
+  if (is.null(check_string(hash, null = TRUE, arg = "file_hash")) || !found) {
+    return(found)
+  }
+  by_md5 <- algorithm == "md5" || (algorithm == "auto" && nchar(hash) == 32)
+  tolower(hash) == if (by_md5) tools::md5sum(path) else cli::hash_file_sha256(path)
+}
+
+download <- function(url, path, is_sound) {
+  make_folder(dirname(path))
+  partial <- tempfile(".minnow-", dirname(path), ".tmp")
+  # R's own limit is a minute for the whole file.
+  former <- options(timeout = max(getOption("timeout"), 3600))
+  on.exit({
+    options(former)
+    unlink(partial)
+  })
+  message("Downloading ", url)
+  refuse <- function(condition) {
+    abort_file(sprintf("Can't download '%s'.", url), c(
+      conditionMessage(condition), sprintf("Without a connection, copy it to '%s' yourself.", path)
+    ))
+  }
+  reasons <- list()
+  withCallingHandlers(
+    tryCatch(
+      utils::download.file(url, partial, "libcurl", !shows_downloads(), "wb"),
+      error = function(error) reasons <<- c(reasons, list(error))
+    ),
+    warning = function(warning) {
+      reasons <<- c(reasons, list(warning))
+      invokeRestart("muffleWarning")
+    }
+  )
+  if (length(reasons) > 0) refuse(reasons[[max(length(reasons) - 1, 1)]])
+  if (!is_sound(partial)) {
+    abort_file(sprintf("The file from '%s' does not have the right hash.", url), "It was not kept.")
+  }
+  if (!file.rename(partial, path)) abort_file(sprintf("Can't write '%s'.", path))
+}
+
+shows_downloads <- function() {
+  check_verbose(getOption("keras.verbose", "auto")) > 0 && !isTRUE(getOption("knitr.in.progress"))
+}
+
+unpacked_folder <- function(path) paste0(sub("\\.(zip|tgz|tar(\\.\\w+)?)$", "", path), "_extracted")
+
+unpack_archive <- function(path, format) {
+  folder <- unpacked_folder(path)
+  if (dir.exists(folder)) {
+    return(folder)
+  }
+  partial <- tempfile(".minnow-", dirname(path))
+  on.exit(unlink(partial, recursive = TRUE))
+  with_file_errors(path, {
+    zipped <- format == "zip" || (
+      format == "auto" && identical(readBin(path, "raw", 2), charToRaw("PK"))
+    )
+    names <- if (zipped) utils::unzip(path, list = TRUE)$Name else utils::untar(path, list = TRUE)
+    if (any(grepl("^[/\\\\]|(^|[/\\\\])\\.\\.([/\\\\]|$)", names))) {
+      stop("It has a path outside its folder.")
+    }
+    if (zipped) utils::unzip(path, exdir = partial) else utils::untar(path, exdir = partial)
+    file.rename(partial, folder)
+  })
+  folder
+}

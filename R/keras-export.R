@@ -1,0 +1,156 @@
+# Describes a model as Keras 3 does.
+
+to_keras <- function(state) {
+  switch(state$kind,
+    sequential = keras_object("", "Sequential", sequential_to_keras(state)),
+    functional = keras_object(".src.models.functional", "Functional", functional_to_keras(state)) |>
+      replace("registered_name", "Functional"),
+    layer_to_keras(state)
+  )
+}
+
+# Keras numbers a layer's calls across all models, and so miswires such a file.
+check_not_shared_by_models <- function(model) {
+  uses <- unlist(lapply(parts_of(model), function(part) unique(part$layers)))
+  uses <- Filter(function(layer) layer$kind != "input", uses)
+  if (anyDuplicated(uses)) {
+    abort_file(
+      sprintf(
+        "Layer '%s' is in two nested models, which Keras can't load.",
+        uses[[anyDuplicated(uses)]]$name
+      ),
+      "Use a \".safetensors\" path."
+    )
+  }
+}
+
+batch_shape <- function(shape) c(list(NULL), lapply(shape, function(axis) if (!is.na(axis)) axis))
+
+input_to_keras <- function(model, i) {
+  layer <- model$inputs[[i]]$node$layer
+  keras_object(".layers", "InputLayer", list(
+    batch_shape = batch_shape(layer$config$shape), name = layer$name,
+    dtype = if (is.null(text_reader(model, i))) "float32" else "string"
+  ))
+}
+
+sequential_to_keras <- function(model) {
+  layers <- c(if (is_built(model)) list(input_to_keras(model, 1)), lapply(model$layers, to_keras))
+  list(name = model$name, trainable = TRUE, layers = layers)
+}
+
+functional_to_keras <- function(model) {
+  calls_of <- function(layer) Filter(function(node) identical(node$layer, layer), model$nodes)
+  history <- function(tensor, at_end = FALSE) {
+    layer <- tensor$node$layer
+    skipped <- at_end && layer$kind == "functional"
+    list(layer$name, position_of(tensor$node, calls_of(layer)) - 1 + skipped, tensor$port - 1)
+  }
+  call_to_keras <- function(node) {
+    tensors <- lapply(unname(node$inputs), function(tensor) {
+      list(class_name = "__keras_tensor__", config = list(
+        shape = batch_shape(shape_of(tensor)), dtype = "float32", keras_history = history(tensor)
+      ))
+    })
+    if (is_model_state(node$layer)) names(tensors) <- names(node$layer$inputs)
+    merges <- node$layer$kind %in% c("add", "concatenate")
+    list(
+      args = list(if (merges) tensors else one_or_all(tensors)),
+      kwargs = if (isFALSE(node$training)) list(training = FALSE) else no_settings
+    )
+  }
+  layers <- lapply(model$layers, function(layer) {
+    input <- position_of(layer, lapply(model$inputs, function(tensor) tensor$node$layer))
+    object <- if (is.na(input)) to_keras(layer) else input_to_keras(model, input)
+    calls <- if (is.na(input)) lapply(calls_of(layer), call_to_keras) else list()
+    c(object, list(name = layer$name, inbound_nodes = calls))
+  })
+  list(
+    name = model$name, trainable = TRUE, layers = layers,
+    input_layers = one_or_all(lapply(model$inputs, history, TRUE)),
+    output_layers = one_or_all(lapply(model$outputs, history, TRUE))
+  )
+}
+
+layer_to_keras <- function(layer) {
+  config <- layer$config
+  if (keeps_directions_apart(layer) || !layer$kind %in% keras_layers$kind) {
+    abort_file(
+      sprintf("Layer '%s' has two outputs, which minnow can't write for Keras.", layer$name),
+      "Give it a `merge_mode`, or use a \".safetensors\" path."
+    )
+  }
+  described <- function(kind, config, name = layer$name) {
+    class <- keras_layers$class[match(kind, keras_layers$kind)]
+    keras_object(".layers", class, c(list(name = name, trainable = layer$trainable), config))
+  }
+  if (layer$kind == "bidirectional") {
+    inner <- settings_to_keras(config[!names(config) %in% c("cell", "merge_mode")], config$cell)
+    config <- list(
+      layer = described(config$cell, inner, config$cell), merge_mode = config$merge_mode
+    )
+    return(described(layer$kind, config))
+  }
+  if (isTRUE(config$time_distributed)) {
+    inner <- described(layer$kind, settings_to_keras(config, layer$kind), layer$kind)
+    return(described("time_distributed", list(layer = inner)))
+  }
+  described(layer$kind, settings_to_keras(config, layer$kind))
+}
+
+settings_to_keras <- function(config, kind) {
+  config[c("ignores_mask", "keeps_mask_order", "time_distributed", "constant_table")] <- NULL
+  for (name in names(config)) {
+    value <- config[[name]]
+    config[[name]] <- if (endsWith(name, "_initializer")) {
+      initializer_to_keras(value)
+    } else if (endsWith(name, "_regularizer")) {
+      keras_object(".regularizers", "L1L2", value)
+    } else {
+      switch(name,
+        axis = shift_axis(value, -1),
+        target_shape = ,
+        vocabulary = ,
+        idf_weights = as.list(value),
+        ngrams = if (!identical(value, 1)) as.list(value),
+        value
+      )
+    }
+  }
+  if (kind == "zero_padding2d") config$padding <- list(config$padding[1:2], config$padding[3:4])
+  # Where these are absent, Keras would take its default and not None.
+  for (
+    name in switch(kind, normalization = "axis", text_vectorization = c("standardize", "split"))
+  ) {
+    config[name] <- list(config[[name]])
+  }
+  config
+}
+
+# Keras would not give the same predictions for such a model.
+warn_of_masks <- function(model) {
+  graph <- flatten_graph(model, NULL)
+  masked <- logical(length(graph$inputs))
+  for (node in graph$nodes) {
+    layer <- graph$layers[[node$layer + 1]]
+    config <- layer$config
+    gets_mask <- any(masked[node$inputs + 1])
+    reverses <- isTRUE(config$go_backwards) && config$return_sequences &&
+      is.null(config$keeps_mask_order)
+    if (gets_mask &&
+      (reverses || (layer$kind %in% mask_blind_kinds && is.null(config$ignores_mask)))) {
+      return(warn_minnow(
+        sprintf(
+          "Keras treats the mask at layer '%s' differently, so it will predict differently.",
+          layer$name
+        ),
+        "See `?layer_masking`. minnow itself loads the file as it is."
+      ))
+    }
+    drops <- grepl("^(conv|flatten|reshape|global_)", layer$kind) ||
+      isFALSE(config$return_sequences)
+    masked <- c(
+      masked, layer$kind == "masking" || isTRUE(config$mask_zero) || (gets_mask && !drops)
+    )
+  }
+}

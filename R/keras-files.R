@@ -1,0 +1,247 @@
+# Keras's files: .keras, .weights.h5, and for reading, the older .h5.
+
+is_keras_path <- function(path) is.character(path) && grepl("\\.(keras|h5|hdf5)$", path, TRUE)
+
+is_zip_path <- function(path) grepl("\\.keras$", path, TRUE)
+
+# Whether a model, or its weights alone, can be written there.
+check_keras_destination <- function(path, weights_only) {
+  if (!is_keras_path(path)) {
+    return()
+  }
+  ending <- if (weights_only) ".weights.h5" else ".keras"
+  if (!endsWith(tolower(path), ending)) {
+    abort_file(
+      sprintf("minnow can't write %s as '%s'.", if (weights_only) "weights" else "a model", path),
+      sprintf("Use a path that ends in \"%s\" for Keras, or in \".safetensors\".", ending)
+    )
+  }
+  need_hdf5()
+}
+
+# Each layer with the `path` of its group. Keras names that by class, and not by the layer's name.
+keras_groups <- function(state, path = "", seen = new.env()) {
+  if (!is.na(position_of(state, seen$states))) {
+    return(list())
+  }
+  seen$states <- c(seen$states, state)
+  if (!is_model_state(state)) {
+    return(list(list(layer = state, path = path)))
+  }
+  kinds <- vapply(state$layers, function(layer) {
+    if (isTRUE(layer$config$time_distributed)) "time_distributed" else layer$kind
+  }, "")
+  groups <- paste0(path, "layers/", make.unique(kinds, "_"), "/", recycle0 = TRUE)
+  do.call(c, c(list(list()), Map(keras_groups, state$layers, groups, list(seen))))
+}
+
+# The path of each weight, in the order of weight_entries().
+keras_paths <- function(state) {
+  as.character(unlist(lapply(keras_groups(state), function(group) {
+    layer <- group$layer
+    within <- if (layer$kind == "bidirectional") {
+      c("forward_layer/cell/", "backward_layer/cell/")
+    } else {
+      paste0(
+        "", if (layer$kind %in% cell_kinds) "cell/",
+        if (isTRUE(layer$config$time_distributed)) "layer/"
+      )
+    }
+    numbers <- seq_len(length(layer$weights) / length(within)) - 1
+    paste0(group$path, rep(within, each = length(numbers)), "vars/", numbers, recycle0 = TRUE)
+  })))
+}
+
+keras_arrays <- function(state) {
+  ensure_weights(state)
+  arrays <- lapply(weight_entries(state), function(entry) {
+    normalizes <- entry$layer$kind == "normalization"
+    scalar <- normalizes && (entry$name == "count" || is.null(entry$layer$config$axis))
+    list(shape = if (!scalar) entry$shape, values = entry$values)
+  })
+  c(
+    stats::setNames(arrays, keras_paths(state)),
+    if (!is.null(state$compiled)) optimizer_arrays(state)
+  )
+}
+
+write_keras_weights <- function(state, path) {
+  engine_write_file(path, list(hdf5_bytes(keras_arrays(state))))
+}
+
+keras_notes_format <- 1
+
+write_keras_model <- function(model, path) {
+  check_built(model)
+  own <- describe_model(model)$description
+  check_not_shared_by_models(model)
+  config <- to_keras(model)
+  config$compile_config <- compile_to_keras(model$compiled)
+  warn_of_masks(model)
+  # Keras passes over this part, which keeps what its own format has no place for.
+  own$compiled$slots <- NULL
+  own$format <- keras_notes_format
+  metadata <- list(keras_version = "3.0.0", date_saved = format(Sys.time(), "%Y-%m-%d@%H:%M:%S"))
+  texts <- list(metadata.json = metadata, config.json = config, minnow.json = own)
+  members <- lapply(texts, function(text) charToRaw(enc2utf8(to_json(text))))
+  write_zip(c(members, list(model.weights.h5 = hdf5_bytes(keras_arrays(model)))), path)
+}
+
+parse_member <- function(bytes) {
+  text <- rawToChar(bytes)
+  Encoding(text) <- "UTF-8"
+  # Python writes these, though JSON has no such numbers.
+  from_json(gsub("(?<=[:,\\[] )(NaN|-?Infinity)(?=[,}\\]])", "null", text, perl = TRUE))
+}
+
+# Calls `read(file, member)`, where `member` gives the other parts of a .keras archive.
+with_keras_file <- function(path, read) {
+  need_hdf5()
+  with_file_errors(path, {
+    if (!utils::file_test("-f", path)) stop("There is no such file.")
+    # Before Keras 3, a file of either name could be plain HDF5.
+    if (identical(readBin(path, "raw", 2), charToRaw("PK"))) {
+      read_keras_archive(path, read)
+    } else {
+      read_hdf5(path, function(file) read(file, NULL))
+    }
+  })
+}
+
+read_keras_archive <- function(path, read) {
+  member <- read_zip(path)
+  copy <- tempfile(fileext = ".h5")
+  on.exit(unlink(copy))
+  writeBin(member("model.weights.h5") %||% stop("It holds no weights in HDF5."), copy)
+  read_hdf5(copy, function(file) read(file, member))
+}
+
+read_keras_model <- function(path, compile) {
+  found <- with_keras_file(path, function(file, member) {
+    found <- if (is.null(member)) old_description(file) else archive_description(member)
+    entries <- weight_entries(found$model)
+    stored <- stored_keras_weights(found$model, file)
+    for (i in seq_along(entries)) {
+      if (!same_shape(stored[[i]]$shape, entries[[i]]$shape)) {
+        stop(sprintf("Its weight %s has the wrong shape.", entry_label(entries[[i]])))
+      }
+    }
+    store_values(entries, lapply(stored, function(weight) weight$values()))
+    if (compile) found$refusal <- restore_training(found, file)
+    found
+  })
+  if (!is.null(found$refusal)) {
+    warn_minnow(sprintf("The model in '%s' is loaded, but not compiled.", path), found$refusal)
+  }
+  found$model
+}
+
+model_from_keras <- function(config) {
+  model <- from_keras(config)
+  if (!is_model_state(model)) stop("It holds no model.")
+  check_built(model)
+  for (part in Filter(is_model_state, parts_of(model))) part$seed <- draw_seed()
+  model
+}
+
+old_description <- function(file) {
+  text <- function(name) {
+    if (length(value <- hdf5_names(file, name)) > 0) parse_member(charToRaw(value))
+  }
+  config <- text("model_config") %||% stop(weights_only_text)
+  list(model = model_from_keras(config), training = text("training_config"))
+}
+
+archive_description <- function(member) {
+  config <- parse_member(member("config.json") %||% stop("It has no config.json."))
+  notes <- member("minnow.json")
+  if (is.null(notes)) {
+    model <- model_from_keras(with_vocabularies(config, member))
+    return(list(model = model, training = config$compile_config))
+  }
+  own <- parse_member(notes)
+  if (!isTRUE(own$format <= keras_notes_format)) {
+    stop("It is from a newer minnow.\nUpdate minnow to read it.")
+  }
+  list(model = build_described(own), own = own$compiled)
+}
+
+# Keras keeps what adapt() has learned in a file of its own for each layer.
+with_vocabularies <- function(object, member, path = "assets/") {
+  if (identical(object$class_name, "TextVectorization") && is.null(object$config[["vocabulary"]])) {
+    text <- rawToChar(member(paste0(path, "vocabulary.txt")) %||% stop("It lacks a vocabulary."))
+    object$config$vocabulary <- strsplit(`Encoding<-`(text, "UTF-8"), "\n", fixed = TRUE)[[1]]
+  }
+  layers <- if (!is.null(names(object$config))) object$config[["layers"]]
+  classes <- vapply(layers, `[[`, "", "class_name")
+  groups <- make.unique(sub("TextVectorization", "text_vectorization", classes), "_")
+  for (i in seq_along(layers)) {
+    within <- paste0(path, "layers/", tolower(groups[i]), "/")
+    object$config$layers[[i]] <- with_vocabularies(layers[[i]], member, within)
+  }
+  object
+}
+
+# Gives the reason if the model can't be compiled as it was.
+restore_training <- function(found, file) {
+  model <- found$model
+  if (!is.null(found$own)) {
+    model$compiled <- restore_compiled(found$own, list(), character(), NULL)
+    engine_check(model_spec(model, "train"))
+  } else if (!is.null(found$training[["loss"]])) {
+    refusal <- tryCatch(compile_from_keras(model, found$training), error = conditionMessage)
+    if (is.character(refusal)) {
+      return(lines_of(refusal)[1])
+    }
+  }
+  if (!is.null(model$compiled)) restore_optimizer(model, file)
+  NULL
+}
+
+# For each of the weights of `state`, its `shape` in the file and a function for its `values`.
+stored_keras_weights <- function(state, file) {
+  root <- if (hdf5_has(file, "model_weights")) file[["model_weights"]] else file
+  old <- any(startsWith(hdf5r::h5attr_names(root), "layer_names"))
+  lapply(if (old) old_keras_paths(state, root) else keras_paths(state), function(path) {
+    stored <- hdf5_array(root, path)
+    if (length(stored$shape) == 0) stored$shape <- 1
+    stored
+  })
+}
+
+# Old files list the layers that have weights in order, and within each, the trained ones first.
+old_keras_paths <- function(state, root) {
+  stored <- lapply(hdf5_names(root, "layer_names"), function(name) {
+    paste0(name, "/", hdf5_names(root[[name]], "weight_names"), recycle0 = TRUE)
+  })
+  stored <- stored[lengths(stored) > 0]
+  groups <- Filter(length, lapply(unique(state$layers), weight_entries))
+  if (!identical(lengths(stored), lengths(groups))) {
+    stop("Its layers do not have the model's weights.")
+  }
+  listed <- unlist(
+    lapply(groups, function(group) group[order(!vapply(group, is_trained, NA))]), FALSE
+  )
+  vapply(weight_entries(state), function(entry) unlist(stored)[slot_place(listed, entry)], "")
+}
+
+read_keras_weights <- function(state, path) {
+  with_keras_file(path, function(file, member) {
+    wanted <- weight_entries(state)
+    if (hdf5_has(file, "layers")) {
+      held <- grep("/vars/[0-9]+$", file[["layers"]]$ls(recursive = TRUE)$name)
+      if (length(held) != length(wanted)) {
+        stop(
+          sprintf(
+            "It has %s, but the model has %d.", counted(length(held), "weight"), length(wanted)
+          )
+        )
+      }
+    }
+    Map(function(stored, entry) {
+      list(
+        shape = stored$shape, values = if (same_shape(stored$shape, entry$shape)) stored$values()
+      )
+    }, stored_keras_weights(state, file), wanted)
+  })
+}

@@ -1,0 +1,205 @@
+# Builds a model from Keras's description of it, through the functions that users call.
+
+# Settings that have no bearing on what a layer computes here.
+idle_settings <- c(
+  "dtype", "implementation", "batch_input_shape", "input_length", "renorm_momentum", "unroll",
+  "zero_output_for_mask", "vocabulary_size", "autocast", "value_range", "use_cudnn"
+)
+
+# `shared` holds the layers that several nested models use.
+from_keras <- function(object, shared = new.env()) {
+  key <- whole(object$shared_object_id %||% "none")
+  if (!is.null(shared[[key]])) {
+    return(shared[[key]])
+  }
+  # The oldest sequential models are only a list of layers.
+  config <- if (is.null(names(object$config))) list(layers = object$config) else object$config
+  state <- switch(check_string(object$class_name, arg = "class_name"),
+    Sequential = sequential_from_keras(config, object$build_config, shared),
+    Functional = ,
+    Model = functional_from_keras(config, shared),
+    layer_from_keras(object$class_name, config)
+  )
+  # Keras's automatic names can meet ours.
+  state$named <- FALSE
+  if (key != "none") shared[[key]] <- state
+  state
+}
+
+layer_from_keras <- function(class, config) {
+  place <- match(class, keras_layers$class)
+  if (is.na(place)) {
+    stop(sprintf("Its layer '%s' is a `%s`, which minnow does not have.", config$name, class))
+  }
+  if (class == "InputLayer") {
+    return(new_input(keras_input_shape(config), config$name)$node$layer)
+  }
+  maker <- get(keras_layers$maker[place], topenv())
+  layer <- withCallingHandlers(
+    state_of(do.call(maker, arguments_from_keras(class, config, names(formals(maker))))),
+    minnow_input_error = function(error) {
+      stop(sprintf("Its layer '%s' (`%s`) can't be made.\n%s", config$name, class, error$message))
+    }
+  )
+  if (layer$kind %in% mask_blind_kinds) layer$config$ignores_mask <- TRUE
+  if (isTRUE(layer$config$go_backwards)) layer$config$keeps_mask_order <- TRUE
+  layer
+}
+
+keras_input_shape <- function(config) {
+  shape <- config$batch_shape %||% config$batch_input_shape
+  if (length(shape) == 1) 1 else if (!is.null(shape)) check_input_shape(shape[-1], "batch_shape")
+}
+
+arguments_from_keras <- function(class, config, formal) {
+  if (class == "Bidirectional") config$backward_layer <- check_mirrored(config)
+  if (class == "LeakyReLU") {
+    config <- list(name = config$name, negative_slope = config$negative_slope %||% config$alpha)
+  }
+  if (class == "Conv2DTranspose" && isTRUE(config$groups == 1)) config$groups <- NULL
+  if (class == "GRU") config$reset_after <- isTRUE(config$reset_after)
+  unset <- vapply(config, function(value) length(value) == 0 || isFALSE(value), NA)
+  kept <- names(config) %in% c(formal, "name", "trainable") | !unset
+  config <- config[kept & !names(config) %in% idle_settings]
+  Map(function(name, value) {
+    if (endsWith(name, "_initializer")) {
+      # The file's own weights follow, so an unknown way to start them does no harm.
+      tryCatch(from_keras_object(value, initializer_makers), error = function(error) "zeros")
+    } else if (endsWith(name, "_regularizer")) {
+      from_keras_object(value, regularizer_makers)
+    } else if (name == "layer") {
+      handle_of(layer_from_keras(value$class_name, value$config))
+    } else if (name == "axis") {
+      shift_axis(unlist(value), 1)
+    } else {
+      value
+    }
+  }, names(config), config)
+}
+
+check_mirrored <- function(config) {
+  plain <- function(layer) {
+    settings <- layer$config
+    own <- names(settings) %in% c("name", "go_backwards", "dtype") | grepl("izer$", names(settings))
+    list(layer$class_name, settings[!own])
+  }
+  if (!is.null(config$backward_layer) &&
+    !identical(plain(config$layer), plain(config$backward_layer))) {
+    abort_unsupported("backward_layer")
+  }
+}
+
+sequential_from_keras <- function(config, build, shared) {
+  model <- new_model("sequential", check_string(config$name, null = TRUE, arg = "name"), seed = 0)
+  objects <- config$layers
+  shape <- if (length(objects) > 0) keras_input_shape(objects[[1]]$config)
+  if (length(objects) > 0 && objects[[1]]$class_name == "InputLayer") {
+    model$input_name <- objects[[1]]$config$name
+    objects <- objects[-1]
+  }
+  model$layers <- lapply(objects, from_keras, shared)
+  shape <- shape %||% keras_input_shape(
+    list(batch_shape = build$input_shape %||% config$build_input_shape)
+  )
+  if (!is.null(shape)) set_chain(model, connect_chain(model, shape))
+  model
+}
+
+functional_from_keras <- function(config, shared) {
+  config$layers <- without_mask_operations(config$layers)
+  layers <- lapply(config$layers, from_keras, shared)
+  names(layers) <- vapply(config$layers, function(object) object$name %||% object$config$name, "")
+  waiting <- lapply(config$layers, function(object) lapply(object$inbound_nodes, call_from_keras))
+  results <- lapply(layers, function(layer) if (layer$kind == "input") list(tensors_of(layer$node)))
+  firsts <- first_call_numbers(config, layers, waiting)
+  find <- function(reference, first = firsts$inbound) {
+    calls <- results[[reference[[1]]]]
+    place <- reference[[2]] - first[[reference[[1]]]] + 1
+    if (place <= length(calls)) calls[[place]][[reference[[3]] + 1]]
+  }
+  # A shared layer's later calls can depend on layers that are listed after it.
+  while (sum(lengths(waiting)) > 0) {
+    before <- sum(lengths(waiting))
+    for (i in which(lengths(waiting) > 0)) {
+      call <- waiting[[i]][[1]]
+      inputs <- lapply(call$inputs, find)
+      if (any(vapply(inputs, is.null, NA))) next
+      node <- connect(layers[[i]], inputs)
+      if (isFALSE(call$training)) node$training <- FALSE
+      results[[i]] <- c(results[[i]], list(results_of(node)))
+      waiting[[i]] <- waiting[[i]][-1]
+    }
+    if (sum(lengths(waiting)) == before) stop("Its layers do not connect.")
+  }
+  ends <- function(given) {
+    check_tensors(
+      lapply(if (is_string(given[[1]])) list(given) else given, find, firsts$ends), "ends"
+    )
+  }
+  model <- new_functional(
+    ends(config$input_layers), ends(config$output_layers), config$name, seed = 0
+  )
+  # The file's order is that of its weights.
+  model$layers <- unique(c(unname(layers), model$layers))
+  model
+}
+
+# Keras 3 lists the arithmetic of masks among the layers. Here masks follow from the layers alone.
+without_mask_operations <- function(objects) {
+  of_masks <- c(
+    "NotEqual", "Any", "LogicalOr", "ExpandDims", "ZerosLike", "OnesLike", "Squeeze", "Cast"
+  )
+  is_operation <- vapply(objects, function(object) {
+    isTRUE(startsWith(object$module %||% "", "keras.src.ops")) &&
+      object$class_name %in% c(of_masks, "Concatenate")
+  }, NA)
+  read <- lapply(objects[!is_operation], function(object) {
+    lapply(object$inbound_nodes, function(node) lapply(call_from_keras(node)$inputs, `[[`, 1))
+  })
+  objects[
+    !is_operation | vapply(objects, function(object) isTRUE(object$name %in% unlist(read)), NA)
+  ]
+}
+
+# The `inputs` of a call, each as a layer's name, the number of its call and that of its result.
+call_from_keras <- function(node) {
+  if (is.null(node$args)) {
+    if (is_string(node[[1]])) node <- list(node)
+    call <- list(inputs = lapply(node, `[`, 1:3), options = node[[1]][4][[1]], old = TRUE)
+  } else {
+    references <- function(x) {
+      if (!is.list(x)) {
+        return(list())
+      }
+      history <- if (!is.null(names(x))) x[["config"]][["keras_history"]]
+      if (is.null(history)) do.call(c, unname(lapply(x, references))) else list(history)
+    }
+    call <- list(inputs = references(node$args), options = node$kwargs)
+  }
+  options <- compact(as.list(call$options))
+  refused <- setdiff(names(options), c("mask", if (!isTRUE(options$training)) "training"))
+  if (length(refused) > 0) {
+    stop(sprintf("A layer is called with `%s`, which minnow can't do.", refused[1]))
+  }
+  c(call, list(training = options$training))
+}
+
+# Keras counts a nested functional model's own graph as its first call: always in keras 2, and in
+# Keras 3 only for a model's inputs and outputs.
+first_call_numbers <- function(config, layers, calls) {
+  calls <- unlist(calls, recursive = FALSE)
+  if (!any(vapply(calls, function(call) isTRUE(call$old), NA))) {
+    nested <- vapply(layers, function(layer) as.double(layer$kind == "functional"), 0)
+    return(list(inbound = 0 * nested, ends = nested))
+  }
+  outputs <- config$output_layers
+  references <- c(
+    unlist(lapply(calls, `[[`, "inputs"), recursive = FALSE),
+    if (is_string(outputs[[1]])) list(outputs) else outputs
+  )
+  least <- vapply(names(layers), function(name) {
+    min(unlist(lapply(references, function(at) if (at[[1]] == name) at[[2]])), 1)
+  }, 0)
+  least[!vapply(layers, is_model_state, NA)] <- 0
+  list(inbound = least, ends = least)
+}

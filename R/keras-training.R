@@ -1,0 +1,152 @@
+# What compile() adds, in Keras's form: its settings, and the optimizer's state.
+
+schedule_makers <- function() {
+  names <- grep("^learning_rate_schedule_", names(topenv()), value = TRUE)
+  stats::setNames(mget(names, topenv()), sub("learning_rate_schedule_", "", names, fixed = TRUE))
+}
+
+compile_from_keras <- function(model, config) {
+  optimizer <- config[["optimizer"]] %||% config$optimizer_config
+  # Wrappers for mixed precision, and keras 2's mark of its newer optimizers.
+  optimizer <- optimizer$config$inner_optimizer %||% optimizer
+  optimizer$class_name <- sub("^Custom>", "", optimizer$class_name)
+  rate <- optimizer$config$learning_rate %||% optimizer$config$lr
+  optimizer$config$learning_rate <- from_keras_object(rate, schedule_makers())
+  if (!isTRUE(optimizer$config$use_ema)) {
+    optimizer$config[c("ema_momentum", "ema_overwrite_frequency")] <- NULL
+  }
+  made <- from_keras_object(optimizer, optimizer_makers)
+  made$decay <- keras2_decay(optimizer$config["decay"])$decay
+  each <- function(x, makers) {
+    if (is.list(x) && is.null(x$class_name)) {
+      lapply(x, each, makers)
+    } else {
+      from_keras_object(x, makers)
+    }
+  }
+  scores <- c(metric_makers, loss_makers, list(mean_metric_wrapper = function(name) name))
+  compile(
+    handle_of(model), made, each(config[["loss"]], loss_makers), each(config$metrics, scores),
+    loss_weights = config$loss_weights, weighted_metrics = each(config$weighted_metrics, scores)
+  )
+}
+
+# NULL if Keras lacks a loss or a metric.
+compile_to_keras <- function(compiled) {
+  heads <- compiled$heads
+  scores <- c(lapply(heads, `[[`, "loss"), lapply(metrics_of(heads), `[[`, "config"))
+  if (is.null(compiled) || "quantile" %in% vapply(scores, `[[`, "", "kind")) {
+    return(NULL)
+  }
+  by_head <- function(weighted) {
+    lists <- lapply(heads, function(head) {
+      lapply(Filter(function(metric) metric$weighted == weighted, head$metrics), metric_to_keras)
+    })
+    if (sum(lengths(lists)) > 0) one_or_all(lists)
+  }
+  list(
+    optimizer = optimizer_to_keras(compiled$optimizer),
+    loss = one_or_all(lapply(heads, function(head) score_to_keras(".losses", head$loss))),
+    loss_weights = one_or_all(lapply(heads, function(head) python_float(head$loss_weight))),
+    metrics = by_head(FALSE), weighted_metrics = by_head(TRUE)
+  )
+}
+
+# Where Keras refuses a whole number.
+python_float <- function(x) structure(sprintf("%.17e", x), class = "json")
+
+score_to_keras <- function(module, config) {
+  keras_object(module, camel_case(config$kind), config[names(config) != "kind"])
+}
+
+metric_to_keras <- function(metric) {
+  config <- metric$config
+  if (config$kind %in% c("accuracy", "huber")) {
+    return(config$kind)
+  }
+  if (config$kind != "binary_accuracy") {
+    names(config) <- sub("^threshold$", "thresholds", names(config))
+  }
+  score_to_keras(".metrics", config[names(config) != "reduction"])
+}
+
+optimizer_to_keras <- function(optimizer) {
+  config <- optimizer[!names(optimizer) %in% c("kind", "schedule", "decay")]
+  config$learning_rate <- python_float(config$learning_rate)
+  for (name in intersect(names(config), c("momentum", "weight_decay"))) {
+    config[[name]] <- python_float(config[[name]])
+  }
+  schedule <- optimizer$schedule
+  if (is.null(schedule) && !is.null(optimizer$decay)) {
+    schedule <- unclass(
+      learning_rate_schedule_inverse_time_decay(optimizer$learning_rate, 1, optimizer$decay)
+    )
+  }
+  if (!is.null(schedule$boundaries)) {
+    schedule <- c(schedule["kind"], lapply(schedule[c("boundaries", "values")], as.list))
+  }
+  if (!is.null(schedule)) config$learning_rate <- score_to_keras(".optimizers.schedules", schedule)
+  keras_object(".optimizers", camel_case(optimizer$kind), config)
+}
+
+# Keras's variables after the count and the rate, each as a `slot` and the place of its `weight`.
+keras_slots <- function(optimizer, entries) {
+  groups <- switch(optimizer$kind,
+    sgd = if (optimizer$momentum != 0) "momentum",
+    adam = c(list(c("momentum", "velocity")), if (optimizer$amsgrad) "velocity_hat"),
+    rmsprop = c(
+      "velocity", if (optimizer$momentum != 0) "momentum",
+      if (optimizer$centered) "average_gradient"
+    ),
+    adagrad = "accumulator",
+    adadelta = list(c("accumulated_grad", "accumulated_delta_var"))
+  )
+  trained <- which(vapply(entries, is_trained, NA))
+  do.call(rbind, c(
+    list(data.frame(slot = character(), weight = integer())),
+    lapply(
+      groups, function(slots) expand.grid(slot = slots, weight = trained, stringsAsFactors = FALSE)
+    )
+  ))
+}
+
+optimizer_arrays <- function(model) {
+  optimizer <- model$compiled$optimizer
+  entries <- weight_entries(model)
+  stored <- slots_by_weight(model$compiled$slots, entries)
+  floats <- function(values) writeBin(as.double(values), raw(), size = 4)
+  slots <- keras_slots(optimizer, entries)
+  arrays <- c(
+    list(list(values = model$compiled$updates)),
+    if (is.null(c(optimizer$schedule, optimizer$decay))) {
+      list(list(values = floats(optimizer$learning_rate)))
+    },
+    Map(function(slot, i) {
+      start <- rep(optimizer$initial_accumulator_value %||% 0, prod(entries[[i]]$shape))
+      list(shape = entries[[i]]$shape, values = stored[[i]][[slot]] %||% floats(start))
+    }, slots$slot, slots$weight)
+  )
+  stats::setNames(arrays, paste0("optimizer/vars/", seq_along(arrays) - 1))
+}
+
+# State for other weights, as after freezing without compiling, is left out, as Keras leaves it.
+restore_optimizer <- function(model, file) {
+  entries <- weight_entries(model)
+  slots <- keras_slots(model$compiled$optimizer, entries)
+  count <- if (hdf5_has(file, "optimizer/vars")) length(names(file[["optimizer/vars"]])) else 0
+  first <- count - nrow(slots)
+  if (!first %in% 1:2) {
+    return()
+  }
+  values <- vector("list", length(entries))
+  for (i in seq_len(nrow(slots))) {
+    stored <- hdf5_array(file, paste0("optimizer/vars/", first + i - 1))
+    weight <- slots$weight[i]
+    if (!same_shape(stored$shape, entries[[weight]]$shape)) {
+      return()
+    }
+    values[[weight]] <- c(values[[weight]], stats::setNames(list(stored$values()), slots$slot[i]))
+  }
+  model$compiled$slots <- store_slots(list(), entries, values)
+  model$compiled$updates <- check_number(as.double(file[["optimizer/vars/0"]]$read()), 0, 2^53)
+}

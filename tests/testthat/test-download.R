@@ -1,0 +1,30 @@
+test_that("a file is fetched once, and again if it has been damaged", {
+  folder <- withr::local_tempdir()
+  writeLines("fish", file.path(folder, "a.txt"))
+  url <- paste0(local_server(folder), "/a.txt")
+  hash <- cli::hash_file_sha256(file.path(folder, "a.txt"))
+  expect_message(path <- get_file(origin = url, file_hash = hash), "Downloading")
+  expect_identical(path, file.path(tools::R_user_dir("minnow", "cache"), "datasets", "a.txt"))
+  expect_silent(get_file(origin = url, file_hash = unname(tools::md5sum(path))))
+  writeLines("chips", path)
+  expect_message(get_file(origin = url, file_hash = hash))
+  expect_identical(readLines(path), "fish")
+
+  fetch <- function(...) suppressMessages(get_file(...))
+  expect_file_error(fetch("a.txt", url, file_hash = strrep("0", 64)), "right hash")
+  expect_file_error(fetch("a.txt", paste0(url, ".gone"), force_download = TRUE), "404")
+  expect_identical(dir(dirname(path), all.files = TRUE, no.. = TRUE), "a.txt")
+  expect_identical(readLines(path), "fish")
+})
+
+test_that("an archive is unpacked, unless it reaches outside its folder", {
+  folder <- withr::local_tempdir()
+  write_zip(list(`in/a.txt` = charToRaw("fish\n")), file.path(folder, "good.zip"))
+  write_zip(list(`../a.txt` = charToRaw("fish\n")), file.path(folder, "bad.zip"))
+  server <- local_server(folder)
+  unpack <- function(name) {
+    suppressMessages(get_file(origin = file.path(server, name), extract = TRUE))
+  }
+  expect_identical(readLines(file.path(unpack("good.zip"), "in", "a.txt")), "fish")
+  expect_file_error(unpack("bad.zip"), "outside its folder")
+})

@@ -1,0 +1,120 @@
+keras_file <- function(name) test_path("fixtures", "keras", name)
+
+recorded <- function(name, file = "results.json") {
+  result <- jsonlite::read_json(keras_file(file))[[name]]
+  c(list(x = lapply(result$x, as_array)), lapply(result[-1], as_array))
+}
+
+expect_predicts <- function(model, x, wanted) {
+  testthat::expect_lt(max(abs(predict(model, x) - wanted)), 1e-4)
+}
+
+for (name in c("dense", "convolutional", "recurrent")) {
+  test_that(paste("a", name, "model from Keras predicts the same, and trains on the same"), {
+    result <- recorded(name)
+    model <- load_model(keras_file(paste0(name, ".keras")))
+    expect_predicts(model, result$x, result$before)
+    fit(model, result$x, result$y)
+    expect_predicts(model, result$x, result$after)
+
+    old <- recorded(name, "results-keras2.json")
+    model <- load_model(keras_file(paste0(name, "-keras2.h5")))
+    expect_predicts(model, old$x, old$before)
+    expect_s3_class(model$optimizer, "minnow_optimizer")
+  })
+}
+
+test_that("weights are read from each kind of file", {
+  result <- recorded("convolutional")
+  start <- load_model(keras_file("convolutional.h5"), compile = FALSE)
+  expect_predicts(start, result$x, result$before)
+  for (ending in c(".keras", ".weights.h5", ".h5")) {
+    model <- load_model_weights(clone_model(start), keras_file(paste0("convolutional", ending)))
+    expect_same_weights(model, start)
+    expect_file_error(
+      load_model_weights(regressor(), keras_file(paste0("convolutional", ending))), "weights"
+    )
+  }
+  expect_file_error(load_model(keras_file("convolutional.weights.h5")), "weights only")
+})
+
+test_that("a vocabulary comes along, and a layer that minnow lacks is named", {
+  model <- load_model(keras_file("text.keras"))
+  expect_equal(predict(model, "caf\u00e9 b z"), rbind(c(3, 2, 1)))
+  expect_file_error(load_model(keras_file("noise.keras")), "is a `GaussianNoise`")
+})
+
+# As after Keras has loaded and saved it.
+without_notes <- function(path, change = identity) {
+  member <- read_zip(path)
+  members <- sapply(c("config.json", "model.weights.h5"), member, simplify = FALSE)
+  members$config.json <- charToRaw(change(rawToChar(members$config.json)))
+  write_zip(members, path)
+  path
+}
+
+test_that("a .keras file keeps everything, and Keras's own part of it keeps the model", {
+  path <- withr::local_tempfile(fileext = ".keras")
+  data <- branching_data()
+  model <- branching_model()
+  fit(model, data$x, data$y, batch_size = 5)
+  save_model(model, path)
+  loaded <- load_model(path)
+  expect_identical(predict(loaded, data$x, type = "class"), predict(model, data$x, type = "class"))
+  plain <- load_model(without_notes(path))
+  expect_same_weights(plain, model)
+  expect_identical(environment(plain)$compiled$updates, 3)
+  for (one in c(model, loaded)) fit(one, data$x, data$y, batch_size = 5)
+  expect_same_weights(loaded, model)
+
+  without_notes(path, \(text) sub("Huber", "Tversky", text, fixed = TRUE))
+  expect_warning(uncompiled <- load_model(path), "not compiled.*Tversky")
+  expect_null(uncompiled$optimizer)
+})
+
+test_that("every kind of layer has a class in Keras", {
+  makers <- setdiff(
+    grep("^layer_", getNamespaceExports("minnow"), value = TRUE), keras_layers$maker
+  )
+  expect_setequal(makers, c("layer_input", "layer_cudnn_lstm", "layer_cudnn_gru"))
+})
+
+test_that("checkpoints write Keras's files", {
+  folder <- withr::local_tempdir()
+  model <- regressor()
+  fit(model, noise(4, 3), 1:4, callbacks = c(
+    callback_model_checkpoint(file.path(folder, "{epoch}.keras")),
+    callback_model_checkpoint(file.path(folder, "a.weights.h5"), save_weights_only = TRUE)
+  ))
+  expect_same_weights(load_model(file.path(folder, "1.keras")), model)
+  expect_same_weights(load_model_weights(regressor(), file.path(folder, "a.weights.h5")), model)
+  expect_setequal(dir(folder, all.files = TRUE, no.. = TRUE), c("1.keras", "a.weights.h5"))
+  expect_file_error(save_model_weights(model, file.path(folder, "a.h5")), ".weights.h5")
+})
+
+test_that("a model that Keras would run differently is not written in silence", {
+  path <- withr::local_tempfile(fileext = ".keras")
+  masked <- layer_masking(keras_input(c(3, 1)))
+  input <- masked$node$inputs[[1]]
+  expect_warning(save_model(keras_model(input, layer_global_max_pooling_1d(masked)), path), "mask")
+  apart <- keras_model(input, layer_bidirectional(input, layer_gru(units = 1), NULL))
+  expect_file_error(save_model(apart, path, overwrite = TRUE), "two outputs")
+  expect_length(load_model(path)$layers, 3)
+})
+
+test_that("a damaged file is a file error", {
+  for (name in c("dense.keras", "convolutional.h5")) {
+    bytes <- readBin(keras_file(name), "raw", 1e6)
+    path <- withr::local_tempfile(fileext = sub(".*[.]", ".", name))
+    for (size in c(0, 3, length(bytes) %/% 2)) {
+      writeBin(bytes[seq_len(size)], path)
+      expect_file_error(load_model(path), basename(path))
+    }
+  }
+  bytes <- readBin(keras_file("dense.keras"), "raw", 1e6)
+  path <- withr::local_tempfile(fileext = ".keras")
+  for (at in c(500, 20000)) {
+    writeBin(replace(bytes, at, xor(bytes[at], as.raw(1))), path)
+    expect_file_error(load_model(path), "altered")
+  }
+})

@@ -1,0 +1,29 @@
+"""Checks that Keras predicts and trains on as minnow does, from the files of write_models.R.
+
+    python read_models.py FOLDER
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import keras
+import numpy as np
+
+folder = Path(sys.argv[1])
+worst = 0.0
+for name, result in json.loads((folder / "results.json").read_text()).items():
+    x = [np.array(one, "float32") for one in result["x"]]
+    inputs = x if len(x) > 1 else x[0]
+    model = keras.saving.load_model(folder / f"{name}.keras")
+    got = {"model": model.predict(inputs, verbose=0)}
+    model.fit(inputs, np.array([[0.0], [1], [1]]), verbose=0)
+    got["after"] = model.predict(inputs, verbose=0)
+    model.load_weights(folder / f"{name}.weights.h5")
+    got["weights"] = model.predict(inputs, verbose=0)
+    for stage, values in got.items():
+        wanted = np.array(result["after" if stage == "after" else "before"])
+        error = float(np.max(np.abs(values.ravel() - wanted) / (1 + np.abs(wanted))))
+        worst = max(worst, error)
+        print(f"{name}, {stage}: off by {error:.1e}")
+sys.exit(not worst < 1e-4)

@@ -1,0 +1,80 @@
+# Saves models for Keras, each with inputs and minnow's predictions. read_models.py checks them.
+#   Rscript write_models.R FOLDER
+library(minnow)
+options(keras.verbose = 0)
+set.seed(1)
+noise <- function(...) array(round(rnorm(prod(...)), 2), c(...))
+tokens <- rbind(c(1, 2, 0, 0), c(0, 5, 8, 3), c(4, 0, 4, 1))
+shared <- layer_dense(units = 3, activation = "tanh")
+inner <- keras_input(3)
+base <- keras_model(inner, layer_layer_normalization(layer_dense(inner, 3)))
+ends <- list(keras_input(3), keras_input(2))
+
+cases <- list(
+  dense = list(
+    keras_model_sequential(4) |>
+      adapt(layer_normalization(), noise(9, 4))() |>
+      layer_dense(5, "relu", kernel_regularizer = regularizer_l2(0.1)) |>
+      layer_batch_normalization() |>
+      layer_activation_relu(3, 0.1) |>
+      layer_dense(1, "sigmoid") |>
+      compile("adam", "binary_crossentropy", c("accuracy", metric_auc(), metric_true_positives())),
+    noise(3, 4)
+  ),
+  convolutional = list(
+    keras_model_sequential(c(8, 7, 2)) |>
+      layer_rescaling(c(0.5, 2)) |>
+      layer_zero_padding_2d(list(1:2, 0:1)) |>
+      layer_conv_2d(3, 3, strides = 2, padding = "same", activation = "relu") |>
+      layer_conv_2d_transpose(2, 2, strides = 2) |>
+      layer_max_pooling_2d() |>
+      layer_upsampling_2d() |>
+      layer_average_pooling_2d(3) |>
+      layer_flatten() |>
+      layer_dense(1) |>
+      compile(
+        optimizer_rmsprop(learning_rate_schedule_cosine_decay(0.01, 9), centered = TRUE), "huber"
+      ),
+    noise(3, 8, 7, 2)
+  ),
+  recurrent = list(
+    keras_model_sequential() |>
+      layer_embedding(9, 3, mask_zero = TRUE) |>
+      layer_bidirectional(layer_lstm(units = 2, return_sequences = TRUE)) |>
+      layer_time_distributed(layer_dense(units = 2)) |>
+      layer_simple_rnn(2, return_sequences = TRUE) |>
+      layer_gru(1) |>
+      compile(optimizer_sgd(lr = 0.1, momentum = 0.5, decay = 0.1), "mse", "mae"),
+    tokens
+  ),
+  nested = list(
+    keras_model(
+      ends,
+      layer_dense(
+        layer_concatenate(base(shared(shared(ends[[1]])), training = FALSE), ends[[2]]), 1
+      )
+    ) |>
+      compile("adadelta", "mae"),
+    noise(3, 3), noise(3, 2)
+  ),
+  resnet = list(
+    application_resnet(
+      weights = NULL, input_shape = c(32, 32, 3), classes = 1, classifier_activation = NULL
+    ) |>
+      freeze_weights(to = -2) |>
+      compile(optimizer_adagrad(1e-4), "mae"),
+    noise(3, 32, 32, 3)
+  )
+)
+
+folder <- commandArgs(trailingOnly = TRUE)
+results <- Map(function(name, case) {
+  model <- case[[1]]
+  fit(model, case[-1], c(0, 1, 1), epochs = 3)
+  save_model(model, file.path(folder, paste0(name, ".keras")))
+  save_model_weights(model, file.path(folder, paste0(name, ".weights.h5")))
+  before <- c(predict(model, case[-1]))
+  fit(model, case[-1], c(0, 1, 1), epochs = 1)
+  list(x = case[-1], before = before, after = c(predict(model, case[-1])))
+}, names(cases), cases)
+jsonlite::write_json(results, file.path(folder, "results.json"), digits = NA)
