@@ -13,7 +13,7 @@ split <- length(spots) - 50 * 12
 training <- timeseries_dataset_from_array(
   spots, targets, steps, batch_size = 32, shuffle = TRUE, end_index = split - ahead
 )
-held_out <- timeseries_dataset_from_array(spots, targets, steps, start_index = split - steps + 1)
+held_out <- timeseries_dataset_from_array(spots, targets, steps, start_index = split - steps)
 
 set.seed(1)
 model <- keras_model_sequential() |>
