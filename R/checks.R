@@ -120,7 +120,7 @@ check_dots <- function(..., .known = NULL) {
   unknown <- setdiff(given, .known)
   if (length(unknown) > 0) {
     formal <- setdiff(c(names(formals(sys.function(sys.parent()))), .known), "...")
-    renamed <- c(newdata = "x", alpha = "negative_slope")[unknown[1]]
+    renamed <- c(newdata = "x", alpha = "negative_slope", untar = "extract")[unknown[1]]
     guess <- c(intersect(renamed, formal), formal[utils::adist(unknown[1], formal) <= 2])
     abort_unsupported(unknown[1], if (length(guess) > 0) sprintf("Did you mean `%s`?", guess[1]))
   }

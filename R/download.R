@@ -11,7 +11,8 @@
 #' @param cache_subdir,cache_dir The cache is `file.path(cache_dir, cache_subdir)`. By default
 #'   `cache_dir` is `tools::R_user_dir("minnow", "cache")`, which you can delete at any time.
 #' @param hash_algorithm `"sha256"`, `"md5"`, or `"auto"` to tell from the hash's length.
-#' @param extract Whether to unpack an archive into a folder beside it.
+#' @param extract Whether to unpack an archive into a folder beside it. A new download of the archive
+#'   removes that folder.
 #' @param archive_format `"tar"`, `"zip"`, or `"auto"` to tell from the content.
 #' @param force_download Whether to fetch the file even if it is there.
 #' @return The path of the file, or of the folder that it was unpacked into.
@@ -30,7 +31,7 @@ get_file <- function(fname = NULL, origin = NULL, ..., file_hash = NULL, cache_s
   path <- path.expand(if (grepl("^(/|~|[A-Za-z]:)", fname)) fname else file.path(folder, fname))
   if (check_flag(force_download) || !is_cached(path, file_hash, hash_algorithm)) {
     download(origin, path, function(file) is_cached(file, file_hash, hash_algorithm))
-    unlink(unpacked_folder(path), recursive = TRUE)
+    if (was_unpacked(path)) unlink(unpacked_folder(path), recursive = TRUE, expand = FALSE)
   }
   if (check_flag(extract)) unpack_archive(path, archive_format) else path
 }
@@ -84,15 +85,23 @@ shows_downloads <- function() {
   check_verbose(getOption("keras.verbose", "auto")) > 0 && !isTRUE(getOption("knitr.in.progress"))
 }
 
-unpacked_folder <- function(path) paste0(sub("\\.(zip|tgz|tar(\\.\\w+)?)$", "", path), "_extracted")
+unpacked_folder <- function(path) paste0(path, "_extracted")
+
+# Tells our folders from the user's.
+unpacked_mark <- ".unpacked-by-minnow"
+
+was_unpacked <- function(path) file.exists(file.path(unpacked_folder(path), unpacked_mark))
 
 unpack_archive <- function(path, format) {
   folder <- unpacked_folder(path)
-  if (dir.exists(folder)) {
+  if (was_unpacked(path)) {
     return(folder)
   }
+  if (file.exists(folder)) {
+    abort_file(sprintf("Can't unpack into '%s', which exists.", folder), "Move it out of the way.")
+  }
   partial <- tempfile(".minnow-", dirname(path))
-  on.exit(unlink(partial, recursive = TRUE))
+  on.exit(unlink(partial, recursive = TRUE, expand = FALSE))
   with_file_errors(path, {
     zipped <- format == "zip" || (
       format == "auto" && identical(readBin(path, "raw", 2), charToRaw("PK"))
@@ -102,6 +111,7 @@ unpack_archive <- function(path, format) {
       stop("It has a path outside its folder.")
     }
     if (zipped) utils::unzip(path, exdir = partial) else utils::untar(path, exdir = partial)
+    file.create(file.path(partial, unpacked_mark))
     file.rename(partial, folder)
   })
   folder

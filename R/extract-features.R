@@ -6,7 +6,8 @@
 #'
 #' @param model The base.
 #' @param x An image [data set][image_dataset_from_directory()], an array of images, or a folder
-#'   with a subfolder for each class. A folder is read at the model's size, or else at 224 x 224.
+#'   with a subfolder for each class, or with none. A folder is read at the model's size, or else at
+#'   224 x 224. A data set that augments gives other features each time.
 #' @param ... Passed on to [predict()][predict.minnow_model()].
 #' @return An array with a row for each image, in the order of the data set's `file_paths`, and `NA`
 #'   for one that was skipped. If the images have labels, they are in its attribute `"labels"`: a
@@ -28,10 +29,13 @@ extract_features <- function(model, x, ...) {
     }
     x <- image_dataset_from_directory(
       x, image_size = replace(shape, is.na(shape), 224), verbose = FALSE,
+      labels = if (length(list.dirs(x, recursive = FALSE)) > 0) "inferred",
       color_mode = c("grayscale", NA, "rgb", "rgba")[shape[3]]
     )
   }
   features <- predict(model, x, ...)
-  if (inherits(x, "minnow_images")) attr(features, "labels") <- labels_of(x)
+  if (inherits(x, "minnow_images")) {
+    attr(features, "labels") <- utils::head(labels_of(x), NROW(features))
+  }
   features
 }

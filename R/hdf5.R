@@ -19,6 +19,9 @@ read_hdf5 <- function(path, read) {
     },
     error = function(error) {
       if (grepl("HDF5-API", conditionMessage(error))) stop("Its HDF5 data is damaged or cut short.")
+      if (grepl("unknown encoding mask", conditionMessage(error))) {
+        stop("It has a name that is not ASCII, which hdf5r can't read.\nSave it as a .keras file.")
+      }
       stop(error)
     }
   )
@@ -70,12 +73,17 @@ fill_hdf5 <- function(file, arrays) {
     values <- arrays[[path]]$values
     type <- hdf5r::h5types[[if (is.raw(values)) "H5T_IEEE_F32LE" else "H5T_STD_I64LE"]]
     if (is.raw(values)) values <- readBin(values, "double", length(values) / 4, size = 4)
-    space <- if (length(shape) == 0) {
-      hdf5r::H5S$new("scalar")
+    storage <- hdf5r::H5P_DATASET_CREATE$new()
+    if (length(shape) == 0) {
+      space <- hdf5r::H5S$new("scalar")
     } else {
-      hdf5r::H5S$new(dims = rev(shape), maxdims = rev(shape))
+      space <- hdf5r::H5S$new(dims = rev(shape), maxdims = rev(shape))
+      # Only a chunk can have a checksum.
+      storage$set_chunk(rev(shape))$set_fletcher32()
     }
-    data <- file$create_dataset(path, dtype = type, space = space, chunk_dims = NULL)
+    data <- file$create_dataset(
+      path, dtype = type, space = space, chunk_dims = NULL, dataset_create_pl = storage
+    )
     data$write_low_level(values)
     data$close()
   }

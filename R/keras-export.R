@@ -9,19 +9,22 @@ to_keras <- function(state) {
   )
 }
 
-# Keras numbers a layer's calls across all models, and so miswires such a file.
-check_not_shared_by_models <- function(model) {
-  uses <- unlist(lapply(parts_of(model), function(part) unique(part$layers)))
-  uses <- Filter(function(layer) layer$kind != "input", uses)
-  if (anyDuplicated(uses)) {
+check_loadable_by_keras <- function(model) {
+  refuse <- function(part, fault) {
     abort_file(
-      sprintf(
-        "Layer '%s' is in two nested models, which Keras can't load.",
-        uses[[anyDuplicated(uses)]]$name
-      ),
+      sprintf("Layer '%s' %s, which Keras can't load.", part$name, fault),
       "Use a \".safetensors\" path."
     )
   }
+  for (part in parts_of(model)) {
+    if (grepl("/", part$name, fixed = TRUE)) refuse(part, "has a slash in its name")
+    again <- anyDuplicated(part$layers)
+    if (again > 0) refuse(part$layers[[again]], "is in a sequential model twice")
+  }
+  # Keras numbers a layer's calls across all models, and so miswires such a file.
+  uses <- unlist(lapply(parts_of(model), `[[`, "layers"))
+  uses <- Filter(function(layer) layer$kind != "input", uses)
+  if (anyDuplicated(uses)) refuse(uses[[anyDuplicated(uses)]], "is in two nested models")
 }
 
 batch_shape <- function(shape) c(list(NULL), lapply(shape, function(axis) if (!is.na(axis)) axis))
@@ -44,7 +47,8 @@ functional_to_keras <- function(model) {
   history <- function(tensor, at_end = FALSE) {
     layer <- tensor$node$layer
     skipped <- at_end && layer$kind == "functional"
-    list(layer$name, position_of(tensor$node, calls_of(layer)) - 1 + skipped, tensor$port - 1)
+    port <- match(tensor$port, keras_order(layer$outputs), tensor$port)
+    list(layer$name, position_of(tensor$node, calls_of(layer)) - 1 + skipped, port - 1)
   }
   call_to_keras <- function(node) {
     tensors <- lapply(unname(node$inputs), function(tensor) {
@@ -59,7 +63,7 @@ functional_to_keras <- function(model) {
       kwargs = if (isFALSE(node$training)) list(training = FALSE) else no_settings
     )
   }
-  layers <- lapply(model$layers, function(layer) {
+  layers <- lapply(layers_for_keras(model), function(layer) {
     input <- position_of(layer, lapply(model$inputs, function(tensor) tensor$node$layer))
     object <- if (is.na(input)) to_keras(layer) else input_to_keras(model, input)
     calls <- if (is.na(input)) lapply(calls_of(layer), call_to_keras) else list()
@@ -149,8 +153,6 @@ warn_of_masks <- function(model) {
     }
     drops <- grepl("^(conv|flatten|reshape|global_)", layer$kind) ||
       isFALSE(config$return_sequences)
-    masked <- c(
-      masked, layer$kind == "masking" || isTRUE(config$mask_zero) || (gets_mask && !drops)
-    )
+    masked <- c(masked, makes_mask(layer) || (gets_mask && !drops))
   }
 }

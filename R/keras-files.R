@@ -2,7 +2,11 @@
 
 is_keras_path <- function(path) is.character(path) && grepl("\\.(keras|h5|hdf5)$", path, TRUE)
 
-is_zip_path <- function(path) grepl("\\.keras$", path, TRUE)
+# A file that has been renamed shows by its first bytes.
+is_keras_file <- function(path) {
+  is_keras_path(path) || (is.character(path) && file.access(path, 4) == 0 && !dir.exists(path) &&
+    list(readBin(path, "raw", 4)) %in% lapply(c("PK\003\004", "\x89HDF"), charToRaw))
+}
 
 # Whether a model, or its weights alone, can be written there.
 check_keras_destination <- function(path, weights_only) {
@@ -17,39 +21,6 @@ check_keras_destination <- function(path, weights_only) {
     )
   }
   need_hdf5()
-}
-
-# Each layer with the `path` of its group. Keras names that by class, and not by the layer's name.
-keras_groups <- function(state, path = "", seen = new.env()) {
-  if (!is.na(position_of(state, seen$states))) {
-    return(list())
-  }
-  seen$states <- c(seen$states, state)
-  if (!is_model_state(state)) {
-    return(list(list(layer = state, path = path)))
-  }
-  kinds <- vapply(state$layers, function(layer) {
-    if (isTRUE(layer$config$time_distributed)) "time_distributed" else layer$kind
-  }, "")
-  groups <- paste0(path, "layers/", make.unique(kinds, "_"), "/", recycle0 = TRUE)
-  do.call(c, c(list(list()), Map(keras_groups, state$layers, groups, list(seen))))
-}
-
-# The path of each weight, in the order of weight_entries().
-keras_paths <- function(state) {
-  as.character(unlist(lapply(keras_groups(state), function(group) {
-    layer <- group$layer
-    within <- if (layer$kind == "bidirectional") {
-      c("forward_layer/cell/", "backward_layer/cell/")
-    } else {
-      paste0(
-        "", if (layer$kind %in% cell_kinds) "cell/",
-        if (isTRUE(layer$config$time_distributed)) "layer/"
-      )
-    }
-    numbers <- seq_len(length(layer$weights) / length(within)) - 1
-    paste0(group$path, rep(within, each = length(numbers)), "vars/", numbers, recycle0 = TRUE)
-  })))
 }
 
 keras_arrays <- function(state) {
@@ -74,9 +45,9 @@ keras_notes_format <- 1
 write_keras_model <- function(model, path) {
   check_built(model)
   own <- describe_model(model)$description
-  check_not_shared_by_models(model)
+  check_loadable_by_keras(model)
   config <- to_keras(model)
-  config$compile_config <- compile_to_keras(model$compiled)
+  config$compile_config <- compile_to_keras(model$compiled, names(model$outputs))
   warn_of_masks(model)
   # Keras passes over this part, which keeps what its own format has no place for.
   own$compiled$slots <- NULL
@@ -98,7 +69,7 @@ parse_member <- function(bytes) {
 with_keras_file <- function(path, read) {
   need_hdf5()
   with_file_errors(path, {
-    if (!utils::file_test("-f", path)) stop("There is no such file.")
+    check_is_file(path)
     # Before Keras 3, a file of either name could be plain HDF5.
     if (identical(readBin(path, "raw", 2), charToRaw("PK"))) {
       read_keras_archive(path, read)
@@ -198,44 +169,15 @@ restore_training <- function(found, file) {
   NULL
 }
 
-# For each of the weights of `state`, its `shape` in the file and a function for its `values`.
-stored_keras_weights <- function(state, file) {
-  root <- if (hdf5_has(file, "model_weights")) file[["model_weights"]] else file
-  old <- any(startsWith(hdf5r::h5attr_names(root), "layer_names"))
-  lapply(if (old) old_keras_paths(state, root) else keras_paths(state), function(path) {
-    stored <- hdf5_array(root, path)
-    if (length(stored$shape) == 0) stored$shape <- 1
-    stored
-  })
-}
-
-# Old files list the layers that have weights in order, and within each, the trained ones first.
-old_keras_paths <- function(state, root) {
-  stored <- lapply(hdf5_names(root, "layer_names"), function(name) {
-    paste0(name, "/", hdf5_names(root[[name]], "weight_names"), recycle0 = TRUE)
-  })
-  stored <- stored[lengths(stored) > 0]
-  groups <- Filter(length, lapply(unique(state$layers), weight_entries))
-  if (!identical(lengths(stored), lengths(groups))) {
-    stop("Its layers do not have the model's weights.")
-  }
-  listed <- unlist(
-    lapply(groups, function(group) group[order(!vapply(group, is_trained, NA))]), FALSE
-  )
-  vapply(weight_entries(state), function(entry) unlist(stored)[slot_place(listed, entry)], "")
-}
-
 read_keras_weights <- function(state, path) {
   with_keras_file(path, function(file, member) {
     wanted <- weight_entries(state)
-    if (hdf5_has(file, "layers")) {
-      held <- grep("/vars/[0-9]+$", file[["layers"]]$ls(recursive = TRUE)$name)
-      if (length(held) != length(wanted)) {
-        stop(
-          sprintf(
-            "It has %s, but the model has %d.", counted(length(held), "weight"), length(wanted)
-          )
-        )
+    if (hdf5_has(file, layers_group(file))) {
+      paths <- file[[layers_group(file)]]$ls(recursive = TRUE)$name
+      # A nested model that was compiled has state of its own.
+      held <- sum(grepl("/vars/[0-9]+$", paths) & !grepl("/_?(optimizer|\\w*metrics)/", paths))
+      if (held != length(wanted)) {
+        stop(sprintf("It has %s, but the model has %d.", counted(held, "weight"), length(wanted)))
       }
     }
     Map(function(stored, entry) {

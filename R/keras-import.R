@@ -109,7 +109,7 @@ functional_from_keras <- function(config, shared) {
   config$layers <- without_mask_operations(config$layers)
   layers <- lapply(config$layers, from_keras, shared)
   names(layers) <- vapply(config$layers, function(object) object$name %||% object$config$name, "")
-  waiting <- lapply(config$layers, function(object) lapply(object$inbound_nodes, call_from_keras))
+  waiting <- lapply(config$layers, calls_from_keras)
   results <- lapply(layers, function(layer) if (layer$kind == "input") list(tensors_of(layer$node)))
   firsts <- first_call_numbers(config, layers, waiting)
   find <- function(reference, first = firsts$inbound) {
@@ -124,9 +124,7 @@ functional_from_keras <- function(config, shared) {
       call <- waiting[[i]][[1]]
       inputs <- lapply(call$inputs, find)
       if (any(vapply(inputs, is.null, NA))) next
-      node <- connect(layers[[i]], inputs)
-      if (isFALSE(call$training)) node$training <- FALSE
-      results[[i]] <- c(results[[i]], list(results_of(node)))
+      results[[i]] <- c(results[[i]], list(repeat_call(call, layers[[i]], inputs)))
       waiting[[i]] <- waiting[[i]][-1]
     }
     if (sum(lengths(waiting)) == before) stop("Its layers do not connect.")
@@ -144,14 +142,35 @@ functional_from_keras <- function(config, shared) {
   model
 }
 
+# Gives the results in Keras's order.
+repeat_call <- function(call, layer, inputs) {
+  declared <- names(layer$inputs)
+  if (is.null(names(inputs)) && length(inputs) == length(declared)) {
+    names(inputs) <- declared[keras_order(layer$inputs)]
+  }
+  if (call$masked && !follows_mask_maker(inputs)) {
+    stop(sprintf("Its layer '%s' is given a `mask` of its own, which minnow can't do.", layer$name))
+  }
+  node <- connect(layer, inputs)
+  if (isFALSE(call$training)) node$training <- FALSE
+  results <- results_of(node)
+  results[keras_order(results)]
+}
+
+follows_mask_maker <- function(tensors) {
+  nodes <- walk_graph(lapply(unname(tensors), `[[`, "node"))$nodes
+  any(vapply(unlist(lapply(nodes, function(node) parts_of(node$layer))), makes_mask, NA))
+}
+
+makes_mask <- function(layer) layer$kind == "masking" || isTRUE(layer$config$mask_zero)
+
 # Keras 3 lists the arithmetic of masks among the layers. Here masks follow from the layers alone.
 without_mask_operations <- function(objects) {
   of_masks <- c(
     "NotEqual", "Any", "LogicalOr", "ExpandDims", "ZerosLike", "OnesLike", "Squeeze", "Cast"
   )
   is_operation <- vapply(objects, function(object) {
-    isTRUE(startsWith(object$module %||% "", "keras.src.ops")) &&
-      object$class_name %in% c(of_masks, "Concatenate")
+    is.null(object$config$trainable) && object$class_name %in% c(of_masks, "Concatenate")
   }, NA)
   read <- lapply(objects[!is_operation], function(object) {
     lapply(object$inbound_nodes, function(node) lapply(call_from_keras(node)$inputs, `[[`, 1))
@@ -167,21 +186,31 @@ call_from_keras <- function(node) {
     if (is_string(node[[1]])) node <- list(node)
     call <- list(inputs = lapply(node, `[`, 1:3), options = node[[1]][4][[1]], old = TRUE)
   } else {
-    references <- function(x) {
-      if (!is.list(x)) {
-        return(list())
-      }
-      history <- if (!is.null(names(x))) x[["config"]][["keras_history"]]
-      if (is.null(history)) do.call(c, unname(lapply(x, references))) else list(history)
-    }
-    call <- list(inputs = references(node$args), options = node$kwargs)
+    call <- list(inputs = references_in(node$args), options = node$kwargs)
   }
   options <- compact(as.list(call$options))
   refused <- setdiff(names(options), c("mask", if (!isTRUE(options$training)) "training"))
   if (length(refused) > 0) {
     stop(sprintf("A layer is called with `%s`, which minnow can't do.", refused[1]))
   }
-  c(call, list(training = options$training))
+  masked <- any(grepl("keras_history", names(unlist(options$mask)), fixed = TRUE))
+  c(call, list(training = options$training, masked = masked))
+}
+
+# A constant gives an NA.
+references_in <- function(x) {
+  if (!is.list(x) || (!is.null(x$class_name) && x$class_name != "__keras_tensor__")) {
+    return(list(NA))
+  }
+  if (is.null(x$class_name)) do.call(c, lapply(x, references_in)) else list(x$config$keras_history)
+}
+
+calls_from_keras <- function(object) {
+  calls <- lapply(object$inbound_nodes, call_from_keras)
+  if (anyNA(unlist(lapply(calls, `[[`, "inputs")))) {
+    stop(sprintf("Its `%s` is called with a constant, which minnow can't do.", object$class_name))
+  }
+  calls
 }
 
 # Keras counts a nested functional model's own graph as its first call: always in keras 2, and in

@@ -32,12 +32,13 @@ compile_from_keras <- function(model, config) {
 }
 
 # NULL if Keras lacks a loss or a metric.
-compile_to_keras <- function(compiled) {
+compile_to_keras <- function(compiled, output_names) {
   heads <- compiled$heads
   scores <- c(lapply(heads, `[[`, "loss"), lapply(metrics_of(heads), `[[`, "config"))
   if (is.null(compiled) || "quantile" %in% vapply(scores, `[[`, "", "kind")) {
     return(NULL)
   }
+  names(heads) <- output_names
   by_head <- function(weighted) {
     lists <- lapply(heads, function(head) {
       lapply(Filter(function(metric) metric$weighted == weighted, head$metrics), metric_to_keras)
@@ -90,7 +91,8 @@ optimizer_to_keras <- function(optimizer) {
 }
 
 # Keras's variables after the count and the rate, each as a `slot` and the place of its `weight`.
-keras_slots <- function(optimizer, entries) {
+keras_slots <- function(model, entries) {
+  optimizer <- model$compiled$optimizer
   groups <- switch(optimizer$kind,
     sgd = if (optimizer$momentum != 0) "momentum",
     adam = c(list(c("momentum", "velocity")), if (optimizer$amsgrad) "velocity_hat"),
@@ -101,7 +103,7 @@ keras_slots <- function(optimizer, entries) {
     adagrad = "accumulator",
     adadelta = list(c("accumulated_grad", "accumulated_delta_var"))
   )
-  trained <- which(vapply(entries, is_trained, NA))
+  trained <- intersect(keras_weight_order(model, entries), which(vapply(entries, is_trained, NA)))
   do.call(rbind, c(
     list(data.frame(slot = character(), weight = integer())),
     lapply(
@@ -115,7 +117,7 @@ optimizer_arrays <- function(model) {
   entries <- weight_entries(model)
   stored <- slots_by_weight(model$compiled$slots, entries)
   floats <- function(values) writeBin(as.double(values), raw(), size = 4)
-  slots <- keras_slots(optimizer, entries)
+  slots <- keras_slots(model, entries)
   arrays <- c(
     list(list(values = model$compiled$updates)),
     if (is.null(c(optimizer$schedule, optimizer$decay))) {
@@ -132,7 +134,7 @@ optimizer_arrays <- function(model) {
 # State for other weights, as after freezing without compiling, is left out, as Keras leaves it.
 restore_optimizer <- function(model, file) {
   entries <- weight_entries(model)
-  slots <- keras_slots(model$compiled$optimizer, entries)
+  slots <- keras_slots(model, entries)
   count <- if (hdf5_has(file, "optimizer/vars")) length(names(file[["optimizer/vars"]])) else 0
   first <- count - nrow(slots)
   if (!first %in% 1:2) {

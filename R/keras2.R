@@ -1,6 +1,7 @@
 #' Spellings from keras 2
 #'
-#' Scripts that were written for the keras package run as they are.
+#' These let most scripts that were written for the keras package run as they are. A script that
+#' writes `.h5` models needs a path that [save_model()] takes.
 #'
 #' | keras 2 | Stands for |
 #' |---|---|
@@ -14,6 +15,7 @@
 #' | `predict_classes()` | `predict(type = "class")`, but always as numbers from 0 |
 #' | `bidirectional()`, `time_distributed()` | [layer_bidirectional()], [layer_time_distributed()] |
 #' | `layer_cudnn_lstm()`, `layer_cudnn_gru()` | [layer_lstm()], [layer_gru()], on any device |
+#' | `load_model_hdf5()`, `load_model_weights_hdf5()` | [load_model()], [load_model_weights()] |
 #' | `k_clear_session()` | [clear_session()] |
 #'
 #' Where defaults differ, keras3's win: `fit()` trains for 1 epoch and not 10, and Adadelta's rate
@@ -22,6 +24,7 @@
 #'
 #' @param object A model, or for a layer, what [layer_dense()] takes.
 #' @param x,batch_size As in [predict()][predict.minnow_model()].
+#' @param filepath As in [load_model_weights()].
 #' @param layer,units As in [layer_bidirectional()] and [layer_lstm()].
 #' @param generator A [data set][image_dataset_from_directory()] or a [generator][minnow-data].
 #' @param steps_per_epoch,validation_steps,steps Numbers of batches. A fraction is dropped.
@@ -115,6 +118,14 @@ layer_cudnn_lstm <- function(object, units, ...) {
 #' @rdname keras2
 #' @export
 layer_cudnn_gru <- function(object, units, ...) keras2_layer(object, layer_gru(units = units, ...))
+
+#' @rdname keras2
+#' @export
+load_model_hdf5 <- function(filepath, ...) load_model(filepath, ...)
+
+#' @rdname keras2
+#' @export
+load_model_weights_hdf5 <- function(object, filepath, ...) load_model_weights(object, filepath, ...)
 
 #' @rdname keras2
 #' @export

@@ -38,7 +38,7 @@ write_safetensors <- function(contents, path) {
 # `tensor(name, shape)` reads one tensor. Whatever goes wrong is a minnow_file_error.
 read_safetensors <- function(source, build) {
   with_file_errors(source, {
-    if (!is.raw(source) && !utils::file_test("-f", source)) stop("There is no such file.")
+    if (!is.raw(source)) check_is_file(source)
     size <- if (is.raw(source)) length(source) else file.size(source)
     connection <- if (is.raw(source)) {
       rawConnection(source)
@@ -132,4 +132,9 @@ tensor_range <- function(header, name, shape, start, size) {
     isTRUE(all(length(range) == 2, diff(range) == 4 * prod(shape), range >= start, range <= size))
   if (!sound) stop(sprintf("Its tensor '%s' is missing or has the wrong size.", name))
   range
+}
+
+check_is_file <- function(path) {
+  if (dir.exists(path)) stop("It is a folder.\nIf it is from Keras, save it there as a .keras file.")
+  if (!file.exists(path)) stop("There is no such file.")
 }

@@ -16,11 +16,15 @@
 #'
 #' @section Keras's files:
 #' With the hdf5r package, a path that ends in `.keras`, or for weights in `.weights.h5`, is Keras
-#' 3's own format, in both directions and with the optimizer's state. Writes are as safe as above,
-#' and a `.keras` file from minnow also keeps all that a safetensors file does. Older `.h5` files
-#' are read, and their optimizer starts afresh. A layer or a setting that minnow lacks is refused by
-#' name. If it lacks only the loss, a metric or the optimizer, you get the model uncompiled, with a
-#' warning.
+#' 3's own format, in both directions. Writes are as safe as above, and a `.keras` file from minnow
+#' also keeps all that a safetensors file does. A `.weights.h5` file has the optimizer's state for
+#' Keras to use, which `load_model_weights()` leaves. Older `.h5` files are read, and their
+#' optimizer starts afresh. Keras gives its `.h5` files no checksum, so a weight that was altered in
+#' one of those goes unnoticed.
+#'
+#' A layer or a setting that minnow lacks is refused by name. One is `"hard_sigmoid"`, the default
+#' for recurrent layers before Keras 2.3. If it lacks only the loss, a metric or the optimizer, you
+#' get the model uncompiled, with a warning.
 #'
 #' @param model A model. For `load_model()`, a path, or the bytes from `save_model(filepath =
 #'   NULL)`.
@@ -64,7 +68,7 @@ load_model <- function(model, custom_objects = NULL, compile = TRUE, safe_mode =
   require_defaults(custom_objects = NULL)
   check_flag(compile)
   source <- if (is.raw(model)) model else check_model_path(model)
-  if (is_keras_path(source)) {
+  if (is_keras_file(source)) {
     return(handle_of(read_keras_model(source, compile)))
   }
   handle_of(read_safetensors(source, function(...) build_model(..., compile = compile)))
@@ -93,7 +97,7 @@ load_model_weights <- function(model, filepath, skip_mismatch = FALSE, ...) {
   state <- state_of(model)
   check_built(state)
   path <- check_model_path(filepath)
-  stored <- if (is_keras_path(path)) {
+  stored <- if (is_keras_file(path)) {
     read_keras_weights(state, path)
   } else {
     read_safetensors(path, build_weights)

@@ -17,7 +17,8 @@
 
 # All is checked before anything is assigned.
 unpacked <- function(pattern, value) {
-  if (is.name(pattern)) {
+  # zeallot's `...rest` would otherwise pass for a name.
+  if (is.name(pattern) && !startsWith(as.character(pattern), "...")) {
     return(if (!identical(pattern, quote(.))) stats::setNames(list(value), as.character(pattern)))
   }
   if (!is.call(pattern) || !identical(pattern[[1]], quote(c))) {

@@ -10,7 +10,8 @@ extract_features(model, x, ...)
 \item{model}{The base.}
 
 \item{x}{An image \link[=image_dataset_from_directory]{data set}, an array of images, or a folder
-with a subfolder for each class. A folder is read at the model's size, or else at 224 x 224.}
+with a subfolder for each class, or with none. A folder is read at the model's size, or else at
+224 x 224. A data set that augments gives other features each time.}
 
 \item{...}{Passed on to \link[=predict.minnow_model]{predict()}.}
 }

@@ -10,6 +10,8 @@
 \alias{time_distributed}
 \alias{layer_cudnn_lstm}
 \alias{layer_cudnn_gru}
+\alias{load_model_hdf5}
+\alias{load_model_weights_hdf5}
 \alias{k_clear_session}
 \title{Spellings from keras 2}
 \usage{
@@ -62,6 +64,10 @@ layer_cudnn_lstm(object, units, ...)
 
 layer_cudnn_gru(object, units, ...)
 
+load_model_hdf5(filepath, ...)
+
+load_model_weights_hdf5(object, filepath, ...)
+
 k_clear_session()
 }
 \arguments{
@@ -97,12 +103,15 @@ Classes left out have the weight 1.}
 \item{x, batch_size}{As in \link[=predict.minnow_model]{predict()}.}
 
 \item{layer, units}{As in \code{\link[=layer_bidirectional]{layer_bidirectional()}} and \code{\link[=layer_lstm]{layer_lstm()}}.}
+
+\item{filepath}{As in \code{\link[=load_model_weights]{load_model_weights()}}.}
 }
 \value{
 What the function that each stands for returns.
 }
 \description{
-Scripts that were written for the keras package run as they are.
+These let most scripts that were written for the keras package run as they are. A script that
+writes \code{.h5} models needs a path that \code{\link[=save_model]{save_model()}} takes.
 }
 \details{
 \tabular{ll}{
@@ -117,6 +126,7 @@ Scripts that were written for the keras package run as they are.
    \code{predict_classes()} \tab \code{predict(type = "class")}, but always as numbers from 0 \cr
    \code{bidirectional()}, \code{time_distributed()} \tab \code{\link[=layer_bidirectional]{layer_bidirectional()}}, \code{\link[=layer_time_distributed]{layer_time_distributed()}} \cr
    \code{layer_cudnn_lstm()}, \code{layer_cudnn_gru()} \tab \code{\link[=layer_lstm]{layer_lstm()}}, \code{\link[=layer_gru]{layer_gru()}}, on any device \cr
+   \code{load_model_hdf5()}, \code{load_model_weights_hdf5()} \tab \code{\link[=load_model]{load_model()}}, \code{\link[=load_model_weights]{load_model_weights()}} \cr
    \code{k_clear_session()} \tab \code{\link[=clear_session]{clear_session()}} \cr
 }
 

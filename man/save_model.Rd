@@ -56,11 +56,15 @@ that file whole. A killed process may leave a hidden \verb{.minnow-*.tmp} file b
 \section{Keras's files}{
 
 With the hdf5r package, a path that ends in \code{.keras}, or for weights in \code{.weights.h5}, is Keras
-3's own format, in both directions and with the optimizer's state. Writes are as safe as above,
-and a \code{.keras} file from minnow also keeps all that a safetensors file does. Older \code{.h5} files
-are read, and their optimizer starts afresh. A layer or a setting that minnow lacks is refused by
-name. If it lacks only the loss, a metric or the optimizer, you get the model uncompiled, with a
-warning.
+3's own format, in both directions. Writes are as safe as above, and a \code{.keras} file from minnow
+also keeps all that a safetensors file does. A \code{.weights.h5} file has the optimizer's state for
+Keras to use, which \code{load_model_weights()} leaves. Older \code{.h5} files are read, and their
+optimizer starts afresh. Keras gives its \code{.h5} files no checksum, so a weight that was altered in
+one of those goes unnoticed.
+
+A layer or a setting that minnow lacks is refused by name. One is \code{"hard_sigmoid"}, the default
+for recurrent layers before Keras 2.3. If it lacks only the loss, a metric or the optimizer, you
+get the model uncompiled, with a warning.
 }
 
 \examples{

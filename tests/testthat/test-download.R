@@ -28,3 +28,21 @@ test_that("an archive is unpacked, unless it reaches outside its folder", {
   expect_identical(readLines(file.path(unpack("good.zip"), "in", "a.txt")), "fish")
   expect_file_error(unpack("bad.zip"), "outside its folder")
 })
+
+test_that("only a folder that was unpacked from that very archive is reused or removed", {
+  served <- withr::local_tempdir()
+  cache <- withr::local_tempdir()
+  for (name in c("a.zip", "a")) write_zip(list(name = charToRaw(name)), file.path(served, name))
+  server <- local_server(served)
+  fetch <- function(name, ...) {
+    suppressMessages(get_file(file.path(cache, name), file.path(server, name), ...))
+  }
+  own <- file.path(cache, "a_extracted")
+  dir.create(own)
+  fetch("a")
+  expect_true(dir.exists(own))
+  expect_file_error(fetch("a", extract = TRUE), "out of the way")
+  expect_identical(readChar(file.path(fetch("a.zip", extract = TRUE), "name"), 9), "a.zip")
+  write_zip(list(new = raw(1)), file.path(served, "a.zip"))
+  expect_identical(dir(fetch("a.zip", extract = TRUE, force_download = TRUE)), "new")
+})

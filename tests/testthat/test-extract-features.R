@@ -36,6 +36,9 @@ test_that("a head on features learns what a head on the frozen base does", {
     attr(extract_features(base, dirname(dirname(images$file_paths[1]))), "labels"),
     gl(2, 5, labels = c("cat", "dog"))
   )
+  expect_identical(nrow(extract_features(base, dirname(images$file_paths[1]))), 5L)
+  some <- extract_features(base, images, steps = 1)
+  expect_length(attr(some, "labels"), nrow(some))
 })
 
 test_that("frozen layers take no gradient or optimizer memory", {

@@ -44,6 +44,20 @@ test_that("a vocabulary comes along, and a layer that minnow lacks is named", {
   expect_file_error(load_model(keras_file("noise.keras")), "is a `GaussianNoise`")
 })
 
+test_that("a call that minnow would compute differently is refused", {
+  expect_file_error(load_model(keras_file("constant.keras")), "`Add` is called with a constant")
+  expect_file_error(load_model(keras_file("own-mask.keras")), "`mask` of its own")
+})
+
+test_that("an old file may have a mask and any ending, and if it can't be read, the cause is named", {
+  result <- recorded("masked", "results-special.json")
+  path <- withr::local_tempfile(fileext = ".model")
+  file.copy(keras_file("masked.h5"), path)
+  expect_predicts(load_model_hdf5(path), result$x, result$y)
+  expect_file_error(load_model(tempdir()), "is a folder")
+  expect_file_error(load_model(keras_file("accent.h5")), "not ASCII")
+})
+
 # As after Keras has loaded and saved it.
 without_notes <- function(path, change = identity) {
   member <- read_zip(path)
@@ -62,7 +76,7 @@ test_that("a .keras file keeps everything, and Keras's own part of it keeps the 
   loaded <- load_model(path)
   expect_identical(predict(loaded, data$x, type = "class"), predict(model, data$x, type = "class"))
   plain <- load_model(without_notes(path))
-  expect_same_weights(plain, model)
+  expect_identical(lapply(predict(plain, data$x), c), lapply(predict(model, data$x), c))
   expect_identical(environment(plain)$compiled$updates, 3)
   for (one in c(model, loaded)) fit(one, data$x, data$y, batch_size = 5)
   expect_same_weights(loaded, model)
@@ -70,6 +84,36 @@ test_that("a .keras file keeps everything, and Keras's own part of it keeps the 
   without_notes(path, \(text) sub("Huber", "Tversky", text, fixed = TRUE))
   expect_warning(uncompiled <- load_model(path), "not compiled.*Tversky")
   expect_null(uncompiled$optimizer)
+})
+
+test_that("named inputs and outputs count in the order of their names, as in Keras", {
+  result <- recorded("named", "results-special.json")
+  expect_heads <- function(model) {
+    expect_equal(predict(model, result$x)[c("p", "q")], result[c("p", "q")], tolerance = 1e-4)
+  }
+  expect_heads(load_model(keras_file("named.keras")))
+
+  ends <- list(z = keras_input(2), a = keras_input(2))
+  base <- keras_model(ends, list(y = layer_dense(ends$z, 2), b = layer_dense(ends$a, 2)))
+  x <- keras_input(2)
+  both <- base(list(z = x, a = layer_activation(x, "tanh")))
+  model <- keras_model(x, list(q = layer_dense(both$y, 1), p = layer_dense(both$b, 1)))
+  expect_heads(load_model_weights_hdf5(model, keras_file("named.weights.h5")))
+
+  path <- withr::local_tempfile(fileext = ".keras")
+  save_model(compile(model, "adam", list(q = "mae", p = "mse")), path)
+  expect_heads(load_model(without_notes(path)))
+  losses <- parse_member(read_zip(path)("config.json"))$compile_config$loss
+  expect_identical(losses$q$class_name, "MeanAbsoluteError")
+})
+
+test_that("the layout of Keras 2.13 is read", {
+  path <- withr::local_tempfile(fileext = ".weights.h5")
+  model <- save_model_weights(regressor(), path)
+  file <- hdf5r::H5File$new(path, "r+")
+  file$link_move_from(file, "layers", "_layer_checkpoint_dependencies")
+  file$close_all()
+  expect_same_weights(load_model_weights(clone_model(model), path), model)
 })
 
 test_that("every kind of layer has a class in Keras", {
@@ -99,6 +143,10 @@ test_that("a model that Keras would run differently is not written in silence", 
   expect_warning(save_model(keras_model(input, layer_global_max_pooling_1d(masked)), path), "mask")
   apart <- keras_model(input, layer_bidirectional(input, layer_gru(units = 1), NULL))
   expect_file_error(save_model(apart, path, overwrite = TRUE), "two outputs")
+  twice <- layer_dense(units = 1)
+  expect_file_error(save_model(twice(twice(keras_model_sequential(1))), path, TRUE), "twice")
+  slashed <- layer_dense(keras_model_sequential(1), 1, name = "a/b")
+  expect_file_error(save_model(slashed, path, TRUE), "slash")
   expect_length(load_model(path)$layers, 3)
 })
 
@@ -117,4 +165,13 @@ test_that("a damaged file is a file error", {
     writeBin(replace(bytes, at, xor(bytes[at], as.raw(1))), path)
     expect_file_error(load_model(path), "altered")
   }
+})
+
+test_that("an altered weight in our .weights.h5 is noticed", {
+  path <- withr::local_tempfile(fileext = ".weights.h5")
+  model <- save_model_weights(regressor(), path)
+  bytes <- readBin(path, "raw", 1e6)
+  at <- grepRaw(weight_entries(state_of(model))[[1]]$values, bytes, fixed = TRUE)
+  writeBin(replace(bytes, at, xor(bytes[at], as.raw(1))), path)
+  expect_file_error(load_model_weights(model, path), "damaged")
 })

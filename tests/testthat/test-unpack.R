@@ -4,4 +4,5 @@ test_that("parts are assigned by position, or not at all", {
   expect_input_error(c(a, c(b, d)) %<-% list(9, 9), "2 places, but its value has 1 part")
   expect_identical(a, 1)
   expect_input_error(c(a[1]) %<-% list(9), "Can't assign")
+  expect_input_error(c(a, ...rest) %<-% list(1, 2), "Can't assign")
 })

@@ -17,11 +17,14 @@ for name, result in json.loads((folder / "results.json").read_text()).items():
     inputs = x if len(x) > 1 else x[0]
     model = keras.saving.load_model(folder / f"{name}.keras")
     got = {"model": model.predict(inputs, verbose=0)}
-    model.fit(inputs, np.array([[0.0], [1], [1]]), verbose=0)
+    y = keras.tree.map_structure(lambda output: np.array([[0.0], [1], [1]]), got["model"])
+    model.fit(inputs, y, verbose=0)
     got["after"] = model.predict(inputs, verbose=0)
     model.load_weights(folder / f"{name}.weights.h5")
     got["weights"] = model.predict(inputs, verbose=0)
     for stage, values in got.items():
+        if isinstance(values, dict):
+            values = np.array([values["q"], values["p"]])
         wanted = np.array(result["after" if stage == "after" else "before"])
         error = float(np.max(np.abs(values.ravel() - wanted) / (1 + np.abs(wanted))))
         worst = max(worst, error)

@@ -60,6 +60,39 @@ def recurrent() -> tuple[Any, list[Any], Any]:
     return model, [np.array([[1, 2, 0, 0], [0, 5, 8, 3]]), noise(2, 2)], np.array([[0], [1]])
 
 
+def named() -> Any:
+    """Its inputs and outputs are declared out of the order of their names."""
+    z, a = keras.Input((2,), name="z"), keras.Input((2,), name="a")
+    base = keras.Model({"z": z, "a": a}, {"y": layers.Dense(2)(z), "b": layers.Dense(2)(a)})
+    base.compile("adam", {"y": "mse", "b": "mse"})
+    base.fit({"z": noise(2, 2), "a": noise(2, 2)}, {"y": noise(2, 2), "b": noise(2, 2)}, verbose=0)
+    x = keras.Input((2,))
+    both = base({"a": layers.Activation("tanh")(x), "z": x})
+    return keras.Model(x, {"q": layers.Dense(1)(both["y"]), "p": layers.Dense(1)(both["b"])})
+
+
+def record_special_cases() -> None:
+    keras.Sequential([keras.Input((2,)), layers.GaussianNoise(0.1)]).save(folder / "noise.keras")
+    words = layers.TextVectorization(output_sequence_length=3)
+    words.adapt(["b a b", "caf\u00e9"])
+    keras.Sequential([keras.Input((1,), dtype="string"), words]).save(folder / "text.keras")
+    x = keras.Input((2,))
+    keras.Model(x, layers.Dense(1)(x) + 1.0).save(folder / "constant.keras")
+    own_mask = layers.GRU(1)(layers.Embedding(3, 1)(x), mask=keras.ops.not_equal(x, 0))
+    keras.Model(x, own_mask).save(folder / "own-mask.keras")
+    masked = layers.GRU(1)(layers.Embedding(3, 1, mask_zero=True)(x))
+    model, rows = keras.Model(x, masked), np.array([[1.0, 0], [2, 1]])
+    model.save(folder / "masked.h5")
+    special = {"masked": {"x": [stored(rows)], "y": stored(model.predict(rows, verbose=0))}}
+    keras.Model(x, layers.Dense(1, name="entr\u00e9e")(x)).save(folder / "accent.h5")
+    model = named()
+    model.save(folder / "named.keras")
+    model.save_weights(folder / "named.weights.h5")
+    special["named"] = {key: stored(y) for key, y in model.predict(rows, verbose=0).items()}
+    special["named"] = {"x": [stored(rows)], **special["named"]}
+    (folder / "results-special.json").write_text(json.dumps(special))
+
+
 def stored(values: Any) -> dict[str, Any]:
     array = np.asarray(values, np.float64)
     return {"shape": array.shape, "values": array.round(7).ravel().tolist()}
@@ -83,8 +116,5 @@ for make in (dense, convolutional, recurrent):
         "after": stored(model.predict(x, verbose=0)),
     }
 if not OLD:
-    keras.Sequential([keras.Input((2,)), layers.GaussianNoise(0.1)]).save(folder / "noise.keras")
-    words = layers.TextVectorization(output_sequence_length=3)
-    words.adapt(["b a b", "caf\u00e9"])
-    keras.Sequential([keras.Input((1,), dtype="string"), words]).save(folder / "text.keras")
+    record_special_cases()
 (folder / ("results-keras2.json" if OLD else "results.json")).write_text(json.dumps(results))

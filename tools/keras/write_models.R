@@ -9,8 +9,15 @@ shared <- layer_dense(units = 3, activation = "tanh")
 inner <- keras_input(3)
 base <- keras_model(inner, layer_layer_normalization(layer_dense(inner, 3)))
 ends <- list(keras_input(3), keras_input(2))
+heads <- list(z = layer_dense(inner, 1), a = layer_dense(inner, 1))
+named_base <- keras_model(inner, heads)(ends[[1]])
 
 cases <- list(
+  named = list(
+    keras_model(ends[[1]], list(q = layer_dense(named_base$z, 1), p = layer_dense(named_base$a, 1))) |>
+      compile("adam", list(q = "mse", p = "huber"), list(q = "mae"), loss_weights = c(q = 2, p = 1)),
+    noise(3, 3)
+  ),
   dense = list(
     keras_model_sequential(4) |>
       adapt(layer_normalization(), noise(9, 4))() |>
@@ -70,11 +77,12 @@ cases <- list(
 folder <- commandArgs(trailingOnly = TRUE)
 results <- Map(function(name, case) {
   model <- case[[1]]
-  fit(model, case[-1], c(0, 1, 1), epochs = 3)
+  y <- rep(list(c(0, 1, 1)), if (name == "named") 2 else 1)
+  fit(model, case[-1], y, epochs = 3)
   save_model(model, file.path(folder, paste0(name, ".keras")))
   save_model_weights(model, file.path(folder, paste0(name, ".weights.h5")))
-  before <- c(predict(model, case[-1]))
-  fit(model, case[-1], c(0, 1, 1), epochs = 1)
-  list(x = case[-1], before = before, after = c(predict(model, case[-1])))
+  before <- unlist(predict(model, case[-1]))
+  fit(model, case[-1], y, epochs = 1)
+  list(x = case[-1], before = c(before), after = c(unlist(predict(model, case[-1]))))
 }, names(cases), cases)
 jsonlite::write_json(results, file.path(folder, "results.json"), digits = NA)

@@ -1,0 +1,94 @@
+# Where each weight lies in Keras's files.
+
+# Keras takes named inputs and outputs in the order of their names.
+keras_order <- function(x) if (is.null(names(x))) seq_along(x) else order(names(x), method = "radix")
+
+layers_for_keras <- function(model) {
+  if (!is.unsorted(keras_order(model$outputs))) {
+    return(model$layers)
+  }
+  ends <- c(model$outputs[keras_order(model$outputs)], model$inputs)
+  unique(c(order_layers(walk_graph(lapply(unname(ends), `[[`, "node"))), model$layers))
+}
+
+# Each layer with the `path` of its group. Keras names that by class, and not by the layer's name.
+keras_groups <- function(state, path = "", seen = new.env()) {
+  if (!is.na(position_of(state, seen$states))) {
+    return(list())
+  }
+  seen$states <- c(seen$states, state)
+  if (!is_model_state(state)) {
+    return(list(list(layer = state, path = path)))
+  }
+  layers <- layers_for_keras(state)
+  kinds <- vapply(layers, function(layer) {
+    if (isTRUE(layer$config$time_distributed)) "time_distributed" else layer$kind
+  }, "")
+  groups <- paste0(path, "layers/", make.unique(kinds, "_"), "/", recycle0 = TRUE)
+  do.call(c, c(list(list()), Map(keras_groups, layers, groups, list(seen))))
+}
+
+# The path of each weight, in the order of weight_entries().
+keras_paths <- function(state) {
+  paths <- as.character(unlist(lapply(keras_groups(state), function(group) {
+    layer <- group$layer
+    within <- if (layer$kind == "bidirectional") {
+      c("forward_layer/cell/", "backward_layer/cell/")
+    } else {
+      paste0(
+        "", if (layer$kind %in% cell_kinds) "cell/",
+        if (isTRUE(layer$config$time_distributed)) "layer/"
+      )
+    }
+    numbers <- seq_len(length(layer$weights) / length(within)) - 1
+    paste0(group$path, rep(within, each = length(numbers)), "vars/", numbers, recycle0 = TRUE)
+  })))
+  paths[order(keras_weight_order(state, weight_entries(state)))]
+}
+
+# The places of `entries` in the order that Keras lists them.
+keras_weight_order <- function(state, entries) {
+  layers <- lapply(keras_groups(state), `[[`, "layer")
+  order(vapply(entries, function(entry) position_of(entry$layer, layers), 0L))
+}
+
+# For each of the weights of `state`, its `shape` in the file and a function for its `values`.
+stored_keras_weights <- function(state, file) {
+  root <- if (hdf5_has(file, "model_weights")) file[["model_weights"]] else file
+  old <- any(startsWith(hdf5r::h5attr_names(root), "layer_names"))
+  paths <- if (old) {
+    old_keras_paths(state, root)
+  } else {
+    gsub("(^|/)layers/", paste0("\\1", layers_group(root), "/"), keras_paths(state))
+  }
+  lapply(paths, function(path) {
+    stored <- hdf5_array(root, path)
+    if (length(stored$shape) == 0) stored$shape <- 1
+    stored
+  })
+}
+
+# Keras 2.13 had another name for it.
+layers_group <- function(file) {
+  former <- "_layer_checkpoint_dependencies"
+  if (hdf5_has(file, former) && !hdf5_has(file, "layers")) former else "layers"
+}
+
+# Old files list the layers that have weights in order, and within each, the trained ones first.
+old_keras_paths <- function(state, root) {
+  stored <- lapply(hdf5_names(root, "layer_names"), function(name) {
+    paste0(name, "/", hdf5_names(root[[name]], "weight_names"), recycle0 = TRUE)
+  })
+  stored <- stored[lengths(stored) > 0]
+  groups <- Filter(length, lapply(unique(layers_for_keras(state)), function(layer) {
+    entries <- weight_entries(layer)
+    entries[keras_weight_order(layer, entries)]
+  }))
+  if (!identical(lengths(stored), lengths(groups))) {
+    stop("Its layers do not have the model's weights.")
+  }
+  listed <- unlist(
+    lapply(groups, function(group) group[order(!vapply(group, is_trained, NA))]), FALSE
+  )
+  vapply(weight_entries(state), function(entry) unlist(stored)[slot_place(listed, entry)], "")
+}
