@@ -2,14 +2,16 @@
 source("tools/benchmarks/workloads.R")
 
 chosen <- commandArgs(trailingOnly = TRUE)
-# These two have no peer, and many.R runs them.
-known <- c(names(workloads), "search", "scale")
+# These have no peer, and a script of their own.
+scripts <- c(search = "many.R", scale = "many.R", row = "calls.R", crowd = "calls.R", rows = "calls.R")
+known <- c(names(workloads), names(scripts))
 if (length(chosen) == 0) chosen <- known
 if (!all(chosen %in% known)) stop("The workloads are ", toString(known), ".")
 
 rounds <- as.integer(Sys.getenv("BENCH_ROUNDS", "3"))
-all_peers <- "jax-scan torch keras-jax keras-tensorflow"
-peer_names <- strsplit(Sys.getenv("BENCH_PEERS", all_peers), " ")[[1]]
+chosen_peers <- strsplit(Sys.getenv("BENCH_PEERS"), " ")[[1]]
+threads <- minnow::get_threads()
+peak <- as.numeric(system2("build/peak", threads, stdout = TRUE))
 
 export_for_peers <- function(workload) {
   folder <- tempfile()
@@ -19,7 +21,7 @@ export_for_peers <- function(workload) {
     writeBin(as.double(aperm(data$x)), file.path(folder, "x"), size = 4)
     writeBin(data$y, file.path(folder, "y"))
   }
-  settings <- c(workload[names(workload) != "data"], folder = data$folder)
+  settings <- c(workload[!names(workload) %in% c("data", "peers")], folder = data$folder)
   jsonlite::write_json(settings, file.path(folder, "settings.json"), auto_unbox = TRUE)
   folder
 }
@@ -30,18 +32,13 @@ commands_for <- function(name) {
   in_python <- function(peer) {
     c(Sys.getenv("PEER_PYTHON"), "tools/benchmarks/peers.py", peer, folder)
   }
-  peers <- if (name == "fleet") {
-    list(`jax-vmap-scan` = in_python("jax-scan"))
-  } else if (name == "folder") {
-    sapply(c("keras-tensorflow", "generator-tensorflow"), in_python, simplify = FALSE)
-  } else if (name != "start") {
-    able <- peer_names != "jax-scan" | workloads[[name]]$network == "dense"
-    sapply(peer_names[able], in_python, simplify = FALSE)
-  } else if (nzchar(system.file(package = "keras3"))) {
+  names <- workloads[[name]]$peers
+  if (any(names %in% chosen_peers)) names <- intersect(names, chosen_peers)
+  # keras3 starts this same Python from within R, so it can only take longer.
+  peers <- if (name == "start" && nzchar(system.file(package = "keras3"))) {
     list(keras3 = in_r("keras3"))
   } else {
-    # keras3 starts this same Python from within R, so it can only take longer.
-    list(`keras-tensorflow (for keras3)` = in_python("keras-tensorflow"))
+    sapply(names, in_python, simplify = FALSE)
   }
   c(list(minnow = in_r("minnow")), peers)
 }
@@ -51,7 +48,10 @@ run <- function(command) {
   time <- system.time(lines <- system2(command[1], command[-1], stdout = TRUE, stderr = errors))
   if (!is.null(attr(lines, "status"))) stop(paste(readLines(errors), collapse = "\n"))
   figures <- jsonlite::parse_json(lines[length(lines)])
-  data.frame(figures[names(figures) != "device"], process_s = time[["elapsed"]])
+  data.frame(
+    figures[c("samples_per_s", "accuracy", "peak_mib")], process_s = time[["elapsed"]],
+    flop = c(figures$flop, NA)[1]
+  )
 }
 
 report <- function(name) {
@@ -64,17 +64,22 @@ report <- function(name) {
   runs <- runs[order(runs$trainer != "minnow", runs$cost), ]
   best <- runs[!duplicated(runs$trainer), ]
   best$minnow_is <- sprintf("%.1fx", best$cost / best$cost[1])
-  shown <- if (whole_process) c("process_s", "peak_mib") else c("samples_per_s", "accuracy")
-  cat("\n", name, "\n", sep = "")
+  best$of_peak <- sprintf("%.0f%%", best$samples_per_s * best$flop[1] / peak / 1e7)
+  shown <- if (whole_process) {
+    c("process_s", "peak_mib")
+  } else {
+    c("samples_per_s", if (is.null(workloads[[name]]$predicts)) "accuracy", "of_peak")
+  }
+  cat(sprintf("\n%s: %.3g FLOP a sample\n", name, best$flop[1]))
   print(best[c("trainer", shown, "minnow_is")], row.names = FALSE)
 }
 
 processor <- grep("model name", readLines("/proc/cpuinfo"), value = TRUE)[1]
-cat(sub(".*: ", "", processor), "with", minnow::get_threads(), "threads\n")
+cat(sub(".*: ", "", processor), "with", threads, "threads, and a peak of", peak, "GFLOP/s\n")
 for (name in chosen) {
   if (name %in% names(workloads)) {
     report(name)
-  } else if (system2("Rscript", c("tools/benchmarks/many.R", name)) != 0) {
+  } else if (system2("Rscript", c(file.path("tools/benchmarks", scripts[name]), name)) != 0) {
     stop("The benchmark ", name, " failed.")
   }
 }

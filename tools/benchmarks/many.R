@@ -2,6 +2,7 @@
 #   Rscript many.R search   a grid search, beside the engine alone on the same trials
 #   Rscript many.R scale    time and memory from 1,000 to 10,000 models
 library(minnow)
+source("tools/benchmarks/workloads.R")
 options(keras.verbose = 0)
 
 x <- scale(MASS::Boston[-14])
@@ -17,8 +18,6 @@ grid_of <- function(candidates) {
   rates <- 10^seq(-3, -1.5, length.out = candidates / 10)
   expand.grid(units = c(8, 12, 16, 22, 28), depth = 2:3, rate = rates)
 }
-
-seconds <- function(code) system.time(code)[["elapsed"]]
 
 # Everything that R does for a trial is done before the clock starts.
 engine_seconds <- function(grid) {
@@ -52,11 +51,6 @@ report_search <- function() {
   ))
 }
 
-peak_mib <- function() {
-  as.numeric(gsub("\\D", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE))) / 1024
-}
-
-# Each size runs in a fork, so that it has a peak of its own.
 report_scale <- function() {
   measure <- function(count, keeps) {
     grid <- grid_of(if (keeps) count else count / 5)
@@ -67,9 +61,8 @@ report_scale <- function() {
     call <- if (keeps) "fit_many()" else "grid_search()"
     data.frame(call, models = count, seconds = time, peak_mib = peak_mib(), serialized_mib = held)
   }
-  apart <- function(...) parallel::mccollect(parallel::mcparallel(measure(...)))[[1]]
   cat("\nscale\n")
-  runs <- Map(apart, c(1000, 10000), rep(c(FALSE, TRUE), each = 2))
+  runs <- Map(\(...) apart(measure(...)), c(1000, 10000), rep(c(FALSE, TRUE), each = 2))
   print(do.call(rbind, runs), digits = 3, row.names = FALSE)
 }
 

@@ -1,4 +1,4 @@
-"""Trains one workload with a peer, and prints a line of JSON.
+"""Runs one workload with a peer, and prints a line of JSON.
 
     python peers.py PEER FOLDER
 
@@ -15,6 +15,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ class Workload:
     widths: list[int] = field(default_factory=list)
     folder: str = ""
     models: int = 1
+    predicts: bool = False
+    repeats: int = 1
 
     def layers(self) -> list[tuple[int, int]]:
         return list(zip(self.widths, self.widths[1:]))
@@ -45,7 +48,7 @@ def read_workload(folder: Path) -> Workload:
     if "folder" in settings:
         return Workload(list(Path(settings["folder"]).glob("*/*.jpg")), None, **settings)
     y = np.fromfile(folder / "y", np.int32)
-    shape = (32, 32, 3) if settings.get("network") == "cnn" else (-1,)
+    shape = {"cnn": (32, 32, 3), "resnet": (224, 224, 3)}.get(settings.get("network"), (-1,))
     return Workload(np.fromfile(folder / "x", np.float32).reshape(len(y), *shape), y, **settings)
 
 
@@ -225,6 +228,37 @@ def train_jax_scan(work: Workload, epoch_done: Callable[[], None]) -> float:
     return accuracy
 
 
+def predict_resnet(work: Workload, epoch_done: Callable[[], None]) -> float:
+    """Channels last, with each normalisation folded into its convolution."""
+    import timm
+    import torch
+    from torch.fx.experimental.optimization import fuse
+
+    model = fuse(timm.create_model("resnet18").eval()).to(memory_format=torch.channels_last)
+    batches = torch.as_tensor(work.x).permute(0, 3, 1, 2).split(work.batch_size)
+    with torch.inference_mode():
+        for _ in range(work.epochs):
+            for batch in batches:
+                model(batch)
+            epoch_done()
+    return 0
+
+
+def multiply(work: Workload, epoch_done: Callable[[], None], by_onednn: bool = False) -> float:
+    """NumPy's wheels multiply through OpenBLAS."""
+    x, product = work.x, np.matmul
+    if by_onednn:
+        import torch
+
+        x, product = torch.as_tensor(x).to_mkldnn(), torch.nn.functional.linear
+    other = x * 0.5
+    for _ in range(work.epochs):
+        for _ in range(work.repeats):
+            product(x, other)
+        epoch_done()
+    return 0
+
+
 def device_used(peer: str) -> str:
     """Both frameworks fall back to the CPU without a word."""
     if peer == "torch":
@@ -236,16 +270,17 @@ def main() -> None:
     name, folder = sys.argv[1:]
     if name.startswith(("keras-", "generator-")):
         name, os.environ["KERAS_BACKEND"] = name.split("-")
-    peers: dict[str, Peer] = {
-        "keras": train_keras, "generator": train_generator,
-        "torch": train_torch, "jax-scan": train_jax_scan
-    }
     work = read_workload(Path(folder))
+    peers: dict[str, Peer] = {
+        "keras": train_keras, "generator": train_generator, "jax-scan": train_jax_scan,
+        "torch": predict_resnet if work.predicts else train_torch,
+        "openblas": multiply, "onednn": partial(multiply, by_onednn=True),
+    }
     ends: list[float] = []
     accuracy = peers[name](work, lambda: ends.append(time.perf_counter()))
     seconds = statistics.median(later - earlier for earlier, later in zip(ends, ends[1:]))
     print(json.dumps({
-        "samples_per_s": round(work.models * len(work.x) / seconds),
+        "samples_per_s": round(work.models * len(work.x) / seconds, 1),
         "device": device_used(name),
         "accuracy": round(accuracy, 4),
         "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,

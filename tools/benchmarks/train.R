@@ -1,4 +1,4 @@
-# Trains one workload with minnow or keras3, and prints a line of JSON.
+# Runs one workload with minnow or keras3, and prints a line of JSON.
 #   Rscript train.R PACKAGE WORKLOAD
 arguments <- commandArgs(trailingOnly = TRUE)
 library(arguments[1], character.only = TRUE)
@@ -26,6 +26,12 @@ networks <- list(
       layer_embedding(20000, 128) |>
       layer_bidirectional(layer_lstm(units = 64)) |>
       layer_dense(1, activation = "sigmoid")
+  },
+  resnet = function() application_resnet(18, weights = NULL),
+  product = function() {
+    layer <- layer_dense(units = ncol(data$x), use_bias = FALSE)
+    input <- keras_input(ncol(data$x))
+    keras_model(input, Reduce(function(x, i) layer(x), seq_len(workload$repeats), input))
   }
 )
 loss <- paste0(if (workload$network == "dense") "sparse_categorical" else "binary", "_crossentropy")
@@ -49,13 +55,25 @@ train <- function(trainer, what) {
 }
 samples <- if (is.null(data$folder)) nrow(data$x) else length(dir(data$folder, recursive = TRUE))
 start <- Sys.time()
-histories <- if (length(models) > 1) train(fit_many, models) else list(train(fit, models[[1]]))
-seconds <- as.numeric(Sys.time() - start, units = "secs")
+histories <- if (isTRUE(workload$predicts)) {
+  for (pass in seq_len(workload$epochs)) {
+    predict(models[[1]], data$x, batch_size = workload$batch_size, verbose = 0)
+  }
+} else if (length(models) > 1) {
+  train(fit_many, models)
+} else {
+  list(train(fit, models[[1]]))
+}
+time <- as.numeric(Sys.time() - start, units = "secs")
 
-peak <- grep("VmHWM", readLines("/proc/self/status"), value = TRUE)
+# Only the products count.
+flop_per_sample <- function(model, inner = asNamespace("minnow")) {
+  mode <- if (isTRUE(workload$predicts)) "predict" else "train"
+  2 * inner$engine_estimate(inner$model_spec(inner$state_of(model), mode), 1, 0)$work
+}
+accuracies <- vapply(histories, function(history) tail(history$metrics$accuracy, 1), 0)
 cat(sprintf(
-  "{\"samples_per_s\": %.0f, \"accuracy\": %.4f, \"peak_mib\": %.0f}\n",
-  length(models) * samples * workload$epochs / seconds,
-  mean(vapply(histories, function(history) tail(history$metrics$accuracy, 1), 0)),
-  as.numeric(gsub("\\D", "", peak)) / 1024
+  "{\"samples_per_s\": %.1f, \"accuracy\": %.4f, \"peak_mib\": %.0f, \"flop\": %.0f}\n",
+  length(models) * samples * workload$epochs / time, sum(accuracies) / length(models),
+  peak_mib(), if (arguments[1] == "minnow") flop_per_sample(models[[1]]) else 0
 ))

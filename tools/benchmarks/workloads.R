@@ -1,4 +1,13 @@
-# The workloads. All are trained by Adam on cross-entropy.
+# The workloads. Those that train do so by Adam on cross-entropy.
+
+peak_mib <- function() {
+  as.numeric(gsub("\\D", "", grep("VmHWM", readLines("/proc/self/status"), value = TRUE))) / 1024
+}
+
+seconds <- function(code) system.time(code)[["elapsed"]]
+
+# Runs `code` in a fork, which has a peak of its own.
+apart <- function(code) parallel::mccollect(parallel::mcparallel(code))[[1]]
 
 letter_data <- function() {
   table <- get(utils::data("LetterRecognition", package = "mlbench", envir = environment()))
@@ -55,19 +64,39 @@ iris_data <- function() {
   list(x = as.matrix(datasets::iris[1:4]), y = as.integer(datasets::iris$Species) - 1L)
 }
 
+noise_data <- function(...) {
+  function() list(x = array(stats::runif(prod(...)), c(...)), y = integer(..1))
+}
+
+keras_peers <- c("keras-jax", "keras-tensorflow")
+
+# With `predicts`, an epoch is one pass of inference.
+new_workload <- function(network, data, peers, batch_size = 32, epochs = 4, ...) {
+  list(network = network, data = data, peers = peers, batch_size = batch_size, epochs = epochs, ...)
+}
+
 # `widths` are those of the input and then of each layer.
-dense_workload <- function(data, widths, batch_size = 32, epochs = 4, ...) {
-  list(
-    network = "dense", data = data, widths = widths, batch_size = batch_size, epochs = epochs, ...
-  )
+dense_workload <- function(data, widths, peers = c("jax-scan", "torch", keras_peers), ...) {
+  new_workload("dense", data, peers, widths = widths, ...)
+}
+
+# `tiny`, and others that differ from it in one way.
+letter_workload <- function(width = 28, peers = "jax-scan", ...) {
+  dense_workload(letter_data, c(16, width, width, width, 26), peers, ...)
 }
 
 workloads <- list(
-  tiny = dense_workload(letter_data, c(16, 28, 28, 28, 26)),
-  fleet = dense_workload(letter_data, c(16, 28, 28, 28, 26), models = 256),
+  tiny = letter_workload(peers = c("jax-scan", "torch", keras_peers)),
+  fleet = letter_workload(models = 256),
   mlp = dense_workload(fashion_data, c(784, 512, 256, 10), batch_size = 128),
-  cnn = list(network = "cnn", data = picture_data, batch_size = 32, epochs = 4),
-  folder = list(network = "cnn", data = photo_data, batch_size = 32, epochs = 4),
-  bilstm = list(network = "bilstm", data = token_data, batch_size = 32, epochs = 4),
-  start = dense_workload(iris_data, c(4, 16, 3), epochs = 20)
+  cnn = new_workload("cnn", picture_data, c("torch", keras_peers)),
+  folder = new_workload("cnn", photo_data, c("keras-tensorflow", "generator-tensorflow")),
+  bilstm = new_workload("bilstm", token_data, c("torch", keras_peers)),
+  start = dense_workload(iris_data, c(4, 16, 3), "keras-tensorflow", epochs = 20),
+  resnet = new_workload("resnet", noise_data(96, 224, 224, 3), "torch", predicts = TRUE),
+  product = new_workload(
+    "product", noise_data(1024, 1024), c("openblas", "onednn"), 1024, predicts = TRUE, repeats = 100
+  )
 )
+for (width in c(5, 17, 33, 100)) workloads[[paste0("width-", width)]] <- letter_workload(width)
+for (rows in c(1, 10, 1000)) workloads[[paste0("batch-", rows)]] <- letter_workload(batch_size = rows)
