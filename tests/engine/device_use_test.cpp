@@ -124,6 +124,25 @@ TEST(DeferredDevice, SpoilsNewMemoryAndChecksAddresses) {
   EXPECT_EQ(device.trace, "awr");
 }
 
+// So a row's prediction does not depend on the rows beside it.
+TEST(CpuDevice, MakesTheSameBitsWhetherOrNotItPassesOverZeros) {
+  constexpr int kWidth = 301;
+  constexpr Index kRows = 40;
+  GraphBuilder graph{Shape{kWidth}};
+  graph.dense(0, 150, "relu");
+  const auto model = std::make_shared<const Model>(compile(graph.finish()));
+  Draws draws(3);
+  Reals x = draws.reals(kRows * kWidth);
+  for (double& value : x) value *= draws.below(6) == 0;
+  for (const std::string& set : supported_instruction_sets()) {
+    const auto device = make_cpu_device(2, set);
+    PlanExecutor executor(*device, model);
+    randomize_weights(executor);
+    EXPECT_EQ(predict(executor, {table_of(x, kWidth)}),
+              predict(executor, {table_of(x, kWidth)}, 1));
+  }
+}
+
 TEST(CpuDevice, RefusesAnUnknownInstructionSet) {
   EXPECT_THAT(error_of(ErrorKind::device, [] { make_cpu_device(1, "mmx"); }),
               HasSubstr("\"baseline\""));

@@ -4,6 +4,7 @@
 // A function first defined inside a target region would leak wide instructions into the rest of
 // the engine, so every header that the kernels use is included here, ahead of the regions.
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cfloat>
 #include <cmath>

@@ -15,6 +15,7 @@ namespace {
 constexpr int kLanes = 8;
 constexpr int kTileRows = 6;
 constexpr int kPanelVectors = 2;
+constexpr bool kMasksAreFree = false;
 using Vec = float __attribute__((vector_size(32)));
 
 MINNOW_INLINE __m256i first_lanes(int count) {
@@ -25,8 +26,24 @@ MINNOW_INLINE Vec load_first(const float* from, int count) {
   return _mm256_maskload_ps(from, first_lanes(count));
 }
 
+// A masked store takes some forty micro-operations on AMD's Zen 1 to 3.
 MINNOW_INLINE void store_first(float* to, int count, Vec value) {
-  _mm256_maskstore_ps(to, first_lanes(count), value);
+  __m128 rest = _mm256_castps256_ps128(value);
+  if ((count & 4) != 0) {
+    _mm_storeu_ps(to, rest);
+    rest = _mm256_extractf128_ps(value, 1);
+    to += 4;
+  }
+  if ((count & 2) != 0) {
+    std::memcpy(to, &rest, 2 * sizeof(float));
+    rest = _mm_movehl_ps(rest, rest);
+    to += 2;
+  }
+  if ((count & 1) != 0) *to = rest[0];
+}
+
+MINNOW_INLINE unsigned nonzero_lanes(Vec x) {
+  return static_cast<unsigned>(_mm256_movemask_ps(_mm256_cmp_ps(x, Vec{}, _CMP_NEQ_UQ)));
 }
 
 MINNOW_INLINE Vec root(Vec x) { return _mm256_sqrt_ps(x); }

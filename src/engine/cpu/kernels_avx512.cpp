@@ -16,6 +16,7 @@ namespace {
 constexpr int kLanes = 16;
 constexpr int kTileRows = 8;
 constexpr int kPanelVectors = 4;
+constexpr bool kMasksAreFree = true;
 using Vec = float __attribute__((vector_size(64)));
 
 MINNOW_INLINE __mmask16 first_lanes(int count) { return static_cast<__mmask16>((1U << count) - 1); }
@@ -27,6 +28,8 @@ MINNOW_INLINE Vec load_first(const float* from, int count) {
 MINNOW_INLINE void store_first(float* to, int count, Vec value) {
   _mm512_mask_storeu_ps(to, first_lanes(count), value);
 }
+
+MINNOW_INLINE unsigned nonzero_lanes(Vec x) { return _mm512_cmp_ps_mask(x, Vec{}, _CMP_NEQ_UQ); }
 
 // The unmasked form draws a false "uninitialized" warning from g++ 12.
 MINNOW_INLINE Vec root(Vec x) { return _mm512_maskz_sqrt_ps(first_lanes(kLanes), x); }

@@ -7,6 +7,7 @@ namespace {
 constexpr int kLanes = 4;
 constexpr int kTileRows = 4;
 constexpr int kPanelVectors = 2;
+constexpr bool kMasksAreFree = false;
 using Vec = float __attribute__((vector_size(16)));
 
 MINNOW_INLINE Vec load_first(const float* from, int count) {
@@ -17,6 +18,11 @@ MINNOW_INLINE void store_first(float* to, int count, Vec value) {
   if (count > 0) to[0] = value[0];
   if (count > 1) to[1] = value[1];
   if (count > 2) to[2] = value[2];
+}
+
+MINNOW_INLINE unsigned nonzero_lanes(Vec x) {
+  const auto bits = (x != 0.0F) & decltype(x != 0.0F){1, 2, 4, 8};
+  return static_cast<unsigned>(bits[0] | bits[1] | bits[2] | bits[3]);
 }
 
 MINNOW_INLINE Vec root(Vec x) {

@@ -10,7 +10,8 @@ namespace {
 constexpr float kEpsilon = 0.01F;
 
 // Each of the five low bits of `options` turns one on.
-void check_product(const Check& check, Index m, Index n, Index k, Index options) {
+void check_product(const Check& check, Index m, Index n, Index k, Index options,
+                   bool sparse = false) {
   const bool transpose_a = options & 1;
   const bool transpose_b = options & 2;
   const bool biased = options & 4;
@@ -18,7 +19,8 @@ void check_product(const Check& check, Index m, Index n, Index k, Index options)
   const bool gated = options & 16;
   OpCase c("m n k", m, n, k, "transposes", transpose_a, transpose_b, "bias", biased, "rectify",
            rectify, "gate", gated);
-  const auto a = c.random(m * k);
+  const auto a = c.given(tabulate(
+      m * k, [&](Index) { return sparse && c.draws().below(5) > 0 ? 0 : c.draws().real(-1, 1); }));
   const auto b = c.random(k * n);
   const auto bias = c.random(n);
   const Reals gates{1, 0.5, 2, 0, -1, NAN};
@@ -60,6 +62,10 @@ void mat_mul(const Check& check) {
   for (Index layout = 0; layout < 4; ++layout) {
     check_product(check, 193, 35, 79, layout);
     check_product(check, 385, 9, 259, layout + 28);
+    // Mostly zeros, in one piece of the depth and in several.
+    check_product(check, 25, 128, 33, layout + 12, true);
+    check_product(check, 27, 147, 301, layout + 20, true);
+    check_product(check, 195, 200, 70, layout, true);
   }
 }
 

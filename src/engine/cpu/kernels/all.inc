@@ -1,5 +1,6 @@
 // Defines run(operation, context) for every operation. The including file has declared kLanes,
-// kTileRows, Vec, root(), and load_first() and store_first() for fewer than kLanes floats.
+// kTileRows, kPanelVectors, kMasksAreFree, Vec, root(), nonzero_lanes() as bits, and load_first()
+// and store_first() for fewer than kLanes floats.
 
 // Each of these may build on those above it.
 // clang-format off
@@ -12,9 +13,11 @@
 #include "cpu/kernels/columns.inc"
 #include "cpu/kernels/rows.inc"
 #include "cpu/kernels/elementwise.inc"
-#include "cpu/kernels/losses.inc"
 #include "cpu/kernels/tiles.inc"
+#include "cpu/kernels/panels.inc"
+#include "cpu/kernels/sparse.inc"
 #include "cpu/kernels/matmul.inc"
+#include "cpu/kernels/losses.inc"
 #include "cpu/kernels/convolution.inc"
 #include "cpu/kernels/pooling.inc"
 #include "cpu/kernels/warps.inc"

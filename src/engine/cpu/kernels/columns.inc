@@ -1,13 +1,44 @@
 // Operations that treat each column of a matrix on its own.
 
+// Takes several vectors down together, so that their sums overlap and each line is read once. Those
+// that would pass `end` move back over their neighbours. The order is that of sum_down().
+constexpr Index kColumnVectors = 4;
+
+MINNOW_INLINE void sum_column_group(const op::ColumnSum& o, Index column, Index end) {
+  Index starts[kColumnVectors];
+  Vec totals[kColumnVectors] = {};
+  MINNOW_UNROLL
+  for (Index v = 0; v < kColumnVectors; ++v)
+    starts[v] = std::min(column + v * kLanes, end - kLanes);
+  for (Index first = 0; first < o.rows; first += kSumBlock) {
+    Vec sums[kColumnVectors] = {};
+    for (Index row = first; row < std::min(o.rows, first + kSumBlock); ++row) {
+      MINNOW_UNROLL
+      for (int v = 0; v < kColumnVectors; ++v)
+        sums[v] += load(host(o.x) + row * o.columns + starts[v]);
+    }
+    MINNOW_UNROLL
+    for (int v = 0; v < kColumnVectors; ++v) totals[v] += sums[v];
+  }
+  MINNOW_UNROLL
+  for (int v = 0; v < kColumnVectors; ++v) store(host(o.y) + starts[v], kLanes, totals[v]);
+}
+
 void run(const op::ColumnSum& o, const Context& context) {
-  for_strips(context, o.rows, o.columns, [o](Index column, int lanes) {
-    const Vec sum = sum_down(o.rows, [&](Index row) {
-      const Index i = row * o.columns + column;
-      const Vec x = load(host(o.x) + i, lanes);
-      return o.factor ? x * load(host(o.factor) + i, lanes) : x;
+  constexpr Index kGroup = kColumnVectors * kLanes;
+  for_ranges(context, o.columns, round_up(span_of(o.rows), kGroup), [o](Index begin, Index end) {
+    if (!o.factor && end - begin > kLanes) {
+      for (Index column = begin; column < end; column += kGroup) sum_column_group(o, column, end);
+      return;
+    }
+    for_vectors(begin, end, [&](Index column, int lanes) {
+      const Vec sum = sum_down(o.rows, [&](Index row) {
+        const Index i = row * o.columns + column;
+        const Vec x = load(host(o.x) + i, lanes);
+        return o.factor ? x * load(host(o.factor) + i, lanes) : x;
+      });
+      store(host(o.y) + column, lanes, sum);
     });
-    store(host(o.y) + column, lanes, sum);
   });
 }
 

@@ -22,8 +22,12 @@ void run(const op::CopyBlock& o, const Context& context) {
 }
 
 void run(const op::Gather& o, const Context& context) {
-  for_rows(context, o.rows, o.columns, [o](Index row) {
-    copy_row(host(o.x) + host(o.indices)[row] * o.columns, host(o.y) + row * o.columns, o.columns);
+  for_ranges(context, o.rows, span_of(o.columns), [o](Index begin, Index end) {
+    const auto source = [&](Index row) { return host(o.x) + host(o.indices)[row] * o.columns; };
+    // The rows lie anywhere, so all are asked for before the first is needed.
+    for (Index row = begin; row < end; ++row) prefetch(source(row), std::min<Index>(o.columns, 64));
+    for (Index row = begin; row < end; ++row)
+      copy_row(source(row), host(o.y) + row * o.columns, o.columns);
   });
 }
 

@@ -66,53 +66,89 @@ void cross_entropy_of_probabilities(const op::CrossEntropy& o, Index row) {
   });
 }
 
-// Takes `count` rows, at most kLanes, through each stage together: a single short row is one long
-// chain of dependent instructions, and this way one logarithm serves them all.
-void cross_entropy_of_logits(const op::CrossEntropy o, Index first, int count) {
-  float shifts[kLanes] = {};
-  float sums[kLanes] = {};
-  float masses[kLanes] = {};
-  float shortfalls[kLanes] = {};
-  const auto logits = [&](int r) { return host(o.predicted) + (first + r) * o.columns; };
-  const auto gradient = [&](int r) {
-    return o.gradient ? host(o.gradient) + (first + r) * o.columns : nullptr;
-  };
-  for (int r = 0; r < count; ++r) shifts[r] = largest(logits(r), o.columns);
-  for (int r = 0; r < count; ++r) {
-    const float* x = logits(r);
-    sums[r] = exponentiate(x, shifts[r], gradient(r), o.columns);
-    if (o.sparse) {
-      masses[r] = 1;
-      shortfalls[r] = shifts[r] - x[class_of(host(o.target)[first + r], o.columns)];
-      continue;
-    }
-    const auto wanted = [&](Index i, int lanes) { return labels(o, first + r, i, lanes); };
-    masses[r] = sum_over(o.columns, wanted);
-    shortfalls[r] = sum_over(o.columns, [&](Index i, int lanes) {
-      return wanted(i, lanes) * (shifts[r] - load(x + i, lanes));
-    });
+void cross_entropy_of_logits(const op::CrossEntropy& o, Index row) {
+  const float* x = host(o.predicted) + row * o.columns;
+  float* slopes = o.gradient ? host(o.gradient) + row * o.columns : nullptr;
+  const auto wanted = [&](Index i, int lanes) { return labels(o, row, i, lanes); };
+  const float shift = largest(x, o.columns);
+  const float sum = exponentiate(x, shift, slopes, o.columns);
+  const float mass = o.sparse ? 1 : sum_over(o.columns, wanted);
+  const float shortfall = o.sparse ? shift - x[class_of(host(o.target)[row], o.columns)]
+                                   : sum_over(o.columns, [&](Index i, int lanes) {
+                                       return wanted(i, lanes) * (shift - load(x + i, lanes));
+                                     });
+  host(o.values)[row] = shortfall + mass * log_of(splat<Vec>(sum))[0];
+  if (slopes == nullptr) return;
+  const float scale = gradient_scale(o, row);
+  for_vectors(0, o.columns, [&](Index i, int lanes) {
+    store(slopes + i, lanes, (load(slopes + i, lanes) * (mass / sum) - wanted(i, lanes)) * scale);
+  });
+}
+
+// A short row is one long chain of dependent instructions, and leaves lanes empty. So up to kLanes
+// of them are turned on their side, one in each lane.
+constexpr Index kShortRow = 64;
+
+MINNOW_INLINE void turn_rows(const float* rows, int count, Index columns, Vec* turned) {
+  pack_transposed({rows, columns, columns, true}, {0, count, 0, columns, nullptr, kLanes},
+                  reinterpret_cast<float*>(turned));
+}
+
+MINNOW_INLINE void turn_back(const Vec* turned, int count, Index columns, float* rows) {
+  float padded_rows[kLanes * kShortRow];
+  pack_transposed({reinterpret_cast<const float*>(turned), kLanes, kLanes, true},
+                  {0, columns, 0, kLanes, nullptr, kShortRow}, padded_rows);
+  for (Index r = 0; r < count; ++r)
+    copy_row(padded_rows + r * kShortRow, rows + r * columns, columns);
+}
+
+MINNOW_INLINE void turn_labels(const op::CrossEntropy& o, Index first, int count, Vec* wanted) {
+  if (!o.sparse) {
+    turn_rows(host(o.target) + first * o.columns, count, o.columns, wanted);
+    const float spread = o.smoothing / static_cast<float>(o.columns);
+    for (Index j = 0; j < o.columns; ++j) wanted[j] = wanted[j] * (1 - o.smoothing) + spread;
+    return;
   }
-  store(host(o.values) + first, count, load(shortfalls) + load(masses) * log_of(load(sums)));
+  // As class_of() does.
+  const Vec given = load(host(o.target) + first, count);
+  const Mask label = __builtin_convertvector(
+      (given > 0.0F) & (given < static_cast<float>(o.columns)) ? given : Vec{}, Mask);
+  for (int j = 0; j < o.columns; ++j) wanted[j] = label == j ? splat<Vec>(1) : Vec{};
+}
+
+void cross_entropy_of_short_rows(const op::CrossEntropy o, Index first, int count) {
+  Vec x[kShortRow];
+  Vec wanted[kShortRow];
+  turn_rows(host(o.predicted) + first * o.columns, count, o.columns, x);
+  turn_labels(o, first, count, wanted);
+  Vec shift = splat<Vec>(-HUGE_VALF);
+  for (Index j = 0; j < o.columns; ++j) shift = larger(shift, x[j]);
+  Vec sum{};
+  Vec mass{};
+  Vec shortfall{};
+  for (Index j = 0; j < o.columns; ++j) {
+    mass += wanted[j];
+    shortfall += wanted[j] == 0.0F ? Vec{} : wanted[j] * (shift - x[j]);
+    x[j] = exp_of(x[j] - shift);
+    sum += x[j];
+  }
+  store(host(o.values) + first, count, shortfall + mass * log_of(sum));
   if (!o.gradient) return;
-  for (int r = 0; r < count; ++r) {
-    float* slopes = gradient(r);
-    const float share = masses[r] / sums[r];
-    const float scale = gradient_scale(o, first + r);
-    for_vectors(0, o.columns, [&](Index i, int lanes) {
-      const Vec slope = load(slopes + i, lanes) * share - labels(o, first + r, i, lanes);
-      store(slopes + i, lanes, slope * scale);
-    });
-  }
+  Vec scale = splat<Vec>(o.scale);
+  for (int r = 0; o.weights && r < count; ++r) scale[r] = gradient_scale(o, first + r);
+  const Vec share = mass / sum;
+  for (Index j = 0; j < o.columns; ++j) x[j] = (x[j] * share - wanted[j]) * scale;
+  turn_back(x, count, o.columns, host(o.gradient) + first * o.columns);
 }
 
 void run(const op::CrossEntropy& o, const Context& context) {
-  if (!o.from_logits) {
-    for_rows(context, o.rows, o.columns, [&o](Index r) { cross_entropy_of_probabilities(o, r); });
-    return;
+  if (!o.from_logits || o.columns > kShortRow) {
+    const auto of_row = o.from_logits ? cross_entropy_of_logits : cross_entropy_of_probabilities;
+    return for_rows(context, o.rows, o.columns, [&](Index row) { of_row(o, row); });
   }
   for_ranges(context, o.rows, span_of(o.columns), [&o](Index begin, Index end) {
     for (Index row = begin; row < end; row += kLanes) {
-      cross_entropy_of_logits(o, row, lanes_for(end - row));
+      cross_entropy_of_short_rows(o, row, lanes_for(end - row));
     }
   });
 }

@@ -35,13 +35,31 @@ void multiply_packed(const float* a, const float* packed, float* c, Index m, Ind
   }
 }
 
+// Each row's lines are far from its neighbour's, which is more than the processor can follow.
+template <op::Cell kCell, class Operation>
+MINNOW_INLINE void prefetch_turn(const Operation& o, const Turn& turn, Index unit) {
+  const auto lines = [&](Floats operand, int count) {
+    const float* first = host(operand) + turn.line * count * o.net.units + unit;
+    for (int i = 0; operand && i < count; ++i) prefetch(first + i * o.net.units, kLanes);
+  };
+  lines(o.traces, op::traces_of(kCell));
+  if constexpr (std::is_same_v<Operation, op::Recur>) {
+    lines(o.inputs, op::gates_of(kCell));
+    lines(o.fed, 1);
+  } else {
+    lines(o.d_inputs, op::gates_of(kCell));
+  }
+}
+
 template <op::Cell kCell, class Operation>
 __attribute__((flatten)) void take_turns(const Operation o, int direction, Index begin, Index end,
                                          Index number) {
   for (Index row = begin; row < end; ++row) {
     const Turn turn(o.net, direction, row, number);
     const bool masked = o.net.mask && host(o.net.mask)[turn.place] == 0;
+    const Turn next(o.net, direction, std::min(row + 1, end - 1), number);
     for_vectors(0, o.net.units, [&](Index unit, int lanes) {
+      prefetch_turn<kCell>(o, next, unit);
       take_turn<kCell>(o, turn, masked, UnitLanes{unit, lanes});
     });
   }

@@ -23,6 +23,11 @@ MINNOW_INLINE void store(float* to, int lanes, Vec value) {
   }
 }
 
+MINNOW_INLINE void prefetch(const float* from, Index count) {
+  constexpr Index kLineFloats = 16;
+  for (Index i = 0; i < count; i += kLineFloats) __builtin_prefetch(from + i);
+}
+
 // How many lanes hold data when `count` elements remain.
 MINNOW_INLINE int lanes_for(Index count) {
   return static_cast<int>(count < 0 ? 0 : (count > kLanes ? kLanes : count));

@@ -1,0 +1,148 @@
+// How a product is cut into blocks and panels, and how those are packed.
+
+constexpr Index kPanelFloats = 8192;
+constexpr Index kPanelDepth = 256;
+// Few enough rows of A to stay in the second-level cache from one panel to the next.
+constexpr Index kBlockRows = 192;
+// A multiple of the rows of every tile.
+constexpr Index kWholeTiles = 24;
+// Fewer multiplications than this take less time than meeting another thread.
+constexpr Index kParallelWork = Index{1} << 19;
+
+// The matrix B, which has `depth` rows. A transposed one is stored as its transpose.
+struct Factor {
+  const float* values;
+  Index stride, depth;
+  bool transposed = false;
+
+  // Cuts the depth evenly.
+  [[nodiscard]] MINNOW_INLINE Index panel_depth(Index panel_stride) const {
+    if (depth <= kPanelDepth && depth * panel_stride <= kPanelFloats) return depth;
+    const Index most = std::min(kPanelFloats / panel_stride, kPanelDepth);
+    return round_up(ceil_div(depth, ceil_div(depth, most)), kLanes);
+  }
+
+  [[nodiscard]] MINNOW_INLINE Factor rows(Index first, Index count) const {
+    return {values + first * (transposed ? 1 : stride), stride, count, transposed};
+  }
+};
+
+// Of the widest panel whose every vector these columns reach.
+MINNOW_INLINE Index panel_width(Index columns) {
+  Index width = kPanelWidth;
+  while (width > kLanes && columns <= width - kLanes) width /= 2;
+  return std::min(width, columns);
+}
+
+template <int kVectors = kPanelVectors>
+void pack_rows(const Factor& b, const Panel& panel, float* packed) {
+  if constexpr (kVectors > 1) {
+    if (panel.stride < Index{kVectors} * kLanes) return pack_rows<kVectors / 2>(b, panel, packed);
+  }
+  const Index stride = b.stride;
+  const float* from = b.values + panel.first * stride + panel.column;
+  const int last = lanes_for(panel.width - Index{kVectors - 1} * kLanes);
+  for (Index p = panel.depth; p > 0; --p, from += stride, packed += Index{kVectors} * kLanes) {
+    MINNOW_UNROLL
+    for (Index v = 0; v < kVectors; ++v) {
+      store(packed + v * kLanes, kLanes, load(from + v * kLanes, v + 1 < kVectors ? kLanes : last));
+    }
+  }
+}
+
+MINNOW_INLINE void transpose_square(const float* from, Index from_stride, int rows, int lanes,
+                                    float* to, Index to_stride) {
+  Vec square[kLanes];
+  MINNOW_UNROLL
+  for (int r = 0; r < kLanes; ++r)
+    square[r] = r < rows ? load(from + r * from_stride, lanes) : Vec{};
+  transpose(square);
+  MINNOW_UNROLL
+  for (int r = 0; r < kLanes; ++r) store(to + r * to_stride, kLanes, square[r]);
+}
+
+// Fills whole squares, so it may write rows past the panel's depth. Where there is room, the last
+// square each way moves back over its neighbour.
+void pack_transposed(const Factor& b, const Panel& given, float* packed) {
+  const Panel panel = given;
+  const Index stride = b.stride;
+  const float* from = b.values + panel.column * stride + panel.first;
+  const bool roomy = panel.width >= kLanes && panel.depth >= kLanes;
+  for (Index j = 0; j < panel.width; j += kLanes) {
+    for (Index p = 0; p < panel.depth; p += kLanes) {
+      if (roomy) {
+        const Index column = std::min(j, panel.width - kLanes);
+        const Index row = std::min(p, panel.depth - kLanes);
+        transpose_square(from + column * stride + row, stride, kLanes, kLanes,
+                         packed + row * panel.stride + column, panel.stride);
+      } else {
+        transpose_square(from + j * stride + p, stride, lanes_for(panel.width - j),
+                         lanes_for(panel.depth - p), packed + p * panel.stride + j, panel.stride);
+      }
+    }
+  }
+}
+
+// Calls body(panel) for the panels of `b` from `column` up to `end`, which `rows` of A will read.
+template <class Body>
+MINNOW_INLINE void for_panels(const Factor& b, Index column, Index end, Index rows,
+                              const Body& body) {
+  alignas(64) float packed[kPanelFloats];
+  for (Index width = 0; column < end; column += width) {
+    width = panel_width(end - column);
+    const Index stride = round_up(width, kLanes);
+    const bool readable = !b.transposed && (width == stride || (width > kLanes && !kMasksAreFree));
+    // Packing would only add work if a single tile reads the panel, or if it lies close together.
+    const bool in_place =
+        readable && (rows <= 6 || b.stride == stride || b.stride * b.depth <= kPanelFloats / 2);
+    const Index depth = b.panel_depth(stride);
+    for (Index first = 0; first < b.depth; first += depth) {
+      Panel panel{column, width, first, std::min(depth, b.depth - first), packed, stride};
+      if (in_place) {
+        panel.b = b.values + first * b.stride + column;
+        panel.stride = b.stride;
+      } else if (b.transposed) {
+        pack_transposed(b, panel, packed);
+      } else {
+        pack_rows(b, panel, packed);
+      }
+      body(panel);
+    }
+  }
+}
+
+// The rows and columns of C that one task makes.
+struct Block {
+  Index row, rows, column, end_column;
+};
+
+// Cuts C into blocks of even height.
+class Blocks {
+ public:
+  MINNOW_INLINE Blocks(Index m, Index n, Index width = kPanelWidth)
+      : m_(m),
+        n_(n),
+        height_(m <= kBlockRows ? m : round_up(ceil_div(m, ceil_div(m, kBlockRows)), kWholeTiles)),
+        width_(width),
+        across_(ceil_div(n, width)) {}
+
+  [[nodiscard]] MINNOW_INLINE Index count() const { return ceil_div(m_, height_) * across_; }
+
+  MINNOW_INLINE Block operator[](Index number) const {
+    const Index row = number / across_ * height_;
+    const Index column = number % across_ * width_;
+    return {row, std::min(height_, m_ - row), column, std::min(n_, column + width_)};
+  }
+
+ private:
+  Index m_, n_, height_, width_, across_;
+};
+
+MINNOW_INLINE int threads_for(const Context& context, Index results, Index depth) {
+  return results >= ceil_div(kParallelWork, depth) ? context.threads : 1;
+}
+
+// Keeps a null pointer null.
+MINNOW_INLINE const float* optional(Floats values, Index offset = 0) {
+  return values ? host(values) + offset : nullptr;
+}
