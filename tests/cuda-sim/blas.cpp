@@ -118,6 +118,7 @@ SIM_EXPORT cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_
   const Matrix right(b, form_b != CUBLAS_OP_N, k, n, ldb);
   const Matrix result(c, false, m, n, ldc);
   require(!result.overlaps(left) && !result.overlaps(right), "a product that overlaps its factors");
+  ++driver().counts.products;
   use<Stream>(blas.stream)
       .push([=, &context = current(), at = blas.workspace, bytes = blas.workspace_bytes] {
         // Whatever was in the workspace is lost. Spoiling its ends is enough to show that.

@@ -25,10 +25,12 @@ void at_exit() {
   driver().exiting = true;
   const std::string path = setting("CUDA_SIM_REPORT");
   if (path.empty() || driver().starter != getpid()) return;
-  std::ofstream(path, std::ios::app) << driver().launches << " " << calls_made << "\n";
+  std::ofstream(path, std::ios::app) << driver().counts.launches << " " << calls_made << "\n";
 }
 
 }  // namespace
+
+SIM_EXPORT void cuda_sim_counts(Counts* counts) { *counts = driver().counts; }
 
 SIM_EXPORT CUresult cuDriverGetVersion(int* version) {
   SIM_TRY(planned_failure("cuDriverGetVersion"));

@@ -13,6 +13,7 @@ namespace {
 Block* new_block(std::size_t bytes) {
   constexpr std::size_t kMostPoisoned = std::size_t{64} << 20U;
   require(bytes > 0, "an allocation of no bytes");
+  ++driver().counts.allocations;
   auto* block = make<Block>();
   block->bytes = bytes;
   block->memory = static_cast<char*>(std::malloc(bytes));
@@ -87,6 +88,7 @@ SIM_EXPORT CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, std::
   SIM_TRY(enter_context("cuMemcpyHtoDAsync"));
   const Block* source = pinned_block(from, bytes);
   require(source != nullptr, "an upload from pageable memory, which may wait for the stream");
+  driver().counts.uploaded += bytes;
   const std::string sent(static_cast<const char*>(from), bytes);
   use<Stream>(stream).push([=, &context = current()] {
     require(source->alive && std::memcmp(from, sent.data(), bytes) == 0,
@@ -100,6 +102,7 @@ SIM_EXPORT CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, std::
 SIM_EXPORT CUresult cuMemcpyDtoHAsync_v2(void* to, CUdeviceptr from, std::size_t bytes,
                                          CUstream stream) {
   SIM_TRY(enter_context("cuMemcpyDtoHAsync"));
+  driver().counts.downloaded += bytes;
   std::memset(to, 0xFF, bytes);
   use<Stream>(stream).push(
       [=, &context = current()] { std::memcpy(to, locate(context, from, bytes, 1), bytes); });

@@ -129,7 +129,7 @@ SIM_EXPORT CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned 
                       {grid_x, grid_y},
                       {block_x, block_y},
                       shared_bytes,
-                      ++driver().launches % 2 == 0};
+                      ++driver().counts.launches % 2 == 0};
   use<Stream>(stream).push([launch, &function] {
     require(function.alive, "a module unloaded with its kernels still queued");
     run_grid(launch);

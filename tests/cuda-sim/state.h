@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "counts.h"
 #include "machine.h"
 #include "rules.h"
 
@@ -55,7 +56,7 @@ struct Driver {
   std::vector<Object*> objects;
   std::vector<Block*> blocks;
   std::map<const char*, Block*> pinned;
-  std::uint64_t launches = 0;
+  Counts counts{};
 };
 
 Driver& driver();

@@ -31,6 +31,7 @@ SIM_EXPORT CUresult cuStreamDestroy_v2(CUstream handle) {
 SIM_EXPORT CUresult cuStreamSynchronize(CUstream handle) {
   const CUresult status = enter_context("cuStreamSynchronize");
   auto& stream = use<Stream>(handle);
+  ++driver().counts.waits;
   stream.finish(stream.pushed());
   return status;
 }
@@ -60,6 +61,7 @@ SIM_EXPORT CUresult cuEventSynchronize(CUevent handle) {
   SIM_TRY(enter_context("cuEventSynchronize"));
   const auto& event = use<Event>(handle);
   require(event.stream != nullptr, "a wait for an event that was never recorded");
+  ++driver().counts.waits;
   event.stream->finish(event.position);
   return CUDA_SUCCESS;
 }

@@ -85,7 +85,7 @@ elseif(cuda_build)
   set(CUDAToolkit_ROOT ${CMAKE_MATCH_1})
   add_subdirectory(../cuda-sim cuda-sim)
   add_dependencies(engine_tests simulator)
-  target_compile_definitions(engine_tests PRIVATE MINNOW_TEST_GPU)
+  target_compile_definitions(engine_tests PRIVATE MINNOW_TEST_GPU MINNOW_TEST_SIMULATOR)
   # An old-style run path comes before LD_LIBRARY_PATH, so a real driver can't take its place.
   target_link_options(engine_tests PRIVATE
                       LINKER:--disable-new-dtags,-rpath,${PROJECT_BINARY_DIR}/cuda-sim/lib)

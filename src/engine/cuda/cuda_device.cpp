@@ -87,9 +87,7 @@ class CudaDevice final : public Device, public FusedRunner {
   void run(const Op* ops, std::size_t count, const Step& step) override {
     take_scratch();
     const Context::Scope scope(context_);
-    for (std::size_t i = 0; i < count; ++i) {
-      cuda::launch(context_, scratch_.as<char>().address, ops[i], step);
-    }
+    cuda::launch(context_, scratch_.as<char>().address, ops, count, step);
   }
 
   void wait() override { context_.wait(); }

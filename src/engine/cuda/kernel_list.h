@@ -29,11 +29,18 @@ struct DropoutArgs {
 };
 
 // Each row of the grid sums its share of the rows into a row of `sums`. A term is x[i, j], or its
-// product with factor[i, j], or its squared distance from centre[j].
+// product with factor[i, j], or its squared distance from centre[j]. First, x[i, j] becomes zero in
+// place where the optional gate[i, j] is not positive.
 struct ColumnSumArgs {
   Floats x, factor, centre, sums;
   Index rows, columns, stride;
   float divisor;
+  Floats gate = {};
+};
+
+// A batch's inputs and targets, say. The second may have no rows.
+struct GatherArgs {
+  op::Gather first, second;
 };
 
 // For the first `columns` of matrices whose rows are `stride` long.
@@ -142,7 +149,7 @@ inline CrossEntropyArgs arguments_of(const op::CrossEntropy& o) {
   X(fill, op::Fill)                                         \
   X(add, op::Add)                                           \
   X(copy_block, op::CopyBlock)                              \
-  X(gather, op::Gather)                                     \
+  X(gather, GatherArgs)                                     \
   X(finish_product, FinishArgs)                             \
   X(activate, op::Activate)                                 \
   X(activate_gradient, op::ActivateGradient)                \

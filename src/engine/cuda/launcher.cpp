@@ -52,7 +52,7 @@ class Launcher {
   void operator()(const op::Fill& o) { run<Kernel::fill>(over_elements(o.count), o); }
   void operator()(const op::Add& o) { run<Kernel::add>(over_elements(o.count), o); }
   void operator()(const op::CopyBlock& o) { run<Kernel::copy_block>(over_cells(o), o); }
-  void operator()(const op::Gather& o) { run<Kernel::gather>(over_cells(o), o); }
+  void operator()(const op::Gather& o) { run<Kernel::gather>(over_cells(o), {o, {}}); }
   void operator()(const op::ScaleColumns& o) { run<Kernel::scale_columns>(over_cells(o), o); }
   void operator()(const op::Activate& o) { run<Kernel::activate>(over_elements(o.count), o); }
   void operator()(const op::Softmax& o) { run<Kernel::softmax>(over_rows(o), o); }
@@ -225,6 +225,27 @@ class Launcher {
   void operator()(const op::Recur& o) { recur<Kernel::recur>(o); }
   void operator()(const op::RecurGradient& o) { recur<Kernel::recur_gradient>(o); }
 
+  // Runs two neighbours in a launch less, or returns false.
+  bool run_together(const Op& first, const Op& second) {
+    const auto* gather = std::get_if<op::Gather>(&first);
+    const auto* other = std::get_if<op::Gather>(&second);
+    if (gather != nullptr && other != nullptr && other->x.address != gather->y.address) {
+      const Index cells = std::max(gather->rows * gather->columns, other->rows * other->columns);
+      run<Kernel::gather>(over_elements(cells), {*gather, *other});
+      return true;
+    }
+    const auto* product = std::get_if<op::MatMul>(&first);
+    const auto* sum = std::get_if<op::ColumnSum>(&second);
+    if (product == nullptr || sum == nullptr || product->bias || product->rectify ||
+        sum->x.address != product->c.address || sum->rows != product->m ||
+        sum->columns != product->n || sum->factor) {
+      return false;
+    }
+    context_.multiply(*product, scratch_, kScratchBytes);
+    sum_columns({sum->x, {}, {}, sum->y, sum->rows, sum->columns, sum->columns, 1, product->gate});
+    return true;
+  }
+
  private:
   static constexpr Index kNormBlocks = kBlockThreads;
 
@@ -317,8 +338,16 @@ class Launcher {
 
 }  // namespace
 
-void launch(Context& context, std::uint64_t scratch, const Op& operation, const Step& step) {
-  std::visit(Launcher(context, scratch, step), operation);
+void launch(Context& context, std::uint64_t scratch, const Op* ops, std::size_t count,
+            const Step& step) {
+  Launcher launcher(context, scratch, step);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i + 1 < count && launcher.run_together(ops[i], ops[i + 1])) {
+      ++i;
+    } else {
+      std::visit(launcher, ops[i]);
+    }
+  }
 }
 
 }  // namespace minnow::cuda

@@ -11,6 +11,7 @@ namespace minnow::cuda {
 inline constexpr std::size_t kScratchBytes = std::size_t{1} << 20U;
 
 // Needs a Context::Scope.
-void launch(Context& context, std::uint64_t scratch, const Op& operation, const Step& step);
+void launch(Context& context, std::uint64_t scratch, const Op* ops, std::size_t count,
+            const Step& step);
 
 }  // namespace minnow::cuda

@@ -7,10 +7,15 @@ namespace minnow::cuda::grid {
 #include "cuda/kernels/operations.inc"
 #undef MINNOW_OPERATION
 
-MINNOW_KERNEL(gather, o) {
+MINNOW_INLINE void gather_rows(const op::Gather& o) {
   for_cells(o.rows, o.columns, [&](Index i, Index row, Index column) {
     store(o.y, i, load(o.x, load(o.indices, row) * o.columns + column));
   });
+}
+
+MINNOW_KERNEL(gather, both) {
+  gather_rows(both.first);
+  gather_rows(both.second);
 }
 
 MINNOW_KERNEL(ramp, o) {
@@ -41,6 +46,7 @@ MINNOW_KERNEL(sum_columns, o) {
     float sum = 0;
     for (Index row = Index{blockIdx.y} * blockDim.y + threadIdx.y; row < rows; row += row_stride) {
       const Index i = row * o.stride + column;
+      if (!(load_or(o.gate, i, 1) > 0)) store(o.x, i, 0.0F);
       const float x = load(o.x, i) - load_or(o.centre, column, 0);
       sum += x * (given(o.centre) ? x : load_or(o.factor, i, 1));
     }

@@ -28,11 +28,12 @@ class Dense final : public StepwiseLayer {
     const Tensor y = tape.tensor(call.output);
     tape.emit(op::MatMul{x, kernel, y.data, rows, units, width, false, false, bias});
     tape.on_backward(y.data, {x, kernel, bias}, [=, &tape](Floats dy) {
-      tape.contribute(kernel, width * units, [&](Floats sum) {
-        tape.emit(op::MatMul{x, dy, sum, width, units, rows, /*transpose_a=*/true});
-      });
+      // First, so that a card can take this sum as it finishes the product that made `dy`.
       tape.contribute(bias, units, [&](Floats sum) {
         tape.emit(op::ColumnSum{dy, sum, rows, units});
+      });
+      tape.contribute(kernel, width * units, [&](Floats sum) {
+        tape.emit(op::MatMul{x, dy, sum, width, units, rows, /*transpose_a=*/true});
       });
       tape.contribute(x, rows * width, [&](Floats dx) {
         tape.emit(op::MatMul{dy, kernel, dx, rows, width, units, false, /*transpose_b=*/true});
