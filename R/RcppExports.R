@@ -173,6 +173,26 @@ engine_predict <- function(handle, steps, callbacks) {
     .Call(`_minnow_engine_predict`, handle, steps, callbacks)
 }
 
+engine_weak_reference <- function(key, value) {
+    .Call(`_minnow_engine_weak_reference`, key, value)
+}
+
+engine_weak_release <- function(reference) {
+    invisible(.Call(`_minnow_engine_weak_release`, reference))
+}
+
+engine_weak_value <- function(reference, key) {
+    .Call(`_minnow_engine_weak_value`, reference, key)
+}
+
+engine_network <- function(spec) {
+    .Call(`_minnow_engine_network`, spec)
+}
+
+engine_predict_again <- function(network, weights, table, values, simd) {
+    .Call(`_minnow_engine_predict_again`, network, weights, table, values, simd)
+}
+
 engine_usable_cores <- function() {
     .Call(`_minnow_engine_usable_cores`)
 }

@@ -43,12 +43,7 @@ compose <- function(layer, object, training = NULL) {
   }
   if (is_tensor(object)) object <- list(object)
   if (is_tensors(object)) {
-    if (isTRUE(training)) {
-      abort_unsupported("training", "Within a model, layers train in `fit()` only.")
-    }
-    node <- connect(layer, object)
-    if (isFALSE(training)) node$training <- FALSE
-    return(one_or_all(results_of(node)))
+    return(apply_to_tensors(layer, object, training))
   }
   if (layer$kind == "text_vectorization") {
     return(vectorize(layer, object))
@@ -60,6 +55,15 @@ compose <- function(layer, object, training = NULL) {
     )
   }
   apply_to_data(layer, object, training)
+}
+
+apply_to_tensors <- function(layer, tensors, training) {
+  if (isTRUE(training)) {
+    abort_unsupported("training", "Within a model, layers train in `fit()` only.")
+  }
+  node <- connect(layer, tensors)
+  if (isFALSE(training)) node$training <- FALSE
+  one_or_all(results_of(node))
 }
 
 # The engine gives both directions side by side, even where the user wants them apart.
@@ -170,7 +174,7 @@ model_of_call <- function(layer, data) {
 
 # Puts a list in the order of `wanted`: by name if it has names, and as it stands if not.
 match_list <- function(x, wanted, arg, noun) {
-  remedy <- sprintf("The model's %ss are %s.", noun, listing(quoted(wanted)))
+  delayedAssign("remedy", sprintf("The model's %ss are %s.", noun, listing(quoted(wanted))))
   if (length(x) != length(wanted)) {
     abort_input(
       sprintf(

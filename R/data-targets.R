@@ -180,8 +180,10 @@ abort_label <- function(y, bad, classes, arg, remedy) {
 
 # Names the columns of `prediction` by level.
 name_classes <- function(prediction, classes) {
-  if (length(classes$levels) > 0) {
-    colnames(prediction) <- utils::tail(classes$levels, ncol(prediction))
+  levels <- classes$levels
+  # One column is the probability of the second class.
+  if (length(levels) > 0) {
+    dimnames(prediction)[[2]] <- levels[seq_along(levels) > length(levels) - ncol(prediction)]
   }
   prediction
 }

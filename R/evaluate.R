@@ -78,40 +78,52 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
                                  steps = NULL, callbacks = NULL, type = c("response", "class"),
                                  device = NULL, workers = NULL) {
   check_dots(..., .known = keras2_arguments$fit)
-  workers <- check_workers(workers)
   model <- model_state(object)
   type <- check_choice(type, c("response", "class"))
-  of_values <- vapply(model$classes, `[[`, "", "type") == "values"
-  if (type == "class" && length(of_values) > 0 && all(of_values)) {
+  by_class <- if (type == "class") class_outputs(model)
+  if (missing(x)) abort_input("`x` is missing.", "A model does not keep its training data.")
+  check_verbose(verbose)
+  plain <- is.null(c(batch_size, steps, callbacks, device, workers))
+  outputs <- if (plain) take_shortcut(model, x)
+  if (is.null(outputs)) {
+    if (is_stream(x)) steps <- whole_steps(steps)
+    source <- input_source(model, x, batch_size, check_workers(workers))
+    outputs <- if (identical(source$batches, 0)) {
+      lapply(output_shapes(model, source$shapes), function(shape) array(0, c(0, shape)))
+    } else {
+      run_pass(model, "predict", engine_predict, source, steps, callbacks, verbose, device) |>
+        lapply(with_skipped_rows, source)
+    }
+    if (plain && !is_stream(x)) leave_shortcut(model, x, source)
+  }
+  for (i in seq_along(outputs)) {
+    name <- if (type == "class" && !isFALSE(by_class[i])) predicted_classes else name_classes
+    outputs[[i]] <- name(outputs[[i]], model$classes[[i]])
+  }
+  names(outputs) <- names(model$outputs)
+  one_or_all(outputs)
+}
+
+class_outputs <- function(model) {
+  by_class <- vapply(model$classes, `[[`, "", "type") != "values"
+  if (length(by_class) > 0 && !any(by_class)) {
     abort_input(
       "`type = \"class\"` needs a model that was trained on one class for each sample.",
       "This one was trained on values: leave `type` out."
     )
   }
-  if (missing(x)) abort_input("`x` is missing.", "A model does not keep its training data.")
-  source <- if (is_stream(x)) {
-    steps <- whole_steps(steps)
+  by_class
+}
+
+input_source <- function(model, x, batch_size, workers) {
+  force(workers)
+  if (is_stream(x)) {
     refuse_for_stream(batch_size = batch_size)
-    stream_source(model, x, list(arg = "x", workers = workers, stands_alone = TRUE))
-  } else {
-    tables <- input_tables(model, x, known_encodings(model), "x")
-    source <- table_source(tables, common_rows(tables), check_batch_size(batch_size))
-    c(source, list(shapes = fed_shapes_of(tables)))
+    return(stream_source(model, x, list(arg = "x", workers = workers, stands_alone = TRUE)))
   }
-  outputs <- if (identical(source$batches, 0)) {
-    lapply(output_shapes(model, source$shapes), function(shape) array(0, c(0, shape)))
-  } else {
-    run_pass(model, "predict", engine_predict, source, steps, callbacks, verbose, device) |>
-      lapply(with_skipped_rows, source)
-  }
-  results <- lapply(seq_along(outputs), function(i) {
-    if (type == "class" && !isTRUE(of_values[i])) {
-      predicted_classes(outputs[[i]], model$classes[[i]])
-    } else {
-      name_classes(outputs[[i]], model$classes[[i]])
-    }
-  })
-  one_or_all(stats::setNames(results, names(model$outputs)))
+  tables <- input_tables(model, x, known_encodings(model), "x")
+  source <- table_source(tables, common_rows(tables), check_batch_size(batch_size))
+  c(source, list(shapes = fed_shapes_of(tables)))
 }
 
 run_pass <- function(model, mode, engine_call, source, steps, callbacks, verbose, device) {

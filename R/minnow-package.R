@@ -37,6 +37,7 @@ the$name_counts <- list()
 the$fitting <- list()
 the$stale_runs <- list()
 the$settings <- list()
+the$shortcuts <- list()
 the$surveys <- list()
 the$said <- character()
 the$pools <- list()
@@ -59,6 +60,9 @@ the$sharers <- 1
 }
 
 .onUnload <- function(libpath) {
+  # What they hold has finalizers in the library.
+  drop_shortcuts(names(the$shortcuts))
+  gc()
   engine_clear()
   engine_stop_threads()
 }

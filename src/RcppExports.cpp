@@ -459,6 +459,61 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_weak_reference
+SEXP engine_weak_reference(SEXP key, SEXP value);
+RcppExport SEXP _minnow_engine_weak_reference(SEXP keySEXP, SEXP valueSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type key(keySEXP);
+    Rcpp::traits::input_parameter< SEXP >::type value(valueSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_weak_reference(key, value));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_weak_release
+void engine_weak_release(SEXP reference);
+RcppExport SEXP _minnow_engine_weak_release(SEXP referenceSEXP) {
+BEGIN_RCPP
+    Rcpp::traits::input_parameter< SEXP >::type reference(referenceSEXP);
+    engine_weak_release(reference);
+    return R_NilValue;
+END_RCPP
+}
+// engine_weak_value
+SEXP engine_weak_value(SEXP reference, SEXP key);
+RcppExport SEXP _minnow_engine_weak_value(SEXP referenceSEXP, SEXP keySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type reference(referenceSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type key(keySEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_weak_value(reference, key));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_network
+SEXP engine_network(SEXP spec);
+RcppExport SEXP _minnow_engine_network(SEXP specSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type spec(specSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_network(spec));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_predict_again
+SEXP engine_predict_again(SEXP network, SEXP weights, SEXP table, Rcpp::List values, std::string simd);
+RcppExport SEXP _minnow_engine_predict_again(SEXP networkSEXP, SEXP weightsSEXP, SEXP tableSEXP, SEXP valuesSEXP, SEXP simdSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type network(networkSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type weights(weightsSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type table(tableSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type values(valuesSEXP);
+    Rcpp::traits::input_parameter< std::string >::type simd(simdSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_predict_again(network, weights, table, values, simd));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_usable_cores
 int engine_usable_cores();
 RcppExport SEXP _minnow_engine_usable_cores() {
@@ -669,6 +724,11 @@ static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_monitor_state", (DL_FUNC) &_minnow_engine_monitor_state, 2},
     {"_minnow_engine_evaluate", (DL_FUNC) &_minnow_engine_evaluate, 3},
     {"_minnow_engine_predict", (DL_FUNC) &_minnow_engine_predict, 3},
+    {"_minnow_engine_weak_reference", (DL_FUNC) &_minnow_engine_weak_reference, 2},
+    {"_minnow_engine_weak_release", (DL_FUNC) &_minnow_engine_weak_release, 1},
+    {"_minnow_engine_weak_value", (DL_FUNC) &_minnow_engine_weak_value, 2},
+    {"_minnow_engine_network", (DL_FUNC) &_minnow_engine_network, 1},
+    {"_minnow_engine_predict_again", (DL_FUNC) &_minnow_engine_predict_again, 5},
     {"_minnow_engine_usable_cores", (DL_FUNC) &_minnow_engine_usable_cores, 0},
     {"_minnow_engine_stop_threads", (DL_FUNC) &_minnow_engine_stop_threads, 0},
     {"_minnow_engine_instruction_sets", (DL_FUNC) &_minnow_engine_instruction_sets, 0},

@@ -107,7 +107,9 @@ Column to_column(SEXP values) {
   return {nullptr, INTEGER(values)};
 }
 
-std::shared_ptr<const Table> to_table(SEXP table) {
+std::shared_ptr<const Table> to_table(SEXP table) { return with_values(table, R_NilValue); }
+
+std::shared_ptr<const Table> with_values(SEXP table, SEXP others) {
   const Index rows = to_index(field(table, "rows"));
   if (SEXP starts = field(table, "starts"); !Rf_isNull(starts)) {
     SEXP values = field(table, "values");
@@ -120,7 +122,7 @@ std::shared_ptr<const Table> to_table(SEXP table) {
   SEXP parts = field(table, "parts");
   for (R_xlen_t i = 0; i < Rf_xlength(parts); ++i) {
     SEXP part = VECTOR_ELT(parts, i);
-    SEXP values = field(part, "values");
+    SEXP values = Rf_isNull(others) ? field(part, "values") : VECTOR_ELT(others, i);
     const Shape shape = to_indices(field(part, "shape"));
     if (Rf_xlength(values) != rows * element_count(shape)) reject("The data are malformed.");
     Column array = to_column(values);

@@ -21,6 +21,8 @@ Model to_model(SEXP spec);
 Column to_column(SEXP values);
 // The tables borrow R's memory.
 std::shared_ptr<const Table> to_table(SEXP table);
+// `others` has values for each part, in place of its own.
+std::shared_ptr<const Table> with_values(SEXP table, SEXP others);
 Tables to_tables(SEXP tables);
 Logs to_logs(SEXP numbers);
 

@@ -174,19 +174,7 @@ Rcpp::NumericVector engine_evaluate(SEXP handle, SEXP steps, Rcpp::List callback
 Rcpp::List engine_predict(SEXP handle, SEXP steps, Rcpp::List callbacks) {
   return guarded([&] {
     Run& run = run_of(handle);
-    std::vector<Shape> shapes = run.executor().model().network.output_shapes();
-    std::vector<std::vector<float>> predictions(shapes.size());
-    const auto keep = [&](std::size_t output, const float* values, Index rows) {
-      predictions[output].insert(predictions[output].end(), values,
-                                 values + rows * element_count(shapes[output]));
-    };
-    run.start(callbacks).predict(run.source(), to_index(steps), keep);
-    Rcpp::List arrays(length(shapes));
-    for (std::size_t i = 0; i < shapes.size(); ++i) {
-      shapes[i].insert(shapes[i].begin(), length(predictions[i]) / element_count(shapes[i]));
-      arrays[static_cast<R_xlen_t>(i)] = from_row_major(predictions[i].data(), shapes[i]);
-      predictions[i] = {};
-    }
-    return arrays;
+    return predict_arrays(run.start(callbacks), run.executor().model(), run.source(),
+                          to_index(steps));
   });
 }

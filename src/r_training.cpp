@@ -117,4 +117,21 @@ Rcpp::List read_state(const Model& model, const WeightReader& read) {
   return Rcpp::List::create(Rcpp::Named("weights") = weights, Rcpp::Named("slots") = slots);
 }
 
+Rcpp::List predict_arrays(Trainer& trainer, const Model& model, BatchSource& source, Index steps) {
+  std::vector<Shape> shapes = model.network.output_shapes();
+  std::vector<std::vector<float>> predictions(shapes.size());
+  const auto keep = [&](std::size_t output, const float* values, Index rows) {
+    predictions[output].insert(predictions[output].end(), values,
+                               values + rows * element_count(shapes[output]));
+  };
+  trainer.predict(source, steps, keep);
+  Rcpp::List arrays(length(shapes));
+  for (std::size_t i = 0; i < shapes.size(); ++i) {
+    shapes[i].insert(shapes[i].begin(), length(predictions[i]) / element_count(shapes[i]));
+    arrays[static_cast<R_xlen_t>(i)] = from_row_major(predictions[i].data(), shapes[i]);
+    predictions[i] = {};
+  }
+  return arrays;
+}
+
 }  // namespace minnow::r

@@ -32,4 +32,7 @@ void write_state(const Model& model, SEXP weights, SEXP slots, const WeightWrite
 // A list of such `weights` and `slots`.
 Rcpp::List read_state(const Model& model, const WeightReader& read);
 
+// An array for each output.
+Rcpp::List predict_arrays(Trainer& trainer, const Model& model, BatchSource& source, Index steps);
+
 }  // namespace minnow::r

@@ -170,8 +170,11 @@ int usable_cores() {
 #if defined(__linux__)
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-  std::ifstream file("/proc/self/cgroup");
-  const int quota = cgroup_cores("/sys/fs/cgroup", {std::istreambuf_iterator<char>(file), {}});
+  // Reading it takes longer than a small prediction.
+  static const int quota = [] {
+    std::ifstream file("/proc/self/cgroup");
+    return cgroup_cores("/sys/fs/cgroup", {std::istreambuf_iterator<char>(file), {}});
+  }();
   if (quota > 0) cores = std::min(cores, quota);
 #endif
   return std::max(cores, 1);
