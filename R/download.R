@@ -11,8 +11,8 @@
 #' @param cache_subdir,cache_dir The cache is `file.path(cache_dir, cache_subdir)`. By default
 #'   `cache_dir` is `tools::R_user_dir("minnow", "cache")`, which you can delete at any time.
 #' @param hash_algorithm `"sha256"`, `"md5"`, or `"auto"` to tell from the hash's length.
-#' @param extract Whether to unpack an archive into a folder beside it. A new download of the archive
-#'   removes that folder.
+#' @param extract Whether to unpack an archive into a folder beside it. A new download of the
+#'   archive removes that folder.
 #' @param archive_format `"tar"`, `"zip"`, or `"auto"` to tell from the content.
 #' @param force_download Whether to fetch the file even if it is there.
 #' @return The path of the file, or of the folder that it was unpacked into.

@@ -1,7 +1,9 @@
 # Where each weight lies in Keras's files.
 
 # Keras takes named inputs and outputs in the order of their names.
-keras_order <- function(x) if (is.null(names(x))) seq_along(x) else order(names(x), method = "radix")
+keras_order <- function(x) {
+  if (is.null(names(x))) seq_along(x) else order(names(x), method = "radix")
+}
 
 layers_for_keras <- function(model) {
   if (!is.unsorted(keras_order(model$outputs))) {

@@ -217,6 +217,6 @@ as_metric <- function(x, arg) {
 }
 
 higher_is_better <- function(metric) {
-  endsWith(metric$kind, "accuracy") || metric$kind %in% 
-    c("auc", "precision", "recall", "true_positives", "true_negatives")
+  endsWith(metric$kind, "accuracy") ||
+    metric$kind %in% c("auc", "precision", "recall", "true_positives", "true_negatives")
 }

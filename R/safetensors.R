@@ -135,6 +135,8 @@ tensor_range <- function(header, name, shape, start, size) {
 }
 
 check_is_file <- function(path) {
-  if (dir.exists(path)) stop("It is a folder.\nIf it is from Keras, save it there as a .keras file.")
+  if (dir.exists(path)) {
+    stop("It is a folder.\nIf it is from Keras, save it there as a .keras file.")
+  }
   if (!file.exists(path)) stop("There is no such file.")
 }

@@ -32,8 +32,8 @@ path is used as it is.}
 
 \item{hash_algorithm}{\code{"sha256"}, \code{"md5"}, or \code{"auto"} to tell from the hash's length.}
 
-\item{extract}{Whether to unpack an archive into a folder beside it. A new download of the archive
-removes that folder.}
+\item{extract}{Whether to unpack an archive into a folder beside it. A new download of the
+archive removes that folder.}
 
 \item{archive_format}{\code{"tar"}, \code{"zip"}, or \code{"auto"} to tell from the content.}
 

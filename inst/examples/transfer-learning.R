@@ -33,8 +33,8 @@ train <- function(model, rate, ...) {
   fit(model, ..., verbose = 0)
   invisible(model)
 }
-score <- function(what, model) {
-  accuracy <- evaluate(model, validation, verbose = 0)$accuracy
+score <- function(what, model, data = validation) {
+  accuracy <- evaluate(model, data, verbose = 0)$accuracy
   cat(sprintf("%s: %.1f%%\n", what, 100 * accuracy))
   invisible(accuracy)
 }

@@ -3,7 +3,7 @@ from_mirror <- function(write, read) {
   folder <- withr::local_tempdir()
   withr::with_dir(folder, write())
   withr::local_options(minnow.dataset_mirror = local_server(folder))
-  expect_error(suppressMessages(read()), "right hash", class = "minnow_file_error")
+  expect_file_error(suppressMessages(read()), "right hash")
   local_binding("dataset_hashes", vapply(dir(folder), function(name) {
     path <- file.path(folder, name)
     cli::hash_raw_sha256(

@@ -49,7 +49,7 @@ test_that("a call that minnow would compute differently is refused", {
   expect_file_error(load_model(keras_file("own-mask.keras")), "`mask` of its own")
 })
 
-test_that("an old file may have a mask and any ending, and if it can't be read, the cause is named", {
+test_that("an old file may have a mask and any ending, and a refusal names its cause", {
   result <- recorded("masked", "results-special.json")
   path <- withr::local_tempfile(fileext = ".model")
   file.copy(keras_file("masked.h5"), path)

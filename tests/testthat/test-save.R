@@ -41,7 +41,7 @@ test_that("a file is replaced only on request, and never in a format that can't 
   expect_file_error(load_model_weights(first, "model.weights.H5"), "no such file")
   expect_file_error(save_model(first, file.path(tempfile(), "model")), "Can't write")
   expect_file_error(load_model(tempfile()), "no such file")
-  expect_file_error(load_model(tempdir()), "no such file")
+  expect_file_error(load_model(tempdir()), "It is a folder")
 })
 
 test_that("weights load in order, all or nothing", {

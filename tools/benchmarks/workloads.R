@@ -99,4 +99,6 @@ workloads <- list(
   )
 )
 for (width in c(5, 17, 33, 100)) workloads[[paste0("width-", width)]] <- letter_workload(width)
-for (rows in c(1, 10, 1000)) workloads[[paste0("batch-", rows)]] <- letter_workload(batch_size = rows)
+for (rows in c(1, 10, 1000)) {
+  workloads[[paste0("batch-", rows)]] <- letter_workload(batch_size = rows)
+}

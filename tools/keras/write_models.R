@@ -11,11 +11,13 @@ base <- keras_model(inner, layer_layer_normalization(layer_dense(inner, 3)))
 ends <- list(keras_input(3), keras_input(2))
 heads <- list(z = layer_dense(inner, 1), a = layer_dense(inner, 1))
 named_base <- keras_model(inner, heads)(ends[[1]])
+named_heads <- list(q = layer_dense(named_base$z, 1), p = layer_dense(named_base$a, 1))
 
 cases <- list(
   named = list(
-    keras_model(ends[[1]], list(q = layer_dense(named_base$z, 1), p = layer_dense(named_base$a, 1))) |>
-      compile("adam", list(q = "mse", p = "huber"), list(q = "mae"), loss_weights = c(q = 2, p = 1)),
+    keras_model(ends[[1]], named_heads) |> compile(
+      "adam", list(q = "mse", p = "huber"), list(q = "mae"), loss_weights = c(q = 2, p = 1)
+    ),
     noise(3, 3)
   ),
   dense = list(
