@@ -13,7 +13,8 @@ if (!all(chosen %in% known)) stop("The workloads are ", toString(known), ".")
 rounds <- as.integer(Sys.getenv("BENCH_ROUNDS", "3"))
 chosen_peers <- strsplit(Sys.getenv("BENCH_PEERS"), " ")[[1]]
 threads <- minnow::get_threads()
-peak <- as.numeric(system2("build/peak", threads, stdout = TRUE))
+# A shared machine's slow moments would flatter every share.
+peak <- max(replicate(5, as.numeric(system2("build/peak", threads, stdout = TRUE))))
 
 export_for_peers <- function(workload) {
   folder <- tempfile()

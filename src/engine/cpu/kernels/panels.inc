@@ -43,6 +43,8 @@ void pack_rows(const Factor& b, const Panel& panel, float* packed) {
   const float* from = b.values + panel.first * stride + panel.column;
   const int last = lanes_for(panel.width - Index{kVectors - 1} * kLanes);
   for (Index p = panel.depth; p > 0; --p, from += stride, packed += Index{kVectors} * kLanes) {
+    // The next panel, into the second-level cache: rows this far apart defeat the prefetcher.
+    __builtin_prefetch(from + panel.width, 0, 2);
     MINNOW_UNROLL
     for (Index v = 0; v < kVectors; ++v) {
       store(packed + v * kLanes, kLanes, load(from + v * kLanes, v + 1 < kVectors ? kLanes : last));

@@ -164,6 +164,12 @@ MINNOW_OUTLINED void multiply_tiles(const Places& given, const Panel& panel, con
   for (; begin + kRows + spared <= end; begin += kRows) {
     Vec sums[kRows][kVectors];
     clear_tile(sums);
+    // A tile of one line a row is over too soon to hide a wait for C.
+    if (kVectors * kLanes <= 16 && ends.resumes) {
+      MINNOW_UNROLL
+      for (int r = 0; r < kRows; ++r)
+        prefetch(places.c + places.target(begin + r) + panel.column, 1);
+    }
     accumulate(places, panel, begin, sums);
     store_tile(places, panel, ends, begin, sums);
   }
