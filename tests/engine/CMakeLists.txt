@@ -14,6 +14,12 @@ endif()
 # The level at which R compiles packages.
 set(engine_level -O2)
 
+if(MINGW)
+  # As in src/Makevars.win.in.
+  add_compile_options(-Wa,-muse-unaligned-vector-move -Wa,-mbig-obj)
+  add_link_options(-static)
+endif()
+
 set(MINNOW_SANITIZE "" CACHE STRING "Empty, \"address,undefined\" or \"thread\"")
 if(MINNOW_SANITIZE)
   set(engine_level -O1)

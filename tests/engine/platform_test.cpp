@@ -1,12 +1,15 @@
 // CPU quotas and atomic writes, in a temporary folder.
 #include "core/platform.h"
 
+#if !defined(_WIN32)
 #include <sys/resource.h>
 #include <sys/stat.h>
+#endif
 
 #include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <random>
 
 #include "support/checks.h"
 
@@ -18,9 +21,8 @@ namespace fs = std::filesystem;
 class Folder : public testing::Test {
  protected:
   void SetUp() override {
-    std::string pattern = fs::temp_directory_path() / "minnow-test-XXXXXX";
-    ASSERT_NE(mkdtemp(pattern.data()), nullptr);
-    root_ = pattern;
+    root_ = fs::temp_directory_path() / ("minnow-test-" + std::to_string(std::random_device()()));
+    ASSERT_TRUE(fs::create_directory(root_));
   }
   void TearDown() override { fs::remove_all(root_); }
 
@@ -37,7 +39,7 @@ class Folder : public testing::Test {
   [[nodiscard]] std::vector<std::string> names() const {
     std::vector<std::string> found;
     for (const auto& entry : fs::directory_iterator(root_))
-      found.push_back(entry.path().filename());
+      found.push_back(entry.path().filename().string());
     return found;
   }
 
@@ -48,7 +50,7 @@ using Cgroups = Folder;
 
 TEST_F(Cgroups, RoundAQuotaUp) {
   put("job/cpu.max", "150000 100000\n");
-  EXPECT_EQ(platform::cgroup_cores(root_, "0::/job\n"), 2);
+  EXPECT_EQ(platform::cgroup_cores(root_.string(), "0::/job\n"), 2);
 }
 
 TEST_F(Cgroups, TakeTheTightestAncestor) {
@@ -56,10 +58,10 @@ TEST_F(Cgroups, TakeTheTightestAncestor) {
   put("a/cpu.max", "300000 100000\n");
   put("a/b/cpu.max", "max 100000\n");
   put("a/b/c/cpu.max", "500000 100000\n");
-  EXPECT_EQ(platform::cgroup_cores(root_, "0::/a/b/c\n"), 3);
+  EXPECT_EQ(platform::cgroup_cores(root_.string(), "0::/a/b/c\n"), 3);
   // A container sees its own group at the root, under any name.
-  EXPECT_EQ(platform::cgroup_cores(root_, "0::/\n"), 8);
-  EXPECT_EQ(platform::cgroup_cores(root_, "0::/not/here\n"), 8);
+  EXPECT_EQ(platform::cgroup_cores(root_.string(), "0::/\n"), 8);
+  EXPECT_EQ(platform::cgroup_cores(root_.string(), "0::/not/here\n"), 8);
 }
 
 TEST_F(Cgroups, ReadOnlyTheCpuControllerOfVersionOne) {
@@ -68,27 +70,27 @@ TEST_F(Cgroups, ReadOnlyTheCpuControllerOfVersionOne) {
     put("cpu/"s + group + "/cpu.cfs_quota_us", quota);
     put("cpu/"s + group + "/cpu.cfs_period_us", "100000");
   }
-  EXPECT_EQ(platform::cgroup_cores(root_, "5:cpuset:/other\n4:cpu,cpuacct:/job\n"), 4);
-  EXPECT_EQ(platform::cgroup_cores(root_, "4:cpu,cpuacct:/\n"), 0);
+  EXPECT_EQ(platform::cgroup_cores(root_.string(), "5:cpuset:/other\n4:cpu,cpuacct:/job\n"), 4);
+  EXPECT_EQ(platform::cgroup_cores(root_.string(), "4:cpu,cpuacct:/\n"), 0);
 }
 
 TEST_F(Cgroups, SetNoQuotaWithNonsense) {
   put("job/cpu.max", "many\n");
   put("zero/cpu.max", "100 0\n");
   for (const char* membership : {"", "nonsense", "0:", "0::", "0::/job", "0::/zero", "0::job"}) {
-    EXPECT_EQ(platform::cgroup_cores(root_, membership), 0) << membership;
+    EXPECT_EQ(platform::cgroup_cores(root_.string(), membership), 0) << membership;
   }
 }
 
 TEST_F(Cgroups, CapAQuotaBeyondAnInteger) {
   put("cpu.max", "17592186044415 1000\n");
-  EXPECT_GT(platform::cgroup_cores(root_, "0::/\n"), 1 << 20);
+  EXPECT_GT(platform::cgroup_cores(root_.string(), "0::/\n"), 1 << 20);
 }
 
 class AtomicWrites : public Folder {
  protected:
   void save(const std::string& name, const std::vector<std::string_view>& pieces = {"new"}) const {
-    platform::write_file_atomically(root_ / name, pieces);
+    platform::write_file_atomically((root_ / name).string(), pieces);
   }
   [[nodiscard]] std::string refusal(const std::string& name) const {
     return error_of(ErrorKind::file, [&] { save(name); });
@@ -100,6 +102,24 @@ TEST_F(AtomicWrites, JoinThePiecesAndLeaveNothingElse) {
   EXPECT_EQ(get("model"), "ab\0c"s);
   EXPECT_THAT(names(), ElementsAre("model"));
 }
+
+TEST_F(AtomicWrites, StepAroundADraftThatIsInTheWay) {
+  const std::string draft = ".minnow-" + std::to_string(platform::process_id()) + "-0.tmp";
+  put(draft, "another's");
+  save("model");
+  EXPECT_EQ(get("model"), "new");
+  EXPECT_EQ(get(draft), "another's");
+}
+
+TEST_F(AtomicWrites, ReplaceAFileButNoFolder) {
+  put("models/model", "former");
+  save("models/model");
+  EXPECT_THAT(refusal("models"), HasSubstr("not an ordinary file"));
+  EXPECT_THAT(refusal("absent/model"), HasSubstr("absent/model': "));
+  EXPECT_EQ(get("models/model"), "new");
+}
+
+#if !defined(_WIN32)
 
 TEST_F(AtomicWrites, ReplaceAFileWithoutTouchingItsReadersAndKeepItsPermissions) {
   const auto permissions = static_cast<fs::perms>(0640);
@@ -138,14 +158,6 @@ TEST_F(AtomicWrites, FollowLinksEvenToAFileThatIsNotThereYet) {
   }
 }
 
-TEST_F(AtomicWrites, StepAroundADraftThatIsInTheWay) {
-  const std::string draft = ".minnow-" + std::to_string(platform::process_id()) + "-0.tmp";
-  put(draft, "another's");
-  save("model");
-  EXPECT_EQ(get("model"), "new");
-  EXPECT_EQ(get(draft), "another's");
-}
-
 TEST_F(AtomicWrites, RefuseWhatIsNotAnOrdinaryFile) {
   fs::create_directory(root_ / "folder");
   fs::create_symlink("loop", root_ / "loop");
@@ -156,6 +168,8 @@ TEST_F(AtomicWrites, RefuseWhatIsNotAnOrdinaryFile) {
   EXPECT_THAT(refusal("absent/model"), HasSubstr("absent/model': No such file"));
   EXPECT_EQ(names().size(), 3U);
 }
+
+#endif
 
 }  // namespace
 }  // namespace minnow::test

@@ -1,8 +1,10 @@
 // The worker threads.
 #include "core/threads.h"
 
+#if !defined(_WIN32)
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #include <atomic>
 #include <mutex>
@@ -79,7 +81,7 @@ TEST(Threads, RestartOnDemand) {
 }
 
 // The thread sanitizer can't start a thread after a fork of several threads.
-#ifndef MINNOW_THREAD_SANITIZER
+#if !defined(MINNOW_THREAD_SANITIZER) && !defined(_WIN32)
 TEST(Threads, StartAfreshInAForkedChild) {
   meet(3);
   const pid_t child = fork();

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "core/error.h"
+
 namespace minnow::platform {
 
 long process_id();
@@ -52,7 +54,10 @@ int try_lock(const std::string& name);
 void unlock(int descriptor);
 
 // Replaces the file at `path` with the pieces, in order. Whatever happens, `path` holds either
-// its former content or all of the new. A symbolic link is followed and permissions are kept.
+// its former content or all of the new. A symbolic link is followed, and on Unix, permissions are
+// kept.
 void write_file_atomically(const std::string& path, const std::vector<std::string_view>& pieces);
+// What that throws.
+Error write_error(const std::string& path, const std::string& reason);
 
 }  // namespace minnow::platform

@@ -1,6 +1,7 @@
 #include "cpu/cpu_device.h"
 
 #include <cstdlib>
+#include <new>
 
 #include "core/error.h"
 #include "core/platform.h"
@@ -31,8 +32,8 @@ std::vector<InstructionSet> instruction_sets() {
 class HostMemory final : public MemorySource {
  public:
   std::uint64_t acquire(std::size_t bytes) override {
-    void* block = bytes >= kLargeBytes ? platform::allocate_pages(bytes)
-                                       : std::aligned_alloc(kAlignment, bytes);
+    void* block = bytes >= kLargeBytes ? platform::allocate_pages(bytes) :
+                                       operator new(bytes, kAlignment, std::nothrow);
     return reinterpret_cast<std::uint64_t>(block);
   }
 
@@ -41,13 +42,13 @@ class HostMemory final : public MemorySource {
     if (bytes >= kLargeBytes) {
       platform::free_pages(block, bytes);
     } else {
-      std::free(block);
+      operator delete(block, kAlignment);
     }
   }
 
  private:
   static constexpr std::size_t kLargeBytes = std::size_t{1} << 20U;
-  static constexpr std::size_t kAlignment = 256;
+  static constexpr std::align_val_t kAlignment{256};
 };
 
 // Each call finishes its work before it returns, which is one way to keep a queue in order.

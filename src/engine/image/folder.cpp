@@ -56,7 +56,8 @@ struct Walk {
     above.push_back(folder);
     for (const fs::directory_entry& entry : entries_of(folder)) {
       if (!entry.is_directory(ignored)) {
-        if (is_image(entry.path())) found[folder.string()].push_back(entry.path().string());
+        if (is_image(entry.path()))
+          found[folder.generic_string()].push_back(entry.path().generic_string());
       } else if (follows_links || !entry.is_symlink(ignored)) {
         enter(entry.path());
       }

@@ -71,7 +71,7 @@ Tangent exact_activation(Activation activation, double x) {
       return {kScale * kAlpha * std::expm1(x), kScale * kAlpha * std::exp(x)};
     case Activation::gelu: {
       const double below = std::erfc(-x / std::sqrt(2.0)) / 2;
-      return {x * below, below + x * std::exp(-x * x / 2) / std::sqrt(2 * M_PI)};
+      return {x * below, below + x * std::exp(-x * x / 2) / std::sqrt(2 * std::acos(-1.0))};
     }
     case Activation::silu: return {x * logistic(x), logistic(x) * (1 + x * logistic(-x))};
     case Activation::softplus: return {log_one_plus_exp(x), logistic(x)};
