@@ -93,6 +93,10 @@ engine_fleet_progress <- function(handle) {
     .Call(`_minnow_engine_fleet_progress`, handle)
 }
 
+engine_fleet_histories <- function(handle) {
+    .Call(`_minnow_engine_fleet_histories`, handle)
+}
+
 engine_trial_seed <- function(seed, candidate, fold) {
     .Call(`_minnow_engine_trial_seed`, seed, candidate, fold)
 }

@@ -27,6 +27,8 @@
 #'   `list(x, y, sample_weight)`.
 #' @param verbose 0 is silent and 2 writes a line at the end. 1 and `"auto"` add a progress bar on a
 #'   console.
+#' @param view_metrics Whether to draw the scores of some running models and of the latest that
+#'   ended, as in [fit()][fit.minnow_model()]. Models on a search's workers show when they end.
 #' @return A list with the names of `models`: their [histories][get_history()], invisibly, or their
 #'   predictions.
 #' @seealso [grid_search()]
@@ -53,8 +55,9 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
   count <- length(states)
   if (!missing(x)) refuse_generators(x = x, validation_data = validation_data)
   if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
-  if (!isFALSE(view_metrics)) require_defaults(view_metrics = "auto")
-  progress <- models_progress(count, check_verbose(verbose))
+  verbose <- check_verbose(verbose)
+  views <- check_view(view_metrics, verbose)
+  progress <- models_progress(count, verbose, if (views) models_watcher(count))
   options <- fit_options(
     NULL, 1, validation_split, !is.null(validation_data), shuffle, initial_epoch, steps_per_epoch,
     validation_steps, validation_batch_size, validation_freq
@@ -70,11 +73,13 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
   on_end <- function(i, trial, outcome) {
     histories[[i]] <<- outcome$history %||% new_history(NULL, list(), numeric(), NA)
     histories[[i]]$error <<- outcome$error$message
+    progress$add(outcome$history$metrics)
   }
   if (count > 0) {
     on.exit(progress$close())
     estimate <- fleet_estimate(trials[unique(round(seq(1, count, length.out = 8)))], count)
-    used <- run_fleet(count, function(i) trials[[i]], on_end, device, estimate, progress$show)
+    make <- function(i) c(trials[[i]], is_watched = views)
+    used <- run_fleet(count, make, on_end, device, estimate, progress$show)
     progress$finish(used$name)
   }
   warn_of_failures(lapply(histories, `[[`, "error"), "Model", "Their histories have an `$error`.")

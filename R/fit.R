@@ -33,7 +33,9 @@
 #' @param validation_freq Scores every so many epochs, or in each of several listed ones.
 #' @param verbose 0 is silent and 2 writes a line for each epoch. 1 and `"auto"` add a progress bar
 #'   on a console.
-#' @param view_metrics `"auto"` or `FALSE`. Use `plot()` on the history.
+#' @param view_metrics Whether to draw the scores while training runs. `"auto"` does so in RStudio's
+#'   Viewer, unless `verbose` is 0 or there is only one epoch. Without a viewer, `TRUE` opens a
+#'   browser. Drawing waits its turn, so that it takes at most a fiftieth of the time.
 #' @param device Where to run, in place of the session's [device][use_device()].
 #' @param workers The number of threads that prepare an image data set ahead of the device: by
 #'   default, one fewer than [get_threads()] and at least 1. R's own thread joins in when it would
@@ -64,13 +66,13 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
   check_compiled(model)
   check_not_fitting(model)
   if (missing(epochs)) tell_default(model, "epochs", length(c(dots, workers)) > 0)
-  if (!isFALSE(view_metrics)) require_defaults(view_metrics = "auto")
   verbose <- check_verbose(verbose)
   callbacks <- check_callbacks(callbacks)
   options <- fit_options(
     batch_size, epochs, validation_split, !is.null(validation_data), shuffle, initial_epoch,
     steps_per_epoch, validation_steps, validation_batch_size, validation_freq
   )
+  views <- check_view(view_metrics, verbose, epochs)
 
   undo <- undo_build(model)
   on.exit(undo())
@@ -96,7 +98,7 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
     warn_lopsided_datasets(sources)
   }
   on.exit()
-  invisible(fit_model(model, data, sources, options$settings, callbacks, verbose, device))
+  invisible(fit_model(model, data, sources, options$settings, callbacks, verbose, device, views))
 }
 
 validation_source <- function(model, given, batch_size, known, workers) {

@@ -3,6 +3,7 @@
 #
 # A trial has a `model`, its checked `data`, `sources` (`training`, and perhaps `validation` and
 # `held_out`), `settings`, `callbacks`, and `wants_state`: whether the model is to take the result.
+# If it `is_watched`, its scores can be read while it runs.
 # Its outcome has a `history`, the held-out `scores`, and perhaps an `error` with a `kind` and a
 # `message`.
 
@@ -26,7 +27,7 @@ fleet_estimate <- function(sample, count) {
 # `make(i)` gives a trial, or NULL to leave it out, and `on_end(i, trial, outcome)` hears of each.
 # After an interrupt, it also hears of those that were running, with `stopped` in their outcomes.
 # Returns the device.
-run_fleet <- function(count, make, on_end, device, estimate, show = function(done) NULL) {
+run_fleet <- function(count, make, on_end, device, estimate, show = ignore) {
   fleet <- list2env(list(trials = new.env(), on_end = on_end, given = 0, inside = 0, outside = 0))
   # Where there is a choice, a card that lacks what the general path needs is passed over.
   on_device(device, function() fleet$load <- estimate(), function(device) {
@@ -42,7 +43,7 @@ run_fleet <- function(count, make, on_end, device, estimate, show = function(don
       enter_trial(fleet, fleet$given, make(fleet$given))
     }
     suspendInterrupts(end_trials(fleet, engine_fleet_collect(fleet$handle, fleet$given < count)))
-    show(fleet$outside + engine_fleet_progress(fleet$handle))
+    show(fleet$outside + engine_fleet_progress(fleet$handle), engine_fleet_histories(fleet$handle))
     # This loop does too little in R to notice an interrupt by itself.
     Sys.sleep(0)
   }
@@ -69,8 +70,8 @@ enter_trial <- function(fleet, number, trial) {
 engine_order <- function(trial, number, entries = weight_entries(trial$model)) {
   model <- trial$model
   c(trial[c("sources", "settings", "monitors", "wants_state")], list(
-    number = number, spec = model_spec(model, "train", trial$data$shapes),
-    progress = progress_of(model),
+    number = number, is_watched = isTRUE(trial$is_watched),
+    spec = model_spec(model, "train", trial$data$shapes), progress = progress_of(model),
     weights = current_values(entries), slots = slots_by_weight(model$compiled$slots, entries)
   ))
 }

@@ -61,24 +61,30 @@ progress_listener <- function(job) {
   list(events = events[c("begin", "end", if (ticks) "tick")], notify = notify, close = bar$close)
 }
 
-# One bar for many models. `show(done)` takes a count, which may have a fraction.
-models_progress <- function(total, verbose) {
+# One bar for many models, and perhaps a `watcher` of their curves. `show(done, running)` takes a
+# count, which may have a fraction, and the metrics of models that are running.
+models_progress <- function(total, verbose, watcher = NULL) {
   bar <- progress_bar(total)
   start <- shown <- now()
   ticks <- verbose == 1 && on_console()
-  show <- function(done) {
+  show <- function(done, running = list()) {
+    if (!is.null(watcher)) watcher$show(running)
     if (!ticks || now() - shown < 0.1) {
       return()
     }
     shown <<- now()
     bar$show("Models", done, shown - start, numeric())
   }
+  close <- function() {
+    bar$close()
+    if (!is.null(watcher)) watcher$close()
+  }
   finish <- function(device) {
     bar$close()
     seconds <- format_seconds(now() - start)
     if (verbose > 0) say("Trained ", counted(total, "model"), " on ", device, " in ", seconds, ".")
   }
-  list(show = show, close = bar$close, finish = finish)
+  list(show = show, add = watcher$add %||% ignore, close = close, finish = finish)
 }
 
 # The bar is made at the first tick, so that quick epochs pay nothing for it.
@@ -106,3 +112,5 @@ progress_bar <- function(total) {
   }
   list(show = show, close = close)
 }
+
+ignore <- function(...) NULL

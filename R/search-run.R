@@ -1,21 +1,25 @@
 # Runs all trials of a search, and then trains its best candidate.
 
 # Returns a record for each trial: those of the first candidate, then those of the second, ...
-run_search <- function(search, verbose) {
+run_search <- function(search, verbose, view_metrics, metric = "loss", direction = "minimize") {
   folds <- length(search$task$folds)
   records <- read_checkpoint(search$checkpoint, search$count)
   waiting <- which(lengths(records) == 0)
-  progress <- models_progress(length(waiting), verbose)
+  search$task$is_watched <- check_view(view_metrics, verbose)
+  watcher <- if (search$task$is_watched) models_watcher(length(waiting), metric, direction)
+  progress <- models_progress(length(waiting), verbose, watcher)
   on.exit({
     progress$close()
     flush_checkpoint(search$checkpoint)
   })
   on_record <- function(i, record) {
+    progress$add(record$curves, record$scores[metric])
+    record$curves <- NULL
     records[[waiting[i]]] <<- record
     if (is.null(record$error)) add_to_checkpoint(search$checkpoint, waiting[i], record)
   }
-  show <- function(done) {
-    progress$show(done)
+  show <- function(...) {
+    progress$show(...)
     flush_checkpoint(search$checkpoint, when_due = TRUE)
   }
   trials <- list(candidate = (waiting - 1) %/% folds + 1, fold = (waiting - 1) %% folds + 1)

@@ -121,7 +121,7 @@ search_trial <- function(task, model, candidate, fold, fold_data) {
     )
   }
   trial <- new_trial(model, data, sources, options$settings, task$callbacks, wants_state)
-  c(trial, list(fold = fold, transform = sides$transform))
+  c(trial, list(fold = fold, transform = sides$transform, is_watched = task$is_watched))
 }
 
 trial_record <- function(task, trial, outcome) {
@@ -129,6 +129,7 @@ trial_record <- function(task, trial, outcome) {
     return(outcome["error"])
   }
   record <- list(scores = outcome$scores, epochs_run = length(outcome$history$epochs))
+  if (isTRUE(task$is_watched)) record$curves <- outcome$history$metrics
   if (!trial$wants_state) {
     return(record)
   }
@@ -159,7 +160,7 @@ prediction_frame <- function(rows, predicted) {
 }
 
 # `on_record(i, record)` hears of each trial that ends.
-run_trials <- function(task, trials, on_record, show = function(done) NULL,
+run_trials <- function(task, trials, on_record, show = ignore,
                        fold_data = fold_data_cache(task)) {
   count <- length(trials$fold)
   make <- function(i) {

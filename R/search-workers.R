@@ -5,7 +5,7 @@ has_workers <- function() isNamespaceLoaded("future") && !inherits(future::plan(
 
 forks_workers <- function() has_workers() && inherits(future::plan(), "multicore")
 
-dispatch_trials <- function(search, trials, on_record, show = function(done) NULL) {
+dispatch_trials <- function(search, trials, on_record, show = ignore) {
   if (length(trials$fold) == 0) {
     return()
   }

@@ -71,7 +71,8 @@
 #' @export
 grid_search <- function(build, grid, x, y, folds = 5, ..., metric = "loss", direction = "auto",
                         preprocess = NULL, keep = NULL, checkpoint = NULL,
-                        verbose = getOption("keras.verbose", default = "auto"), device = NULL) {
+                        verbose = getOption("keras.verbose", default = "auto"), device = NULL,
+                        view_metrics = getOption("keras.view_metrics", default = "auto")) {
   check_function(build)
   grid <- check_grid(grid, build)
   check_string(metric)
@@ -79,7 +80,7 @@ grid_search <- function(build, grid, x, y, folds = 5, ..., metric = "loss", dire
   arguments <- check_dots(..., .known = trial_arguments)
   search <- new_search(build, grid, x, y, folds, arguments, preprocess, keep, checkpoint, device)
   direction <- direction_for(search$sample$model$compiled$heads, metric, direction)
-  records <- run_search(search, check_verbose(verbose))
+  records <- run_search(search, check_verbose(verbose), view_metrics, metric, direction)
   result <- search_result(search, grid, records, metric, direction)
   if (!isTRUE(search$interrupted)) result$best_model <- refit(search, result)
   result
@@ -89,12 +90,13 @@ grid_search <- function(build, grid, x, y, folds = 5, ..., metric = "loss", dire
 #' @export
 cross_validate <- function(build, x, y, folds = 5, ..., preprocess = NULL, keep = NULL,
                            checkpoint = NULL,
-                           verbose = getOption("keras.verbose", default = "auto"), device = NULL) {
+                           verbose = getOption("keras.verbose", default = "auto"), device = NULL,
+                           view_metrics = getOption("keras.view_metrics", default = "auto")) {
   check_function(build)
   arguments <- check_dots(..., .known = trial_arguments)
   grid <- data.frame(row.names = 1)
   search <- new_search(build, grid, x, y, folds, arguments, preprocess, keep, checkpoint, device)
-  records <- run_search(search, check_verbose(verbose))
+  records <- run_search(search, check_verbose(verbose), view_metrics)
   results <- data.frame(fold = seq_along(records), record_columns(records), check.names = FALSE)
   for (part in search$task$keep) results[[part]] <- lapply(records, `[[`, part)
   structure(results, class = c("minnow_folds", "data.frame"))

@@ -6,7 +6,7 @@ fit_params <- function(sources, settings, verbose) {
   list(verbose = verbose, epochs = settings$epochs, steps = steps)
 }
 
-fit_model <- function(model, data, sources, settings, callbacks, verbose, device) {
+fit_model <- function(model, data, sources, settings, callbacks, verbose, device, views = FALSE) {
   params <- fit_params(sources, settings, verbose)
   steps <- params$steps * (settings$epochs - settings$first_epoch)
   sources$training$shapes <- data$shapes
@@ -22,6 +22,7 @@ fit_model <- function(model, data, sources, settings, callbacks, verbose, device
     c(if (rereads) with_image_cache(source) else source, rereads = rereads)
   })
   job <- new_job(model, "train", params, device, list(sources$training, sources$validation), steps)
+  job$views <- views
   job$validates <- !is.null(sources$validation)
   explain_memory(job, train(job, data, settings, callbacks))
 }
@@ -39,6 +40,7 @@ train <- function(job, data, settings, callbacks) {
   the$fitting <- c(model, the$fitting)
   model$stop_training <- NULL
   on.exit(suspendInterrupts(end_training(job)))
+  if (job$views) job$listeners <- c(job$listeners, list(fit_watcher(job)))
   watchers <- list(if (job$run$device$type == "GPU") epoch_keeper(job), starvation_watch(job))
   engine_fit(job$run$handle, settings, c(job$listeners, compact(watchers)))
   job$timing <- engine_timing(job$run$handle)

@@ -68,7 +68,9 @@ there, and the data starts again when it runs out.}
 \item{verbose}{0 is silent and 2 writes a line for each epoch. 1 and \code{"auto"} add a progress bar
 on a console.}
 
-\item{view_metrics}{\code{"auto"} or \code{FALSE}. Use \code{plot()} on the history.}
+\item{view_metrics}{Whether to draw the scores while training runs. \code{"auto"} does so in RStudio's
+Viewer, unless \code{verbose} is 0 or there is only one epoch. Without a viewer, \code{TRUE} opens a
+browser. Drawing waits its turn, so that it takes at most a fiftieth of the time.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
 

@@ -74,7 +74,8 @@ there, and the data starts again when it runs out.}
 \item{verbose}{0 is silent and 2 writes a line at the end. 1 and \code{"auto"} add a progress bar on a
 console.}
 
-\item{view_metrics}{\code{"auto"} or \code{FALSE}. Use \code{plot()} on the history.}
+\item{view_metrics}{Whether to draw the scores of some running models and of the latest that
+ended, as in \link[=fit.minnow_model]{fit()}. Models on a search's workers show when they end.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
 }

@@ -18,7 +18,8 @@ grid_search(
   keep = NULL,
   checkpoint = NULL,
   verbose = getOption("keras.verbose", default = "auto"),
-  device = NULL
+  device = NULL,
+  view_metrics = getOption("keras.view_metrics", default = "auto")
 )
 
 cross_validate(
@@ -31,7 +32,8 @@ cross_validate(
   keep = NULL,
   checkpoint = NULL,
   verbose = getOption("keras.verbose", default = "auto"),
-  device = NULL
+  device = NULL,
+  view_metrics = getOption("keras.view_metrics", default = "auto")
 )
 }
 \arguments{
@@ -70,6 +72,9 @@ and trains failed trials again. It is refused if the data, folds, grid, argument
 console.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
+
+\item{view_metrics}{Whether to draw the scores of some running models and of the latest that
+ended, as in \link[=fit.minnow_model]{fit()}. Models on a search's workers show when they end.}
 }
 \value{
 \code{cross_validate()} returns a data frame with a row for each \code{fold}: its scores,

@@ -84,7 +84,9 @@ on a console.}
 
 \item{callbacks}{A list of callbacks, such as \code{\link[=callback_early_stopping]{callback_early_stopping()}}.}
 
-\item{view_metrics}{\code{"auto"} or \code{FALSE}. Use \code{plot()} on the history.}
+\item{view_metrics}{Whether to draw the scores while training runs. \code{"auto"} does so in RStudio's
+Viewer, unless \code{verbose} is 0 or there is only one epoch. Without a viewer, \code{TRUE} opens a
+browser. Drawing waits its turn, so that it takes at most a fiftieth of the time.}
 
 \item{validation_data}{Data to score in their place: \code{list(x, y)}, \code{list(x, y, sample_weight)}, a
 data set or a generator.}

@@ -243,6 +243,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_fleet_histories
+Rcpp::List engine_fleet_histories(SEXP handle);
+RcppExport SEXP _minnow_engine_fleet_histories(SEXP handleSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type handle(handleSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_fleet_histories(handle));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_trial_seed
 int engine_trial_seed(double seed, double candidate, double fold);
 RcppExport SEXP _minnow_engine_trial_seed(SEXP seedSEXP, SEXP candidateSEXP, SEXP foldSEXP) {
@@ -704,6 +714,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_fleet_collect", (DL_FUNC) &_minnow_engine_fleet_collect, 2},
     {"_minnow_engine_fleet_stop", (DL_FUNC) &_minnow_engine_fleet_stop, 1},
     {"_minnow_engine_fleet_progress", (DL_FUNC) &_minnow_engine_fleet_progress, 1},
+    {"_minnow_engine_fleet_histories", (DL_FUNC) &_minnow_engine_fleet_histories, 1},
     {"_minnow_engine_trial_seed", (DL_FUNC) &_minnow_engine_trial_seed, 3},
     {"_minnow_engine_list_subfolders", (DL_FUNC) &_minnow_engine_list_subfolders, 1},
     {"_minnow_engine_list_images", (DL_FUNC) &_minnow_engine_list_images, 2},

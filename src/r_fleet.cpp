@@ -10,9 +10,10 @@ using Rcpp::Named;
 
 namespace {
 
-// The fleet's threads read the tables, so it must go first.
+// The fleet's threads use the others, so it must go first.
 struct OpenFleet {
   TableCache tables;
+  Scoreboard scoreboard;
   std::unique_ptr<Fleet> fleet;
 };
 
@@ -61,7 +62,7 @@ SEXP engine_fleet_open(SEXP device, double trials, bool warms_up) {
     auto fleet = to_index(field(device, "ordinal")) < 0
                      ? make_thread_fleet(make_device, threads, static_cast<Index>(trials))
                      : make_wave_fleet(make_device(threads), threads);
-    return Rcpp::XPtr<OpenFleet>(new OpenFleet{{}, std::move(fleet)});
+    return Rcpp::XPtr<OpenFleet>(new OpenFleet{{}, {}, std::move(fleet)});
   });
 }
 
@@ -92,6 +93,7 @@ void engine_fleet_add(SEXP handle, SEXP given) {
     for (SEXP monitor : Rcpp::List(field(given, "monitors")))
       trial->monitors.push_back(to_config(monitor));
     trial->wants_state = Rf_asLogical(field(given, "wants_state")) == 1;
+    if (Rf_asLogical(field(given, "is_watched")) == 1) trial->scoreboard = &open.scoreboard;
     Snapshot& state = trial->state.emplace();
     state.progress = to_progress(field(given, "progress"));
     write_state(*trial->model, field(given, "weights"), field(given, "slots"),
@@ -114,6 +116,16 @@ Rcpp::List engine_fleet_stop(SEXP handle) {
 
 // [[Rcpp::export(rng = false)]]
 double engine_fleet_progress(SEXP handle) { return fleet_of(handle).fleet->progress(); }
+
+// The scores so far of some watched trials that are running.
+// [[Rcpp::export(rng = false)]]
+Rcpp::List engine_fleet_histories(SEXP handle) {
+  Rcpp::List histories;
+  for (const auto& posted : fleet_of(handle).scoreboard.read()) {
+    histories.push_back(from_history(posted.second));
+  }
+  return histories;
+}
 
 // A seed for set.seed(), which depends on these three numbers alone.
 // [[Rcpp::export(rng = false)]]

@@ -49,6 +49,19 @@ std::unique_ptr<Trial> make_trial(Index number) {
   return trial;
 }
 
+TEST(Scoreboard, FollowsAFewTrialsAndTakesUpAnotherWhenOneEnds) {
+  Scoreboard board;
+  const std::vector<Logs> history{{{"loss", 2}}, {{"loss", 1}}};
+  const Index late = Scoreboard::kMostTrials;
+  for (Index trial = 0; trial <= late; ++trial) board.post(trial, {history[0]});
+  EXPECT_EQ(board.read().count(late), 0U);
+  board.remove(1);
+  for (const Index trial : {Index{0}, late}) {
+    board.post(trial, history);
+    EXPECT_EQ(board.read().at(trial), history);
+  }
+}
+
 std::vector<float> weights_in(const Trial& trial) {
   std::vector<float> all;
   for (const Weight& weight : trial.model->network.weights()) {

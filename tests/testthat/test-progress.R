@@ -24,6 +24,14 @@ test_that("on a console a slow epoch has a bar with the time left", {
   expect_identical(cli::cli_progress_num(), 0L)
 })
 
+test_that("a score's name is shown as it is", {
+  withr::local_options(cli.dynamic = TRUE, cli.width = 120)
+  bar <- progress_bar(2)
+  withr::defer(bar$close())
+  shown <- capture_messages(bar$show("Epoch", 1, 1, c(`{stop()}` = 1)))
+  expect_match(paste(shown, collapse = ""), "{stop()}: 1", fixed = TRUE)
+})
+
 test_that("times are written for people", {
   expect_identical(
     vapply(c(0.0421, 3.14, 59.99, 125, 7260), format_seconds, ""),

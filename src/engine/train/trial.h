@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "data/table_source.h"
+#include "train/scoreboard.h"
 #include "train/trainer.h"
 
 namespace minnow {
@@ -37,6 +38,7 @@ struct Trial {
   FitOptions options;
   std::vector<Config> monitors;
   bool wants_state = true;
+  Scoreboard* scoreboard = nullptr;
   // At first the model as it starts. At the end, its last whole step if that is wanted and could
   // be read, and otherwise nothing.
   std::optional<Snapshot> state;

@@ -59,7 +59,10 @@ void TrialRun::start(std::unique_ptr<Executor> executor, bool may_split) {
 bool TrialRun::advance() {
   if (ended_) return false;
   try {
-    if (trainer_ && trainer_->advance()) return true;
+    if (trainer_ && trainer_->advance()) {
+      if (trial_.scoreboard != nullptr) trial_.scoreboard->post(trial_.number, trainer_->history());
+      return true;
+    }
   } catch (...) {
     trial_.error = current_error();
   }
@@ -69,6 +72,7 @@ bool TrialRun::advance() {
 
 void TrialRun::stop() {
   if (std::exchange(ended_, true)) return;
+  if (trial_.scoreboard != nullptr) trial_.scoreboard->remove(trial_.number);
   trial_.state.reset();
   if (!trainer_) return;
   try {

@@ -1,0 +1,121 @@
+# Curves that follow training, in RStudio's Viewer or in a browser.
+
+# Whether to draw them.
+check_view <- function(view_metrics, verbose, epochs = Inf) {
+  if (identical(view_metrics, "auto")) {
+    is_seen <- is_interactive() && is.function(getOption("viewer"))
+    return(is_seen && verbose > 0 && epochs > 1)
+  }
+  if (!isTRUE(view_metrics) && !isFALSE(view_metrics)) {
+    abort_argument("view_metrics", "\"auto\", TRUE or FALSE", view_metrics)
+  }
+  isTRUE(view_metrics)
+}
+
+# As rlang::is_interactive(), without loading rlang.
+is_interactive <- function() {
+  getOption("rlang_interactive", interactive() && !isTRUE(getOption("knitr.in.progress")))
+}
+
+# Drawing waits until it has taken no more than this share of the time.
+view_time_share <- 0.02
+
+# Returns `draw(html, last)`, which evaluates `html` only when a frame is due.
+live_view <- function() {
+  folder <- file.path(tempdir(), "minnow-curves")
+  due <- now() + 0.25
+  is_open <- has_failed <- FALSE
+  give_up <- function(condition) {
+    has_failed <<- TRUE
+    warn_minnow("The live curves can't be shown.", conditionMessage(condition))
+  }
+  function(html, last = FALSE) {
+    start <- now()
+    if (has_failed || (start < due && !last)) {
+      return()
+    }
+    tryCatch(error = give_up, {
+      write_frame(folder, html, last)
+      if (!is_open) open_viewer(folder)
+    })
+    # Opening is paid for once, so it does not set the pace.
+    due <<- now() + max(0.5, is_open * (now() - start) / view_time_share)
+    is_open <<- TRUE
+  }
+}
+
+write_frame <- function(folder, html, last) {
+  make_folder(folder)
+  draft <- file.path(folder, "draft.js")
+  script <- sprintf("show(%s, %s);", jsonlite::toJSON(html, auto_unbox = TRUE), tolower(last))
+  writeLines(script, draft, useBytes = TRUE)
+  file.rename(draft, file.path(folder, "frame.js"))
+}
+
+open_viewer <- function(folder) {
+  page <- system.file("viewer", "index.html", package = "minnow")
+  file.copy(page, folder, overwrite = TRUE, copy.mode = FALSE)
+  getOption("viewer", utils::browseURL)(file.path(folder, "index.html"))
+}
+
+# Ticks come by the clock, so epochs of microseconds cost nothing more.
+fit_watcher <- function(job) {
+  draw <- live_view()
+  notify <- function(event, index, logs, stopping) {
+    draw(fit_page(job_history(job), logs, index / job$params$steps))
+    NULL
+  }
+  close <- function() draw(fit_page(job$model$history), last = TRUE)
+  list(events = "train_tick", notify = notify, close = close)
+}
+
+# `running` are the scores of an epoch that has got `share` of the way.
+fit_page <- function(history, running = NULL, share = NA) {
+  epochs <- history$epochs
+  ended <- c(rev(epochs), 0)[1]
+  names <- union(names(history$metrics), names(running))
+  panels <- lapply(setdiff(names, paste0("val_", names)), function(name) {
+    training <- c(history$metrics[[name]], if (!is.na(share)) running[name])
+    new_panel(name, "epoch", span = history$params$epochs, list(
+      new_curve(c(epochs, ended + share), training, "training"),
+      new_curve(epochs, history$metrics[[paste0("val_", name)]], "validation")
+    ))
+  })
+  title <- sprintf("Epoch %.0f of %.0f on %s", ended, history$params$epochs, history$device)
+  page_html(title, panels)
+}
+
+# For `total` models. `add(metrics, score)` hears of each that ends, and `show(running)` takes the
+# metrics of some that have not. A search gives the `metric` and `direction` of its held-out scores.
+models_watcher <- function(total, metric = NULL, direction = "minimize") {
+  draw <- live_view()
+  seen <- list2env(list(ended = list(), count = 0, scores = numeric(), least_cost = Inf))
+  add <- function(metrics, score = NULL) {
+    seen$count <- seen$count + 1
+    seen$ended[(seen$count - 1) %% 20 + 1] <- list(metrics)
+    if (is_number(score)) {
+      seen$scores[seen$count] <- score
+      cost <- if (direction == "maximize") -score else score
+      if (cost < seen$least_cost) {
+        list2env(list(least_cost = cost, best = metrics, best_place = seen$count), seen)
+      }
+    }
+  }
+  show <- function(running, last = FALSE) draw(models_page(seen, running, total, metric), last)
+  list(add = add, show = show, close = function() show(list(), last = TRUE))
+}
+
+models_page <- function(seen, running, total, metric) {
+  models <- c(seen$ended, running, list(seen$best))
+  roles <- rep(c("ended", "running", "best"), c(length(seen$ended), length(running), 1))
+  panels <- lapply(unique(unlist(lapply(models, names))), function(name) {
+    curve <- function(one, role) new_curve(seq_along(one[[name]]), one[[name]], role)
+    new_panel(name, "epoch", Map(curve, models, roles))
+  })
+  held_out <- new_panel(paste("held-out", metric), "trial", span = total, list(
+    new_curve(seq_along(seen$scores), seen$scores, "ended", dots = TRUE),
+    new_curve(seen$best_place, seen$scores[seen$best_place], "best")
+  ))
+  title <- sprintf("%.0f of %s trained", seen$count, counted(total, "model"))
+  page_html(title, c(panels, list(held_out)))
+}
