@@ -114,7 +114,8 @@ make_folder <- function(path) {
 #' Write each epoch's scores to a CSV file
 #'
 #' As in Keras, the columns are `epoch`, counted from 0, and then the scores in order of name. A fit
-#' that resumes from a [backup][callback_backup_and_restore()] keeps the earlier rows.
+#' that resumes from a [backup][callback_backup_and_restore()] keeps the earlier rows. A name that
+#' a spreadsheet would take for a formula gets an apostrophe in front.
 #'
 #' @param filename The file's path. Missing folders are made.
 #' @param separator The text between columns.
@@ -143,13 +144,17 @@ start_csv_logger <- function(callback, job, saved, index) {
   earlier <- earlier_log(callback, job, saved)
   lines <- length(earlier)
   columns <- if (lines > 0) {
-    scan(text = earlier[1], what = "", sep = callback$separator, quote = "\"", quiet = TRUE)
+    as_text_cell(scan(
+      text = earlier[1], what = "", sep = callback$separator, quote = "\"", quiet = TRUE,
+      na.strings = character()
+    ))
   }
   notify <- function(event, index, logs, stopping) {
     row <- function(cells) paste(cells, collapse = callback$separator)
     if (is.null(columns)) {
-      columns <<- c("epoch", sort(union(job_scores(job), names(logs)), method = "radix"))
-      special <- grepl(callback$separator, columns, fixed = TRUE) | grepl("\"", columns)
+      names <- sort(as_utf8(union(job_scores(job), names(logs))), method = "radix")
+      columns <<- as_text_cell(c("epoch", names))
+      special <- grepl(callback$separator, columns, fixed = TRUE) | grepl("[\",;]", columns)
       earlier <<- row(ifelse(special, paste0("\"", gsub("\"", "\"\"", columns), "\""), columns))
       lines <<- 1
     }
@@ -157,11 +162,17 @@ start_csv_logger <- function(callback, job, saved, index) {
       engine_write_file(path, list(charToRaw(paste0(earlier, "\n", collapse = ""))))
     }
     earlier <<- NULL
-    append_line(row(sprintf("%.9g", c(epoch = index, logs)[columns])), path)
+    values <- c(epoch = index, logs)
+    append_line(row(sprintf("%.9g", values[match(columns, as_text_cell(names(values)))])), path)
     lines <<- lines + 1
     NULL
   }
   list(events = "epoch_end", notify = notify, state = function() list(numbers = c(lines = lines)))
+}
+
+# A spreadsheet takes a cell that starts with one of these signs for a formula, even in quotes.
+as_text_cell <- function(text) {
+  sub("^( *[-+=@])", "'\\1", gsub("[\t\r\n]", " ", as_utf8(text)))
 }
 
 # The lines to keep. After a backup was made, a row may have been written that will be again.
@@ -169,7 +180,8 @@ earlier_log <- function(callback, job, saved) {
   if (!file.exists(callback$path) || (!callback$append && is.null(saved))) {
     return(NULL)
   }
-  lines <- with_file_errors(callback$path, readLines(callback$path, warn = FALSE))
+  path <- callback$path
+  lines <- with_file_errors(path, readLines(path, warn = FALSE, encoding = "UTF-8"))
   if (length(lines) > 0) utils::head(lines, saved$numbers[["lines"]] %||% Inf)
 }
 

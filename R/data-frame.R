@@ -35,7 +35,12 @@ arrange_columns <- function(x, shape, columns, arg) {
 }
 
 check_positions <- function(given, wanted, arg) {
-  moved <- which(match(given, wanted) != seq_along(given))
+  # Names that differ only in case or punctuation still show that the order has changed.
+  places <- match(given, wanted)
+  if (anyNA(places) && !anyDuplicated(folded(wanted))) {
+    places <- match(folded(given), folded(wanted), incomparables = "")
+  }
+  moved <- which(places != seq_along(given))
   if (length(moved) > 0) {
     abort_input(
       sprintf(
@@ -48,9 +53,12 @@ check_positions <- function(given, wanted, arg) {
 }
 
 frame_table <- function(x, columns, arg) {
-  columns <- columns %||% frame_columns(x)
+  if (is.null(columns)) {
+    for (i in which(vapply(x, is.factor, NA))) check_misread_factor(.subset2(x, i), names(x)[i], arg)
+    columns <- frame_columns(x)
+  }
   given <- as_utf8(names(x))
-  check_column_names(given, columns$names, arg)
+  check_column_names(x, given, columns$names, arg)
   places <- match(columns$names, given)
   levels <- columns$levels[seq_along(places)]
   parts <- lapply(seq_along(places), function(i) {
@@ -65,7 +73,7 @@ frame_table <- function(x, columns, arg) {
   list(rows = nrow(x), shape = width, parts = parts, columns = columns)
 }
 
-check_column_names <- function(given, wanted, arg) {
+check_column_names <- function(x, given, wanted, arg) {
   if (anyNA(wanted) || !all(nzchar(wanted))) {
     abort_input(sprintf("`%s` has a column without a name.", arg), "Give each column a name.")
   }
@@ -78,9 +86,10 @@ check_column_names <- function(given, wanted, arg) {
   }
   absent <- setdiff(wanted, given)
   if (length(absent) > 0) {
+    needed <- listing(code(wanted))
     abort_input(
       sprintf("`%s` has no column `%s`.", arg, absent[1]),
-      sprintf("The model needs the columns %s.", listing(code(wanted)))
+      c(why_absent(x, absent[1]), sprintf("The model needs the columns %s.", needed))
     )
   }
 }
@@ -94,7 +103,7 @@ column_part <- function(column, levels, name, arg) {
     wanted <- if (length(levels) > 0) "a factor, as it was in training" else "numeric"
     abort_input(
       sprintf("Column `%s` of `%s` is of class <%s>.", name, arg, class(column)[1]),
-      sprintf("Make it %s.", wanted)
+      c(sprintf("Make it %s.", wanted), if (length(levels) == 0) why_class(column))
     )
   }
   new_part(column, dim(column)[-1] %||% numeric())

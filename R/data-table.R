@@ -58,6 +58,7 @@ array_table <- function(x, shape, arg) {
       arg, "a numeric matrix or array, a data frame or a sparse matrix", x,
       c(
         if (is.factor(x)) "Put a factor in a data frame, to have it one-hot encoded.",
+        if (!is.factor(x)) why_class(x),
         if (inherits(x, "minnow_image")) "Use `image_to_array()`, and add a first axis for samples."
       )
     )
@@ -75,10 +76,12 @@ abort_text <- function(x, arg, column = NULL) {
   bad <- which(is.na(suppressWarnings(as.numeric(x))) & !is.na(x))
   rows <- (c(bad, if (length(bad) == 0) 1) - 1) %% NROW(x) + 1
   first <- c(bad, 1)[which.min(rows)]
-  column <- column %||% column_label(x, (first - 1) %/% NROW(x) + 1)
+  place <- (first - 1) %/% NROW(x)
+  column <- column %||% column_label(x, place + 1)
+  cause <- why_text(x[place * NROW(x) + seq_len(NROW(x))])
   abort_input(
     sprintf("`%s` has the text %s in %s.", arg, quoted(x[first]), cell_label(min(rows), column)),
-    c(
+    cause %||% c(
       "Make it a number, or a factor in a data frame, or leave that column out.",
       if (NCOL(x) == 1 && any(grepl(" ", x, fixed = TRUE, useBytes = TRUE))) {
         "For sentences, start the model with `layer_text_vectorization()`."

@@ -21,7 +21,10 @@ target_table <- function(y, rows, shape, loss, classes, arg) {
       "For two classes on one sigmoid unit, use \"binary_crossentropy\"."
     )
   }
-  if (is.data.frame(y) && length(y) == 1) y <- y[[1]]
+  if (is.data.frame(y) && length(y) == 1) {
+    if (!is_labels(y[[1]])) column_part(y[[1]], NULL, names(y), arg)
+    y <- y[[1]]
+  }
   if (is_labels(y)) {
     return(label_table(y, shape, loss, classes, arg))
   }
@@ -112,7 +115,10 @@ find_classes <- function(y, units, arg) {
         "`%s` has %s (%s), but the output has %s.", arg, counted(length(levels), "level"),
         listing(quoted(levels)), counted(units, "unit")
       ),
-      "Give the last layer a unit for each level, or pass a factor with a level for each unit."
+      c(
+        if (units == 1) why_class(y),
+        "Give the last layer a unit for each level, or pass a factor with a level for each unit."
+      )
     )
   }
   type <- if (is.logical(y)) "logical" else if (is.ordered(y)) "ordered" else "factor"

@@ -3,9 +3,9 @@
 #' @section Inputs:
 #' `x` can be:
 #' * A numeric, integer or logical matrix or array, with samples along the first axis.
-#' * A data frame or tibble. Factor columns are one-hot encoded. The model keeps the column names
-#'   and levels that it was first trained on, and matches later data by name, ignoring other
-#'   columns.
+#' * A data frame, tibble or data.table. Factor columns are one-hot encoded. The model keeps the
+#'   column names and levels that it was first trained on, and matches later data by their exact
+#'   names, ignoring other columns.
 #' * A sparse `Matrix`, which is expanded one batch at a time.
 #' * A vector: many samples if the input has one feature, and otherwise one sample.
 #' * A list of these for a model with several inputs, by name or by position.
@@ -36,6 +36,11 @@
 #' Data in memory is checked before the first update, and a generator's batches as they come. A
 #' missing or infinite value, text, a label or token out of range or a wrong shape is a
 #' `minnow_input_error` that names the argument and the first row and column.
+#'
+#' minnow never guesses what text means. Where a file seems to have been misread, the error says
+#' how: the wrong separator, decimal commas, a title above the header, a mark for missing values, or
+#' a name in another letter case. Such mistakes are found in factors too. Dates must be made numbers
+#' first.
 #'
 #' @name minnow-data
 #' @examples

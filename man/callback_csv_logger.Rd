@@ -18,7 +18,8 @@ A callback for \link[=fit.minnow_model]{fit()}.
 }
 \description{
 As in Keras, the columns are \code{epoch}, counted from 0, and then the scores in order of name. A fit
-that resumes from a \link[=callback_backup_and_restore]{backup} keeps the earlier rows.
+that resumes from a \link[=callback_backup_and_restore]{backup} keeps the earlier rows. A name that
+a spreadsheet would take for a formula gets an apostrophe in front.
 }
 \examples{
 model <- keras_model_sequential(1) |>

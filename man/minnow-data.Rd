@@ -11,9 +11,9 @@ The data that models take
 \code{x} can be:
 \itemize{
 \item A numeric, integer or logical matrix or array, with samples along the first axis.
-\item A data frame or tibble. Factor columns are one-hot encoded. The model keeps the column names
-and levels that it was first trained on, and matches later data by name, ignoring other
-columns.
+\item A data frame, tibble or data.table. Factor columns are one-hot encoded. The model keeps the
+column names and levels that it was first trained on, and matches later data by their exact
+names, ignoring other columns.
 \item A sparse \code{Matrix}, which is expanded one batch at a time.
 \item A vector: many samples if the input has one feature, and otherwise one sample.
 \item A list of these for a model with several inputs, by name or by position.
@@ -49,6 +49,11 @@ The column names of a data frame of targets are kept in the same way, and name t
 Data in memory is checked before the first update, and a generator's batches as they come. A
 missing or infinite value, text, a label or token out of range or a wrong shape is a
 \code{minnow_input_error} that names the argument and the first row and column.
+
+minnow never guesses what text means. Where a file seems to have been misread, the error says
+how: the wrong separator, decimal commas, a title above the header, a mark for missing values, or
+a name in another letter case. Such mistakes are found in factors too. Dates must be made numbers
+first.
 }
 
 \examples{

@@ -47,6 +47,18 @@ test_that("the CSV log holds the history, and can be added to", {
   expect_length(readLines(path), 2)
 })
 
+test_that("a name in the CSV log stays text, and keeps its column when the log is added to", {
+  path <- withr::local_tempfile()
+  names <- c("=1+1", "@a,\"b\"", "NA", "two\nlines")
+  for (time in 1:2) {
+    model <- scalar_model(metrics = lapply(names, \(name) metric_mean_absolute_error(name = name)))
+    fit(model, 1, 1, epochs = 1, callbacks = callback_csv_logger(path, append = TRUE))
+  }
+  expect_identical(readLines(path), c(
+    "epoch,'=1+1,\"'@a,\"\"b\"\"\",NA,loss,two lines", "0,1,1,1,1,1", "0,1,1,1,1,1"
+  ))
+})
+
 test_that("a checkpoint saves a whole model within the first epoch", {
   path <- withr::local_tempfile()
   checkpoint <- callback_model_checkpoint(path, save_freq = 2)

@@ -1,0 +1,104 @@
+cars <- data.frame(weight = mtcars$wt, power = mtcars$hp, mpg = mtcars$mpg)
+
+trained <- function() {
+  model <- regressor(2)
+  fit(model, cars[1:2], cars$mpg, epochs = 1)
+  model
+}
+
+lines_from <- function(write, data = cars, ...) {
+  utils::capture.output(write(data, row.names = FALSE, quote = FALSE, ...))
+}
+
+# Both when it is text and when it is factors, on the first fit.
+expect_diagnosis <- function(lines, column, cause, read = utils::read.csv, ...) {
+  for (factors in c(FALSE, TRUE)) {
+    x <- read(text = lines, stringsAsFactors = factors, ...)
+    model <- compile(layer_dense(keras_model_sequential(), 1), "sgd", "mse")
+    expect_input_error(fit(model, x, seq_len(nrow(x))), sprintf("`%s`.*%s", column, cause))
+  }
+}
+
+test_that("a file read with the wrong separator is told the right reader", {
+  semicolons <- lines_from(utils::write.table, sep = ";")
+  expect_diagnosis(semicolons, "weight.power.mpg", "semicolons.*read.csv2")
+  expect_diagnosis(lines_from(utils::write.table, sep = "\t"), "weight.power.mpg", "read.delim")
+  expect_diagnosis(lines_from(utils::write.csv), "weight.power.mpg", "commas", utils::read.csv2)
+  expect_input_error(
+    predict(trained(), utils::read.csv(text = semicolons)), "no column `weight`.*read.csv2"
+  )
+  european <- lines_from(utils::write.csv2)
+  expect_diagnosis(european, "weight", "decimal commas", sep = ";")
+  # Its decimal commas split each line in the wrong places.
+  torn <- utils::read.csv(text = european[1:3], row.names = NULL)
+  expect_input_error(predict(trained(), torn), "no column `weight`.*read.csv2")
+})
+
+test_that("a title above the header is found", {
+  titled <- c("Cars of 1974,,", lines_from(utils::write.csv))
+  expect_diagnosis(titled, "Cars.of.1974", "Row 1 looks like the header")
+  expect_input_error(predict(trained(), utils::read.csv(text = titled)), "`weight`.*`skip`")
+})
+
+test_that("numbers that were read as text are told why", {
+  model <- trained()
+  causes <- list(
+    "read as text" = c("1.5", "2"), "na.strings = \"n/a\"" = c("1", "n/a"),
+    "thousands" = c("1,250", "900"), "decimal commas" = c("1,5", "2"),
+    "a unit" = c("12%", "$5"), "dates" = c("2024-01-31", "2024-02-01")
+  )
+  for (cause in names(causes)) {
+    for (column in list(causes[[cause]], factor(causes[[cause]]))) {
+      x <- data.frame(weight = 1, power = column)
+      expect_input_error(predict(model, x), paste0("`power`.*", cause))
+    }
+  }
+  expect_input_error(predict(model, as.matrix(cbind(cars[1], power = "1,5"))), "`power`.*decimal")
+  expect_input_error(fit(model, cars, as.character(cars$mpg)), "`y` has 25 levels.*read as text")
+})
+
+test_that("real categories pass, and whole numbers with a mark get a warning", {
+  fit_on <- function(column) {
+    model <- compile(layer_dense(keras_model_sequential(), 1), "sgd", "mse")
+    fit(model, data.frame(column = factor(column)), seq_along(column), epochs = 1)
+  }
+  categories <- list(
+    1:30 / 4, cut(1:60 / 7, 30), c(letters, "1.5"), paste0("v1.", 1:30), rownames(mtcars),
+    paste(1:30 / 4, "mg"), format(as.Date("2024-01-01") + 1:30), c(1:30, "other"), paste0(1:30, "+")
+  )
+  for (column in categories) expect_silent(fit_on(column))
+  expect_warning(fit_on(c(1:30, "?")), "`column`.*na.strings")
+})
+
+test_that("dates and times are refused with a way to use them", {
+  model <- trained()
+  for (when in list(Sys.Date(), Sys.time(), as.POSIXlt(Sys.time()), Sys.time() - Sys.time())) {
+    x <- cars[1, ]
+    x$power <- when
+    expect_input_error(predict(model, x), "Column `power`.*as.numeric")
+    expect_input_error(fit(model, cars[1, ], x["power"]), "Column `power` of `y`.*as.numeric")
+  }
+})
+
+test_that("a name in another case is pointed out, and never hides a change of order", {
+  model <- trained()
+  shouted <- stats::setNames(cars, toupper(names(cars)))
+  expect_input_error(predict(model, shouted), "no column `weight`.*It has `WEIGHT`")
+  expect_identical(predict(model, as.matrix(shouted[1:2])), predict(model, cars))
+  expect_input_error(predict(model, as.matrix(shouted[2:1])), "`POWER` in another place")
+})
+
+test_that("a data.table or a tibble is as good as a data frame, in any order", {
+  skip_if_not_installed("data.table")
+  skip_if_not_installed("tibble")
+  results <- lapply(list(identity, data.table::as.data.table, tibble::as_tibble), function(as) {
+    set.seed(1)
+    search <- grid_search(
+      \() regressor(2), list(epochs = 1:2), as(cars[1:2]), as(cars[3]), 2,
+      keep = "predictions", preprocess = \(x, y) identity
+    )
+    list(search$results, search$predictions, predict(search, as(rev(cars))))
+  })
+  expect_identical(results[[2]], results[[1]])
+  expect_identical(results[[3]], results[[1]])
+})
