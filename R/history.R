@@ -11,16 +11,16 @@
 #'   the one part that differs between two runs. Models that train side by side overlap in time.
 #'
 #' @param model A model.
-#' @param x A history.
+#' @param x,object A history.
 #' @param y,row.names,optional Have no effect.
 #' @param metrics The scores to draw. The default is all.
 #' @param method `"auto"` uses ggplot2 if it is installed.
 #' @param smooth Whether ggplot2 draws a smooth curve through more than ten epochs, and not a line.
 #' @param theme_bw Whether to use ggplot2's black and white theme.
-#' @param ... Must be empty for `plot()`.
+#' @param ... Must be empty for `plot()`. For ggplot2's `autoplot()`, arguments of `plot()`.
 #' @return `get_history()` returns the history, or `NULL` before any fit. `as.data.frame()` returns
 #'   the columns `epoch`, `value`, `metric` and `data`, with `NA` for epochs that did not run.
-#'   `plot()` returns a ggplot, or draws with base graphics.
+#'   `plot()` returns a ggplot, or draws with base graphics. `autoplot()` returns a ggplot.
 #' @examples
 #' model <- keras_model_sequential(1) |>
 #'   layer_dense(1) |>
@@ -106,15 +106,22 @@ plot.minnow_history <- function(x, y, metrics = NULL, method = c("auto", "ggplot
   invisible(x)
 }
 
+#' @rdname get_history
+#' @exportS3Method ggplot2::autoplot
+autoplot.minnow_history <- function(object, ...) { # nolint: object_name_linter.
+  plot(object, method = "ggplot2", ...)
+}
+
+aes_of <- function(...) do.call(ggplot2::aes, lapply(list(...), as.name))
+
 ggplot_scores <- function(scores, smooth, theme_bw) {
-  mapping <- do.call(ggplot2::aes, lapply(c(x = "epoch", y = "value", colour = "data"), as.name))
   points <- table(scores$metric, scores$data)
   curve <- if (smooth && min(points[points > 0]) > 10) {
     ggplot2::geom_smooth(se = FALSE, method = "loess", formula = y ~ x)
   } else if (max(points) > 1) {
     ggplot2::geom_line()
   }
-  ggplot2::ggplot(scores, mapping) +
+  ggplot2::ggplot(scores, aes_of(x = "epoch", y = "value", colour = "data")) +
     ggplot2::geom_point() +
     curve +
     ggplot2::facet_grid(metric ~ ., scales = "free_y", switch = "y") +

@@ -13,6 +13,12 @@
 #' * `minnow_oom_error`: memory ran out.
 #' * `minnow_device_error`: the device can't do what was asked.
 #'
+#' @examples
+#' model <- keras_model_sequential() |>
+#'   layer_dense(1) |>
+#'   compile(optimizer_adam(0.1), "mse")
+#' fit(model, cars["speed"], cars$dist, epochs = 50, verbose = 0)
+#' predict(model, data.frame(speed = 20))
 #' @useDynLib minnow, .registration = TRUE
 #' @importFrom Rcpp evalCpp
 #' @importFrom stats predict
@@ -53,10 +59,13 @@ the$sharers <- 1
       registerS3method("evaluate", "minnow_model", evaluate.minnow_model, envir = namespace)
     }
   }
-  for (package in c("generics", "tensorflow")) {
-    setHook(packageEvent(package, "onLoad"), register)
-    if (isNamespaceLoaded(package)) register(package)
-  }
+  for (package in c("generics", "tensorflow")) when_loaded(package, register)
+  when_loaded("parsnip", register_parsnip)
+}
+
+when_loaded <- function(package, action) {
+  setHook(packageEvent(package, "onLoad"), action)
+  if (isNamespaceLoaded(package)) action(package)
 }
 
 .onUnload <- function(libpath) {

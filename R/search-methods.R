@@ -2,14 +2,14 @@
 #'
 #' `print()` shows the best candidates and which settings matter. `plot()` has a panel for each
 #' setting, the most important first, with a point for each candidate and a line through the
-#' medians.
+#' medians. ggplot2's `autoplot()` gives the same as a ggplot.
 #'
 #' @param x,object The result of [grid_search()]. For `predict()`, `x` is the data.
 #' @param n The number of candidates to show.
 #' @param y,row.names,optional Not used.
 #' @param ... For `predict()`, arguments of [predict()][predict.minnow_model()].
 #' @return `as.data.frame()` returns the search's `summary`, and `predict()` the predictions of its
-#'   `best_model`. The others return `x`, invisibly.
+#'   `best_model`. `autoplot()` returns a ggplot. The others return `x`, invisibly.
 #' @examples
 #' build <- function(rate) {
 #'   keras_model_sequential() |>
@@ -51,23 +51,57 @@ as.data.frame.minnow_search <- function(x, row.names = NULL, # nolint: object_na
 #' @export
 plot.minnow_search <- function(x, y, ...) {
   check_dots(...)
-  scored <- x$summary[is.finite(x$summary[[x$metric]]), , drop = FALSE]
-  if (nrow(scored) == 0) abort_input("The search has no scores to plot.")
-  settings <- if (nrow(x$importance) > 0) x$importance$setting else "candidate"
-  former <- graphics::par(mfrow = rev(grDevices::n2mfrow(length(settings))), mar = c(4, 4, 1, 1))
+  shown <- scores_by_setting(x)
+  panels <- rev(grDevices::n2mfrow(length(shown$groups)))
+  former <- graphics::par(mfrow = panels, mar = c(4, 4, 1, 1))
   on.exit(graphics::par(former))
-  scores <- scored[[x$metric]]
-  spans_decades <- min(scores) > 0 && max(scores) > 20 * min(scores)
-  for (setting in settings) {
-    groups <- split(scores, setting_groups(scored[[setting]]))
+  for (setting in names(shown$groups)) {
+    groups <- split(shown$scores, shown$groups[[setting]])
     graphics::stripchart(
       groups,
       vertical = TRUE, pch = 16, col = "#0072B280", xlab = setting, ylab = x$metric,
-      log = if (spans_decades) "y" else ""
+      log = if (shown$spans_decades) "y" else ""
     )
     graphics::lines(vapply(groups, stats::median, 0), col = "#D55E00", lwd = 2)
   }
   invisible(x)
+}
+
+#' @rdname print.minnow_search
+#' @exportS3Method ggplot2::autoplot
+autoplot.minnow_search <- function(object, ...) { # nolint: object_name_linter.
+  check_dots(...)
+  shown <- scores_by_setting(object)
+  # Settings can share a value's label, so each value gets a place of its own on the axis.
+  labels <- unlist(lapply(shown$groups, levels), use.names = FALSE)
+  starts <- cumsum(c(0, vapply(shown$groups, nlevels, 0L)))[seq_along(shown$groups)]
+  settings <- names(shown$groups)
+  points <- data.frame(
+    setting = factor(rep(settings, each = length(shown$scores)), settings),
+    value = factor(unlist(Map(`+`, lapply(shown$groups, as.integer), starts), use.names = FALSE)),
+    score = shown$scores
+  )
+  ggplot2::ggplot(points, aes_of(x = "value", y = "score", group = "setting")) +
+    ggplot2::geom_point(colour = "#0072B2", alpha = 0.5) +
+    (if (length(labels) > 1) {
+      ggplot2::stat_summary(fun = stats::median, geom = "line", colour = "#D55E00")
+    }) +
+    ggplot2::scale_x_discrete(labels = function(places) labels[as.integer(places)]) +
+    (if (shown$spans_decades) ggplot2::scale_y_log10()) +
+    ggplot2::facet_wrap("setting", scales = "free_x", strip.position = "bottom") +
+    ggplot2::labs(x = NULL, y = object$metric) +
+    ggplot2::theme(strip.placement = "outside", strip.background = ggplot2::element_blank())
+}
+
+scores_by_setting <- function(search) {
+  scored <- search$summary[is.finite(search$summary[[search$metric]]), , drop = FALSE]
+  if (nrow(scored) == 0) abort_input("The search has no scores to plot.")
+  settings <- if (nrow(search$importance) > 0) search$importance$setting else "candidate"
+  scores <- scored[[search$metric]]
+  list(
+    scores = scores, groups = lapply(scored[settings], setting_groups),
+    spans_decades = min(scores) > 0 && max(scores) > 20 * min(scores)
+  )
 }
 
 #' @rdname print.minnow_search

@@ -4,6 +4,7 @@
 \alias{get_history}
 \alias{as.data.frame.minnow_history}
 \alias{plot.minnow_history}
+\alias{autoplot.minnow_history}
 \title{The history of training}
 \usage{
 get_history(model)
@@ -19,13 +20,15 @@ get_history(model)
   theme_bw = getOption("keras.plot.history.theme_bw", FALSE),
   ...
 )
+
+autoplot.minnow_history(object, ...)
 }
 \arguments{
 \item{model}{A model.}
 
-\item{x}{A history.}
+\item{x, object}{A history.}
 
-\item{...}{Must be empty for \code{plot()}.}
+\item{...}{Must be empty for \code{plot()}. For ggplot2's \code{autoplot()}, arguments of \code{plot()}.}
 
 \item{y, row.names, optional}{Have no effect.}
 
@@ -40,7 +43,7 @@ get_history(model)
 \value{
 \code{get_history()} returns the history, or \code{NULL} before any fit. \code{as.data.frame()} returns
 the columns \code{epoch}, \code{value}, \code{metric} and \code{data}, with \code{NA} for epochs that did not run.
-\code{plot()} returns a ggplot, or draws with base graphics.
+\code{plot()} returns a ggplot, or draws with base graphics. \code{autoplot()} returns a ggplot.
 }
 \description{
 \link[=fit.minnow_model]{fit()} returns a history, and \code{get_history()} gives that of a model's latest

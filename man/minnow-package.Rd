@@ -22,6 +22,13 @@ Every error has the class \code{minnow_error}, and one of these:
 }
 }
 
+\examples{
+model <- keras_model_sequential() |>
+  layer_dense(1) |>
+  compile(optimizer_adam(0.1), "mse")
+fit(model, cars["speed"], cars$dist, epochs = 50, verbose = 0)
+predict(model, data.frame(speed = 20))
+}
 \author{
 \strong{Maintainer}: The minnow maintainers \email{maintainers@users.noreply.minnow.example} [copyright holder]
 

@@ -4,6 +4,7 @@
 \alias{print.minnow_search}
 \alias{as.data.frame.minnow_search}
 \alias{plot.minnow_search}
+\alias{autoplot.minnow_search}
 \alias{predict.minnow_search}
 \title{Look at the result of a search, and use its best model}
 \usage{
@@ -12,6 +13,8 @@
 \method{as.data.frame}{minnow_search}(x, row.names = NULL, optional = FALSE, ...)
 
 \method{plot}{minnow_search}(x, y, ...)
+
+autoplot.minnow_search(object, ...)
 
 \method{predict}{minnow_search}(object, x, ...)
 }
@@ -26,12 +29,12 @@
 }
 \value{
 \code{as.data.frame()} returns the search's \code{summary}, and \code{predict()} the predictions of its
-\code{best_model}. The others return \code{x}, invisibly.
+\code{best_model}. \code{autoplot()} returns a ggplot. The others return \code{x}, invisibly.
 }
 \description{
 \code{print()} shows the best candidates and which settings matter. \code{plot()} has a panel for each
 setting, the most important first, with a point for each candidate and a line through the
-medians.
+medians. ggplot2's \code{autoplot()} gives the same as a ggplot.
 }
 \examples{
 build <- function(rate) {

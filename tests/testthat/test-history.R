@@ -30,3 +30,16 @@ test_that("a history is drawn with ggplot2", {
     expect_close(built$data[[1]]$y, c(0.8^(1:epochs - 1), 1 - 0.8^(1:epochs)))
   }
 })
+
+test_that("autoplot() draws a history and a search, with their names as text", {
+  skip_if_not_installed("ggplot2")
+  history <- history_of(epochs = 3)
+  expect_close(ggplot2::layer_data(ggplot2::autoplot(history, metrics = "mae"))$y[1:3], 0.8^(0:2))
+  grid <- list(`a^2 + {b}` = c(1, 2), epochs = c(2, 1))
+  search <- grid_search(\(...) regressor(1), grid, cars$speed, cars$dist, 2)
+  drawn <- ggplot2::autoplot(search)
+  expect_identical(ggplot2::layer_data(drawn)$y, rep(search$summary$loss, 2))
+  built <- ggplot2::ggplot_build(drawn)$layout
+  expect_setequal(as.character(built$layout$setting), names(grid))
+  for (panel in built$panel_params) expect_identical(panel$x$get_labels(), c("1", "2"))
+})

@@ -1,0 +1,25 @@
+# Lays out a graph in rows, so that every arrow points onward and none crosses a box.
+
+# `from` has each box's sources, which come before it. Gives the `row` and the `place` within it of
+# each box and then of each waypoint, and the `routes` of the arrows through them.
+layered_layout <- function(from) {
+  row <- integer(length(from))
+  for (i in seq_along(from)) row[i] <- max(row[from[[i]]], 0L) + 1L
+  routes <- list()
+  for (i in seq_along(from)) {
+    for (source in from[[i]]) {
+      passed <- row[source] + seq_len(row[i] - row[source] - 1)
+      routes <- c(routes, list(c(source, length(row) + seq_along(passed), i)))
+      row <- c(row, passed)
+    }
+  }
+  starts <- unlist(lapply(routes, utils::head, -1))
+  ends <- unlist(lapply(routes, `[`, -1))
+  place <- numeric(length(row))
+  # Each goes near the mean of its sources, which keeps crossings few.
+  for (members in split(seq_along(row), row)) {
+    pull <- vapply(members, function(member) mean(place[starts[ends == member]]), 0)
+    place[members] <- rank(pull, ties.method = "first") - (length(members) + 1) / 2
+  }
+  list(row = row, place = place, routes = routes)
+}

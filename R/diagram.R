@@ -1,0 +1,162 @@
+#' Draw a model's architecture
+#'
+#' Draws a box for each call of a layer, and arrows for the data between them.
+#'
+#' @param x A model.
+#' @param show_shapes,show_dtype,show_layer_names,show_layer_activations Whether each box also has
+#'   its output's shape, its type, the layer's name, and its activation.
+#' @param ... Must be empty.
+#' @param rankdir `"TB"` draws from top to bottom, and `"LR"` from left to right.
+#' @param expand_nested Whether to draw the layers within nested models.
+#' @param dpi The resolution of a PNG file.
+#' @param show_trainable Whether to mark frozen layers. `NA` does too.
+#' @param to_file A path that ends in `.png`, `.pdf` or `.svg`, to draw there and not on the current
+#'   device. The page grows with the model, so this suits deep ones.
+#' @return `x`, invisibly.
+#' @examples
+#' input <- keras_input(8)
+#' hidden <- layer_dense(input, 8, activation = "relu")
+#' model <- keras_model(input, layer_dense(layer_add(input, hidden), 1))
+#' plot(model, show_shapes = TRUE)
+#' @export
+plot.minnow_model <- function(x, show_shapes = FALSE, show_dtype = FALSE, show_layer_names = FALSE,
+                              ..., rankdir = "TB", expand_nested = FALSE,
+                              dpi = getOption("keras.plot.model.dpi", 200L),
+                              show_layer_activations = FALSE, show_trainable = NA, to_file = NULL) {
+  check_dots(...)
+  shown <- list(
+    shapes = check_flag(show_shapes), dtype = check_flag(show_dtype),
+    names = check_flag(show_layer_names), activations = check_flag(show_layer_activations),
+    frozen = identical(show_trainable, NA) || check_flag(show_trainable)
+  )
+  boxes <- model_boxes(model_state(x), check_flag(expand_nested))
+  if (length(boxes) == 0) abort_input("The model has no layers to draw.")
+  labels <- vapply(boxes, box_label, "", shown)
+  layout <- layered_layout(lapply(boxes, `[[`, "from"))
+  sideways <- check_choice(rankdir, c("TB", "LR")) == "LR"
+  draw <- function() draw_diagram(layout, labels, sideways)
+  if (is.null(to_file)) {
+    draw()
+  } else {
+    path <- path.expand(check_string(to_file))
+    draw_to_file(path, draw, page_inches(layout, labels, sideways), check_whole(dpi))
+  }
+  invisible(x)
+}
+
+# Each box has a `layer`, the `shapes` of its results, and the earlier boxes that its inputs are
+# `from`.
+model_boxes <- function(model, expand) {
+  boxes <- list()
+  add <- function(layer, shapes, from) {
+    boxes[[length(boxes) + 1]] <<- list(layer = layer, shapes = shapes, from = unique(from))
+    rep(length(boxes), max(length(shapes), 1))
+  }
+  # Takes the box of each input of the model, and gives that of each output.
+  enter <- function(model, given) {
+    nodes <- lapply(model$inputs, `[[`, "node")
+    results <- as.list(given)
+    box_of <- function(tensor) results[[position_of(tensor$node, nodes)]][tensor$port]
+    for (node in Filter(function(node) node$layer$kind != "input", model$nodes)) {
+      from <- vapply(node$inputs, box_of, 0L)
+      nested <- expand && is_model_state(node$layer)
+      made <- if (nested) enter(node$layer, from) else add(node$layer, node$shapes, from)
+      nodes <- c(nodes, node)
+      results <- c(results, list(made))
+    }
+    vapply(model$outputs, box_of, 0L)
+  }
+  if (is_built(model)) {
+    enter(model, vapply(model$inputs, function(one) add(one$node$layer, one$node$shapes, NULL), 0L))
+  } else {
+    layers <- if (expand) leaves_of(model) else model$layers
+    for (i in seq_along(layers)) add(layers[[i]], NULL, if (i > 1) i - 1L)
+  }
+  boxes
+}
+
+box_label <- function(box, shown) {
+  layer <- box$layer
+  config <- layer$config
+  size <- unlist(config[intersect(c("units", "filters", "output_dim", "rate"), names(config))])
+  has_activation <- shown$activations && !identical(config[["activation"]], "linear")
+  is_frozen <- shown$frozen && length(weight_entries(layer)) > 0 && !is_trainable(layer)
+  traits <- c(
+    paste(c(layer$kind, size), collapse = " "), if (has_activation) config[["activation"]],
+    if (is_frozen) "frozen"
+  )
+  paste(collapse = "\n", c(
+    if (shown$names) layer$name, toString(traits),
+    if (shown$shapes) vapply(box$shapes, format_batch_shape, ""), if (shown$dtype) "float32"
+  ))
+}
+
+# The cells of the layout across and down the page.
+grid_of <- function(layout, sideways) {
+  cells <- c(max(tabulate(layout$row)), max(layout$row))
+  if (sideways) rev(cells) else cells
+}
+
+page_inches <- function(layout, labels, sideways) {
+  lines <- strsplit(labels, "\n", fixed = TRUE)
+  cell <- c(0.11 * max(nchar(unlist(lines), "width")), 0.2 * max(lengths(lines))) + 0.6
+  cell * grid_of(layout, sideways)
+}
+
+draw_to_file <- function(path, draw, inches, dpi) {
+  kind <- check_choice(tolower(tools::file_ext(path)), c("png", "pdf", "svg"), "to_file's ending")
+  draft <- tempfile()
+  former <- grDevices::dev.cur()
+  on.exit(unlink(draft))
+  if (kind == "png") {
+    # Cairo draws at most 32,767 pixels a side.
+    grDevices::png(draft, inches[1], inches[2], "in", res = min(dpi, 32000 %/% max(inches)))
+  } else {
+    (if (kind == "pdf") grDevices::pdf else grDevices::svg)(draft, inches[1], inches[2])
+  }
+  tryCatch(draw(), finally = {
+    grDevices::dev.off()
+    if (former > 1) grDevices::dev.set(former)
+  })
+  engine_write_file(path, list(readBin(draft, "raw", file.size(draft))))
+}
+
+draw_diagram <- function(layout, labels, sideways) {
+  former <- graphics::par(mar = rep(0.2, 4))
+  on.exit(graphics::par(former))
+  graphics::plot.new()
+  # Everything is measured in inches, from the middle of the page.
+  page <- graphics::par("pin")
+  graphics::plot.window(c(-1, 1) * page[1] / 2, c(-1, 1) * page[2] / 2, xaxs = "i", yaxs = "i")
+  size <- cbind(graphics::strwidth(labels), graphics::strheight(labels)) + 0.2
+  cell <- apply(size, 2, max) + 0.3
+  scale <- min(page / (cell * grid_of(layout, sideways)), 1.2)
+  along <- layout$row - (max(layout$row) + 1) / 2
+  centres <- if (sideways) cbind(along, -layout$place) else cbind(layout$place, -along)
+  centres <- sweep(centres, 2, cell * scale, `*`)
+  halves <- matrix(0, nrow(centres), 2)
+  boxes <- seq_along(labels)
+  halves[boxes, ] <- size * scale / 2
+
+  # An arrow that passes a row goes straight through it.
+  axis <- if (sideways) 1 else 2
+  halves[-boxes, axis] <- max(halves[, axis])
+  onward <- sweep(halves, 2, if (sideways) c(1, 0) else c(0, -1), `*`)
+  for (route in layout$routes) {
+    points <- rbind(centres[route, ] - onward[route, ], centres[route, ] + onward[route, ])
+    points <- points[order(rep(seq_along(route), 2))[-c(1, nrow(points))], ]
+    graphics::lines(points, col = "grey35")
+    draw_arrowhead(utils::tail(points, 2), 0.09 * scale)
+  }
+  low <- centres[boxes, , drop = FALSE] - halves[boxes, , drop = FALSE]
+  high <- centres[boxes, , drop = FALSE] + halves[boxes, , drop = FALSE]
+  graphics::rect(low[, 1], low[, 2], high[, 1], high[, 2], col = "#E3F0F8", border = "#0072B2")
+  graphics::text(centres[boxes, , drop = FALSE], labels = labels, cex = scale)
+}
+
+draw_arrowhead <- function(ends, size) {
+  tip <- complex(real = ends[2, 1], imaginary = ends[2, 2])
+  back <- complex(real = ends[1, 1], imaginary = ends[1, 2]) - tip
+  corners <- tip + complex(modulus = c(0, size, size), argument = Arg(back) + c(0, -0.4, 0.4))
+  graphics::polygon(corners, col = "grey35", border = NA)
+}

@@ -1,0 +1,101 @@
+#' A multilayer perceptron in one call, for tidymodels and caret
+#'
+#' `minnow_mlp()` builds and trains a network for regression or classification. It is the engine
+#' behind `parsnip::mlp() |> set_engine("minnow")`, which works once minnow is loaded, and behind
+#' `caret::train(method = minnow_caret())`.
+#'
+#' The model standardises its inputs itself. Numeric targets are standardised for training, so the
+#' history's losses are on that scale, and predictions are on the targets' own. The optimizer is
+#' Adam, and the loss is squared error or cross-entropy.
+#'
+#' @section tidymodels:
+#' All six arguments of `mlp()` can be tuned, and case weights are used. `set_engine()` takes the
+#' arguments of `...`. A fitted workflow is plain R data, so it can be stored and sent to workers.
+#'
+#' @section caret:
+#' `train()` tunes `hidden_units`, `penalty` and `learn_rate`, and passes other arguments on.
+#'
+#' @param x A matrix or data frame: see [minnow-data].
+#' @param y A factor or text for classification. A numeric vector, matrix or data frame for
+#'   regression.
+#' @param hidden_units The width of each hidden layer.
+#' @param penalty The factor of the sum of the squared weights in the loss.
+#' @param dropout The share of each hidden layer to drop in training.
+#' @param epochs The number of passes over the data.
+#' @param activation That of the hidden layers: see [layer_activation()].
+#' @param learn_rate Adam's learning rate.
+#' @param weights The weight of each row in the loss.
+#' @param ... Any of these arguments of [fit()][fit.minnow_model()]: `batch_size`, `callbacks`,
+#'   `validation_split`, `shuffle`, `class_weight`, `view_metrics` and `device`.
+#' @param verbose As in `fit()`.
+#' @return `minnow_mlp()` returns the trained model, and `minnow_caret()` a method for `train()`.
+#' @examples
+#' model <- minnow_mlp(mtcars[-1], mtcars$mpg)
+#' predict(model, mtcars[1:3, ])
+#' @examplesIf rlang::is_installed("parsnip")
+#' spec <- parsnip::mlp("classification", "minnow", hidden_units = 8)
+#' predict(fit(spec, Species ~ ., iris), iris[c(1, 51, 101), ], type = "prob")
+#' @examplesIf rlang::is_installed("caret")
+#' \donttest{
+#' control <- caret::trainControl("cv", 3)
+#' caret::train(Species ~ ., iris, method = minnow_caret(), trControl = control, tuneLength = 2)
+#' }
+#' @export
+minnow_mlp <- function(x, y, hidden_units = 16, penalty = 0, dropout = 0, epochs = 100,
+                       activation = "relu", learn_rate = 0.01, weights = NULL, ..., verbose = 0) {
+  check_dots(..., .known = c(
+    "batch_size", "callbacks", "validation_split", "shuffle", "class_weight", "view_metrics",
+    "device"
+  ))
+  if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
+  targets <- mlp_targets(y)
+  regularizer <- if (check_number(penalty, min = 0) > 0) regularizer_l2(penalty)
+  model <- keras_model_sequential(as_table(x, NULL, NULL, "x")$shape)
+  input_scaler(x)(model)
+  for (units in check_shape(hidden_units)) {
+    layer_dense(model, units, activation = activation, kernel_regularizer = regularizer)
+    if (check_number(dropout, min = 0, below = 1) > 0) layer_dropout(model, dropout)
+  }
+  last <- layer_dense(
+    units = targets$units, activation = targets$activation, kernel_regularizer = regularizer
+  )
+  compile(last(model), optimizer_adam(check_number(learn_rate, above = 0)), targets$loss)
+  fit(model, x, targets$y, epochs = epochs, sample_weight = weights, verbose = verbose, ...)
+  if (!is.null(targets$spread)) {
+    scaled <- get_weights(last)
+    set_weights(last, list(
+      sweep(scaled[[1]], 2, targets$spread, `*`), scaled[[2]] * targets$spread + targets$centre
+    ))
+  }
+  model
+}
+
+input_scaler <- function(x) {
+  scaler <- suppressWarnings(adapt(layer_normalization(), x), "minnow_warning")
+  moments <- get_weights(scaler)
+  # A column that is constant here, such as a rare level, need not be so in new data.
+  moments[[2]][moments[[2]] == 0] <- 1
+  set_weights(scaler, moments)
+  scaler
+}
+
+mlp_targets <- function(y) {
+  if (is.data.frame(y) && length(y) == 1) y <- y[[1]]
+  if (is_labels(y)) {
+    if (is.character(y) && length(unique(y)) > 20 && !is.null(why_text(y))) abort_text(y, "y")
+    y <- with_levels(y)
+    return(list(
+      y = y, units = max(nlevels(y), 2), activation = "softmax",
+      loss = "sparse_categorical_crossentropy"
+    ))
+  }
+  as_table(y, NULL, NULL, "y")
+  y <- if (is.data.frame(y)) numeric_matrix(y, "y") else as.matrix(y)
+  spread <- apply(y, 2, stats::sd)
+  spread[is.na(spread) | spread == 0] <- 1
+  scaled <- scale(y, colMeans(y), spread)
+  list(
+    y = if (is.null(colnames(y))) scaled else as.data.frame(scaled), units = ncol(y), loss = "mse",
+    centre = unname(colMeans(y)), spread = unname(spread)
+  )
+}

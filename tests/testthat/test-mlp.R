@@ -1,0 +1,34 @@
+test_that("a regression predicts on the targets' own scale, whatever that of the data", {
+  set.seed(1)
+  x <- data.frame(a = 1e4 + 100 * rnorm(200), kind = factor(sample(c("p", "q"), 200, TRUE)))
+  y <- data.frame(large = 50 * x$a, small = (x$kind == "p") / 1000)
+  model <- minnow_mlp(x, y, hidden_units = c(8, 8), epochs = 40)
+  predicted <- predict(model, rev(x))
+  expect_identical(colnames(predicted), names(y))
+  expect_true(all(colMeans((predicted - as.matrix(y))^2) < 0.02 * vapply(y, var, 0)))
+})
+
+test_that("a level that training never saw does not blow a prediction up", {
+  set.seed(1)
+  x <- data.frame(kind = factor(rep(c("p", "q"), 20), c("p", "q", "r")))
+  model <- minnow_mlp(x, rep(0:1, 20), epochs = 5)
+  expect_lt(abs(predict(model, data.frame(kind = "r"))), 10)
+})
+
+test_that("a classifier keeps its levels, and heeds weights, the penalty and dropout", {
+  set.seed(1)
+  labels <- as.character(iris$Species)
+  model <- minnow_mlp(iris[1:4], labels, weights = as.numeric(labels != "virginica"), dropout = 0.1)
+  classes <- predict(model, iris, type = "class")
+  expect_identical(c(table(classes)), c(setosa = 50L, versicolor = 100L, virginica = 0L))
+  expect_identical(model$layers[[3]]$rate, 0.1)
+  expect_lt(max(abs(get_weights(minnow_mlp(iris[1:4], labels, penalty = 10))[[4]])), 0.01)
+})
+
+test_that("bad arguments are named", {
+  expect_input_error(minnow_mlp(cars[1], cars$dist, penalty = -1), "`penalty`")
+  expect_input_error(minnow_mlp(cars[1], cars$dist, hidden_units = 0), "`hidden_units`")
+  expect_input_error(minnow_mlp(cars[1], cars$dist, validation_data = cars), "`validation_data`")
+  expect_input_error(minnow_mlp(cars[1], replace(cars$dist, 3, NA)), "`y` has NA in row 3")
+  expect_input_error(minnow_mlp(cars[1], as.character(cars$dist)), "read as text")
+})
