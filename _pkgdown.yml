@@ -1,0 +1,87 @@
+template:
+  bootstrap: 5
+
+articles:
+  - title: Guides
+    navbar: ~
+    contents:
+      - coming-from-keras
+      - many-models
+      - images
+      - transfer-learning
+      - sequences
+      - sharing-a-gpu
+      - performance
+      - minnow
+
+reference:
+  - title: Models
+    contents:
+      - minnow-package
+      - keras_model_sequential
+      - keras_model
+      - keras_input
+      - application_resnet
+      - summary.minnow_model
+      - plot.minnow_model
+      - minnow-fields
+      - get_layer
+      - get_weights
+      - freeze_weights
+      - copy_model
+      - save_model
+  - title: Training
+    contents:
+      - compile.minnow_model
+      - fit.minnow_model
+      - evaluate
+      - predict.minnow_model
+      - extract_features
+      - get_history
+      - set_random_seed
+      - starts_with("callback_")
+  - title: Many models, tidymodels and caret
+    contents:
+      - fit_many
+      - grid_search
+      - print.minnow_search
+      - minnow_mlp
+  - title: Layers
+    contents:
+      - starts_with("layer_")
+  - title: Parts of a model
+    contents:
+      - optimizers
+      - schedules
+      - losses
+      - metrics
+      - initializers
+      - regularizers
+  - title: Data
+    contents:
+      - minnow-data
+      - starts_with("image_")
+      - check_images
+      - pad_sequences
+      - timeseries_dataset_from_array
+      - to_categorical
+      - array_reshape
+      - dataset_mnist
+      - get_file
+  - title: Devices and memory
+    contents:
+      - use_device
+      - prefer_gpu
+      - list_physical_devices
+      - gpu_status
+      - gpu_sitrep
+      - device_matmul
+      - set_memory_growth
+      - get_memory_info
+      - set_threads
+      - session_config
+  - title: For Keras scripts
+    contents:
+      - keras2
+      - shape
+      - unpack
