@@ -18,6 +18,20 @@ test_that("a run with shuffling and dropout matches the CPU's, and can move in m
   expect_identical(seen$again, seen$gpu)
 })
 
+test_that("a wide layer that is used twice gets the CPU's gradients", {
+  local_cards()
+  seen <- in_session(lapply(c(cpu = "CPU", gpu = "GPU"), function(device) {
+    set.seed(1)
+    input <- keras_input(256)
+    shared <- layer_dense(units = 256, activation = "relu")
+    model <- keras_model(input, layer_dense(shared(shared(input)), 1))
+    compile(model, optimizer_sgd(1), "mse")
+    fit(model, matrix(rnorm(8 * 256), 8), rnorm(8), epochs = 1, device = device)
+    get_weights(model)
+  }))
+  expect_equal(seen$gpu, seen$cpu, tolerance = 1e-5)
+})
+
 test_that("a card newer than the toolkit runs on PTX, with its release's first driver", {
   toolkit <- minnow:::engine_cuda_state()$toolkit
   local_cards("4096:150", CUDA_SIM_DRIVER = "99000")

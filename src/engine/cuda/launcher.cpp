@@ -44,6 +44,10 @@ Grid over_cells(const Operation& o) {
   return over_elements(o.rows * o.columns);
 }
 
+bool overlaps(Floats a, Index a_count, Floats b, Index b_count) {
+  return a.address < (b + b_count).address && b.address < (a + a_count).address;
+}
+
 class Launcher {
  public:
   Launcher(Context& context, std::uint64_t scratch, const Step& step)
@@ -229,7 +233,8 @@ class Launcher {
   bool run_together(const Op& first, const Op& second) {
     const auto* gather = std::get_if<op::Gather>(&first);
     const auto* other = std::get_if<op::Gather>(&second);
-    if (gather != nullptr && other != nullptr && other->x.address != gather->y.address) {
+    // Only the fields of one batch share their indices, and they are all in use at once.
+    if (gather != nullptr && other != nullptr && other->indices == gather->indices) {
       const Index cells = std::max(gather->rows * gather->columns, other->rows * other->columns);
       run<Kernel::gather>(over_elements(cells), {*gather, *other});
       return true;
@@ -239,6 +244,10 @@ class Launcher {
     if (product == nullptr || sum == nullptr || product->bias || product->rectify ||
         sum->x.address != product->c.address || sum->rows != product->m ||
         sum->columns != product->n || sum->factor) {
+      return false;
+    }
+    // The plan may have given the gate's place to the sum, since it expects one to end first.
+    if (product->gate && overlaps(product->gate, product->m * product->n, sum->y, sum->columns)) {
       return false;
     }
     context_.multiply(*product, scratch_, kScratchBytes);
