@@ -22,26 +22,32 @@ view_time_share <- 0.02
 
 # Returns `draw(html, last)`, which evaluates `html` only when a frame is due.
 live_view <- function() {
-  folder <- file.path(tempdir(), "minnow-curves")
-  due <- now() + 0.25
-  is_open <- has_failed <- FALSE
-  give_up <- function(condition) {
-    has_failed <<- TRUE
-    warn_minnow("The live curves can't be shown.", conditionMessage(condition))
-  }
+  view <- list2env(list(
+    folder = file.path(tempdir(), "minnow-curves"), due = now() + 0.25, served = 0, is_open = FALSE
+  ))
   function(html, last = FALSE) {
-    start <- now()
-    if (has_failed || (start < due && !last)) {
-      return()
+    if (is.null(view$failure) && (last || now() >= view$due)) {
+      view$failure <- tryCatch(draw_frame(view, html, last), error = function(error) {
+        warn_minnow("The live curves can't be shown.", conditionMessage(error))
+        error
+      })
     }
-    tryCatch(error = give_up, {
-      write_frame(folder, html, last)
-      if (!is_open) open_viewer(folder)
-    })
-    # Opening is paid for once, so it does not set the pace.
-    due <<- now() + max(0.5, is_open * (now() - start) / view_time_share)
-    is_open <<- TRUE
+    # RStudio Desktop fetches the page from R's help server, which answers only while R sleeps.
+    if (view$is_open && now() - view$served > 0.04) {
+      Sys.sleep(2e-4)
+      view$served <- now()
+    }
   }
+}
+
+draw_frame <- function(view, html, last) {
+  start <- now()
+  write_frame(view$folder, html, last)
+  if (!view$is_open) open_viewer(view$folder)
+  # Opening is paid for once, so it does not set the pace.
+  view$due <- now() + max(0.5, view$is_open * (now() - start) / view_time_share)
+  view$is_open <- TRUE
+  NULL
 }
 
 write_frame <- function(folder, html, last) {
@@ -62,11 +68,12 @@ open_viewer <- function(folder) {
 fit_watcher <- function(job) {
   draw <- live_view()
   notify <- function(event, index, logs, stopping) {
-    draw(fit_page(job_history(job), logs, index / job$params$steps))
+    share <- if (event == "train_tick") index / job$params$steps else NA
+    draw(fit_page(job_history(job), logs, share))
     NULL
   }
   close <- function() draw(fit_page(job$model$history), last = TRUE)
-  list(events = "train_tick", notify = notify, close = close)
+  list(events = c("train_tick", "other_tick"), notify = notify, close = close)
 }
 
 # `running` are the scores of an epoch that has got `share` of the way.
@@ -76,7 +83,7 @@ fit_page <- function(history, running = NULL, share = NA) {
   names <- union(names(history$metrics), names(running))
   panels <- lapply(setdiff(names, paste0("val_", names)), function(name) {
     training <- c(history$metrics[[name]], if (!is.na(share)) running[name])
-    new_panel(name, "epoch", span = history$params$epochs, list(
+    new_panel(name, "epoch", span = if (!is.null(running)) history$params$epochs, list(
       new_curve(c(epochs, ended + share), training, "training"),
       new_curve(epochs, history$metrics[[paste0("val_", name)]], "validation")
     ))
