@@ -143,12 +143,7 @@ start_csv_logger <- function(callback, job, saved, index) {
   make_folder(dirname(path))
   earlier <- earlier_log(callback, job, saved)
   lines <- length(earlier)
-  columns <- if (lines > 0) {
-    as_text_cell(scan(
-      text = earlier[1], what = "", sep = callback$separator, quote = "\"", quiet = TRUE,
-      na.strings = character()
-    ))
-  }
+  columns <- if (lines > 0) as_text_cell(csv_cells(earlier[1], callback$separator))
   notify <- function(event, index, logs, stopping) {
     row <- function(cells) paste(cells, collapse = callback$separator)
     if (is.null(columns)) {
@@ -168,6 +163,14 @@ start_csv_logger <- function(callback, job, saved, index) {
     NULL
   }
   list(events = "epoch_end", notify = notify, state = function() list(numbers = c(lines = lines)))
+}
+
+# scan() takes only a separator of one byte.
+csv_cells <- function(line, separator) {
+  pieces <- strsplit(line, separator, fixed = TRUE)[[1]]
+  ends_cell <- cumsum(nchar(gsub("[^\"]", "", pieces))) %% 2 == 0
+  cells <- tapply(pieces, cumsum(ends_cell) - ends_cell, paste, collapse = separator)
+  gsub("\"\"", "\"", sub("^\"(.*)\"$", "\\1", as.vector(cells)), fixed = TRUE)
 }
 
 # A spreadsheet takes a cell that starts with one of these signs for a formula, even in quotes.

@@ -28,6 +28,7 @@ caret_grid <- function(x, y, len = 3, search = "grid") {
 # caret names these arguments, and adds fields of its own to the list.
 # nolint start: object_name_linter.
 caret_fit <- function(x, y, wts, param, lev, last, classProbs, ...) {
+  for (name in intersect(...names(), names(param))) abort_unsupported(name, "Put it in `tuneGrid`.")
   list(model = minnow_mlp(
     x, y,
     hidden_units = param$hidden_units, penalty = param$penalty, learn_rate = param$learn_rate,

@@ -89,7 +89,7 @@ check_column_names <- function(x, given, wanted, arg) {
     needed <- listing(code(wanted))
     abort_input(
       sprintf("`%s` has no column `%s`.", arg, absent[1]),
-      c(why_absent(x, absent[1]), sprintf("The model needs the columns %s.", needed))
+      c(why_absent(x, absent[1], wanted), sprintf("The model needs the columns %s.", needed))
     )
   }
 }

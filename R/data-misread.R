@@ -1,7 +1,10 @@
 # Tells why a column that should hold numbers holds something else. Each function gives the cause
 # and its remedy, or NULL.
 
-is_number_text <- function(text) !is.na(suppressWarnings(as.numeric(text)))
+# The text may be in any encoding, and all that is looked for is ASCII.
+as_ascii <- function(text) iconv(as.character(text), "latin1", "ASCII", "~")
+
+is_number_text <- function(text) !is.na(suppressWarnings(as.numeric(as_ascii(text))))
 
 matches <- function(pattern, text) grepl(pattern, text, useBytes = TRUE)
 
@@ -9,11 +12,11 @@ mostly_matches <- function(pattern, text) sum(matches(pattern, text)) > 0.8 * le
 
 decimal_comma <- "^ *[-+]?[0-9.]*,[0-9]+([eE][-+]?[0-9]+)? *$"
 
+date_text <- "^ *([0-9]{4}([-/.][0-9]{1,2}){2}|([0-9]{1,2}[-/.]){2}[0-9]{4})([ T]|$)"
+
 missing_marks <- c("", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing")
 
-is_missing_mark <- function(text) {
-  tolower(trimws(iconv(text, "latin1", "ASCII", "_"))) %in% missing_marks
-}
+is_missing_mark <- function(text) tolower(trimws(as_ascii(text))) %in% missing_marks
 
 # As cut() makes them.
 is_intervals <- function(text) all(matches("^[[(]", text))
@@ -41,7 +44,7 @@ stray_title <- function(text) {
 }
 
 title_remedy <- function(row) {
-  sprintf("Row %d looks like the header, below a title: read the file again with `skip`.", row)
+  sprintf("Row %d may be a header below a title: read the file with `skip`, or drop the row.", row)
 }
 
 why_text <- function(column) {
@@ -68,9 +71,9 @@ why_words <- function(words, count) {
     "These numbers have commas: remove those that mark thousands, or read with `dec = \",\"`."
   } else if (all(matches(decimal_comma, others))) {
     "These numbers have decimal commas: read the file with `read.csv2()` or `dec = \",\"`."
-  } else if (all(matches("^ *[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}([ T]|$)", others))) {
+  } else if (all(matches(date_text, others))) {
     "These are dates: parse them with `as.Date()`, and then use `as.numeric()` or their parts."
-  } else if (all(matches("^[^0-9A-Za-z]{0,4}[0-9][0-9,.]*[^0-9]{0,4}$", others))) {
+  } else if (all(matches("^[^0-9A-Za-z]{0,4}[0-9][0-9,]*\\.?[0-9]*[^0-9]{0,4}$", others))) {
     "These numbers carry a unit or a sign: remove it, and convert them with `as.numeric()`."
   }
 }
@@ -85,36 +88,66 @@ why_class <- function(column) {
   }
 }
 
-# `stringsAsFactors` hides such mistakes, since any factor can be one-hot encoded. Measurements have
-# fractions. Whole numbers might be codes, so they get only a warning.
+# `stringsAsFactors` hides such mistakes, since any factor can be one-hot encoded. Codes can look
+# like numbers too, so only what can hardly be a category is an error.
 check_misread_factor <- function(column, name, arg) {
-  levels <- levels(column)
-  if (length(levels) < 10 || all(is_number_text(levels))) {
+  levels <- levels(column)[!is.na(levels(column))]
+  is_varied <- length(levels) > length(column) / 2
+  is_torn <- !is.null(wrong_reader(levels))
+  if (!is_torn && !looks_like_numbers(levels, is_varied)) {
     return()
   }
-  text <- as.character(column)
-  is_numeric <- mostly_matches("^ *[-+]?[0-9][0-9.,]* *$", levels)
-  cause <- if (is_numeric) why_text(text) else wrong_reader(levels)
+  cause <- why_class(column)
   if (is.null(cause)) {
     return()
   }
   problem <- sprintf(
     "Column `%s` of `%s` is a factor with %s, such as %s.", name, arg,
-    counted(length(levels), "level"), quoted(levels[2])
+    counted(length(levels), "level"), quoted(levels[min(2, length(levels))])
   )
-  certain <- mean(matches("[0-9][.,][0-9]", levels)) > 0.5 || !is.null(stray_title(text))
-  if (certain) abort_input(problem, cause) else warn_minnow(problem, cause)
+  if (length(levels) >= 10 && is_measurement(column, levels, is_varied, is_torn)) {
+    abort_input(problem, c(cause, "If these are categories, encode them with `model.matrix()`."))
+  }
+  warn_minnow(problem, cause)
+}
+
+fraction_text <- "^ *[-+]?[0-9]*[.,][0-9]+ *$"
+
+looks_like_numbers <- function(levels, is_varied) {
+  if (length(levels) < 10) {
+    return(FALSE)
+  }
+  if (all(is_number_text(levels)) || all(matches(date_text, levels))) {
+    return(is_varied && !mostly_matches("^[0-9]+$", levels))
+  }
+  odd <- levels[!is_number_text(levels) & !matches(decimal_comma, levels)]
+  # One word among whole numbers is commonly a category, such as "other".
+  length(odd) < length(levels) / 5 && (all(is_missing_mark(odd)) || has_fractions(levels))
+}
+
+has_fractions <- function(levels) mean(matches(fraction_text, levels)) > 0.5
+
+is_measurement <- function(column, levels, is_varied, is_torn) {
+  if (is_torn) {
+    return(is_varied)
+  }
+  has_commas <- length(levels) >= 20 && mostly_matches(decimal_comma, levels)
+  has_title <- !is.null(stray_title(as.character(column)))
+  has_fractions(levels) && !all(is_number_text(levels)) && any(is_varied, has_commas, has_title)
 }
 
 # Names as different readers and people might spell them.
 folded <- function(names) tolower(gsub("[[:punct:][:space:]\ufeff]", "", as_utf8(names)))
 
-why_absent <- function(x, name) {
-  alike <- names(x)[folded(names(x)) == folded(name)]
+# `name` is the first of the `wanted` columns that `x` lacks.
+why_absent <- function(x, name, wanted) {
+  alike <- names(x)[which(folded(names(x)) == folded(name))]
   if (length(alike) > 0) {
     return(sprintf("It has `%s`, but case and punctuation count: rename that.", alike[1]))
   }
-  for (column in Filter(function(column) is.character(column) || is.factor(column), as.list(x))) {
+  # A misread file loses every name.
+  suspects <- if (!any(wanted %in% names(x))) as.list(x)
+  for (column in Filter(function(column) is.character(column) || is.factor(column), suspects)) {
     text <- as.character(utils::head(column, 20))
     row <- match(make.names(name), make.names(iconv(text[1:5], "", "UTF-8", "_")))
     cause <- if (!is.na(row)) title_remedy(row) else wrong_reader(text)

@@ -73,7 +73,7 @@ array_table <- function(x, shape, arg) {
 }
 
 abort_text <- function(x, arg, column = NULL) {
-  bad <- which(is.na(suppressWarnings(as.numeric(x))) & !is.na(x))
+  bad <- which(!is_number_text(x) & !is.na(x))
   rows <- (c(bad, if (length(bad) == 0) 1) - 1) %% NROW(x) + 1
   first <- c(bad, 1)[which.min(rows)]
   place <- (first - 1) %/% NROW(x)

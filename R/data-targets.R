@@ -29,9 +29,10 @@ target_table <- function(y, rows, shape, loss, classes, arg) {
     return(label_table(y, shape, loss, classes, arg))
   }
   names <- if (identical(classes$type, "values")) classes$levels
+  columns <- if (length(names) > 0) list(names = names, levels = list(), required = FALSE)
+  if (length(dim(y)) == 2) y <- arrange_columns(y, shape, columns, arg)
   if (is.data.frame(y)) {
-    columns <- if (length(names) > 0) list(names = names, levels = list(), required = FALSE)
-    y <- numeric_matrix(arrange_columns(y, shape, columns, arg), arg)
+    y <- numeric_matrix(y, arg)
     names <- as_utf8(colnames(y))
   }
   # Beside several samples, a vector can't be the targets of one.

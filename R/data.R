@@ -31,6 +31,7 @@
 #' of the second.
 #'
 #' The column names of a data frame of targets are kept in the same way, and name the predictions.
+#' Those of a matrix of targets are not kept, but are matched against names that the model has.
 #'
 #' @section Checks:
 #' Data in memory is checked before the first update, and a generator's batches as they come. A
@@ -39,8 +40,8 @@
 #'
 #' minnow never guesses what text means. Where a file seems to have been misread, the error says
 #' how: the wrong separator, decimal commas, a title above the header, a mark for missing values, or
-#' a name in another letter case. Such mistakes are found in factors too. Dates must be made numbers
-#' first.
+#' a name in another letter case. A factor that looks misread gets an error too, or a warning if it
+#' might hold codes. Dates must be made numbers first.
 #'
 #' @name minnow-data
 #' @examples

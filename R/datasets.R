@@ -6,7 +6,7 @@
 new_dataset <- function(class, fields) {
   dataset <- list2env(c(fields, position = 0), parent = topenv())
   dataset$reset <- function() {
-    position <<- 0 # nolint: object_usage_linter.
+    assign("position", 0, parent.env(environment()))
     invisible()
   }
   environment(dataset$reset) <- dataset

@@ -3,8 +3,9 @@
 #' Draws a box for each call of a layer, and arrows for the data between them.
 #'
 #' @param x A model.
-#' @param show_shapes,show_dtype,show_layer_names,show_layer_activations Whether each box also has
-#'   its output's shape, its type, the layer's name, and its activation.
+#' @param show_shapes,show_layer_names,show_layer_activations Whether each box also has its
+#'   output's shape, the layer's name, and its activation.
+#' @param show_dtype Not supported, since the engine holds everything as float32.
 #' @param ... Must be empty.
 #' @param rankdir `"TB"` draws from top to bottom, and `"LR"` from left to right.
 #' @param expand_nested Whether to draw the layers within nested models.
@@ -24,8 +25,9 @@ plot.minnow_model <- function(x, show_shapes = FALSE, show_dtype = FALSE, show_l
                               dpi = getOption("keras.plot.model.dpi", 200L),
                               show_layer_activations = FALSE, show_trainable = NA, to_file = NULL) {
   check_dots(...)
+  require_defaults(show_dtype = FALSE)
   shown <- list(
-    shapes = check_flag(show_shapes), dtype = check_flag(show_dtype),
+    shapes = check_flag(show_shapes),
     names = check_flag(show_layer_names), activations = check_flag(show_layer_activations),
     frozen = identical(show_trainable, NA) || check_flag(show_trainable)
   )
@@ -78,16 +80,19 @@ model_boxes <- function(model, expand) {
 box_label <- function(box, shown) {
   layer <- box$layer
   config <- layer$config
-  size <- unlist(config[intersect(c("units", "filters", "output_dim", "rate"), names(config))])
+  main <- c("cell", "units", "filters", "output_dim", "rate")
+  size <- unlist(config[intersect(main, names(config))])
+  kind <- layer$kind
+  if (kind == "re_lu") kind <- if (isTRUE(config$negative_slope > 0)) "leaky_relu" else "relu"
   has_activation <- shown$activations && !identical(config[["activation"]], "linear")
   is_frozen <- shown$frozen && length(weight_entries(layer)) > 0 && !is_trainable(layer)
   traits <- c(
-    paste(c(layer$kind, size), collapse = " "), if (has_activation) config[["activation"]],
+    paste(c(kind, size), collapse = " "), if (has_activation) config[["activation"]],
     if (is_frozen) "frozen"
   )
   paste(collapse = "\n", c(
     if (shown$names) layer$name, toString(traits),
-    if (shown$shapes) vapply(box$shapes, format_batch_shape, ""), if (shown$dtype) "float32"
+    if (shown$shapes) vapply(box$shapes, format_batch_shape, "")
   ))
 }
 

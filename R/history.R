@@ -108,8 +108,9 @@ plot.minnow_history <- function(x, y, metrics = NULL, method = c("auto", "ggplot
 
 #' @rdname get_history
 #' @exportS3Method ggplot2::autoplot
-autoplot.minnow_history <- function(object, ...) { # nolint: object_name_linter.
-  plot(object, method = "ggplot2", ...)
+autoplot.minnow_history <- function(object, ..., # nolint: object_name_linter.
+                                    method = "ggplot2") {
+  plot(object, method = check_choice(method, "ggplot2"), ...)
 }
 
 aes_of <- function(...) do.call(ggplot2::aes, lapply(list(...), as.name))

@@ -26,7 +26,8 @@
 #' @param learn_rate Adam's learning rate.
 #' @param weights The weight of each row in the loss.
 #' @param ... Any of these arguments of [fit()][fit.minnow_model()]: `batch_size`, `callbacks`,
-#'   `validation_split`, `shuffle`, `class_weight`, `view_metrics` and `device`.
+#'   `validation_split`, `shuffle`, `class_weight`, `view_metrics` and `device`. A regression
+#'   can't save checkpoints.
 #' @param verbose As in `fit()`.
 #' @return `minnow_mlp()` returns the trained model, and `minnow_caret()` a method for `train()`.
 #' @examples
@@ -49,10 +50,15 @@ minnow_mlp <- function(x, y, hidden_units = 16, penalty = 0, dropout = 0, epochs
   ))
   if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
   targets <- mlp_targets(y)
+  kinds <- vapply(check_callbacks(list(...)[["callbacks"]]), `[[`, "", "kind")
+  if (!is.null(targets$spread) && "checkpoint" %in% kinds) {
+    abort_unsupported("callbacks", "A checkpoint would predict on the standardised scale.")
+  }
+  widths <- vapply(check_numbers(hidden_units), check_whole, 0, arg = "hidden_units")
   regularizer <- if (check_number(penalty, min = 0) > 0) regularizer_l2(penalty)
   model <- keras_model_sequential(as_table(x, NULL, NULL, "x")$shape)
   input_scaler(x)(model)
-  for (units in check_shape(hidden_units)) {
+  for (units in widths) {
     layer_dense(model, units, activation = activation, kernel_regularizer = regularizer)
     if (check_number(dropout, min = 0, below = 1) > 0) layer_dropout(model, dropout)
   }
@@ -82,10 +88,10 @@ input_scaler <- function(x) {
 mlp_targets <- function(y) {
   if (is.data.frame(y) && length(y) == 1) y <- y[[1]]
   if (is_labels(y)) {
-    if (is.character(y) && length(unique(y)) > 20 && !is.null(why_text(y))) abort_text(y, "y")
     y <- with_levels(y)
+    if (is.factor(y)) check_classes(y)
     return(list(
-      y = y, units = max(nlevels(y), 2), activation = "softmax",
+      y = y, units = if (is.factor(y)) nlevels(y) else 2, activation = "softmax",
       loss = "sparse_categorical_crossentropy"
     ))
   }
@@ -98,4 +104,15 @@ mlp_targets <- function(y) {
     y = if (is.null(colnames(y))) scaled else as.data.frame(scaled), units = ncol(y), loss = "mse",
     centre = unname(colMeans(y)), spread = unname(spread)
   )
+}
+
+# Here the type of `y` chooses the task, so misread numbers would become classes.
+check_classes <- function(y) {
+  if (nlevels(y) < 2) abort_input("`y` has only one class.")
+  is_varied <- nlevels(y) >= 10 && nlevels(y) > length(y) / 2
+  cause <- if (is_varied || any(matches(decimal_comma, levels(y)))) why_class(y)
+  cause <- cause %||% if (sum(y == y[1], na.rm = TRUE) == 1) stray_title(as.character(y))
+  if (!is.null(cause)) {
+    abort_input(sprintf("`y` would be taken for %s classes.", whole(nlevels(y))), cause)
+  }
 }

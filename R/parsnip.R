@@ -29,8 +29,9 @@ register_parsnip_mode <- function(mode) {
     interface = "data.frame", protect = c("x", "y", "weights"),
     func = c(pkg = "minnow", fun = "minnow_mlp"), defaults = list()
   ))
+  # minnow encodes factors itself.
   parsnip::set_encoding("mlp", mode, "minnow", list(
-    predictor_indicators = "one_hot", compute_intercept = FALSE, remove_intercept = FALSE,
+    predictor_indicators = "none", compute_intercept = FALSE, remove_intercept = FALSE,
     allow_sparse_x = FALSE
   ))
   register_parsnip_prediction(mode, "raw", "response")

@@ -21,7 +21,7 @@ get_history(model)
   ...
 )
 
-autoplot.minnow_history(object, ...)
+autoplot.minnow_history(object, ..., method = "ggplot2")
 }
 \arguments{
 \item{model}{A model.}

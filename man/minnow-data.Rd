@@ -42,6 +42,7 @@ labels are sorted by their bytes. Two levels can share one unit, which then give
 of the second.
 
 The column names of a data frame of targets are kept in the same way, and name the predictions.
+Those of a matrix of targets are not kept, but are matched against names that the model has.
 }
 
 \section{Checks}{
@@ -52,8 +53,8 @@ missing or infinite value, text, a label or token out of range or a wrong shape 
 
 minnow never guesses what text means. Where a file seems to have been misread, the error says
 how: the wrong separator, decimal commas, a title above the header, a mark for missing values, or
-a name in another letter case. Such mistakes are found in factors too. Dates must be made numbers
-first.
+a name in another letter case. A factor that looks misread gets an error too, or a warning if it
+might hold codes. Dates must be made numbers first.
 }
 
 \examples{

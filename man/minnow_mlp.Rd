@@ -42,7 +42,8 @@ regression.}
 \item{weights}{The weight of each row in the loss.}
 
 \item{...}{Any of these arguments of \link[=fit.minnow_model]{fit()}: \code{batch_size}, \code{callbacks},
-\code{validation_split}, \code{shuffle}, \code{class_weight}, \code{view_metrics} and \code{device}.}
+\code{validation_split}, \code{shuffle}, \code{class_weight}, \code{view_metrics} and \code{device}. A regression
+can't save checkpoints.}
 
 \item{verbose}{As in \code{fit()}.}
 }

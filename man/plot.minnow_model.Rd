@@ -21,8 +21,10 @@
 \arguments{
 \item{x}{A model.}
 
-\item{show_shapes, show_dtype, show_layer_names, show_layer_activations}{Whether each box also has
-its output's shape, its type, the layer's name, and its activation.}
+\item{show_shapes, show_layer_names, show_layer_activations}{Whether each box also has its
+output's shape, the layer's name, and its activation.}
+
+\item{show_dtype}{Not supported, since the engine holds everything as float32.}
 
 \item{...}{Must be empty.}
 

@@ -1,6 +1,8 @@
 // Whole runs keep to the Device interface, and repeat exactly.
 #include <map>
 
+#include <regex>
+
 #include "cpu/cpu_device.h"
 #include "support/checks.h"
 #include "support/deferred_device.h"
@@ -9,6 +11,9 @@
 
 namespace minnow::test {
 namespace {
+
+// GoogleTest's own expressions lack groups and classes on Windows.
+MATCHER_P(FollowsPattern, pattern, "") { return std::regex_match(arg, std::regex(pattern)); }
 
 struct Job {
   int width = 6;
@@ -102,13 +107,13 @@ std::string trace_of(const Job& job) {
 TEST(DeferredRun, WaitsOnlyForATickOrTheEndOfAnEpoch) {
   for (const bool resident : {false, true}) {
     EXPECT_THAT(trace_of({6, 8, resident, false}),
-                testing::MatchesRegex("([ur]+(B[ur]+(w+T)?){3}w+E){2}"));
+                FollowsPattern("([ur]+(B[ur]+(w+T)?){3}w+E){2}"));
   }
 }
 
 TEST(DeferredRun, TakesNoMemoryOnceTrainingHasBegun) {
   for (const bool resident : {false, true}) {
-    EXPECT_THAT(trace_of({6, 8, resident, true}), testing::MatchesRegex("[^a]+E"));
+    EXPECT_THAT(trace_of({6, 8, resident, true}), FollowsPattern("[^a]+E"));
   }
 }
 

@@ -45,6 +45,8 @@ test_that("the CSV log holds the history, and can be added to", {
   expect_equal(log$val_loss, history$metrics$val_loss[c(1, 2, 1)])
   overshoot(callback_csv_logger(path), epochs = 1)
   expect_length(readLines(path), 2)
+  for (append in c(FALSE, TRUE)) overshoot(callback_csv_logger(path, " | ", append), epochs = 1)
+  expect_identical(readLines(path)[3], readLines(path)[2])
 })
 
 test_that("a name in the CSV log stays text, and keeps its column when the log is added to", {

@@ -1,25 +1,29 @@
-# Without a time zone, loading caret asks systemd for one. It also matches names partly.
-withr::local_timezone("UTC")
-withr::local_options(warnPartialMatchDollar = FALSE)
-skip_if_not_installed("caret")
+# In a new process, since train() attaches packages that mask others' names.
+skip_if(system.file(package = "caret") == "", "caret is not installed")
 
-train <- function(..., search = "grid", probabilities = FALSE) {
-  control <- caret::trainControl("cv", 2, search = search, classProbs = probabilities)
-  suppressPackageStartupMessages(
-    caret::train(..., method = minnow_caret(), trControl = control, tuneLength = 2, epochs = 30)
-  )
+tuned_by_caret <- function(x, y, ...) {
+  in_new_process(x = x, y = y, control = list(...), fun = function(x, y, control) {
+    set.seed(1)
+    tuned <- caret::train(
+      x, y,
+      method = minnow_caret(), trControl = do.call(caret::trainControl, c("cv", 2, control)),
+      tuneLength = 2, epochs = 30
+    )
+    list(
+      results = tuned$results, predicted = predict(tuned, x),
+      probabilities = if (is.factor(y)) predict(tuned, x, type = "prob")
+    )
+  })
 }
 
 test_that("caret tunes a classifier, with probabilities", {
-  set.seed(1)
-  tuned <- train(Species ~ ., iris, probabilities = TRUE)
+  tuned <- tuned_by_caret(iris[1:4], iris$Species, classProbs = TRUE)
   expect_identical(nrow(tuned$results), 4L)
-  expect_gt(mean(predict(tuned, iris) == iris$Species), 0.9)
-  expect_named(predict(tuned, iris, type = "prob"), levels(iris$Species))
+  expect_gt(mean(tuned$predicted == iris$Species), 0.9)
+  expect_named(tuned$probabilities, levels(iris$Species))
 })
 
 test_that("caret tunes a regression by random search", {
-  set.seed(1)
-  tuned <- train(mtcars[-1], mtcars$mpg, search = "random")
-  expect_lt(sqrt(mean((predict(tuned, mtcars) - mtcars$mpg)^2)), 3)
+  tuned <- tuned_by_caret(mtcars[-1], mtcars$mpg, search = "random")
+  expect_lt(sqrt(mean((tuned$predicted - mtcars$mpg)^2)), 3)
 })

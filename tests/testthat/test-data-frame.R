@@ -80,5 +80,6 @@ test_that("a data frame of targets is matched by name, and names the predictions
   model <- regressor(2, 2)
   fit(model, iris[1:2], iris[3:4])
   expect_identical(evaluate(model, iris, iris[4:3]), evaluate(model, iris, iris[3:4]))
+  expect_identical(evaluate(model, iris, as.matrix(iris[4:3])), evaluate(model, iris, iris[3:4]))
   expect_identical(colnames(predict(load_model(save_model(model)), iris)), names(iris)[3:4])
 })

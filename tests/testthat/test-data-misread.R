@@ -36,7 +36,7 @@ test_that("a file read with the wrong separator is told the right reader", {
 
 test_that("a title above the header is found", {
   titled <- c("Cars of 1974,,", lines_from(utils::write.csv))
-  expect_diagnosis(titled, "Cars.of.1974", "Row 1 looks like the header")
+  expect_diagnosis(titled, "Cars.of.1974", "Row 1 may be a header")
   expect_input_error(predict(trained(), utils::read.csv(text = titled)), "`weight`.*`skip`")
 })
 
@@ -57,17 +57,38 @@ test_that("numbers that were read as text are told why", {
   expect_input_error(fit(model, cars, as.character(cars$mpg)), "`y` has 25 levels.*read as text")
 })
 
-test_that("real categories pass, and whole numbers with a mark get a warning", {
-  fit_on <- function(column) {
-    model <- compile(layer_dense(keras_model_sequential(), 1), "sgd", "mse")
-    fit(model, data.frame(column = factor(column)), seq_along(column), epochs = 1)
-  }
+fit_on_factor <- function(column) {
+  model <- compile(layer_dense(keras_model_sequential(), 1), "sgd", "mse")
+  fit(model, data.frame(column = as.factor(column)), seq_along(column), epochs = 1)
+}
+
+test_that("real categories pass", {
+  days <- format(as.Date("2024-01-01") + 1:30)
   categories <- list(
-    1:30 / 4, cut(1:60 / 7, 30), c(letters, "1.5"), paste0("v1.", 1:30), rownames(mtcars),
-    paste(1:30 / 4, "mg"), format(as.Date("2024-01-01") + 1:30), c(1:30, "other"), paste0(1:30, "+")
+    rep(1:30 / 4, 2), 1:30, cut(1:60 / 7, 30), c(letters, "1.5"), paste0("v1.", 1:30),
+    rownames(mtcars), paste(1:30 / 4, "mg"), rep(days, 2), c("control", 1:30), c(0:9, "10+"),
+    interaction(expand.grid(1:3, 1:3, 1:3)), paste0("10.0.0.", 1:30), addNA(factor(c(1:12, NA))),
+    iconv(c("\u00cele", LETTERS), "UTF-8", "latin1")
   )
-  for (column in categories) expect_silent(fit_on(column))
-  expect_warning(fit_on(c(1:30, "?")), "`column`.*na.strings")
+  for (column in categories) expect_silent(fit_on_factor(column))
+})
+
+test_that("a factor that might be misread, or might hold codes, gets a warning", {
+  doubts <- list(
+    na.strings = c(1:30, "?"), na.strings = rep(c(250 + 1:30 / 100, "None"), 3),
+    dates = format(as.Date("2024-01-01") + 1:30), as.character = 1:30 / 4,
+    semicolons = c("1;2", "3;4")
+  )
+  for (i in seq_along(doubts)) {
+    expect_warning(fit_on_factor(doubts[[i]]), paste0("`column`.*", names(doubts)[i]))
+  }
+})
+
+test_that("text in any encoding is diagnosed, and a missing column is not blamed on another", {
+  model <- trained()
+  expect_input_error(predict(model, data.frame(weight = 1, power = "12\xb0")), "`power`.*a unit")
+  error <- expect_input_error(predict(model, data.frame(weight = 1, note = "1; 2")), "`power`")
+  expect_false(grepl("semicolons", conditionMessage(error)))
 })
 
 test_that("dates and times are refused with a way to use them", {

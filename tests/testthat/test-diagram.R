@@ -13,10 +13,10 @@ test_that("a diagram has a box for each call, with what was asked for", {
     layer_dropout(0.5)
   expect_identical(drawn_text(plot(model)), c("input", "dense 5, frozen", "dropout 0.5"))
   detailed <- drawn_text(plot(
-    model, TRUE, TRUE, TRUE,
+    model, TRUE, FALSE, TRUE,
     show_layer_activations = TRUE, show_trainable = FALSE, rankdir = "LR"
   ))
-  expect_identical(detailed[2], "x^2 + {y}\ndense 5, relu\n(NA, 5)\nfloat32")
+  expect_identical(detailed[2], "x^2 + {y}\ndense 5, relu\n(NA, 5)")
   expect_identical(drawn_text(plot(classifier(), show_shapes = TRUE)), "dense 3")
   expect_input_error(plot(keras_model_sequential()), "no layers")
 })

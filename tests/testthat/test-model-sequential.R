@@ -48,7 +48,7 @@ test_that("a refused layer or shape leaves the model as it was", {
 
 test_that("pop_layer() makes room for a new head with new classes", {
   model <- classifier()
-  fit(model, iris[1:4], iris$Species)
+  fit(model, iris[1:4], iris$Species, epochs = 1)
   layer_dense(model, 7)
   expect_identical(pop_layer(model)$units, 7)
   layer_dense(model, 2, "softmax")
@@ -68,7 +68,7 @@ test_that("a model that is in use as a layer can't change, but its copy can", {
 
 test_that("data that is refused does not fix the model's input shape", {
   model <- classifier()
-  expect_input_error(fit(model, iris, as.integer(iris$Species)), "subtract 1")
+  expect_input_error(fit(model, iris, as.integer(iris$Species), epochs = 1), "subtract 1")
   expect_input_error(evaluate(model, iris, NULL), "`y` is missing")
   fit(model, iris[1:4], iris$Species)
   expect_identical(model$input_shape, c(NA, 4L))

@@ -91,7 +91,7 @@ test_that("a process that is killed while it saves leaves a whole file", {
 test_that("a model is saved whatever its history, and whatever the options", {
   model <- regressor()
   fit(model, noise(2, 3), 1:2, epochs = 0)
-  withr::local_options(scipen = -10, OutDec = ",", digits = 3)
+  withr::local_options(scipen = -9, OutDec = ",", digits = 3)
   loaded <- load_model(save_model(model))
   expect_identical(get_history(loaded), get_history(model))
   expect_silent(format(loaded))
