@@ -1,6 +1,5 @@
 // Whole runs keep to the Device interface, and repeat exactly.
 #include <map>
-
 #include <regex>
 
 #include "cpu/cpu_device.h"
