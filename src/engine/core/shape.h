@@ -26,6 +26,9 @@ constexpr Index round_up(Index value, Index multiple) {
   return ceil_div(value, multiple) * multiple;
 }
 
+// For a count that is known to fit in 32 bits.
+constexpr int narrow(Index count) { return static_cast<int>(count); }
+
 template <class Container>
 Index length(const Container& container) {
   return static_cast<Index>(container.size());

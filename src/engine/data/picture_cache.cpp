@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "data/table_store.h"
-
 namespace minnow {
 
 std::size_t PictureCache::reserve(Pool& host, std::size_t budget, const std::string& owner) {
@@ -12,7 +10,7 @@ std::size_t PictureCache::reserve(Pool& host, std::size_t budget, const std::str
   const std::size_t room = std::min(budget, host.room() / 2) / Pool::kGranule * Pool::kGranule;
   const std::size_t count =
       std::min(room / pictures_.bytes(), static_cast<std::size_t>(pictures_.count));
-  values_ = allocate_if_room(host, count * pictures_.bytes(), owner);
+  values_ = host.allocate_if_room(count * pictures_.bytes(), owner, "data");
   states_ = std::vector<std::atomic<State>>(values_.bytes() == 0 ? 0 : count);
   return values_.bytes();
 }

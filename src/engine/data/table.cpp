@@ -96,6 +96,12 @@ class SparseTable final : public Table {
 
 }  // namespace
 
+std::vector<std::int32_t> row_sequence(Index first, Index count) {
+  std::vector<std::int32_t> numbers(static_cast<std::size_t>(count));
+  std::iota(numbers.begin(), numbers.end(), static_cast<std::int32_t>(first));
+  return numbers;
+}
+
 std::vector<Column> array_columns(Column array, Index rows, const Shape& sample_shape) {
   std::vector<Column> columns{array};
   Index stride = rows;

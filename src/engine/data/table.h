@@ -24,6 +24,9 @@ class Table {
 
 using Tables = std::vector<std::shared_ptr<const Table>>;
 
+// The numbers of `count` rows from `first`, as Table::read() takes them.
+std::vector<std::int32_t> row_sequence(Index first, Index count);
+
 // Borrows the values of one variable: doubles or integers.
 struct Column {
   const double* doubles = nullptr;

@@ -54,7 +54,8 @@ class TableSource final : public BatchSource {
   void keep_on_device(bool delivers) override {
     Pool& pool = device_.pool();
     if (delivers) {
-      device_order_ = allocate_if_room(pool, bytes_of<std::int32_t>(options_.rows), options_.owner);
+      device_order_ =
+          pool.allocate_if_room(bytes_of<std::int32_t>(options_.rows), options_.owner, "data");
       if (device_order_.bytes() == 0) return;
       upload_order();
     }

@@ -21,7 +21,4 @@ class TableStore {
   std::map<std::shared_ptr<const Table>, Buffer> copies_;
 };
 
-// A null buffer if there is no room.
-Buffer allocate_if_room(Pool& pool, std::size_t bytes, const std::string& owner);
-
 }  // namespace minnow

@@ -1,7 +1,6 @@
 #include "data/uploader.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/platform.h"
 #include "core/threads.h"
@@ -26,12 +25,6 @@ void Uploader::send(const Table& table, const std::int32_t* rows, Index count, F
     }
     device_.upload(to + first * width, staging_.data(), piece * width);
   }
-}
-
-std::vector<std::int32_t> row_sequence(Index first, Index count) {
-  std::vector<std::int32_t> numbers(static_cast<std::size_t>(count));
-  std::iota(numbers.begin(), numbers.end(), static_cast<std::int32_t>(first));
-  return numbers;
 }
 
 }  // namespace minnow

@@ -22,6 +22,4 @@ class Uploader {
   std::vector<float> staging_;
 };
 
-std::vector<std::int32_t> row_sequence(Index first, Index count);
-
 }  // namespace minnow

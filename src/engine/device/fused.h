@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "core/compiler.h"
 #include "device/ops.h"
 
 namespace minnow {
@@ -25,6 +26,10 @@ struct FusedJob {
   std::uint64_t steps;  // the address of the first
   std::int32_t step_count, total_count, loaded, cleared, stored, unused;
 };
+
+MINNOW_SHARED constexpr std::size_t padded_to_word(std::size_t bytes) {
+  return (bytes + 7) / 8 * 8;
+}
 
 // One batch. It is followed by its row numbers (32 bits each), and then by its fields. Each of
 // these parts is padded to a multiple of 8 bytes.

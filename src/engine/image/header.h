@@ -1,9 +1,6 @@
 // What the start of a file says about it.
 #pragma once
 
-#include <optional>
-#include <string>
-
 #include "image/raster.h"
 
 namespace minnow::image {

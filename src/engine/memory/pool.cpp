@@ -51,6 +51,17 @@ Buffer Pool::allocate(std::size_t bytes, const std::string& owner, const std::st
   return {*this, address, bytes};
 }
 
+Buffer Pool::allocate_if_room(std::size_t bytes, const std::string& owner,
+                              const std::string& kind) {
+  if (bytes > room()) return {};
+  try {
+    return allocate(bytes, owner, kind);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::out_of_memory) return {};
+    throw;
+  }
+}
+
 void Pool::refuse(const LedgerEntry& request) const {
   throw Error(ErrorKind::out_of_memory,
               out_of_memory_report(device_name_, request, limit_, sorted_ledger()));

@@ -85,6 +85,8 @@ class Pool {
 
   // Drops the cache before it gives up with an out-of-memory error. Zero bytes give a null buffer.
   Buffer allocate(std::size_t bytes, const std::string& owner, const std::string& kind);
+  // For what can be done without: a null buffer unless it fits in room().
+  Buffer allocate_if_room(std::size_t bytes, const std::string& owner, const std::string& kind);
 
   // A hard cap on later growth of the reserved bytes.
   void set_limit(std::size_t bytes);

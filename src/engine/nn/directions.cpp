@@ -1,7 +1,7 @@
 #include "nn/directions.h"
 
+#include "nn/broadcast.h"
 #include "nn/functions.h"
-#include "nn/masks.h"
 
 namespace minnow {
 

@@ -127,4 +127,22 @@ Tensor standardize(Tape& tape, const Tensor& x, const FixedMoments& moments) {
   return y;
 }
 
+Tensor pool(Tape& tape, const Tensor& x, Window window, op::Summary summary, const Shape& output) {
+  window.images = tape.rows();
+  Tensor y = tape.tensor(output);
+  const bool largest = summary == op::Summary::largest;
+  const Floats taps = largest && tape.tracks(x.data) ? tape.scratch(tape.count(y)) : Floats{};
+  tape.emit(op::Pooling{window, summary, x.data, y.data, taps});
+  // The largest of rectified values is positive just where ReLU passes a gradient. So the smaller
+  // result can be the gate, and the input need not be kept.
+  const bool gated = largest && x.squash == Tensor::Squash::relu && tape.tracks(x.logits);
+  const Floats source = gated ? x.logits : x.data;
+  tape.on_backward(y.data, {source}, [=, &tape](Floats dy) {
+    tape.contribute(source, tape.count(x), [&](Floats dx) {
+      tape.emit(op::Unpooling{window, summary, dy, dx, taps, gated ? y.data : Floats{}});
+    });
+  });
+  return y;
+}
+
 }  // namespace minnow

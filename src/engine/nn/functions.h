@@ -39,4 +39,6 @@ struct FixedMoments {
 };
 Tensor standardize(Tape& tape, const Tensor& x, const FixedMoments& moments);
 
+Tensor pool(Tape& tape, const Tensor& x, Window window, op::Summary summary, const Shape& output);
+
 }  // namespace minnow

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
-
-#include <optional>
 
 #include "nn/layer.h"
 
@@ -82,8 +81,8 @@ class Network {
   // The length of each open axis, in a batch whose fields have these widths.
   [[nodiscard]] std::vector<Index> stretches(const std::vector<Index>& widths) const;
 
-  // Adds a field to the tape for each input. Without `extents`, open axes are as in the graph.
-  ForwardPass forward(Tape& tape, const std::vector<Index>& extents = {}) const;
+  // Adds a field to the tape for each input. With no `extents`, open axes are as in the graph.
+  ForwardPass forward(Tape& tape, const std::vector<Index>& extents) const;
 
  private:
   struct Member {

@@ -1,5 +1,6 @@
 #include "nn/objective.h"
 
+#include "nn/broadcast.h"
 #include "nn/masks.h"
 
 namespace minnow {

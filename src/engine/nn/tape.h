@@ -31,7 +31,6 @@ class Tape {
   // `rows` is fewer than `batch_rows` for a part of a batch that is split.
   Tape(Mode mode, Index rows, Index batch_rows)
       : mode_(mode), rows_(rows), batch_rows_(batch_rows) {}
-  Tape(Mode mode, Index rows) : Tape(mode, rows, rows) {}
 
   [[nodiscard]] bool training() const { return mode_ == Mode::train; }
   [[nodiscard]] Index rows() const { return rows_; }

@@ -22,7 +22,6 @@ Slide Stepping::placed(Index input, Index output, Index before) const {
   element_count({input + before});
   element_count({output});
   element_count({(output - 1) * stride + reach()});
-  const auto narrow = [](Index count) { return static_cast<int>(count); };
   return {narrow(input),  narrow(output),   narrow(size),
           narrow(stride), narrow(dilation), narrow(before)};
 }
@@ -50,7 +49,7 @@ std::vector<Stepping> steppings_of(const Config& config, const std::string& size
 Window window_of(const std::vector<Slide>& slides, Index channels) {
   const Slide down = slides.size() > 1 ? slides[0] : Slide{};
   element_count({down.padded(), slides.back().padded(), channels});
-  return {1, down, slides.back(), static_cast<int>(channels)};
+  return {1, down, slides.back(), narrow(channels)};
 }
 
 Window window_over(const Shape& input, const std::vector<Stepping>& steppings) {
@@ -64,24 +63,6 @@ Window window_over(const Shape& input, const std::vector<Stepping>& steppings) {
 Shape output_shape(const Window& window, const Shape& like, Index channels) {
   if (like.size() == 2) return {window.across.output, channels};
   return {window.down.output, window.across.output, channels};
-}
-
-Tensor pool(Tape& tape, const Tensor& x, Window window, op::Summary summary, const Shape& output) {
-  window.images = tape.rows();
-  Tensor y = tape.tensor(output);
-  const bool largest = summary == op::Summary::largest;
-  const Floats taps = largest && tape.tracks(x.data) ? tape.scratch(tape.count(y)) : Floats{};
-  tape.emit(op::Pooling{window, summary, x.data, y.data, taps});
-  // The largest of rectified values is positive just where ReLU passes a gradient. So the smaller
-  // result can be the gate, and the input need not be kept.
-  const bool gated = largest && x.squash == Tensor::Squash::relu && tape.tracks(x.logits);
-  const Floats source = gated ? x.logits : x.data;
-  tape.on_backward(y.data, {source}, [=, &tape](Floats dy) {
-    tape.contribute(source, tape.count(x), [&](Floats dx) {
-      tape.emit(op::Unpooling{window, summary, dy, dx, taps, gated ? y.data : Floats{}});
-    });
-  });
-  return y;
 }
 
 }  // namespace minnow

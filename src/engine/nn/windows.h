@@ -1,8 +1,8 @@
-// From a layer's settings to the window that it slides, and the steps that are made of pooling.
+// From a layer's settings to the window that it slides.
 #pragma once
 
 #include "core/config.h"
-#include "nn/tape.h"
+#include "core/window.h"
 
 namespace minnow {
 
@@ -29,7 +29,5 @@ Window window_over(const Shape& input, const std::vector<Stepping>& steppings);
 
 // Of the window's outputs, with as many axes as `like`.
 Shape output_shape(const Window& window, const Shape& like, Index channels);
-
-Tensor pool(Tape& tape, const Tensor& x, Window window, op::Summary summary, const Shape& output);
 
 }  // namespace minnow

@@ -125,7 +125,6 @@ void FusedExecutor::queue(const Feed& feed, Index rows, Step step, const OutputR
   }
 
   lane_.steps.reserve(lane_.most_step_bytes);
-  const auto narrow = [](Index count) { return static_cast<std::int32_t>(count); };
   const FusedStep header{step,
                          programs_ + entry->first_instruction,
                          narrow(length(plan.ops)),

@@ -44,6 +44,4 @@ class FusedPlans {
   std::array<Index, kMaxSlots> slot_starts_{};
 };
 
-constexpr std::size_t padded_to_word(std::size_t bytes) { return (bytes + 7) / 8 * 8; }
-
 }  // namespace minnow

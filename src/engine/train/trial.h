@@ -5,25 +5,10 @@
 
 #include "data/table_source.h"
 #include "train/scoreboard.h"
+#include "train/snapshot.h"
 #include "train/trainer.h"
 
 namespace minnow {
-
-// A copy of a model's weights and slots.
-class Snapshot {
- public:
-  Progress progress;
-
-  // The weights must outlive it.
-  void write(const Weight& weight, Region region, const float* values);
-  void read(const Weight& weight, Region region, float* values) const;
-
-  static Snapshot of(Executor& executor);
-  void restore(Executor& executor) const;
-
- private:
-  std::map<std::pair<const Weight*, Region>, std::vector<float>> parts_;
-};
 
 struct Rows {
   Tables tables;

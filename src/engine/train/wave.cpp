@@ -33,7 +33,6 @@ Wave::Wave(Device& device, const std::vector<const FusedPlans*>& members, const 
 
   std::uint64_t image = images_.as<char>().address;
   std::uint64_t report = reports_.as<char>().address;
-  const auto narrow = [](Index count) { return static_cast<std::int32_t>(count); };
   for (const FusedPlans* plans : members) {
     const FusedJob job{{image},
                        {report + sizeof(Fault)},

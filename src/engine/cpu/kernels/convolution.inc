@@ -34,10 +34,6 @@ MINNOW_INLINE void list_multiples(Index step, Index count, Index* offsets) {
   for (Index i = 0; i < count; ++i) offsets[i] = i * step;
 }
 
-MINNOW_INLINE void clear_row(float* row, Index count) {
-  for_vectors(0, count, [=](Index i, int lanes) { store(row + i, lanes, Vec{}); });
-}
-
 // Returns the images themselves if they need no padding.
 const float* with_padding(const Window& w, Floats images, Floats copy, const Context& context) {
   if (!w.pads()) return host(images);

@@ -11,10 +11,6 @@ void run(const op::Add& o, const Context& context) {
   });
 }
 
-MINNOW_INLINE void copy_row(const float* from, float* to, Index count) {
-  for_vectors(0, count, [=](Index i, int lanes) { store(to + i, lanes, load(from + i, lanes)); });
-}
-
 void run(const op::CopyBlock& o, const Context& context) {
   for_rows(context, o.rows, o.columns, [o](Index row) {
     copy_row(host(o.x) + row * o.x_stride, host(o.y) + row * o.y_stride, o.columns);

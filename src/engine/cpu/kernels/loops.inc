@@ -12,6 +12,14 @@ MINNOW_INLINE __attribute__((flatten)) void for_vectors(Index begin, Index end, 
   if (i < end) body(i, static_cast<int>(end - i));
 }
 
+MINNOW_INLINE void copy_row(const float* from, float* to, Index count) {
+  for_vectors(0, count, [=](Index i, int lanes) { store(to + i, lanes, load(from + i, lanes)); });
+}
+
+MINNOW_INLINE void clear_row(float* row, Index count) {
+  for_vectors(0, count, [=](Index i, int lanes) { store(row + i, lanes, Vec{}); });
+}
+
 // Calls body(begin, end) on any thread, for ranges of `span` that cover 0 to `count`.
 template <class Body>
 MINNOW_INLINE void for_ranges(const Context& context, Index count, Index span, const Body& body) {
@@ -37,6 +45,15 @@ MINNOW_INLINE void for_rows(const Context& context, Index rows, Index columns, c
   for_ranges(context, rows, span_of(columns), [&](Index begin, Index end) {
     const Body local = body;
     for (Index row = begin; row < end; ++row) local(row);
+  });
+}
+
+// Calls body(line) for each of `lines` rows of pixels, which between them touch `floats`.
+template <class Body>
+MINNOW_INLINE void for_lines(const Context& context, Index lines, Index floats, const Body& body) {
+  const Index span = ceil_div(kTaskElements, ceil_div(floats, lines));
+  for_ranges(context, lines, span, [&](Index begin, Index end) {
+    for (Index line = begin; line < end; ++line) body(line);
   });
 }
 

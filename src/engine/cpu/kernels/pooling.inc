@@ -41,15 +41,6 @@ void pool_line(const op::Pooling o, Index line) {
   }
 }
 
-// Calls body(line) for each of `lines` rows of pixels, which between them touch `floats`.
-template <class Body>
-MINNOW_INLINE void for_lines(const Context& context, Index lines, Index floats, const Body& body) {
-  const Index span = ceil_div(kTaskElements, ceil_div(floats, lines));
-  for_ranges(context, lines, span, [&](Index begin, Index end) {
-    for (Index line = begin; line < end; ++line) body(line);
-  });
-}
-
 void run(const op::Pooling& o, const Context& context) {
   const Window& w = o.window;
   for_lines(context, w.images * w.down.output, w.outputs() * w.patch(), [&o](Index line) {

@@ -32,11 +32,6 @@ MINNOW_INLINE void for_elements(Index count, const Body& body) {
   for (Index i = threadIdx.x; i < count; i += blockDim.x) body(i);
 }
 
-template <class Body>
-MINNOW_INLINE void for_cells(Index rows, Index columns, const Body& body) {
-  for_elements(rows * columns, [&](Index i) { body(i, i / columns, i % columns); });
-}
-
 // The lanes of a matrix's row are neighbours within a warp.
 template <class T, class Combine>
 MINNOW_INLINE T combine_lanes(T value, unsigned lanes, const Combine& combine) {

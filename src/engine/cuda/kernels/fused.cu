@@ -12,7 +12,7 @@ struct Cursor {
   template <class T>
   MINNOW_INLINE DevicePtr<T> skip(Index count) {
     const DevicePtr<T> start{address};
-    address += (count * sizeof(T) + 7) / 8 * 8;
+    address += padded_to_word(count * sizeof(T));
     return start;
   }
 

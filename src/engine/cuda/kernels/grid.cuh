@@ -13,12 +13,6 @@ MINNOW_INLINE void for_elements(Index count, const Body& body) {
   for (Index i = Index{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += stride) body(i);
 }
 
-// Calls body(i, row, column) for each element of a matrix.
-template <class Body>
-MINNOW_INLINE void for_cells(Index rows, Index columns, const Body& body) {
-  for_elements(rows * columns, [&](Index i) { body(i, i / columns, i % columns); });
-}
-
 // Combines the values of `lanes` threads, a power of two that lie `stride` apart, and gives each of
 // them the result. The tree is fixed, so the result repeats. The whole block must call this.
 template <class T, class Combine>

@@ -1,7 +1,13 @@
-// What both kinds of kernel build on their own load() and combine_lanes().
+// What both kinds of kernel build on their own load(), for_elements() and combine_lanes().
 
 MINNOW_INLINE float load_or(Floats pointer, Index i, float fallback) {
   return given(pointer) ? load(pointer, i) : fallback;
+}
+
+// Calls body(i, row, column) for each element of a matrix.
+template <class Body>
+MINNOW_INLINE void for_cells(Index rows, Index columns, const Body& body) {
+  for_elements(rows * columns, [&](Index i) { body(i, i / columns, i % columns); });
 }
 
 // One row of a matrix, shared by `lanes` threads. Past the matrix's end it has no

@@ -59,9 +59,8 @@ class Augmentation final : public Layer {
     const Tensor& x = call.inputs[0];
     if (!call.training) return x;
     const Floats maps = tape.scratch(tape.rows() * kMapFloats);
-    tape.emit(op::DrawMaps{maps, tape.rows(), static_cast<int>(x.shape[0]),
-                           static_cast<int>(x.shape[1]), kJitterOf(config_, x.shape),
-                           call.key(config_, Purpose::augmentation)});
+    tape.emit(op::DrawMaps{maps, tape.rows(), narrow(x.shape[0]), narrow(x.shape[1]),
+                           kJitterOf(config_, x.shape), call.key(config_, Purpose::augmentation)});
     return warp(tape, x, sampling_, maps, kMapFloats, x.shape);
   }
 

@@ -1,6 +1,7 @@
 // Standardizes each feature: by the batch's moments in training, and by their moving averages
 // otherwise or when frozen.
 #include "nn/affine.h"
+#include "nn/broadcast.h"
 #include "nn/masks.h"
 
 namespace minnow {

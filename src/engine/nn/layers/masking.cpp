@@ -1,4 +1,5 @@
 // Masks each step whose features all have one value, and sets them to zero.
+#include "nn/broadcast.h"
 #include "nn/layer.h"
 #include "nn/masks.h"
 

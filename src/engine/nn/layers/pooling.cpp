@@ -1,4 +1,6 @@
 // The largest or the mean of each channel: within a sliding window, or over all of a sample.
+#include "nn/broadcast.h"
+#include "nn/functions.h"
 #include "nn/layer.h"
 #include "nn/masks.h"
 #include "nn/windows.h"

@@ -1,8 +1,8 @@
 // Simple, GRU and LSTM layers, in one direction or both.
+#include "nn/broadcast.h"
 #include "nn/directions.h"
 #include "nn/functions.h"
 #include "nn/layer.h"
-#include "nn/masks.h"
 
 namespace minnow {
 namespace {
@@ -58,7 +58,7 @@ class Recurrent final : public MaskingLayer {
     if (cell != op::Cell::simple) {
       net_.gate_activation = ActivationFunction(config, "recurrent_activation").for_cell();
     }
-    net_.units = static_cast<int>(element_count({config.integer("units"), 8}) / 8);
+    net_.units = narrow(element_count({config.integer("units"), 8}) / 8);
     net_.directions = directions;
     net_.backwards = directions == 1 && config.flag("go_backwards");
     net_.returns_sequences = config.flag("return_sequences");

@@ -1,6 +1,7 @@
 // Rows and columns of zeros around an image.
 #include <algorithm>
 
+#include "nn/functions.h"
 #include "nn/layer.h"
 #include "nn/windows.h"
 

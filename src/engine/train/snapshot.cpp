@@ -1,4 +1,4 @@
-#include "train/trial.h"
+#include "train/snapshot.h"
 
 #include <algorithm>
 
