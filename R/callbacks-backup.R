@@ -92,8 +92,7 @@ start_backup <- function(callback, job, saved, index) {
       unlink(callback$path, expand = FALSE)
       return(NULL)
     }
-    pull_model(job$run)
-    job$model$history <- unclass(job_history(job))
+    pull_with_history(job)
     listeners <- job$listeners[job$first_callback:length(job$listeners)]
     states <- lapply(listeners, function(listener) {
       c(list(kind = listener$kind), if (!is.null(listener$state)) listener$state())

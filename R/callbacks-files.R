@@ -80,8 +80,7 @@ checkpoint_judge <- function(callback, job, saved) {
 save_checkpoint <- function(callback, job, values, names) {
   path <- fill_path(callback$filepath, stats::setNames(values, names))
   make_folder(dirname(path))
-  pull_model(job$run)
-  job$model$history <- unclass(job_history(job))
+  pull_with_history(job)
   save <- if (callback$weights_only) save_model_weights else save_model
   save(handle_of(job$model), path, overwrite = TRUE)
   if (callback$verbose > 0) say("Epoch ", whole(values[[1]]), ": saved to ", path)
@@ -141,7 +140,7 @@ callback_csv_logger <- function(filename, separator = ",", append = FALSE) {
 start_csv_logger <- function(callback, job, saved, index) {
   path <- callback$path
   make_folder(dirname(path))
-  earlier <- earlier_log(callback, job, saved)
+  earlier <- earlier_log(callback, saved)
   lines <- length(earlier)
   columns <- if (lines > 0) as_text_cell(csv_cells(earlier[1], callback$separator))
   notify <- function(event, index, logs, stopping) {
@@ -179,7 +178,7 @@ as_text_cell <- function(text) {
 }
 
 # The lines to keep. After a backup was made, a row may have been written that will be again.
-earlier_log <- function(callback, job, saved) {
+earlier_log <- function(callback, saved) {
   if (!file.exists(callback$path) || (!callback$append && is.null(saved))) {
     return(NULL)
   }

@@ -12,6 +12,11 @@ is_string <- function(x) is.character(x) && length(x) == 1 && !is.na(x) && nzcha
 
 is_bare_list <- function(x) is.list(x) && !is.object(x)
 
+# Scripts that come from Python write `list(1, 2)` for `c(1, 2)`.
+unlisted <- function(x) if (is_bare_list(x) && all(lengths(x) == 1)) unlist(x) else x
+
+names_or_blanks <- function(x) names(x) %||% character(length(x))
+
 largest_float <- 3.4028234e38
 
 # `above` and `below` exclude their bound; `min` and `max` include it.
@@ -40,7 +45,7 @@ check_whole <- function(x, min = 1, null = FALSE, arg = deparse(substitute(x))) 
 }
 
 check_numbers <- function(x, arg = deparse(substitute(x))) {
-  values <- if (is_bare_list(x) && all(lengths(x) == 1)) unlist(x) else x
+  values <- unlisted(x)
   if (!is_numbers(values) || any(abs(values) > largest_float)) {
     abort_argument(arg, "a vector of finite numbers", x)
   }
@@ -76,7 +81,7 @@ check_function <- function(x, arg = deparse(substitute(x))) {
 }
 
 check_shape <- function(x, allow = NULL, arg = deparse(substitute(x))) {
-  shape <- if (is_bare_list(x) && all(lengths(x) == 1)) unlist(x) else x
+  shape <- unlisted(x)
   sound <- is_numbers(shape) && all(shape == trunc(shape), shape >= 1 | shape %in% allow)
   if (!sound || prod(abs(shape)) > .Machine$integer.max) {
     abort_argument(

@@ -46,9 +46,7 @@ dataset_cifar10 <- function(convert = TRUE) {
   sides <- lapply(list(paste0("data_batch_", 1:5), "test_batch"), function(names) {
     paths <- file.path(folder, "cifar-10-batches-bin", paste0(names, ".bin"))
     # A record is a label, and then a plane of rows for each colour.
-    records <- matrix(
-      unlist(lapply(paths, function(path) readBin(path, "raw", file.size(path)))), 3073
-    )
+    records <- matrix(unlist(lapply(paths, read_bytes)), 3073)
     pixels <- aperm(array(records[-1, ], c(32, 32, 3, ncol(records))), c(4, 2, 1, 3))
     list(array(as.integer(pixels), dim(pixels)), matrix(as.integer(records[1, ])))
   })

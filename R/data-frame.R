@@ -15,10 +15,12 @@ matrix_columns <- function(x) {
   }
 }
 
+only_column <- function(x) if (is.data.frame(x) && length(x) == 1) x[[1]] else x
+
 has_columns <- function(given, columns) !is.null(columns) && all(columns$names %in% as_utf8(given))
 
 # Puts the columns of a matrix, or a named vector, in the model's order if their names allow it.
-arrange_columns <- function(x, shape, columns, arg) {
+arrange_columns <- function(x, columns, arg) {
   if (is.null(columns) || (is.data.frame(x) && columns$required)) {
     return(x)
   }

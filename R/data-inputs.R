@@ -95,23 +95,14 @@ check_tokens <- function(x, table, count, arg) {
       "Use `as.integer()` on it, and an `input_dim` of one more than its levels."
     )
   }
-  is_bad <- function(values) values < 0 | values >= count | values != trunc(values)
   values <- c(lapply(table$parts, `[[`, "values"), list(table$values))
   sound <- function(v) length(v) == 0 || (min(v) >= 0 && max(v) < count && all(v == trunc(v)))
   if (all(vapply(values, sound, NA))) {
     return()
   }
   if (!is.array(x)) x <- as.matrix(x)
-  cells <- which(matrix(is_bad(x), nrow(x)), arr.ind = TRUE)
-  cell <- cells[which.min(cells[, 1]), ]
-  abort_input(
-    sprintf(
-      "`%s` has the token %s in %s, which is out of range.", arg,
-      format(x[(cell[2] - 1) * nrow(x) + cell[1]]), cell_label(cell[1], column_label(x, cell[2]))
-    ),
-    sprintf(
-      "Tokens are whole numbers from 0 to %s. `input_dim` must exceed the largest, which is %s.",
-      whole(count - 1), whole(max(x))
-    )
-  )
+  abort_out_of_range(x, x < 0 | x >= count | x != trunc(x), "token", arg, sprintf(
+    "Tokens are whole numbers from 0 to %s. `input_dim` must exceed the largest, which is %s.",
+    whole(count - 1), whole(max(x))
+  ))
 }

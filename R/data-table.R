@@ -14,7 +14,7 @@ dense_table <- function(values, rows, shape) {
 # `shape` and `columns` are what the model expects, or NULL if it does not know yet.
 as_table <- function(x, shape, columns, arg, remedy = NULL) {
   if (isS4(x) && methods::is(x, "denseMatrix")) x <- as.matrix(x)
-  x <- arrange_columns(x, shape, columns, arg)
+  x <- arrange_columns(x, columns, arg)
   table <- if (is.data.frame(x)) {
     frame_table(x, if (has_columns(names(x), columns) || isTRUE(columns$required)) columns, arg)
   } else if (isS4(x) && methods::is(x, "Matrix")) {
@@ -109,6 +109,22 @@ abort_value <- function(value, arg, row, column) {
     "It is too large for single precision: scale the data."
   }
   abort_input(sprintf("`%s` has %s in %s.", arg, format(value), cell_label(row, column)), remedy)
+}
+
+check_no_na <- function(x, arg) if (anyNA(x)) abort_value(NA, arg, which(is.na(x))[1], 1)
+
+# Names the first row that is `bad`.
+abort_out_of_range <- function(x, bad, noun, arg, remedy) {
+  cells <- which(matrix(as.vector(bad), NROW(x)), arr.ind = TRUE)
+  cell <- cells[which.min(cells[, 1]), ]
+  abort_input(
+    sprintf(
+      "`%s` has the %s %s in %s, which is out of range.", arg, noun,
+      format(as.vector(x)[(cell[2] - 1) * NROW(x) + cell[1]]),
+      cell_label(cell[1], column_label(x, cell[2]))
+    ),
+    remedy
+  )
 }
 
 find_unusable <- function(values, rows) {

@@ -30,7 +30,7 @@ target_table <- function(y, rows, shape, loss, classes, arg) {
   }
   names <- if (identical(classes$type, "values")) classes$levels
   columns <- if (length(names) > 0) list(names = names, levels = list(), required = FALSE)
-  if (length(dim(y)) == 2) y <- arrange_columns(y, shape, columns, arg)
+  if (length(dim(y)) == 2) y <- arrange_columns(y, columns, arg)
   if (is.data.frame(y)) {
     y <- numeric_matrix(y, arg)
     names <- as_utf8(colnames(y))
@@ -79,7 +79,7 @@ label_table <- function(y, shape, loss, classes, arg) {
       )
     )
   }
-  if (anyNA(y)) abort_value(NA, arg, which(is.na(y))[1], 1)
+  check_no_na(y, arg)
   if (!has_labels(classes)) classes <- find_classes(y, shape, arg)
   classes$logits <- isTRUE(loss$from_logits)
   codes <- level_codes(y, classes$levels)
@@ -167,22 +167,13 @@ value_classes <- function(y, shape, loss) {
 }
 
 abort_label <- function(y, bad, classes, arg, remedy) {
-  cells <- which(matrix(as.vector(bad), NROW(y)), arr.ind = TRUE)
-  cell <- cells[which.min(cells[, 1]), ]
   if (min(y) >= 1 && max(y) == classes && all(y == trunc(y))) {
     remedy <- sprintf(
       "The labels run from 1 to %d, but classes count from 0: subtract 1, or pass a factor.",
       classes
     )
   }
-  abort_input(
-    sprintf(
-      "`%s` has the label %s in %s, which is out of range.", arg,
-      format(as.vector(y)[(cell[2] - 1) * NROW(y) + cell[1]]),
-      cell_label(cell[1], column_label(y, cell[2]))
-    ),
-    remedy
-  )
+  abort_out_of_range(y, bad, "label", arg, remedy)
 }
 
 # Names the columns of `prediction` by level.

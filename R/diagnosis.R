@@ -107,7 +107,7 @@ card_problem <- function(card) {
     return(lines_of(engine_try_card(ordinal_of(card))))
   }
   tryCatch(
-    try_card(usable_devices(card$name)[[1]]),
+    check_card_works(usable_devices(card$name)[[1]]),
     minnow_device_error = function(error) error$lines
   )
 }

@@ -123,7 +123,7 @@ draw_to_file <- function(path, draw, inches, dpi) {
     grDevices::dev.off()
     if (former > 1) grDevices::dev.set(former)
   })
-  engine_write_file(path, list(readBin(draft, "raw", file.size(draft))))
+  engine_write_file(path, list(read_bytes(draft)))
 }
 
 draw_diagram <- function(layout, labels, sideways) {

@@ -38,7 +38,7 @@ get_file <- function(fname = NULL, origin = NULL, ..., file_hash = NULL, cache_s
 
 cache_folder <- function() tools::R_user_dir("minnow", "cache")
 
-is_cached <- function(path, hash, algorithm = "auto") {
+is_cached <- function(path, hash, algorithm) {
   check_choice(algorithm, c("auto", "sha256", "md5"), "hash_algorithm")
   found <- utils::file_test("-f", path)
   if (is.null(check_string(hash, null = TRUE, arg = "file_hash")) || !found) {
@@ -103,9 +103,7 @@ unpack_archive <- function(path, format) {
   partial <- tempfile(".minnow-", dirname(path))
   on.exit(unlink(partial, recursive = TRUE, expand = FALSE))
   with_file_errors(path, {
-    zipped <- format == "zip" || (
-      format == "auto" && identical(readBin(path, "raw", 2), charToRaw("PK"))
-    )
+    zipped <- format == "zip" || (format == "auto" && is_zip(path))
     names <- if (zipped) utils::unzip(path, list = TRUE)$Name else utils::untar(path, list = TRUE)
     if (any(grepl("^[/\\\\]|(^|[/\\\\])\\.\\.([/\\\\]|$)", names))) {
       stop("It has a path outside its folder.")

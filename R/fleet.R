@@ -27,7 +27,7 @@ fleet_estimate <- function(sample, count) {
 # `make(i)` gives a trial, or NULL to leave it out, and `on_end(i, trial, outcome)` hears of each.
 # After an interrupt, it also hears of those that were running, with `stopped` in their outcomes.
 # Returns the device.
-run_fleet <- function(count, make, on_end, device, estimate, show = ignore) {
+run_fleet <- function(count, make, on_end, device, estimate, show) {
   fleet <- list2env(list(trials = new.env(), on_end = on_end, given = 0, inside = 0, outside = 0))
   # Where there is a choice, a card that lacks what the general path needs is passed over.
   on_device(device, function() fleet$load <- estimate(), function(device) {

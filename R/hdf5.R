@@ -61,7 +61,7 @@ hdf5_bytes <- function(arrays) {
   on.exit(unlink(path))
   file <- hdf5r::H5File$new(path, "w")
   tryCatch(fill_hdf5(file, arrays), finally = file$close_all())
-  readBin(path, "raw", file.size(path))
+  read_bytes(path)
 }
 
 fill_hdf5 <- function(file, arrays) {

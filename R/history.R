@@ -95,7 +95,7 @@ plot.minnow_history <- function(x, y, metrics = NULL, method = c("auto", "ggplot
   for (name in metrics) check_choice(name, levels(scores$metric), "metrics")
   scores <- scores[is.finite(scores$value) & scores$metric %in% (metrics %||% scores$metric), ]
   if (nrow(scores) == 0) abort_input("The history has no scores to plot.")
-  has_ggplot2 <- method != "base" && requireNamespace("ggplot2", quietly = TRUE)
+  has_ggplot2 <- method != "base" && has_package("ggplot2")
   if (method == "ggplot2" && !has_ggplot2) {
     abort_input("ggplot2 is not installed.", "Install it, or use `method = \"base\"`.")
   }

@@ -114,15 +114,14 @@ given_labels <- function(labels, count, arg = "labels") {
   if (is.null(labels)) {
     return(NULL)
   }
-  if (is_bare_list(labels) && all(lengths(labels) == 1)) labels <- unlist(labels)
-  if (is.data.frame(labels) && length(labels) == 1) labels <- labels[[1]]
+  labels <- only_column(unlisted(labels))
   if (is_bare_list(labels) || NROW(labels) != count) {
     abort_argument(arg, sprintf("one label for each of the %s images", whole(count)), labels)
   }
   if (!is.factor(labels) && !is.character(labels)) {
     return(list(labels = labels))
   }
-  if (anyNA(labels)) abort_value(NA, arg, which(is.na(labels))[1], 1)
+  check_no_na(labels, arg)
   names <- as_utf8(if (is.factor(labels)) levels(labels) else unique(labels))
   if (!is.factor(labels)) names <- sort(names, method = "radix")
   list(labels = match(as_utf8(labels), names) - 1L, class_names = names)

@@ -63,6 +63,12 @@ end_job <- function(job) {
   for (part in c(job$listeners, job$sources)) if (!is.null(part$close)) part$close()
 }
 
+# For saving the model in the middle of a fit.
+pull_with_history <- function(job) {
+  pull_model(job$run)
+  job$model$history <- unclass(job_history(job))
+}
+
 job_scores <- function(job) {
   names <- score_names(job$model$compiled$heads)
   c(names, if (job$validates) paste0("val_", names))

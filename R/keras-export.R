@@ -43,12 +43,11 @@ sequential_to_keras <- function(model) {
 }
 
 functional_to_keras <- function(model) {
-  calls_of <- function(layer) Filter(function(node) identical(node$layer, layer), model$nodes)
   history <- function(tensor, at_end = FALSE) {
     layer <- tensor$node$layer
     skipped <- at_end && layer$kind == "functional"
     port <- match(tensor$port, keras_order(layer$outputs), tensor$port)
-    list(layer$name, position_of(tensor$node, calls_of(layer)) - 1 + skipped, port - 1)
+    list(layer$name, position_of(tensor$node, calls_of(layer, model)) - 1 + skipped, port - 1)
   }
   call_to_keras <- function(node) {
     tensors <- lapply(unname(node$inputs), function(tensor) {
@@ -66,7 +65,7 @@ functional_to_keras <- function(model) {
   layers <- lapply(layers_for_keras(model), function(layer) {
     input <- position_of(layer, lapply(model$inputs, function(tensor) tensor$node$layer))
     object <- if (is.na(input)) to_keras(layer) else input_to_keras(model, input)
-    calls <- if (is.na(input)) lapply(calls_of(layer), call_to_keras) else list()
+    calls <- if (is.na(input)) lapply(calls_of(layer, model), call_to_keras) else list()
     c(object, list(name = layer$name, inbound_nodes = calls))
   })
   list(

@@ -71,7 +71,7 @@ with_keras_file <- function(path, read) {
   with_file_errors(path, {
     check_is_file(path)
     # Before Keras 3, a file of either name could be plain HDF5.
-    if (identical(readBin(path, "raw", 2), charToRaw("PK"))) {
+    if (is_zip(path)) {
       read_keras_archive(path, read)
     } else {
       read_hdf5(path, function(file) read(file, NULL))

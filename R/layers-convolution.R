@@ -87,7 +87,7 @@ convolution_config <- function(args, axes) {
 
 # A whole number for each axis, or one for all.
 check_extents <- function(x, axes, min = 1, arg = deparse(substitute(x))) {
-  values <- if (is_bare_list(x) && all(lengths(x) == 1)) unlist(x) else x
+  values <- unlisted(x)
   if (!is.numeric(values) || !length(values) %in% c(1, axes)) {
     abort_argument(arg, if (axes == 1) "a whole number" else "one or two whole numbers", x)
   }

@@ -24,7 +24,7 @@ layer_concatenate <- function(inputs, ..., axis = -1L) {
 }
 
 merge_layer <- function(inputs, kind, config, dots) {
-  named <- nzchar(names(dots) %||% character(length(dots)))
+  named <- nzchar(names_or_blanks(dots))
   inputs <- if (!missing(inputs)) {
     c(if (is_bare_list(inputs)) inputs else list(inputs), dots[!named])
   }

@@ -59,7 +59,7 @@ set_for_devices <- function(devices, ...) {
   names <- unique(vapply(find_devices(devices, "device"), `[[`, "", "name"))
   for (name in names(changes)) {
     values <- unclass(the$settings[[name]])
-    kept <- values[!(names(values) %||% rep("", length(values))) %in% names]
+    kept <- values[!names_or_blanks(values) %in% names]
     change <- changes[[name]]
     new <- if (!is.null(change)) stats::setNames(rep(change, length(names)), names)
     change_setting(name, if (length(c(kept, new)) > 0) c(kept, new))
@@ -69,7 +69,7 @@ set_for_devices <- function(devices, ...) {
 
 # The value in a setting under this name, where "" is the one for every device.
 value_for <- function(values, name) {
-  place <- match(name, names(values) %||% rep("", length(values)))
+  place <- match(name, names_or_blanks(values))
   if (!is.na(place)) unclass(values)[[place]]
 }
 
@@ -164,7 +164,7 @@ memory_plan <- function(model, batch_size = 32) {
     )
   }
   spec <- model_spec(state, "train")
-  key <- setting("device") %||% "auto"
+  key <- wanted_device(NULL)
   plan <- function(shared_bytes) engine_estimate(spec, check_whole(batch_size), shared_bytes)
   if (key == "auto") {
     worthwhile <- plan(0)$work >= least_gpu_step && length(list_visible_devices("GPU")) > 0

@@ -23,6 +23,8 @@ check_not_fitting <- function(model) {
 
 layer_names <- function(layers) vapply(layers, `[[`, "", "name")
 
+calls_of <- function(layer, model) Filter(function(node) identical(node$layer, layer), model$nodes)
+
 tensor_names <- function(tensors) {
   names(tensors) %||%
     make.unique(vapply(tensors, function(tensor) tensor$node$layer$name, ""), sep = "_")

@@ -185,7 +185,7 @@ check_no_schedule <- function(model) {
 print.minnow_optimizer <- function(x, ...) {
   shown <- unclass(x)[!names(x) %in% c("kind", "name")]
   shown$schedule <- shown$schedule$kind
-  cat("<", x$name, " optimizer>\n", sep = "")
+  say("<", x$name, " optimizer>")
   writeLines(paste0("  ", names(shown), ": ", vapply(shown, format, "")))
   invisible(x)
 }

@@ -67,6 +67,11 @@ log_placement <- function(what, device) {
   }
 }
 
+# The key of a call's own `device`, or else of the session's.
+wanted_device <- function(device) {
+  check_setting("device", device) %||% setting("device") %||% "auto"
+}
+
 usable_devices <- function(key) {
   found <- Filter(is_visible, named_devices(key))
   if (length(found) == 0) {
@@ -87,7 +92,7 @@ engine_place <- function(device) {
 # Calls `open(device)` where the work should run. `estimate()` gives the multiplications in a `step`
 # and in `total`, and the `bytes` that the work needs.
 on_device <- function(device, estimate, open) {
-  key <- check_setting("device", device) %||% setting("device") %||% "auto"
+  key <- wanted_device(device)
   if (key == "auto") {
     return(on_best_device(estimate, open))
   }

@@ -49,13 +49,13 @@ take_card <- function(cards, bytes) {
         "See who holds the rest with `gpu_status()`, or give `wait` some seconds."
       ))
     }
-    problem <- try_card(card)
-    if (length(problem) > 0) abort_device(problem)
+    check_card_works(card)
     card
   })
 }
 
-try_card <- function(card) {
+check_card_works <- function(card) {
   configure_pool(card)
-  lines_of(ask_engine("engine_try_card", ordinal_of(card)))
+  problem <- lines_of(ask_engine("engine_try_card", ordinal_of(card)))
+  if (length(problem) > 0) abort_device(problem)
 }

@@ -28,7 +28,7 @@ write_safetensors <- function(contents, path) {
   )))
   size <- length(before) + length(blank_checksum) + length(after)
   padding <- rep(charToRaw(" "), -size %% 8)
-  size_bytes <- as.raw((size + length(padding)) %/% 256^(0:7) %% 256)
+  size_bytes <- little_endian(size + length(padding), 8)
   pieces <- c(list(c(size_bytes, before), blank_checksum, c(after, padding)), values)
   pieces[[2]] <- hex_checksum(Reduce(engine_crc32, pieces, 0))
   if (is.null(path)) do.call(c, pieces) else engine_write_file(path, pieces)
@@ -91,7 +91,7 @@ verify_file <- function(connection, size) {
     )
   }
   field <- 8 + nchar(paste0(header_start, version, checksum_start)) + 1:8
-  header_size <- sum(as.double(start[1:8]) * 256^(0:7))
+  header_size <- number_in(start, 0, 8)
   damaged <- "It is cut short or has been altered."
   if (max(field) > length(start) || header_size > min(size - 8, largest_header)) stop(damaged)
   crc <- engine_crc32(0, replace(start, field, blank_checksum))
@@ -106,7 +106,7 @@ read_foreign_tensors <- function(path) {
   if (is_keras_path(path)) {
     return(NULL)
   }
-  bytes <- with_file_errors(path, readBin(path, "raw", file.size(path)))
+  bytes <- with_file_errors(path, read_bytes(path))
   start <- 8 + number_in(bytes, 0, 8)
   header <- with_file_errors(path, {
     if (start > min(length(bytes), largest_header)) stop("It is not a safetensors file.")

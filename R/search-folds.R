@@ -22,9 +22,7 @@ check_folds <- function(folds, rows) {
 }
 
 fold_of_split <- function(split, rows) {
-  if (!requireNamespace("rsample", quietly = TRUE)) {
-    abort_input("Resamples need the package rsample.", "Install it.")
-  }
+  if (!has_package("rsample")) abort_input("Resamples need the package rsample.", "Install it.")
   if (NROW(split$data) != rows) {
     abort_input(sprintf(
       "`folds` resamples %s, but `x` has %s.", counted(NROW(split$data), "row"), whole(rows)
@@ -57,7 +55,7 @@ make_folds <- function(folds, y, model) {
 strata_of <- function(y, model) {
   parts <- split_parts(y, output_names(model), "y", "output")
   classes <- Map(function(part, head) {
-    if (is.data.frame(part) && length(part) == 1) part <- part[[1]]
+    part <- only_column(part)
     if (is_labels(part)) {
       as.vector(part)
     } else if (length(dim(part)) > 2 || !endsWith(head$loss$kind, "crossentropy")) {

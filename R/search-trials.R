@@ -93,7 +93,7 @@ with_levels <- function(y) {
   if (is_bare_list(y)) {
     return(lapply(y, with_levels))
   }
-  labels <- if (is.data.frame(y) && length(y) == 1) y[[1]] else y
+  labels <- only_column(y)
   if (!is.character(labels) || !is_labels(labels)) {
     return(y)
   }
@@ -160,8 +160,7 @@ prediction_frame <- function(rows, predicted) {
 }
 
 # `on_record(i, record)` hears of each trial that ends.
-run_trials <- function(task, trials, on_record, show = ignore,
-                       fold_data = fold_data_cache(task)) {
+run_trials <- function(task, trials, on_record, show = ignore, fold_data = fold_data_cache(task)) {
   count <- length(trials$fold)
   make <- function(i) {
     model <- build_candidate(task, trials$candidate[i], trials$fold[i])

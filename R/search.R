@@ -192,7 +192,7 @@ first_sound_trial <- function(task, folds) {
 
 # Devices agree only to rounding, so all trials take one kind, even those of a resumed search.
 search_device <- function(search, device) {
-  key <- check_setting("device", device) %||% setting("device") %||% "auto"
+  key <- wanted_device(device)
   former <- search$checkpoint$device
   if (key != "auto") {
     if (!is.null(former) && !startsWith(key, former)) refuse_checkpoint(search$checkpoint, "device")
@@ -209,8 +209,7 @@ search_device <- function(search, device) {
     if (device$type == "CPU") {
       return(device$name)
     }
-    problem <- try_card(device)
-    if (length(problem) > 0) abort_device(problem)
+    check_card_works(device)
     if (!engine_is_card_open(ordinal_of(device))) engine_claim_card(device$uuid, FALSE)
     "GPU"
   })

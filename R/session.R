@@ -63,7 +63,7 @@ print.minnow_session <- function(x, ...) {
 
 # One value for every device, or values named by device, or both.
 check_by_device <- function(x, check, arg) {
-  keys <- names(x) %||% character(length(x))
+  keys <- names_or_blanks(x)
   keys[nzchar(keys)] <- vapply(keys[nzchar(keys)], device_key, "", arg)
   if (length(x) == 0 || anyDuplicated(keys) || !all(grepl("^$|:", keys))) {
     abort_argument(arg, "one value, or values named like \"GPU:0\"", x)

@@ -108,6 +108,4 @@ refuse_for_stream <- function(...) {
   }
 }
 
-check_batch_size <- function(batch_size, arg = "batch_size") {
-  check_whole(batch_size %||% 32, arg = arg)
-}
+check_batch_size <- function(batch_size) check_whole(batch_size %||% 32, arg = "batch_size")

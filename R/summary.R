@@ -46,7 +46,7 @@ format.minnow_model <- function(x, ..., expand_nested = FALSE, show_trainable = 
 
 summary_rows <- function(model, expand, indent = "") {
   rows <- lapply(unique(model$layers), function(layer) {
-    calls <- Filter(function(node) identical(node$layer, layer), model$nodes)
+    calls <- calls_of(layer, model)
     each_call <- function(f) paste(unique(unlist(lapply(calls, f))), collapse = ", ")
     shapes <- each_call(function(node) lapply(node$shapes, format_batch_shape))
     row <- c(

@@ -77,7 +77,7 @@ sample_shape <- function(batch_shape, arg) {
 
 #' @export
 print.minnow_tensor <- function(x, ...) {
-  cat("<tensor ", format_batch_shape(shape_of(x)), " from '", x$node$layer$name, "'>\n", sep = "")
+  say("<tensor ", format_batch_shape(shape_of(x)), " from '", x$node$layer$name, "'>")
   invisible(x)
 }
 

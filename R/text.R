@@ -1,12 +1,11 @@
 # From strings to tokens. Nothing here depends on the locale.
 
 check_text <- function(x, arg) {
-  if (is.data.frame(x) && length(x) == 1) x <- x[[1]]
-  if (is_bare_list(x) && all(lengths(x) == 1)) x <- unlist(x)
+  x <- unlisted(only_column(x))
   if (!(is.character(x) || is.factor(x)) || length(x) != NROW(x)) {
     abort_argument(arg, "text, with one string for each sample", x)
   }
-  if (anyNA(x)) abort_value(NA, arg, which(is.na(x))[1], 1)
+  check_no_na(x, arg)
   x <- as_utf8(x)
   if (!all(validUTF8(x))) {
     abort_input(sprintf("`%s` is not valid UTF-8 in row %d.", arg, which(!validUTF8(x))[1]))

@@ -1,6 +1,8 @@
 # Zip archives, as .keras and .npz files are. R can't write one without an outside program, and does
 # not verify what it reads.
 
+read_bytes <- function(path) readBin(path, "raw", file.size(path))
+
 little_endian <- function(values, widths) {
   as.raw(
     unlist(Map(function(value, width) value %/% 256^(seq_len(width) - 1) %% 256, values, widths))
@@ -10,6 +12,8 @@ little_endian <- function(values, widths) {
 number_in <- function(bytes, offset, width) {
   sum(as.double(bytes[offset + seq_len(width)]) * 256^(seq_len(width) - 1))
 }
+
+is_zip <- function(path) identical(readBin(path, "raw", 2), charToRaw("PK"))
 
 # `members` are raw vectors by name. They are stored without compression.
 write_zip <- function(members, path) {
