@@ -56,7 +56,8 @@ check_positions <- function(given, wanted, arg) {
 
 frame_table <- function(x, columns, arg) {
   if (is.null(columns)) {
-    for (i in which(vapply(x, is.factor, NA))) check_misread_factor(.subset2(x, i), names(x)[i], arg)
+    factors <- which(vapply(x, is.factor, NA))
+    for (i in factors) check_misread_factor(.subset2(x, i), names(x)[i], arg)
     columns <- frame_columns(x)
   }
   given <- as_utf8(names(x))

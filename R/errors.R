@@ -21,8 +21,6 @@ abort_engine <- function(kind, message) {
   abort_minnow(kind, lines[1], lines[-1], lines = lines)
 }
 
-lines_of <- function(text) strsplit(text, "\n", fixed = TRUE)[[1]]
-
 # `lines` are the problem and then its remedy.
 abort_device <- function(lines) abort_minnow("device", lines[1], lines[-1], lines = lines)
 
@@ -48,32 +46,4 @@ entry_frame <- function() {
     }
   }
   NULL
-}
-
-code <- function(x) paste0("`", x, "`")
-
-quoted <- function(x) encodeString(as.character(x), quote = "\"")
-
-listing <- function(x, most = 8) {
-  paste(c(utils::head(x, most), if (length(x) > most) "..."), collapse = ", ")
-}
-
-counted <- function(n, noun) paste0(whole(n), " ", noun, if (n != 1) "s")
-
-whole <- function(n) format(n, scientific = FALSE, trim = TRUE, decimal.mark = ".")
-
-format_shape <- function(shape) paste0("(", paste(whole(shape), collapse = ", "), ")")
-
-describe <- function(x) {
-  if (is.null(x)) {
-    "NULL"
-  } else if (is.object(x) || !is.atomic(x)) {
-    paste0("an object of class <", class(x)[1], ">")
-  } else if (length(x) != 1) {
-    paste("a", mode(x), "vector of length", length(x))
-  } else if (is.character(x)) {
-    quoted(x)
-  } else {
-    format(x)
-  }
 }

@@ -84,24 +84,6 @@ resizing_config <- function(size, color_mode, interpolation, aspect = "stretch",
   )
 }
 
-# A path as the file system has it. The C locale can't express other scripts, so there, as in a
-# UTF-8 locale, they go as UTF-8.
-path_bytes <- function(paths) {
-  marked <- Encoding(paths) %in% c("UTF-8", "latin1")
-  native <- iconv(enc2utf8(paths[marked]), "UTF-8", "")
-  paths[marked] <- ifelse(is.na(native), enc2utf8(paths[marked]), native)
-  Encoding(paths) <- "unknown"
-  path.expand(paths)
-}
-
-# Bytes from the file system as UTF-8 text, with an escape for each that makes no sense.
-readable_text <- function(bytes) {
-  Encoding(bytes) <- "unknown"
-  text <- iconv(bytes, "", "UTF-8")
-  text[is.na(text)] <- iconv(bytes[is.na(text)], "UTF-8", "UTF-8", sub = "byte")
-  text
-}
-
 # Called from C++, on R's thread. Gives RGBA bytes, or the reason why there are none.
 convert_with_magick <- function(path, format) {
   if (!has_package("magick")) {
@@ -123,5 +105,3 @@ convert_with_magick <- function(path, format) {
     }
   )
 }
-
-has_package <- function(name) requireNamespace(name, quietly = TRUE)

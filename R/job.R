@@ -74,8 +74,6 @@ job_scores <- function(job) {
   c(names, if (job$validates) paste0("val_", names))
 }
 
-say <- function(...) cat(..., "\n", sep = "")
-
 #' @export
 print.minnow_callback <- function(x, ...) {
   say("<", x$kind, " callback>")

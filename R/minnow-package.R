@@ -77,3 +77,5 @@ when_loaded <- function(package, action) {
 }
 
 `%||%` <- function(x, y) if (is.null(x)) y else x
+
+has_package <- function(name) requireNamespace(name, quietly = TRUE)

@@ -1,63 +1,5 @@
 # A run is a model opened on a device for one call. The engine keeps nothing after it is closed.
 
-# The graph as the engine takes it: nested models written out, and values counted from 0.
-flatten_graph <- function(model, shapes) {
-  layers <- leaves_of(model)
-  nodes <- texts <- list()
-  # A call that is `held` runs as in predict(), and so does all within it.
-  expand <- function(model, inputs, held) {
-    values <- vector("list", length(model$nodes))
-    place_of <- function(tensor) position_of(tensor$node, model$nodes)
-    value_of <- function(tensor) values[[place_of(tensor)]][tensor$port]
-    values[vapply(model$inputs, place_of, 0L)] <- inputs
-    for (i in seq_along(values)) {
-      layer <- model$nodes[[i]]$layer
-      if (layer$kind == "input") next
-      sources <- vapply(model$nodes[[i]]$inputs, value_of, 0)
-      add <- if (is_model_state(layer)) expand else add_node
-      values[[i]] <- add(layer, sources, held || isFALSE(model$nodes[[i]]$training))
-    }
-    vapply(model$outputs, value_of, 0)
-  }
-  add_node <- function(layer, inputs, held) {
-    if (layer$kind == "text_vectorization") {
-      texts[[inputs + 1]] <<- layer
-      return(inputs)
-    }
-    for (text in texts[inputs + 1]) if (!is.null(text)) check_vocabulary_fits(text, layer)
-    nodes[[length(nodes) + 1]] <<- list(
-      layer = position_of(layer, layers) - 1, inputs = inputs,
-      training = if (held) {
-        FALSE
-      } else {
-        if (!is.null(model$direct_call)) model$direct_call$trains(layer)
-      }
-    )
-    length(model$inputs) + length(nodes) - 1
-  }
-  outputs <- expand(model, seq_along(model$inputs) - 1, FALSE)
-  fed <- fed_shapes(model)
-  open <- lapply(fed, function(shape) which(is.na(shape)))
-  list(
-    inputs = shapes %||% model$trained_shapes %||% lapply(fed, probe_shape),
-    layers = lapply(layers, model$direct_call$spec %||% layer_spec), nodes = nodes,
-    outputs = outputs,
-    open_axes = lapply(
-      which(lengths(open) == 1), function(i) list(input = i - 1, axis = open[[i]] - 1)
-    )
-  )
-}
-
-# `shapes` are those of the data, which matter where an input has open axes.
-model_spec <- function(model, mode, shapes = NULL, compiled = model$compiled) {
-  list(
-    name = model$name, seed = model$direct_call$seed %||% model$seed,
-    graph = flatten_graph(model, shapes),
-    heads = if (mode != "predict") compiled$heads,
-    optimizer = if (mode == "train") compiled$optimizer
-  )
-}
-
 # Opens the job's model as `job$run`. The caller must close it with on.exit().
 open_run <- function(job) {
   model <- job$model
@@ -156,31 +98,4 @@ refresh_run <- function(run) {
 
 push_changes <- function(run) {
   if (identical(current_values(run$entries), run$values)) push_progress(run) else push_model(run)
-}
-
-# A model's `compiled$slots` holds the optimizer's state: for each weight that has been trained, its
-# `layer`, its `name`, and `values`, a named list of float32 bytes.
-slot_place <- function(slots, entry) {
-  Position(function(slot) identical(slot$layer, entry$layer) && slot$name == entry$name, slots)
-}
-
-slots_by_weight <- function(slots, entries) {
-  if (length(slots) == 0) {
-    return(vector("list", length(entries)))
-  }
-  lapply(entries, function(entry) {
-    place <- slot_place(slots, entry)
-    if (!is.na(place)) slots[[place]]$values
-  })
-}
-
-# A weight that is frozen for now keeps the state that it had.
-store_slots <- function(slots, entries, values) {
-  former <- slots_by_weight(slots, entries)
-  merged <- Map(function(entry, new, old) {
-    if (length(new %||% old) > 0) {
-      list(layer = entry$layer, name = entry$name, values = new %||% old)
-    }
-  }, entries, values, former)
-  compact(merged)
 }

@@ -1,0 +1,42 @@
+# Text and paths that are the same in every locale.
+
+# Names and levels are kept in UTF-8, so that they match in any locale. In the C locale, R does not
+# know what its own text is.
+as_utf8 <- function(x) {
+  x <- as.character(x)
+  unknown <- Encoding(x) == "unknown"
+  if (!any(unknown)) {
+    return(enc2utf8(x))
+  }
+  converted <- iconv(x[unknown], "", "UTF-8")
+  as_given <- is.na(converted) & !is.na(x[unknown])
+  converted[as_given] <- x[unknown][as_given]
+  if (!all(validUTF8(converted))) {
+    abort_input(
+      sprintf(
+        "The text %s is not valid in this locale.", quoted(converted[!validUTF8(converted)][1])
+      ),
+      "Declare its encoding with `Encoding()`, or convert it with `iconv()`."
+    )
+  }
+  Encoding(converted) <- "UTF-8"
+  enc2utf8(replace(x, unknown, converted))
+}
+
+# A path as the file system has it. The C locale can't express other scripts, so there, as in a
+# UTF-8 locale, they go as UTF-8.
+path_bytes <- function(paths) {
+  marked <- Encoding(paths) %in% c("UTF-8", "latin1")
+  native <- iconv(enc2utf8(paths[marked]), "UTF-8", "")
+  paths[marked] <- ifelse(is.na(native), enc2utf8(paths[marked]), native)
+  Encoding(paths) <- "unknown"
+  path.expand(paths)
+}
+
+# Bytes from the file system as UTF-8 text, with an escape for each that makes no sense.
+readable_text <- function(bytes) {
+  Encoding(bytes) <- "unknown"
+  text <- iconv(bytes, "", "UTF-8")
+  text[is.na(text)] <- iconv(bytes[is.na(text)], "UTF-8", "UTF-8", sub = "byte")
+  text
+}

@@ -1,0 +1,72 @@
+#' Freeze or unfreeze layers
+#'
+#' Training leaves a frozen layer's weights alone, and a frozen batch normalisation uses its stored
+#' statistics. The change holds from the next [fit()][fit.minnow_model()], with no need to compile
+#' again.
+#'
+#' With `from`, `to` or `which`, all other layers get the opposite setting, as in keras3.
+#'
+#' @param object A layer or a model.
+#' @param from,to The first and last layer: a name, a place in `object$layers` (negative from the
+#'   end), or the layer itself.
+#' @param which Several such layers, a logical vector with a value for each layer, or a function
+#'   that takes a layer and returns `TRUE` or `FALSE`.
+#' @return `object`, invisibly.
+#' @examples
+#' model <- keras_model_sequential(4) |>
+#'   layer_dense(8) |>
+#'   layer_dense(1)
+#' freeze_weights(model, to = -2)
+#' model
+#' unfreeze_weights(model)
+#' @export
+freeze_weights <- function(object, from = NULL, to = NULL, which = NULL) {
+  train_layers(state_of(object), FALSE, from, to, which)
+  invisible(object)
+}
+
+#' @rdname freeze_weights
+#' @export
+unfreeze_weights <- function(object, from = NULL, to = NULL, which = NULL) {
+  train_layers(state_of(object), TRUE, from, to, which)
+  invisible(object)
+}
+
+train_layers <- function(state, value, from, to, which) {
+  if (is.null(c(from, to, which))) {
+    return(set_trainable(state, value))
+  }
+  if (!is_model_state(state)) abort_input("`from`, `to` and `which` need a model as `object`.")
+  if (!is.null(which) && !is.null(c(from, to))) {
+    abort_input("Give `which`, or `from` and `to`, but not both.")
+  }
+  chosen <- if (is.null(which)) layer_range(state, from, to) else layer_choice(state, which)
+  for (i in seq_along(state$layers)) set_trainable(state$layers[[i]], (i %in% chosen) == value)
+}
+
+layer_range <- function(model, from, to) {
+  ends <- c(find_layers(model, from %||% 1, "from"), find_layers(model, to %||% -1, "to"))
+  if (length(ends) != 2 || ends[1] > ends[2]) {
+    abort_input("`from` and `to` must be one layer each, in that order.")
+  }
+  ends[1]:ends[2]
+}
+
+layer_choice <- function(model, chosen) {
+  if (is.function(chosen) && !inherits(chosen, "minnow_layer")) {
+    chosen <- vapply(model$layers, function(layer) isTRUE(chosen(handle_of(layer))), NA)
+  }
+  if (is.logical(chosen) && length(chosen) == length(model$layers) && !anyNA(chosen)) {
+    return(which(chosen))
+  }
+  find_layers(model, chosen, "which")
+}
+
+is_trainable <- function(state) {
+  layers <- leaves_of(state)
+  length(layers) == 0 || any(vapply(layers, `[[`, NA, "trainable"))
+}
+
+set_trainable <- function(state, value) {
+  for (layer in leaves_of(state)) layer$trainable <- value
+}

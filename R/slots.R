@@ -1,0 +1,27 @@
+# A model's `compiled$slots` holds the optimizer's state: for each weight that has been trained, its
+# `layer`, its `name`, and `values`, a named list of float32 bytes.
+
+slot_place <- function(slots, entry) {
+  Position(function(slot) identical(slot$layer, entry$layer) && slot$name == entry$name, slots)
+}
+
+slots_by_weight <- function(slots, entries) {
+  if (length(slots) == 0) {
+    return(vector("list", length(entries)))
+  }
+  lapply(entries, function(entry) {
+    place <- slot_place(slots, entry)
+    if (!is.na(place)) slots[[place]]$values
+  })
+}
+
+# A weight that is frozen for now keeps the state that it had.
+store_slots <- function(slots, entries, values) {
+  former <- slots_by_weight(slots, entries)
+  merged <- Map(function(entry, new, old) {
+    if (length(new %||% old) > 0) {
+      list(layer = entry$layer, name = entry$name, values = new %||% old)
+    }
+  }, entries, values, former)
+  compact(merged)
+}

@@ -1,0 +1,62 @@
+# Initializers, losses, callbacks and the like, as plain values.
+
+# Takes a value, a name in `makers`, or one of those functions uncalled. Returns a plain list.
+resolve <- function(x, class, makers, arg) {
+  if (inherits(x, class)) {
+    return(fields_in(x))
+  }
+  # Making these again for each layer would be a fifth of the time that a model takes to build.
+  key <- if (is_string(x)) paste(class[1], x)
+  known <- if (!is.null(key)) the$resolved[[key]]
+  if (!is.null(known)) {
+    return(known)
+  }
+  noun <- sub("minnow_", "", class[1], fixed = TRUE)
+  # Keras also takes the names of its classes, such as "RootMeanSquaredError".
+  bare <- function(name) tolower(gsub("_", "", name, fixed = TRUE))
+  place <- if (is_string(x)) match(bare(x), bare(names(makers))) else NA
+  if (!is.na(place)) {
+    the$resolved[[key]] <- fields_in(makers[[place]]())
+    return(the$resolved[[key]])
+  }
+  if (is.function(x) && any(vapply(makers, identical, NA, x))) {
+    return(fields_in(x()))
+  }
+  if (is.function(x)) abort_r_function(arg, noun)
+  abort_argument(
+    arg, sprintf("the name or the result of one of the `%s_*()` functions", noun), x,
+    paste0("The names are ", listing(quoted(unique(names(makers))), Inf), ".")
+  )
+}
+
+abort_r_function <- function(arg, noun) {
+  abort_input(
+    sprintf("`%s` can't be an R function of your own.", arg),
+    sprintf("Training steps never enter R, so only minnow's own %s functions can run.", noun)
+  )
+}
+
+# Settings are plain lists without NULLs, so that they are the same after a trip through a file.
+compact <- function(x) x[!vapply(x, is.null, NA)]
+
+settings <- function(class, ...) structure(compact(list(...)), class = c(class, "minnow_settings"))
+
+#' @export
+print.minnow_settings <- function(x, ...) {
+  shown <- vapply(unclass(x), function(value) toString(format(value)), "")
+  noun <- sub("minnow_", "", class(x)[1], fixed = TRUE)
+  say("<", noun, ": ", paste(names(shown), "=", shown, collapse = ", "), ">")
+  invisible(x)
+}
+
+# For values that scripts join with c(), as in `c("accuracy", metric_auc())`, which would take a
+# list apart.
+sealed <- function(class, fields) {
+  value <- structure(list2env(compact(fields), parent = emptyenv()), class = class)
+  lockEnvironment(value, bindings = TRUE)
+  value
+}
+
+fields_in <- function(x) {
+  if (is.environment(x)) as.list.environment(x, sorted = TRUE) else unclass(x)
+}
