@@ -35,7 +35,7 @@
 #'   on a console.
 #' @param view_metrics Whether to draw the scores while training runs. `"auto"` does so in RStudio's
 #'   Viewer, unless `verbose` is 0 or there is only one epoch. Without a viewer, `TRUE` opens a
-#'   browser. Drawing waits its turn, so that it takes at most a fiftieth of the time.
+#'   browser. It is redrawn every second at first, and later every five.
 #' @param device Where to run, in place of the session's [device][use_device()].
 #' @param workers The number of threads that prepare an image data set ahead of the device: by
 #'   default, one fewer than [get_threads()] and at least 1. R's own thread joins in when it would

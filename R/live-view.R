@@ -18,12 +18,13 @@ is_interactive <- function() {
 }
 
 # Drawing waits until it has taken no more than this share of the time.
-view_time_share <- 0.02
+view_time_share <- 0.01
 
 # Returns `draw(html, last)`, which evaluates `html` only when a frame is due.
 live_view <- function() {
   view <- list2env(list(
-    folder = file.path(tempdir(), "minnow-curves"), due = now() + 0.25, served = 0, is_open = FALSE
+    folder = file.path(tempdir(), "minnow-curves"), start = now(), due = now() + 0.25, served = 0,
+    is_open = FALSE
   ))
   function(html, last = FALSE) {
     if (is.null(view$failure) && (last || now() >= view$due)) {
@@ -32,11 +33,15 @@ live_view <- function() {
         error
       })
     }
-    # RStudio Desktop fetches the page from R's help server, which answers only while R sleeps.
-    if (view$is_open && now() - view$served > 0.04) {
-      Sys.sleep(2e-4)
-      view$served <- now()
-    }
+    serve_page(view)
+  }
+}
+
+# RStudio Desktop fetches the page from R's help server, which answers only while R sleeps.
+serve_page <- function(view) {
+  if (view$is_open && now() - view$served > 0.09) {
+    Sys.sleep(2e-4)
+    view$served <- now()
   }
 }
 
@@ -44,8 +49,10 @@ draw_frame <- function(view, html, last) {
   start <- now()
   write_frame(view$folder, html, last)
   if (!view$is_open) open_viewer(view$folder)
+  # The browser takes its time from the same cores, and a long run's curves change slowly.
+  pause <- min(1 + (start - view$start) / 4, 5)
   # Opening is paid for once, so it does not set the pace.
-  view$due <- now() + max(0.5, view$is_open * (now() - start) / view_time_share)
+  view$due <- now() + max(pause, view$is_open * (now() - start) / view_time_share)
   view$is_open <- TRUE
   NULL
 }

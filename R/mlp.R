@@ -86,7 +86,7 @@ input_scaler <- function(x) {
 }
 
 mlp_targets <- function(y) {
-  if (is.data.frame(y) && length(y) == 1) y <- y[[1]]
+  y <- only_column(y)
   if (is_labels(y)) {
     y <- with_levels(y)
     if (is.factor(y)) check_classes(y)

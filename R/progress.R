@@ -54,6 +54,8 @@ progress_listener <- function(job) {
     } else {
       bar$close()
       if (length(logs) > 0) say(label, " - ", format_seconds(now() - start), format_scores(logs))
+      # Jupyter and Rgui would hold the lines back until the end.
+      utils::flush.console()
     }
     NULL
   }
@@ -65,15 +67,11 @@ progress_listener <- function(job) {
 # count, which may have a fraction, and the metrics of models that are running.
 models_progress <- function(total, verbose, watcher = NULL) {
   bar <- progress_bar(total)
-  start <- shown <- now()
+  start <- now()
   ticks <- verbose == 1 && on_console()
   show <- function(done, running = list()) {
     if (!is.null(watcher)) watcher$show(running)
-    if (!ticks || now() - shown < 0.1) {
-      return()
-    }
-    shown <<- now()
-    bar$show("Models", done, shown - start, numeric())
+    if (ticks) bar$show("Models", done, now() - start, numeric())
   }
   close <- function() {
     bar$close()
@@ -87,10 +85,17 @@ models_progress <- function(total, verbose, watcher = NULL) {
   list(show = show, add = watcher$add %||% ignore, close = close, finish = finish)
 }
 
-# The bar is made at the first tick, so that quick epochs pay nothing for it.
+# Drawing takes milliseconds from R and more from RStudio, so quick epochs get no bar at all.
+bar_interval <- 0.5
+
 progress_bar <- function(total) {
   id <- NULL
+  shown_at <- 0
   show <- function(label, done, seconds, logs) {
+    if (seconds < shown_at + bar_interval) {
+      return()
+    }
+    shown_at <<- seconds
     id <<- id %||% cli::cli_progress_bar(
       label,
       total = total, clear = TRUE, auto_terminate = FALSE, .auto_close = FALSE, current = FALSE,
@@ -109,6 +114,7 @@ progress_bar <- function(total) {
   close <- function() {
     if (!is.null(id)) cli::cli_progress_done(id)
     id <<- NULL
+    shown_at <<- 0
   }
   list(show = show, close = close)
 }

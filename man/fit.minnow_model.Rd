@@ -70,7 +70,7 @@ on a console.}
 
 \item{view_metrics}{Whether to draw the scores while training runs. \code{"auto"} does so in RStudio's
 Viewer, unless \code{verbose} is 0 or there is only one epoch. Without a viewer, \code{TRUE} opens a
-browser. Drawing waits its turn, so that it takes at most a fiftieth of the time.}
+browser. It is redrawn every second at first, and later every five.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
 

@@ -86,7 +86,7 @@ on a console.}
 
 \item{view_metrics}{Whether to draw the scores while training runs. \code{"auto"} does so in RStudio's
 Viewer, unless \code{verbose} is 0 or there is only one epoch. Without a viewer, \code{TRUE} opens a
-browser. Drawing waits its turn, so that it takes at most a fiftieth of the time.}
+browser. It is redrawn every second at first, and later every five.}
 
 \item{validation_data}{Data to score in their place: \code{list(x, y)}, \code{list(x, y, sample_weight)}, a
 data set or a generator.}

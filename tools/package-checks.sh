@@ -4,7 +4,7 @@
 check_packages=(devscripts pandoc qpdf)
 suggested=(
   callr caret data.table future ggplot2 hdf5r httpuv janeaustenr knitr magick mass matrix mlbench png
-  rmarkdown rsample testthat tibble withr
+  repr rmarkdown rsample testthat tibble withr
 )
 
 build_package() {

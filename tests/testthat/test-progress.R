@@ -14,12 +14,12 @@ test_that("away from a console there is one line for each epoch", {
 
 test_that("on a console a slow epoch has a bar with the time left", {
   withr::local_options(cli.dynamic = TRUE, cli.width = 120)
-  slow <- callback_lambda(on_train_batch_end = \(batch, logs) Sys.sleep(0.06))
+  slow <- callback_lambda(on_train_batch_end = \(batch, logs) Sys.sleep(0.55 * (batch == 2)))
   shown <- function(verbose) {
     train <- \() fit(scalar_model(), 1:3, 1:3, batch_size = 1, callbacks = slow, verbose = verbose)
     paste(capture_messages(expect_output(train(), "Epoch 1/1 - .* - loss")), collapse = "")
   }
-  expect_match(shown(1), "Epoch 1/1.* 2/3 - ETA: .* - loss: ")
+  expect_match(shown(1), "Epoch 1/1.* [12]/3 - ETA: .* - loss: ")
   expect_identical(shown(2), "")
   expect_identical(cli::cli_progress_num(), 0L)
 })
