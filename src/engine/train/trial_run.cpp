@@ -76,10 +76,11 @@ void TrialRun::stop() {
   trial_.state.reset();
   if (!trainer_) return;
   try {
-    if (trial_.wants_state) trial_.state = Snapshot::of(*executor_);
     trial_.history = trainer_->history();
     trial_.timing = trainer_->timing();
     trial_.held_out_scores = trainer_->held_out_scores();
+    // Last, since it alone needs a device that still works.
+    if (trial_.wants_state) trial_.state = Snapshot::of(*executor_);
   } catch (...) {
     if (!trial_.error) trial_.error = current_error();
   }
