@@ -19,10 +19,9 @@ check_package() {
   step "R CMD check --as-cran: $1"
   local results=$work/$1/minnow.Rcheck
   mkdir "$work/$1"
-  # The checks that are switched off need CRAN, a time server, LaTeX, or parsnip, which Debian lacks.
+  # The checks that are switched off need CRAN, a time server or LaTeX.
   NOT_CRAN=true _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false \
-    _R_CHECK_FORCE_SUGGESTS_=false _R_CHECK_TESTS_NLINES_=0 \
-    R CMD check --as-cran --no-manual -o "$work/$1" "$work"/*.tar.gz |
+    _R_CHECK_TESTS_NLINES_=0 R CMD check --as-cran --no-manual -o "$work/$1" "$work"/*.tar.gz |
     grep -v ' OK$'
   ! grep -E '^Status:.*(ERROR|WARNING)' "$results/00check.log" || exit 1
   count_tests "$results/tests/testthat.Rout"
