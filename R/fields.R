@@ -114,6 +114,7 @@ names.minnow_layer <- function(x) {
 }
 
 #' @importFrom utils .DollarNames
+#' @method .DollarNames minnow_layer
 #' @export
 .DollarNames.minnow_layer <- function(x, pattern = "") { # nolint: object_name_linter.
   grep(pattern, names(x), value = TRUE)

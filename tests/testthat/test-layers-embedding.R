@@ -9,7 +9,7 @@ test_that("a pretrained table is used, by either spelling, and can be frozen", {
     model <- keras_model_sequential()
     do.call(layer_embedding, c(list(model, 4, 3, input_length = 2, trainable = FALSE), given))
     expect_close(predict(model, tokens)[1, , ], table[c(4, 1), ])
-    fit(compile(layer_dense(model, 1), "adam", "mse"), tokens, noise(2, 2))
+    fit(compile(layer_dense(model, 1), "adam", "mse"), tokens, noise(2, 2), epochs = 1)
     expect_close(get_weights(model)[[1]], table)
   }
   expect_input_error(

@@ -71,12 +71,14 @@ test_that("a small file can't claim much memory or time", {
   files <- lapply(
     list(huge, deep, list(content = "model", parts = c(list(first), doubling))), forged
   )
-  before <- sum(gc(reset = TRUE)[, 2])
-  expect_file_error(load_model(files[[1]]), "wrong size")
-  expect_file_error(load_model(files[[2]]), "nested too deeply")
-  expect_file_error(load_model(files[[3]]), "too many layers")
-  expect_file_error(load_model(replace(bytes, 1:8, as.raw(c(0, 0, 0, 5, 0, 0, 0, 0)))), "cut short")
-  expect_lt(sum(gc()[, 6]) - before, 60)
+  files[[4]] <- replace(bytes, 1:8, as.raw(c(0, 0, 0, 5, 0, 0, 0, 0)))
+  # A limit counts only what is in use. A peak would count garbage, which earlier tests decide.
+  refusals <- in_new_process(files = files, fun = function(files) {
+    stopifnot(mem.maxVSize(64) == 64, mem.maxNSize(1e6) == 1e6)
+    vapply(files, \(file) tryCatch(load_model(file), minnow_file_error = conditionMessage), "")
+  })
+  causes <- c("wrong size", "nested too deeply", "too many layers", "cut short")
+  for (i in 1:4) expect_match(refusals[i], causes[i])
 })
 
 test_that("every double survives the description", {
