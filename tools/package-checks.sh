@@ -30,7 +30,7 @@ check_package() {
 # Everything that the tests suggest is installed, so a skip or a warning is a fault.
 count_tests() {
   local counts
-  counts=$(grep -E '^\[ FAIL' "$1" | tail -n 1) || true
+  counts=$(grep -F '[ FAIL' "$1" | tail -n 1) || true
   [[ $counts =~ FAIL\ 0\ \|\ WARN\ 0\ \|\ SKIP\ 0\ \|\ PASS\ ([0-9]+) ]] || fail "$(cat "$1")"
   echo "${BASH_REMATCH[1]}" >>"$work/passed"
   echo "${BASH_REMATCH[1]} expectations hold."

@@ -27,8 +27,10 @@ test_that("on a console a slow epoch has a bar with the time left", {
 test_that("a score's name is shown as it is", {
   withr::local_options(cli.dynamic = TRUE, cli.width = 120)
   bar <- progress_bar(2)
-  withr::defer(bar$close())
-  shown <- capture_messages(bar$show("Epoch", 1, 1, c(`{stop()}` = 1)))
+  shown <- capture_messages({
+    bar$show("Epoch", 1, 1, c(`{stop()}` = 1))
+    bar$close()
+  })
   expect_match(paste(shown, collapse = ""), "{stop()}: 1", fixed = TRUE)
 })
 
