@@ -21,10 +21,7 @@ target_table <- function(y, rows, shape, loss, classes, arg) {
       "For two classes on one sigmoid unit, use \"binary_crossentropy\"."
     )
   }
-  if (is.data.frame(y) && length(y) == 1) {
-    if (!is_labels(y[[1]])) column_part(y[[1]], NULL, names(y), arg)
-    y <- y[[1]]
-  }
+  if (is.data.frame(y) && length(y) == 1) y <- target_column(y, arg)
   if (is_labels(y)) {
     return(label_table(y, shape, loss, classes, arg))
   }
@@ -60,6 +57,11 @@ numeric_classes <- function(shape, loss, former, names) {
 
 is_labels <- function(y) {
   is.factor(y) || (NCOL(y) == 1 && length(dim(y)) < 3 && (is.character(y) || is.logical(y)))
+}
+
+target_column <- function(y, arg) {
+  if (!is_labels(y[[1]])) column_part(y[[1]], NULL, names(y), arg)
+  y[[1]]
 }
 
 numeric_matrix <- function(y, arg) {

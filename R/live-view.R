@@ -27,14 +27,16 @@ live_view <- function() {
     is_open = FALSE
   ))
   function(html, last = FALSE) {
-    if (is.null(view$failure) && (last || now() >= view$due)) {
-      view$failure <- tryCatch(draw_frame(view, html, last), error = function(error) {
-        warn_minnow("The live curves can't be shown.", conditionMessage(error))
-        error
-      })
-    }
+    if (is.null(view$failure) && (last || now() >= view$due)) try_frame(view, html, last)
     serve_page(view)
   }
+}
+
+try_frame <- function(view, html, last) {
+  view$failure <- tryCatch(draw_frame(view, html, last), error = function(error) {
+    warn_minnow("The live curves can't be shown.", conditionMessage(error))
+    error
+  })
 }
 
 # RStudio Desktop fetches the page from R's help server, which answers only while R sleeps.
