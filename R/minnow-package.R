@@ -34,6 +34,11 @@ generics::compile
 generics::fit
 
 #' @importFrom magrittr %>%
+#' @examples
+#' model <- keras_model_sequential() %>%
+#'   layer_dense(1) %>%
+#'   compile("adam", "mse")
+#' model %>% fit(cars["speed"], cars$dist, epochs = 2, verbose = 0)
 #' @export
 magrittr::`%>%`
 

@@ -7,6 +7,12 @@
 \alias{fit}
 \alias{\%>\%}
 \title{Objects exported from other packages}
+\examples{
+model <- keras_model_sequential() \%>\%
+  layer_dense(1) \%>\%
+  compile("adam", "mse")
+model \%>\% fit(cars["speed"], cars$dist, epochs = 2, verbose = 0)
+}
 \keyword{internal}
 \description{
 These objects are imported from other packages. Follow the links
