@@ -111,8 +111,8 @@ MINNOW_INLINE void turn_labels(const op::CrossEntropy& o, Index first, int count
   }
   // As class_of() does.
   const Vec given = load(host(o.target) + first, count);
-  const Mask label = __builtin_convertvector(
-      (given > 0.0F) & (given < static_cast<float>(o.columns)) ? given : Vec{}, Mask);
+  const Mask in_range = (given > 0.0F) & (given < static_cast<float>(o.columns));
+  const Mask label = __builtin_convertvector(in_range ? given : Vec{}, Mask);
   for (int j = 0; j < o.columns; ++j) wanted[j] = label == j ? splat<Vec>(1) : Vec{};
 }
 
