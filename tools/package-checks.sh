@@ -1,17 +1,22 @@
 # Checks of the R package, for tools/check and tools/portability. They write into $work.
 # shellcheck disable=SC2034,SC2154 # The scripts use and set these variables.
 
-check_packages=(devscripts pandoc qpdf)
+check_packages=(ccache devscripts pandoc qpdf)
 suggested=(
   callr caret data.table future ggplot2 hdf5r httpuv janeaustenr knitr magick mass matrix mlbench png
   repr rmarkdown rsample testthat tibble withr
 )
 
+# R CMD build installs the package to run the vignettes, and R CMD check installs it again.
+with_shared_objects() { CCACHE_DIR=$work/ccache R_MAKEVARS_USER=$work/Makevars "$@"; }
+
+# $compiler and $flags replace R's own, here and in check_package.
 build_package() {
   step "R CMD build"
-  # It installs the package only to run the vignettes, which need neither kernels nor speed.
-  echo 'CXX17FLAGS = -O0' >"$work/Makevars"
-  (cd "$work" && MINNOW_NVCC=none R_MAKEVARS_USER=$work/Makevars quietly R CMD build "$root")
+  # Debugging information names the folder, which differs between the two.
+  printf '%s\n' "CXX17 = ccache ${compiler:-$(R CMD config CXX17)}" \
+    "CXX17FLAGS = ${flags:-$(R CMD config CXX17FLAGS)} -g0" >"$work/Makevars"
+  (cd "$work" && quietly with_shared_objects R CMD build "$root")
 }
 
 # check_package NAME: leaves the installed package in $work/NAME/minnow.Rcheck.
@@ -21,7 +26,8 @@ check_package() {
   mkdir "$work/$1"
   # The checks that are switched off need CRAN, a time server or LaTeX.
   NOT_CRAN=true _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false \
-    _R_CHECK_TESTS_NLINES_=0 R CMD check --as-cran --no-manual -o "$work/$1" "$work"/*.tar.gz |
+    _R_CHECK_TESTS_NLINES_=0 with_shared_objects \
+    R CMD check --as-cran --no-manual --run-donttest -o "$work/$1" "$work"/*.tar.gz |
     grep -v ' OK$'
   ! grep -E '^Status:.*(ERROR|WARNING)' "$results/00check.log" || exit 1
   count_tests "$results/tests/testthat.Rout"
@@ -38,7 +44,7 @@ count_tests() {
 
 # run_tests FOLDER LOG [FILTER]
 run_tests() {
-  NOT_CRAN=true Rscript -e "testthat::test_dir('tests/$1', '${3:-.}', reporter = 'check',
-    package = 'minnow', load_package = 'installed')" >"$2" 2>&1 || true
+  NOT_CRAN=true Rscript -e "testthat::test_dir('tests/$1', '${3:-.}', perl = TRUE,
+    reporter = 'check', package = 'minnow', load_package = 'installed')" >"$2" 2>&1 || true
   count_tests "$2"
 }

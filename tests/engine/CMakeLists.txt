@@ -11,6 +11,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
 endif()
 
+option(MINNOW_UNITS "Compile each folder as one unit, which is quicker" ON)
+
 # The level at which R compiles packages.
 set(engine_level -O2)
 
@@ -41,9 +43,13 @@ find_package(Threads REQUIRED)
 cmake_path(SET ENGINE NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../src/engine)
 # image/ needs libjpeg and libpng, which a borrowed GPU host may lack. The R tests cover it.
 foreach(folder core memory device cpu cuda nn data train)
-  list(APPEND engine_patterns ${ENGINE}/${folder}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ENGINE}/${folder}/*.cpp)
+  list(APPEND engine_sources ${sources})
+  # The same units as in the R package.
+  if(NOT folder STREQUAL "cpu")
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+  endif()
 endforeach()
-file(GLOB_RECURSE engine_sources CONFIGURE_DEPENDS ${engine_patterns})
 
 # The same script builds the kernels for the R package. Without nvcc, its header is empty.
 set(fatbin ${PROJECT_BINARY_DIR}/kernels.fatbin)
@@ -55,11 +61,13 @@ if(cuda_build)
        ${ENGINE}/cuda/*.h ${ENGINE}/device/*.h)
   add_custom_command(OUTPUT ${fatbin} COMMAND sh ${ENGINE}/cuda/toolkit.sh compile ${fatbin}
                      DEPENDS ${kernel_sources} ${PROJECT_BINARY_DIR}/generated/cuda_build.h)
-  set_source_files_properties(${ENGINE}/cuda/image.cpp PROPERTIES OBJECT_DEPENDS ${fatbin})
+  set_source_files_properties(${ENGINE}/cuda/image.cpp PROPERTIES OBJECT_DEPENDS ${fatbin}
+                                                                  SKIP_UNITY_BUILD_INCLUSION ON)
 endif()
 
 # Layers register themselves, so a static library would lose them.
 add_library(engine OBJECT ${engine_sources})
+set_target_properties(engine PROPERTIES UNITY_BUILD ${MINNOW_UNITS} UNITY_BUILD_MODE GROUP)
 target_include_directories(engine PUBLIC ${ENGINE} PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(engine PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_compile_options(engine PRIVATE -Wall -Wextra -Werror -Wshadow -Wconversion

@@ -54,7 +54,7 @@ find_flaw <- function(model, ended, card_lost, references) {
 }
 
 # The value of this file.
-function(failure) {
+function(failure, stride) {
   references <- weights_by_step()
   # The forks inherit the list of cards, and the code that reports an error.
   list_physical_devices()
@@ -68,5 +68,6 @@ function(failure) {
     steps <- model$optimizer$iterations
     data.frame(call, ended, steps, flaw = find_flaw(model, ended, failure == "700", references))
   }
-  do.call(rbind, parallel::mclapply(seq_len(count_calls()), try_call, mc.preschedule = FALSE))
+  calls <- seq(1, count_calls(), stride)
+  do.call(rbind, parallel::mclapply(calls, try_call, mc.preschedule = FALSE))
 }

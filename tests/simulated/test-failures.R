@@ -2,12 +2,16 @@ expect_survival <- function(failure, path, least_calls, least_errors) {
   local_cards()
   withr::local_envvar(MINNOW_DEVICE = "GPU:0", MINNOW_TEST_PATH = path)
   script <- normalizePath(testthat::test_path("injection.R"))
-  outcomes <- in_session(source(script)$value(failure), failure = failure, script = script)
+  # Every call of the driver, unless the run has to be short.
+  stride <- as.integer(Sys.getenv("MINNOW_TEST_STRIDE", "1"))
+  outcomes <- in_session(
+    source(script)$value(failure, stride), failure = failure, stride = stride, script = script
+  )
   errors <- outcomes$ended[outcomes$ended != "whole"]
-  testthat::expect_gt(nrow(outcomes), least_calls)
+  testthat::expect_gt(nrow(outcomes) * stride, least_calls)
   testthat::expect_identical(outcomes[outcomes$flaw != "", ], outcomes[0, ])
   testthat::expect_true(all(errors %in% c("minnow_oom_error", "minnow_device_error")))
-  testthat::expect_gt(length(errors), if (failure == "neighbour") 10 else least_errors)
+  testthat::expect_gt(length(errors) * stride, if (failure == "neighbour") 10 else least_errors)
   if (failure != "neighbour") testthat::expect_true(all(c(0, 2, 4) %in% outcomes$steps))
 }
 
