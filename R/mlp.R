@@ -36,7 +36,7 @@
 #' @examplesIf rlang::is_installed("parsnip")
 #' spec <- parsnip::mlp("classification", "minnow", hidden_units = 8)
 #' predict(fit(spec, Species ~ ., iris), iris[c(1, 51, 101), ], type = "prob")
-#' @examplesIf rlang::is_installed("caret")
+#' @examplesIf nzchar(system.file(package = "caret"))
 #' \donttest{
 #' control <- caret::trainControl("cv", 3)
 #' caret::train(Species ~ ., iris, method = minnow_caret(), trControl = control, tuneLength = 2)

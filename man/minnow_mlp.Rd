@@ -78,7 +78,7 @@ predict(model, mtcars[1:3, ])
 spec <- parsnip::mlp("classification", "minnow", hidden_units = 8)
 predict(fit(spec, Species ~ ., iris), iris[c(1, 51, 101), ], type = "prob")
 \dontshow{\}) # examplesIf}
-\dontshow{if (rlang::is_installed("caret")) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
+\dontshow{if (nzchar(system.file(package = "caret"))) (if (getRversion() >= "3.4") withAutoprint else force)(\{ # examplesIf}
 \donttest{
 control <- caret::trainControl("cv", 3)
 caret::train(Species ~ ., iris, method = minnow_caret(), trControl = control, tuneLength = 2)
