@@ -1,7 +1,7 @@
 # Checks one array, data frame or sparse matrix, and describes it for the engine without copying it.
 #
 # A table has `rows`, the `shape` of one sample, and either `parts` or the fields of a sparse
-# matrix. Data with column names also gives `columns`: see data-columns.R.
+# matrix. Data with column names also gives `columns`: see R/data-columns.R.
 
 new_part <- function(values, shape = numeric(), levels = 0) {
   list(values = values, shape = shape, levels = levels)

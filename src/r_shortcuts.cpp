@@ -1,4 +1,4 @@
-// Small predictions that repeat an earlier one with other values: see R/shortcuts.R.
+// Small predictions that repeat an earlier one with other values: see R/fit-predict-cache.R.
 #include "cpu/cpu_device.h"
 #include "data/scan.h"
 #include "r_training.h"

@@ -63,7 +63,7 @@ stage_engine() { all_engine_tests "$kit/launch" engine_tests; }
 # In parts, for the same reason.
 stage_testthat() {
   local part parts=4 files=. missed
-  if rehearsing; then parts=1 files='^(evaluate|jupyter|placement)$'; fi
+  if rehearsing; then parts=1 files='^(fit-evaluate|graph-jupyter|device-placement)$'; fi
   for ((part = 1; part <= parts; ++part)); do
     MINNOW_DEVICE=GPU:0 NOT_CRAN=true attempt "part $part of $parts" 240 \
       "${rscript[@]}" tools/gpu/testthat.R "$part" "$parts" "$files"
