@@ -69,58 +69,59 @@ rows_of <- function(source, places = seq_len(source$settings$rows)) {
 
 row_hashes <- function(tables, rows) engine_hash_rows(unname(tables), rows)
 
-# Rows agree by chance where the data is crowded, so other rows nearly agree with them. A row that
-# was copied is as lonely as any. `hashes` are those of `rows`, and then of any rows from elsewhere.
+# Where rows repeat by chance, the rows one step away occur about as often. Copying makes the first
+# common and not the second. `hashes` are those of `rows`, and then of any rows from elsewhere.
 are_copies <- function(hashes, tables, rows) {
   own <- hashes[seq_along(rows)]
   is_first <- !duplicated(own)
-  repeated <- which(own[is_first] %in% hashes[duplicated(hashes)])
-  if (length(repeated) == 0 || length(unique(hashes)) < 20) {
+  is_repeated <- own[is_first] %in% hashes[duplicated(hashes)]
+  # One or two values, such as 0, can be common among measurements that are otherwise all different.
+  if (sum(is_repeated) < 3 || length(unique(hashes)) < 20) {
     return(FALSE)
   }
-  columns <- column_ranks(tables, rows[is_first])
-  # A column that tells the rows apart by itself is too fine for chance.
-  if (any(vapply(columns, function(column) max(column$ranks), 0) > 0.9 * sum(is_first))) {
-    return(TRUE)
+  columns <- lapply(unname(tables), ranked_columns, rows[is_first])
+  is_key <- function(column) length(column$values) > 0.95 * sum(is_first)
+  # A column that tells the rows apart is too fine for chance, unless the inputs lie on one grid.
+  if (any(vapply(unlist(columns, FALSE), is_key, NA))) {
+    on_grid <- vapply(columns[[1]], function(column) is_key(column) && is_grid(column), NA)
+    return(!all(on_grid) || !is.null(tables[[1]]$window))
   }
-  # One change can show in several columns, as with dummies, so wide data gets more steps.
-  unlike <- vapply(columns, function(column) 1 - chance_of_tie(column$ranks), 0)
-  columns <- columns[order(-unlike)]
-  reach <- max(3, sum(unlike) / 3)
-  every <- seq_len(sum(is_first))
-  few <- evenly(every, 300)
-  lonely <- vapply(evenly(repeated, 40), function(row) {
-    !has_neighbour(row, few, columns, reach) && !has_neighbour(row, every, columns, reach)
-  }, NA)
-  mean(lonely) > 0.5
+  near <- has_neighbour(unlist(columns, FALSE), is_repeated)
+  mean(near) < max(mean(is_repeated), mean(duplicated(hashes)))
 }
 
-# For each column, the `ranks` of its values among the distinct ones, and whether it `is_factor`.
-column_ranks <- function(tables, rows) {
-  unlist(recursive = FALSE, lapply(unname(tables), function(table) {
-    factors <- if (!is.null(table$parts)) cumsum(part_widths(table))[part_levels(table) > 0]
-    lapply(evenly(seq_len(column_count(table)), 100), function(j) {
-      values <- table_column(table, j, rows)
-      list(ranks = match(values, sort(unique(values), na.last = TRUE)), is_factor = j %in% factors)
-    })
-  }))
+# For each column, its distinct `values` in order, and the `ranks` of those `rows` among them.
+ranked_columns <- function(table, rows) {
+  lapply(evenly(seq_len(column_count(table)), 100), function(j) {
+    column <- table_column(table, j, rows)
+    values <- sort(unique(column), na.last = TRUE)
+    list(values = values, ranks = match(column, values))
+  })
 }
 
-# Whether one of `others` is within `reach` steps, each to the next value or to another level.
-has_neighbour <- function(row, others, columns, reach) {
-  others <- others[others != row]
-  steps <- 0
-  for (column in columns) {
-    gaps <- abs(column$ranks[others] - column$ranks[row])
-    steps <- steps + if (column$is_factor) gaps > 0 else gaps
-    is_near <- steps <= reach
-    others <- others[is_near]
-    steps <- steps[is_near]
+# Between values that were drawn from a continuum, one gap in twenty is this like the next.
+is_grid <- function(column) isTRUE(mean(abs(diff(log(diff(column$values)))) < 0.1) > 0.2)
+
+# Whether each `chosen` row has another that is one step away, at the next value of one column. A
+# row is a weighted sum of its ranks here, so that a step is an addition.
+has_neighbour <- function(columns, chosen) {
+  counts <- lengths(lapply(columns, `[[`, "values"))
+  ranks <- vapply(columns, `[[`, integer(length(chosen)), "ranks")
+  weights <- engine_hash_texts(as.character(seq_along(columns))) %% 2^32
+  sums <- colSums(t(ranks) * weights)
+  steps <- numeric()
+  for (j in order(-counts)) {
+    # A column that follows from the others, such as a total or the last dummy, moves with them.
+    others <- sums - ranks[, j] * weights[j]
+    if (anyDuplicated(others)) steps <- c(steps, weights[j], -weights[j]) else sums <- others
   }
-  length(others) > 0
+  rows <- evenly(which(chosen), 100)
+  pairs <- cbind(rows, match(outer(sums[rows], steps, `+`), sums))
+  # In a wide table most columns only seem to follow, and they move as far as between any two rows.
+  places <- t(ranks) / pmax(counts - 1, 1)
+  distances <- colSums(abs(places[, pairs[, 1], drop = FALSE] - places[, pairs[, 2]]))
+  rows %in% pairs[which(distances <= max(3, sum(rowMeans(abs(places - rowMeans(places)))) / 2)), 1]
 }
 
 # At most `most` of `x`, from all over it.
 evenly <- function(x, most) x[round(seq(1, length(x), length.out = min(most, length(x))))]
-
-chance_of_tie <- function(ranks) sum((tabulate(ranks) / length(ranks))^2)

@@ -96,3 +96,28 @@ test_that("copies are found in large data, of which only a sample is looked at f
   expect_warning(split(c(1:19500, 1:500)), "of which 500")
   expect_warning(split(c(1:16000, 4 * 1:4000)), "of which 4,?000")
 })
+
+test_that("narrow and coarse tables are told from their copies", {
+  split <- function(data, rows = sample(nrow(data))) {
+    x <- data[rows, -ncol(data), drop = FALSE]
+    model <- compile(layer_dense(keras_model_sequential(), 1), "adam", "mse")
+    fit(model, x, data[rows, ncol(data)], batch_size = 500, validation_split = 0.2)
+  }
+  set.seed(1)
+  answers <- function(columns, values) data.frame(matrix(sample(values, 300 * columns, TRUE), 300))
+  for (data in list(cars, faithful, answers(6, 5), answers(20, 5), answers(40, 2))) {
+    count <- nrow(data)
+    expect_silent(split(data))
+    expect_warning(split(data, sample(count, replace = TRUE)), "also trained on")
+    expect_warning(split(data, sample(rep(1:count, 2))), "also trained on")
+  }
+  a <- sample(80, 400, TRUE)
+  b <- sample(5, 400, TRUE)
+  spending <- stats::rexp(400) * (a > 40)
+  by_chance <- list(
+    data.frame(a, 2 * a + 1), data.frame(a / 10, sin(a / 10)), data.frame(log(a), a > 40),
+    data.frame(factor(a), a %% 2), data.frame(spending, 2 * spending),
+    data.frame(stats::poly(a, b, degree = 3, raw = TRUE), a + b)
+  )
+  for (data in by_chance) expect_silent(split(data))
+})
