@@ -2,19 +2,27 @@
 #
 # `columns` has their `names`, the `levels` of each, and whether later data frames are `required` to
 # have those names, as they are after a data frame. If they are `lenient`, no mismatch is an error.
-# Optional: `untrained` has, for each, the levels that no training row had. `former` are the
-# model's own columns, if these came with weights.
+# Optional: for each, `untrained` has the levels that no training row had, and `inner` the column
+# names of a matrix within a data frame. `former` are the model's own columns, if these came with
+# weights.
 
 new_columns <- function(names, levels = list(), required = FALSE, lenient = FALSE,
-                        untrained = NULL) {
-  compact(list(
-    names = names, levels = levels, required = required, lenient = if (lenient) TRUE,
-    untrained = untrained
-  ))
+                        untrained = NULL, inner = NULL) {
+  columns <- list(names = names, levels = levels, required = required)
+  if (lenient) columns$lenient <- TRUE
+  columns$untrained <- untrained
+  if (any(lengths(inner) > 0)) columns$inner <- inner
+  columns
 }
 
 frame_columns <- function(x) {
-  new_columns(as_utf8(names(x)), unname(lapply(x, function(column) as_utf8(levels(column)))), TRUE)
+  levels <- inner <- rep(list(character()), length(x))
+  for (i in seq_along(x)) {
+    column <- .subset2(x, i)
+    if (is.factor(column)) levels[[i]] <- as_utf8(levels(column))
+    if (is.array(column) && NCOL(column) > 1) inner[[i]] <- as_utf8(column_names(column))
+  }
+  new_columns(as_utf8(names(x)), levels, TRUE, inner = inner)
 }
 
 # Those of an array are the names of its last axis.
@@ -23,24 +31,32 @@ column_names <- function(x) {
 }
 
 matrix_columns <- function(x) {
-  names <- as_utf8(column_names(x))
-  if (length(names) > 0) new_columns(names, lenient = !are_distinct(names) || length(dim(x)) > 2)
+  names <- column_names(x)
+  if (length(names) > 0) array_columns(as_utf8(names), x)
+}
+
+array_columns <- function(names, x) {
+  new_columns(names, lenient = !are_distinct(names) || length(dim(x)) > 2)
 }
 
 are_distinct <- function(names) !anyNA(names) && all(nzchar(names)) && !anyDuplicated(names)
 
 has_factors <- function(columns) any(lengths(columns$levels) > 0)
 
+# Whether some column stands for several of the model's features, which have names of their own.
+has_dummies <- function(columns) has_factors(columns) || !is.null(columns$inner)
+
 has_columns <- function(given, columns) {
   !is.null(columns) && are_distinct(columns$names) && all(columns$names %in% as_utf8(given))
 }
 
-# A name for each level of a factor, as model.matrix() makes them.
+# A name for each level of a factor and each column of a matrix, as model.matrix() makes them.
 dummy_names <- function(columns) {
-  if (!has_factors(columns)) {
+  if (!has_dummies(columns)) {
     return(columns$names)
   }
-  unlist(Map(paste0, columns$names, columns$levels), use.names = FALSE)
+  inner <- columns$inner %||% list(NULL)
+  unlist(Map(paste0, columns$names, columns$levels, inner), use.names = FALSE)
 }
 
 # Puts the columns of an array, or a named vector, in the model's order if their names allow it.
@@ -50,14 +66,14 @@ arrange_columns <- function(x, columns, arg) {
   }
   if (is_named_sample(x, columns)) x <- t(x)
   given <- as_utf8(column_names(x))
-  if (has_factors(columns) && !has_columns(given, columns)) {
+  if (has_dummies(columns) && !has_columns(given, columns)) {
     columns <- new_columns(dummy_names(columns), lenient = TRUE)
   }
   if (!has_columns(given, columns)) {
     return(arrange_unmatched(x, columns, arg))
   }
   check_repeated_names(given, columns$names, arg)
-  if (has_factors(columns)) {
+  if (has_dummies(columns)) {
     if (is.data.frame(x)) x else as.data.frame(as.matrix(x))
   } else if (identical(given, columns$names)) {
     x
@@ -72,7 +88,7 @@ needs_no_arranging <- function(x, columns) {
   if (is.data.frame(x)) {
     return(columns$required)
   }
-  identical(column_names(x), columns$names) && !has_factors(columns)
+  identical(column_names(x), columns$names) && !has_dummies(columns)
 }
 
 # The factors of a data frame may yet give the dummies that the model knows.

@@ -13,13 +13,18 @@ frame_table <- function(x, columns, arg) {
   check_column_names(x, given, columns$names, arg)
   places <- match(columns$names, given)
   levels <- columns$levels[seq_along(places)]
+  chosen <- .subset(x, places)
+  for (i in which(lengths(columns$inner) > 0)) {
+    inner <- array_columns(columns$inner[[i]], chosen[[i]])
+    chosen[[i]] <- arrange_columns(chosen[[i]], inner, paste0(arg, "$", columns$names[i]))
+  }
   parts <- lapply(seq_along(places), function(i) {
-    column_part(.subset2(x, places[i]), levels[[i]], columns$names[i], arg)
+    column_part(chosen[[i]], levels[[i]], columns$names[i], arg)
   })
   cells <- lapply(parts, function(part) find_unusable(part$values, nrow(x)))
   if (any(lengths(cells) > 0)) {
     i <- which.min(vapply(cells, function(cell) c(cell, Inf)[[1]], 0))
-    abort_cell(.subset2(x, places[i]), cells[[i]], levels[[i]], columns$names[i], arg)
+    abort_cell(chosen[[i]], cells[[i]], levels[[i]], columns$names[i], arg)
   }
   width <- sum(vapply(parts, function(part) max(part$levels, prod(part$shape)), 0))
   list(rows = nrow(x), shape = width, parts = parts, columns = columns)

@@ -31,6 +31,8 @@ target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
 }
 
 numeric_table <- function(y, rows, shape, loss, classes, names, arg) {
+  # The model knows the columns of a matrix within a data frame by the names that they get here.
+  if (is.data.frame(y) && any(vapply(y, is.array, NA))) y <- as.data.frame(numeric_matrix(y, arg))
   y <- arrange_targets(y, shape, loss, classes, arg)
   if (is.data.frame(y)) {
     y <- numeric_matrix(y, arg)

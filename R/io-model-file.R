@@ -113,7 +113,8 @@ restore_columns <- function(columns) {
   if (length(columns) > 0) {
     new_columns(
       as_strings(columns$names), lapply(columns$levels, as_strings), check_flag(columns$required),
-      isTRUE(columns$lenient), lapply_or_null(columns$untrained, as_strings)
+      isTRUE(columns$lenient), lapply_or_null(columns$untrained, as_strings),
+      lapply(columns$inner, as_strings)
     ) |> with_former(restore_columns(columns$former))
   }
 }

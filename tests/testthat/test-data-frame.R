@@ -84,3 +84,26 @@ test_that("a data frame of targets is matched by name, and names the predictions
   expect_identical(evaluate(model, iris, as.matrix(iris[4:3])), evaluate(model, iris, iris[3:4]))
   expect_identical(colnames(predict(load_model(save_model(model)), iris)), names(iris)[3:4])
 })
+
+test_that("the columns of a matrix within a data frame are matched by name", {
+  set.seed(1)
+  m <- `colnames<-`(noise(8, 3), c("a", "b", "c"))
+  frame <- function(inner) data.frame(z = 1:8, m = I(inner), f = gl(2, 4))
+  model <- regressor(6)
+  fit(model, frame(m), 1:8)
+  expected <- predict(model, unname(cbind(1:8, m, diag(2)[gl(2, 4), ])))
+  dummies <- stats::model.matrix(~ . - 1, frame(m[, 3:1]))
+  for (one in list(model, load_model(save_model(model)))) {
+    for (x in list(frame(m), frame(m[, 3:1]), frame(cbind(d = 0, m)), frame(unname(m)), dummies)) {
+      for (again in 1:2) expect_equal(expect_silent(predict(one, x)), expected)
+    }
+  }
+  expect_warning(predict(model, frame(cbind(m[, 1:2], d = 0))), "`x\\$m` has no column `c`")
+  expect_input_error(predict(model, frame(cbind(m[, 2:1], d = 0))), "`b` in another place")
+  expect_warning(predict(model, data.matrix(cbind(z = 1, m[, 3:1], f1 = 1, f2 = 0))), "`ma`")
+
+  model <- regressor(3, 4)
+  fit(model, m, frame(m)[1:2])
+  expected <- evaluate(model, m, unname(cbind(1:8, m)))
+  expect_equal(expect_silent(evaluate(model, m, frame(m[, 3:1])[2:1])), expected)
+})
