@@ -123,7 +123,7 @@ entropy_config <- function(args) {
   )
 }
 
-new_score <- function(class, kind, args, config) {
+new_loss_or_metric <- function(class, kind, args, config) {
   for (arg in intersect(c("y_true", "y_pred"), names(args))) {
     if (!eval(call("missing", as.name(arg)), args)) {
       abort_unsupported(arg, "Losses and metrics run only within a model. Name their arguments.")
@@ -137,7 +137,7 @@ new_score <- function(class, kind, args, config) {
 new_loss <- function(kind, args, config = list()) {
   reduction <- check_choice(args$reduction, c("sum_over_batch_size", "mean", "sum"), "reduction")
   config$reduction <- if (reduction == "sum") "sum" else "sum_over_batch_size"
-  new_score("minnow_loss", kind, args, config)
+  new_loss_or_metric("minnow_loss", kind, args, config)
 }
 
 loss_makers <- list(

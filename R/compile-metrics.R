@@ -205,7 +205,9 @@ counts_positives <- function(metric) {
   )
 }
 
-new_metric <- function(kind, args, config = list()) new_score("minnow_metric", kind, args, config)
+new_metric <- function(kind, args, config = list()) {
+  new_loss_or_metric("minnow_metric", kind, args, config)
+}
 
 suitable_accuracy <- function() new_metric("accuracy", list())
 

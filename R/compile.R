@@ -147,7 +147,7 @@ some_outputs <- function(parts, outputs, arg) {
 
 metrics_of <- function(heads) unlist(lapply(heads, `[[`, "metrics"), recursive = FALSE)
 
-score_names <- function(heads) {
+metric_names <- function(heads) {
   if (is.null(heads)) {
     return(character())
   }

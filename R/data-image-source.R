@@ -232,7 +232,7 @@ with_image_cache <- function(source) {
     min(check_bytes(given, "minnow.image_cache"), engine_physical_memory())
   }
   configure_pool(cpu_device())
-  replace(source, "cache_bytes", floor(bytes / the$sharers))
+  replace(source, "cache_bytes", floor(bytes / the$host_workers))
 }
 
 #' @export

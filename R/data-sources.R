@@ -87,10 +87,10 @@ input_generator <- function(model, generator) {
   })
 }
 
-within_run <- function(source, run) {
+within_session <- function(source, session) {
   generator <- source$generator
   if (!is.null(generator)) {
-    source$generator <- function() with_current_model(run, generator(), lazy = TRUE)
+    source$generator <- function() with_current_model(session, generator(), lazy = TRUE)
   }
   source
 }

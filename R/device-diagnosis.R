@@ -1,12 +1,12 @@
 #' See what the GPUs are doing
 #'
-#' `gpu_status()` reads each card through the library behind nvidia-smi, and `watch_gpus()` prints
-#' that again and again. A value that a card does not report is `NA`. In a container, process ids
+#' `gpu_status()` reads each GPU through the library behind nvidia-smi, and `watch_gpus()` prints
+#' that again and again. A value that a GPU does not report is `NA`. In a container, process ids
 #' may be the host's.
 #'
 #' @param interval The seconds between readings.
 #' @param times The number of readings. By default it goes on until you interrupt it.
-#' @return A data frame with a row for each card: its `name`, `description`, nvidia-smi's `index`,
+#' @return A data frame with a row for each GPU: its `name`, `description`, nvidia-smi's `index`,
 #'   `memory_used`, `memory_free` and `memory_total` in bytes, `load` in percent, `temperature` in
 #'   degrees Celsius, `power` in watts, and `processes`, a list of data frames with `pid` and
 #'   `bytes`. `watch_gpus()` returns the last one, invisibly.
@@ -15,9 +15,9 @@
 #' watch_gpus(times = 1)
 #' @export
 gpu_status <- function() {
-  cards <- list_physical_devices("GPU")
-  readings <- read_cards(cards)
-  known <- as.data.frame(cards)
+  gpus <- list_physical_devices("GPU")
+  readings <- read_gpus(gpus)
+  known <- as.data.frame(gpus)
   status <- known[c("name", "description")]
   status$index <- as.integer(reading_of(readings, "index"))
   for (size in c("memory_used", "memory_free")) {
@@ -78,12 +78,12 @@ watch_gpus <- function(interval = 1, times = Inf) {
 #' gpu_sitrep()
 #' @export
 gpu_sitrep <- function() {
-  forget_failed_surveys()
+  forget_failed_inventories()
   bad_variables <- variable_problems()
   # Those are reported, and all else is checked without them.
   local_unset(names(bad_variables))
   rows <- c(
-    list(driver_links()), lapply(survey()$cards, card_link),
+    list(driver_links()), lapply(gpu_inventory()$gpus, gpu_link),
     lapply(compact(c(bad_variables, list(device_setting_problem()))), function(problem) {
       sitrep_row("settings", problem = problem)
     })
@@ -101,8 +101,8 @@ sitrep_row <- function(link, detail = NULL, problem = NULL) {
 
 driver_links <- function() {
   state <- engine_cuda_state()
-  found <- survey()
-  problem <- why_no_card()
+  found <- gpu_inventory()
+  problem <- why_no_gpu()
   kernels <- if (nzchar(state$architectures)) {
     sprintf("with kernels for %s and PTX", state$architectures)
   } else {
@@ -116,12 +116,12 @@ driver_links <- function() {
       "driver", sprintf("It supports CUDA %s, and was loaded from %s.", found$driver, found$path),
       if (length(found$problem) > 0) problem
     ),
-    sitrep_row("cards", sprintf("It sees %s.", counted(length(found$cards), "GPU")), problem)
+    sitrep_row("cards", sprintf("It sees %s.", counted(length(found$gpus), "GPU")), problem)
   )
   links[seq_len(min(which(!links$ok), nrow(links))), ]
 }
 
-card_link <- function(card) {
+gpu_link <- function(gpu) {
   describe <- function(tried) {
     matmul <- if (tried$cublas) {
       sprintf("cuBLAS, from %s", tried$note)
@@ -129,11 +129,11 @@ card_link <- function(card) {
       reason <- if (nzchar(tried$note)) tried$note else "MINNOW_CUBLAS is false"
       sprintf("minnow's own kernel, since %s", reason)
     }
-    sprintf("%s: its kernels load. Matmuls run on %s.", card$description, matmul)
+    sprintf("%s: its kernels load. Matmuls run on %s.", gpu$description, matmul)
   }
   tryCatch(
-    sitrep_row(card$name, describe(check_card_works(usable_devices(card$name)[[1]]))),
-    minnow_device_error = function(error) sitrep_row(card$name, problem = error$lines)
+    sitrep_row(gpu$name, describe(check_gpu_works(usable_devices(gpu$name)[[1]]))),
+    minnow_device_error = function(error) sitrep_row(gpu$name, problem = error$lines)
   )
 }
 
@@ -160,8 +160,8 @@ device_setting_problem <- function() {
   if (key == "CPU:0") {
     return(c(sprintf("%s has chosen the CPU, so no GPU is used.", cause), remedy))
   }
-  cards <- survey()$cards
-  if (key != "auto" && length(cards) > 0 && !any(vapply(cards, names_device, NA, key = key))) {
+  gpus <- gpu_inventory()$gpus
+  if (key != "auto" && length(gpus) > 0 && !any(vapply(gpus, names_device, NA, key = key))) {
     c(sprintf("%s has chosen %s, and there is no such device.", cause, key), remedy)
   }
 }

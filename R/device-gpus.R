@@ -1,22 +1,22 @@
 # What is known of the GPUs, found out without starting CUDA here: that would spoil later forks.
 
-# The `cards` as devices, the `driver`'s CUDA version and `path`, and any `problem` with it.
-survey <- function() {
+# The `gpus` as devices, the `driver`'s CUDA version and `path`, and any `problem` with it.
+gpu_inventory <- function() {
   state <- engine_cuda_state()
   variables <- Sys.getenv(c("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"), NA)
   settled <- state$started || state$inherited
   if (settled) warn_if_too_late(variables[[1]], state$visible_devices)
-  if (state$inherited && !is.null(the$surveys$started)) {
-    return(the$surveys$started)
+  if (state$inherited && !is.null(the$gpu_inventories$started)) {
+    return(the$gpu_inventories$started)
   }
   key <- if (state$started) "started" else toString(quoted(variables))
-  the$surveys[[key]] <- the$surveys[[key]] %||% take_survey(state)
-  the$surveys[[key]]
+  the$gpu_inventories[[key]] <- the$gpu_inventories[[key]] %||% query_gpus(state)
+  the$gpu_inventories[[key]]
 }
 
 # The cause may have been put right since.
-forget_failed_surveys <- function() {
-  the$surveys <- Filter(function(found) length(found$problem) == 0, the$surveys)
+forget_failed_inventories <- function() {
+  the$gpu_inventories <- Filter(function(found) length(found$problem) == 0, the$gpu_inventories)
 }
 
 warn_if_too_late <- function(wanted, in_force) {
@@ -28,17 +28,17 @@ warn_if_too_late <- function(wanted, in_force) {
   }
 }
 
-take_survey <- function(state) {
+query_gpus <- function(state) {
   # Without kernels or a driver, the engine fails before it can start anything.
   harmless <- !nzchar(state$toolkit) || !engine_has_driver()
   found <- tryCatch(
     if (harmless) engine_list_cards() else ask_engine("engine_list_cards"),
     minnow_device_error = function(error) list(problem = paste(error$lines, collapse = "\n"))
   )
-  as_device <- function(card, ordinal) do.call(new_device, c(list("GPU", ordinal), card))
-  cards <- Map(as_device, found$cards, seq_along(found$cards) - 1)
+  as_device <- function(gpu, ordinal) do.call(new_device, c(list("GPU", ordinal), gpu))
+  gpus <- Map(as_device, found$cards, seq_along(found$cards) - 1)
   list(
-    cards = cards, shared_bytes = found$shared_bytes, driver = found$driver, path = found$path,
+    gpus = gpus, shared_bytes = found$shared_bytes, driver = found$driver, path = found$path,
     problem = lines_of(found$problem)
   )
 }
@@ -48,7 +48,7 @@ take_survey <- function(state) {
 gpu_traits <- function(device) {
   if (device$type == "GPU") {
     list(
-      shared_bytes = survey()$shared_bytes[ordinal_of(device) + 1],
+      shared_bytes = gpu_inventory()$shared_bytes[ordinal_of(device) + 1],
       capability = round(10 * device$compute_capability), limit = memory_limit(device),
       cublas = wants_cublas()
     )
@@ -63,10 +63,10 @@ in_container <- function() {
     any(nzchar(Sys.getenv(c("container", "KUBERNETES_SERVICE_HOST", "NVIDIA_VISIBLE_DEVICES"))))
 }
 
-# The problem and its remedy, or NULL if there is a card.
-why_no_card <- function() {
-  found <- survey()
-  if (length(found$cards) > 0) {
+# The problem and its remedy, or NULL if there is a GPU.
+why_no_gpu <- function() {
+  found <- gpu_inventory()
+  if (length(found$gpus) > 0) {
     return(NULL)
   }
   state <- engine_cuda_state()
@@ -89,12 +89,12 @@ why_no_card <- function() {
   })
 }
 
-# For each card, its `values` and the bytes of its `processes`, named by their ids.
-read_cards <- function(cards) {
-  if (length(cards) == 0) {
+# For each GPU, its `values` and the bytes of its `processes`, named by their ids.
+read_gpus <- function(gpus) {
+  if (length(gpus) == 0) {
     return(list())
   }
-  readings <- ask_engine("engine_read_cards", vapply(cards, `[[`, "", "uuid"))
+  readings <- ask_engine("engine_read_cards", vapply(gpus, `[[`, "", "uuid"))
   lapply(readings, lapply, function(values) replace(values, is.nan(values), NA))
 }
 

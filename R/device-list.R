@@ -1,20 +1,20 @@
 #' List devices, and hide some
 #'
-#' A device is the CPU or an NVIDIA card. Listing them does not start CUDA in this process, so
-#' forked workers can still use the GPU afterwards. If a card is missing, [gpu_sitrep()] says why.
+#' A device is the CPU or an NVIDIA GPU. Listing them does not start CUDA in this process, so
+#' forked workers can still use the GPU afterwards. If a GPU is missing, [gpu_sitrep()] says why.
 #'
-#' Cards are numbered from 0 within `CUDA_VISIBLE_DEVICES`, in CUDA's order. That need not be
+#' GPUs are numbered from 0 within `CUDA_VISIBLE_DEVICES`, in CUDA's order. That need not be
 #' nvidia-smi's, so the printed table shows both. `set_visible_devices()` does not renumber them,
 #' and the CPU is always visible.
 #'
 #' @section Naming a device:
-#' Wherever a device is wanted, give one from these lists, a card's UUID, or a name in any usual
+#' Wherever a device is wanted, give one from these lists, a GPU's UUID, or a name in any usual
 #' spelling and letter case: `"GPU:0"`, `"/gpu:0"`, `"/device:GPU:0"`, `"cuda:1"`, `"gpu2"`, `"CPU"`
-#' or `"GPU"`. For running work, `"GPU"` is the freest visible card. For a setter it is every
-#' card, and for a getter the first.
+#' or `"GPU"`. For running work, `"GPU"` is the freest visible GPU. For a setter it is every
+#' GPU, and for a getter the first.
 #'
 #' @param type `"CPU"`, `"GPU"`, or `NULL` for both.
-#' @param devices A device, or a list of them. All other cards are hidden, unless `type` is `"CPU"`.
+#' @param devices A device, or a list of them. All other GPUs are hidden, unless `type` is `"CPU"`.
 #' @return A list of devices, which `as.data.frame()` turns into a table. Each has a `name`, `type`,
 #'   `description`, `memory_total`, `compute_capability`, `uuid` and `pci_bus_id`.
 #'   `set_visible_devices()` returns the devices that were visible before, invisibly.
@@ -24,7 +24,7 @@
 #' @export
 list_physical_devices <- function(type = NULL) {
   type <- check_type(type)
-  device_list(c(if ("CPU" %in% type) list(cpu_device()), if ("GPU" %in% type) survey()$cards))
+  device_list(c(if ("CPU" %in% type) list(cpu_device()), if ("GPU" %in% type) gpu_inventory()$gpus))
 }
 
 #' @rdname list_physical_devices
@@ -118,20 +118,20 @@ named_devices <- function(key) {
   if (key == "CPU:0") {
     return(list(cpu_device()))
   }
-  cards <- if (startsWith(key, "GPU")) survey()$cards
-  found <- Filter(function(card) names_device(key, card), cards)
+  gpus <- if (startsWith(key, "GPU")) gpu_inventory()$gpus
+  found <- Filter(function(gpu) names_device(key, gpu), gpus)
   if (length(found) == 1 || (length(found) > 1 && key == "GPU")) {
     return(found)
   }
-  if (startsWith(key, "GPU") && length(cards) == 0) abort_device(why_no_card())
+  if (startsWith(key, "GPU") && length(gpus) == 0) abort_device(why_no_gpu())
   names <- vapply(list_physical_devices(), `[[`, "", "name")
   abort_device(c(
-    sprintf(if (length(found) > 1) "Several cards start with %s." else "There is no %s.", key),
+    sprintf(if (length(found) > 1) "Several GPUs start with %s." else "There is no %s.", key),
     sprintf("The devices are %s. Numbers count from 0 within CUDA_VISIBLE_DEVICES.", listing(names))
   ))
 }
 
-# For setters, where "GPU" is every card.
+# For setters, where "GPU" is every GPU.
 find_devices <- function(x, arg) {
   found <- lapply(as_device_list(x), function(one) named_devices(device_key(one, arg)))
   as.list(unlist(found, recursive = FALSE))
@@ -162,12 +162,12 @@ print.minnow_devices <- function(x, ...) {
     return(invisible(x))
   }
   table <- as.data.frame(x)
-  cards <- table$type == "GPU"
+  gpus <- table$type == "GPU"
   shown <- data.frame(table[c("name", "description")], memory = format(table$memory_total))
-  if (any(cards)) {
-    shown$capability <- ifelse(cards, sprintf("%.1f", table$compute_capability), "")
-    numbers <- reading_of(read_cards(x[cards]), "index")
-    shown$`nvidia-smi` <- replace(character(length(x)), cards, numbers)
+  if (any(gpus)) {
+    shown$capability <- ifelse(gpus, sprintf("%.1f", table$compute_capability), "")
+    numbers <- reading_of(read_gpus(x[gpus]), "index")
+    shown$`nvidia-smi` <- replace(character(length(x)), gpus, numbers)
   }
   print(shown, row.names = FALSE, right = FALSE)
   invisible(x)

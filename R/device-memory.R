@@ -88,14 +88,15 @@ memory_limit <- function(device) {
   caps <- function(name) {
     c(value_for(limits, name), value_for(fractions, name) * device$memory_total)
   }
-  floor(min(if (length(caps(device$name)) > 0) caps(device$name) else caps(""), Inf) / the$sharers)
+  limit <- min(if (length(caps(device$name)) > 0) caps(device$name) else caps(""), Inf)
+  floor(limit / the$host_workers)
 }
 
 configure_pool <- function(device) {
   the$pools[[device$name]] <- device
   limit <- memory_limit(device)
   # Without a limit, the first worker of a search would reserve the room of all, and the CPU R's.
-  grows <- memory_growth(device) || (limit == Inf && (the$sharers > 1 || device$type == "CPU"))
+  grows <- memory_growth(device) || (limit == Inf && (the$host_workers > 1 || device$type == "CPU"))
   engine_configure_pool(ordinal_of(device), grows, limit)
 }
 
@@ -138,7 +139,7 @@ get_memory_info <- function(device) {
   use <- engine_memory_use(ordinal_of(device))
   context <- 0
   if (device$type == "GPU" && engine_is_card_open(ordinal_of(device))) {
-    context <- read_cards(list(device))[[1]]$processes[whole(Sys.getpid())] - use[["reserved"]]
+    context <- read_gpus(list(device))[[1]]$processes[whole(Sys.getpid())] - use[["reserved"]]
   }
   lapply(c(use, limit = memory_limit(device), context = unname(context)), as_bytes)
 }
@@ -185,7 +186,7 @@ memory_table <- function(entries) {
 #' @export
 clear_session <- function(free_memory = TRUE) {
   engine_clear()
-  forget_failed_surveys()
+  forget_failed_inventories()
   the$name_counts <- list()
   invisible()
 }

@@ -9,18 +9,18 @@ report_split <- function(device, rows, part_rows) {
 
 # Runs `code`, which closes the job, and adds the way out to an out-of-memory error. By then the
 # job's memory has gone back, so what is left can be measured.
-explain_memory <- function(job, code) {
+explain_memory <- function(context, code) {
   tryCatch(code, minnow_oom_error = function(error) {
-    device <- job$run$device
+    device <- context$session$device
     # One that has been explained came from a callback's own call.
     if (is.null(device) || !is.null(error$batch_size_that_fits)) stop(error)
-    fits <- largest_batch(job, device)
+    fits <- largest_batch(context, device)
     remedy <- if (is.na(fits) && memory_growth(device)) {
       "The batch is not the cause: free some memory, or use less data at a time."
     } else if (is.na(fits)) {
       "The batch is not the cause: lower the limit, turn growth on, or free some of the device."
     } else if (fits > 0) {
-      streams <- is_stream_source(job$sources[[1]])
+      streams <- is_stream_source(context$sources[[1]])
       paste0("A `batch_size` of ", whole(fits), " fits.", if (streams) " Set it where `x` is made.")
     } else {
       "No batch size fits: use a smaller model, more memory or another device."
@@ -33,19 +33,19 @@ explain_memory <- function(job, code) {
 }
 
 # NA if something else was refused, such as a reservation.
-largest_batch <- function(job, device) {
+largest_batch <- function(context, device) {
   room <- tryCatch(engine_memory_room(ordinal_of(device)), minnow_error = function(error) 0)
-  spec <- model_spec(job$model, job$mode, job$sources[[1]]$shapes)
+  spec <- model_spec(context$model, context$mode, context$sources[[1]]$shapes)
   host_room <- if (device$type == "CPU") free_host_memory() else Inf
   fits <- function(rows) {
     memory <- tryCatch(
       engine_estimate(spec, rows, gpu_traits(device))$memory,
       minnow_oom_error = function(error) list(bytes = Inf)
     )
-    sum(memory$bytes) <= room && host_bytes(memory, job$sources[[1]], rows) <= host_room
+    sum(memory$bytes) <= room && host_bytes(memory, context$sources[[1]], rows) <= host_room
   }
   low <- 0
-  high <- job$load$rows
+  high <- context$load$rows
   # Where the device can't say what room it has, all that is known is that this size failed.
   if (fits(high)) high <- if (min(room, host_room) > 2^62) high %/% 2 else return(NA)
   while (low < high) {
@@ -77,9 +77,9 @@ cgroup_note <- function(device) {
 }
 
 other_holders <- function(device) {
-  held <- if (device$type == "GPU") read_cards(list(device))[[1]]$processes
+  held <- if (device$type == "GPU") read_gpus(list(device))[[1]]$processes
   held <- sort(held[names(held) != whole(Sys.getpid())], decreasing = TRUE, na.last = TRUE)
-  if (length(held) > 0) paste0("Processes on the card hold: ", listing(format_holders(held)), ".")
+  if (length(held) > 0) paste0("Processes on the GPU hold: ", listing(format_holders(held)), ".")
 }
 
 format_holders <- function(held) sprintf("%s (pid %s)", format(as_bytes(held)), names(held))

@@ -2,10 +2,10 @@
 #'
 #' A device that is asked for by name is used, or the call fails with the reason. A model is R data,
 #' so it can move between devices from one call to the next, optimizer and all. One model trains on
-#' one card.
+#' one GPU.
 #'
 #' The default, `"auto"`, takes the CPU for work that is too small to gain from a GPU, and otherwise
-#' the freest card that works. Sessions that start together spread over the cards. When there is a
+#' the freest GPU that works. Sessions that start together spread over the GPUs. When there is a
 #' GPU and it is not used, a message says why, once.
 #'
 #' None of these functions starts CUDA in this process, so forked workers can use the GPU after
@@ -126,10 +126,10 @@ on_device <- function(device, estimate, open) {
   if (key == "CPU:0") {
     return(open(candidates[[1]]))
   }
-  on_first_card(rank_cards(candidates, if (length(candidates) > 1) estimate()$bytes), open)
+  on_first_gpu(rank_gpus(candidates, if (length(candidates) > 1) estimate()$bytes), open)
 }
 
-# Estimates, not measurements. A step on a card costs some twenty launches whatever its size, and
+# Estimates, not measurements. A step on a GPU costs some twenty launches whatever its size, and
 # starting CUDA takes about as long as a processor needs for the second figure.
 least_gpu_step <- 1e7
 least_gpu_total <- 5e10
@@ -142,10 +142,10 @@ on_best_device <- function(estimate, open) {
     }
     open(cpu_device())
   }
-  cards <- if (the$has_driver) list_visible_devices("GPU")
-  if (length(cards) == 0) {
+  gpus <- if (the$has_driver) list_visible_devices("GPU")
+  if (length(gpus) == 0) {
     hidden <- c("Every GPU is hidden from minnow.", "See `set_visible_devices()`.")
-    return(on_cpu(if (the$has_driver) why_no_card() %||% hidden))
+    return(on_cpu(if (the$has_driver) why_no_gpu() %||% hidden))
   }
   work <- estimate()
   long_enough <- engine_cuda_state()$started || !isTRUE(work$total < least_gpu_total)
@@ -156,22 +156,22 @@ on_best_device <- function(estimate, open) {
   }
   refused <- function(error) on_cpu(error$lines)
   tryCatch(
-    on_first_card(rank_cards(cards, work$bytes), open),
+    on_first_gpu(rank_gpus(gpus, work$bytes), open),
     minnow_device_error = refused, minnow_oom_error = refused
   )
 }
 
-# Tries the cards in turn, and fails as the first did if none opens.
-on_first_card <- function(cards, open) {
+# Tries the GPUs in turn, and fails as the first did if none opens.
+on_first_gpu <- function(gpus, open) {
   failure <- NULL
-  for (card in cards) {
-    engine_claim_card(card$uuid, TRUE)
-    result <- tryCatch(open(card), minnow_device_error = identity, minnow_oom_error = identity)
+  for (gpu in gpus) {
+    engine_claim_card(gpu$uuid, TRUE)
+    result <- tryCatch(open(gpu), minnow_device_error = identity, minnow_oom_error = identity)
     if (!inherits(result, "minnow_error")) {
       return(result)
     }
     failure <- failure %||% result
-    if (!engine_is_card_open(ordinal_of(card))) engine_claim_card(card$uuid, FALSE)
+    if (!engine_is_card_open(ordinal_of(gpu))) engine_claim_card(gpu$uuid, FALSE)
   }
   stop(failure)
 }
@@ -179,27 +179,27 @@ on_first_card <- function(cards, open) {
 # About the most that a context costs.
 context_allowance <- 600 * 2^20
 
-# Best first: a card that is open here, then the freest that no other session has claimed, and then
-# the freest. Cards without room for `bytes` come last.
-rank_cards <- function(cards, bytes) {
-  if (length(cards) == 1) {
-    return(cards)
+# Best first: a GPU that is open here, then the freest that no other session has claimed, and then
+# the freest. GPUs without room for `bytes` come last.
+rank_gpus <- function(gpus, bytes) {
+  if (length(gpus) == 1) {
+    return(gpus)
   }
-  open <- vapply(cards, function(card) engine_is_card_open(ordinal_of(card)), NA)
-  free <- free_memory(cards)
+  open <- vapply(gpus, function(gpu) engine_is_card_open(ordinal_of(gpu)), NA)
+  free <- free_memory(gpus)
   roomy <- free >= bytes + ifelse(open, 0, context_allowance)
-  ranked <- cards[order(!roomy, !open, -free)]
+  ranked <- gpus[order(!roomy, !open, -free)]
   if (any(open & roomy)) {
     return(ranked)
   }
-  claim <- function(card) engine_claim_card(card$uuid, TRUE)
+  claim <- function(gpu) engine_claim_card(gpu$uuid, TRUE)
   claimed <- Position(claim, ranked[seq_len(sum(roomy))])
   if (is.na(claimed)) ranked else ranked[union(claimed, seq_along(ranked))]
 }
 
 # What this session has reserved counts as free. Without NVML, everything does.
-free_memory <- function(cards) {
-  own <- vapply(cards, function(card) engine_memory_use(ordinal_of(card))[["reserved"]], 0)
-  free <- reading_of(read_cards(cards), "memory_free") + own
-  ifelse(is.na(free), vapply(cards, function(card) as.double(card$memory_total), 0), free)
+free_memory <- function(gpus) {
+  own <- vapply(gpus, function(gpu) engine_memory_use(ordinal_of(gpu))[["reserved"]], 0)
+  free <- reading_of(read_gpus(gpus), "memory_free") + own
+  ifelse(is.na(free), vapply(gpus, function(gpu) as.double(gpu$memory_total), 0), free)
 }

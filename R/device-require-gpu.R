@@ -1,12 +1,12 @@
 #' Take a GPU
 #'
-#' Both functions find a card that works and make it the session's [device][use_device()]. If there
+#' Both functions find a GPU that works and make it the session's [device][use_device()]. If there
 #' is none, `prefer_gpu()` leaves the device as it is, and `require_gpu()` fails with the reason.
 #'
-#' @param device A card. By default, the freest that is visible.
-#' @param memory The free memory that the card must have, as in [set_memory_limit()].
-#' @param wait The seconds to wait for a card to be free.
-#' @return `prefer_gpu()` returns whether it took a card. `require_gpu()` returns `TRUE`, invisibly.
+#' @param device A GPU. By default, the freest that is visible.
+#' @param memory The free memory that the GPU must have, as in [set_memory_limit()].
+#' @param wait The seconds to wait for a GPU to be free.
+#' @return `prefer_gpu()` returns whether it took a GPU. `require_gpu()` returns `TRUE`, invisibly.
 #' @examples
 #' former <- get_session()
 #' prefer_gpu(memory = "1GB")
@@ -23,11 +23,11 @@ require_gpu <- function(device = NULL, memory = NULL, wait = 0) {
   if (!startsWith(key, "GPU")) abort_argument("device", "a GPU", key)
   bytes <- if (is.null(memory)) 0 else check_bytes(memory)
   deadline <- now() + if (identical(wait, Inf)) wait else check_number(wait, min = 0)
-  forget_failed_surveys()
-  cards <- large_enough(usable_devices(key), bytes)
-  if (engine_cuda_state()$inherited) check_card_works(cards[[1]])
+  forget_failed_inventories()
+  gpus <- large_enough(usable_devices(key), bytes)
+  if (engine_cuda_state()$inherited) check_gpu_works(gpus[[1]])
   repeat {
-    taken <- tryCatch(take_card(cards, bytes), minnow_device_error = identity)
+    taken <- tryCatch(take_gpu(gpus, bytes), minnow_device_error = identity)
     if (!inherits(taken, "minnow_error")) break
     passing <- grepl("is busy|out of memory|free, and", taken$lines[1])
     if (!passing || now() >= deadline) stop(taken)
@@ -38,40 +38,40 @@ require_gpu <- function(device = NULL, memory = NULL, wait = 0) {
 }
 
 # No wait could help the others.
-large_enough <- function(cards, bytes) {
-  totals <- vapply(cards, function(card) as.double(card$memory_total), 0)
+large_enough <- function(gpus, bytes) {
+  totals <- vapply(gpus, function(gpu) as.double(gpu$memory_total), 0)
   if (max(totals) < bytes) {
     abort_device(c(
       sprintf(
-        "%s has only %s in all, and %s are needed.", cards[[which.max(totals)]]$name,
+        "%s has only %s in all, and %s are needed.", gpus[[which.max(totals)]]$name,
         format(as_bytes(max(totals))), format(as_bytes(bytes))
       ),
       "Ask for less `memory`, or use a larger GPU."
     ))
   }
-  cards[totals >= bytes]
+  gpus[totals >= bytes]
 }
 
-take_card <- function(cards, bytes) {
-  on_first_card(rank_cards(cards, bytes), function(card) {
-    free <- if (bytes > 0) free_memory(list(card)) else 0
+take_gpu <- function(gpus, bytes) {
+  on_first_gpu(rank_gpus(gpus, bytes), function(gpu) {
+    free <- if (bytes > 0) free_memory(list(gpu)) else 0
     if (free < bytes) {
       abort_device(c(
         sprintf(
           "%s has %s free, and %s are needed.",
-          card$name, format(as_bytes(free)), format(as_bytes(bytes))
+          gpu$name, format(as_bytes(free)), format(as_bytes(bytes))
         ),
         "See who holds the rest with `gpu_status()`, or give `wait` some seconds."
       ))
     }
-    check_card_works(card)
-    card
+    check_gpu_works(gpu)
+    gpu
   })
 }
 
 # Returns what engine_try_card() does.
-check_card_works <- function(card) {
-  place <- engine_place(card)
+check_gpu_works <- function(gpu) {
+  place <- engine_place(gpu)
   state <- engine_cuda_state()
   tried <- if (state$started || state$inherited) engine_try_card(place) else try_in_child(place)
   if (nzchar(tried$problem)) abort_device(lines_of(tried$problem))

@@ -48,7 +48,7 @@ set_session <- function(config) {
   }
   former <- get_session()
   the$settings <- compact(unclass(do.call(session_config, unclass(config))))
-  bequeath_settings()
+  export_settings()
   configure_pools()
   invisible(former)
 }
@@ -140,19 +140,19 @@ setting <- function(name) {
 change_setting <- function(name, value) {
   former <- the$settings[[name]]
   the$settings[[name]] <- check_setting(name, value)
-  bequeath_settings()
+  export_settings()
   former
 }
 
 # An R process that this one starts later, such as a worker, gets the settings through a variable.
 # Growth is left out, or each worker would reserve the whole limit again.
-bequeath_settings <- function() {
+export_settings <- function() {
   settings <- the$settings[names(the$settings) != "allow_growth"]
   if (length(settings) == 0) {
     return(Sys.unsetenv("MINNOW_PARENT_SETTINGS"))
   }
-  bequest <- list(settings = settings, variables = variables_for(settings))
-  Sys.setenv(MINNOW_PARENT_SETTINGS = chartr("\n", " ", rawToChar(serialize(bequest, NULL, TRUE))))
+  exported <- list(settings = settings, variables = variables_for(settings))
+  Sys.setenv(MINNOW_PARENT_SETTINGS = chartr("\n", " ", rawToChar(serialize(exported, NULL, TRUE))))
 }
 
 # A variable that was set for this process in particular beats the parent's setter.
@@ -161,11 +161,11 @@ inherited_settings <- function() {
   if (!nzchar(text)) {
     return(list())
   }
-  bequest <- tryCatch(unserialize(charToRaw(chartr(" ", "\n", text))), error = function(error) {
+  exported <- tryCatch(unserialize(charToRaw(chartr(" ", "\n", text))), error = function(error) {
     warn_minnow("MINNOW_PARENT_SETTINGS is damaged, so it has no effect.", "Unset it.")
     list(settings = list())
   })
-  bequest$settings[variables_for(bequest$settings) == bequest$variables]
+  exported$settings[variables_for(exported$settings) == exported$variables]
 }
 
 variables_for <- function(settings) vapply(variable_of(names(settings)), Sys.getenv, "")

@@ -25,7 +25,7 @@ set_threads <- function(n) invisible(change_setting("threads", check_setting("th
 #' @rdname set_threads
 #' @export
 get_threads <- function() {
-  as.integer(max((setting("threads") %||% allowed_cores()) %/% the$sharers, 1))
+  as.integer(max((setting("threads") %||% allowed_cores()) %/% the$host_workers, 1))
 }
 
 allowed_cores <- function() {

@@ -36,28 +36,28 @@ callback_backup_and_restore <- function(backup_dir, save_freq = "epoch", double_
 }
 
 # Runs before the model is opened.
-restore_backup <- function(callback, job, data) {
+restore_backup <- function(callback, context, data) {
   make_folder(dirname(callback$path))
-  job$data_mark <- data_mark(job$sources[[1]], data$given)
+  context$data_mark <- data_mark(context$sources[[1]], data$given)
   if (!file.exists(callback$path)) {
     return()
   }
   backup <- read_backup(callback$path)
-  model <- job$model
+  model <- context$model
   done <- max(backup$model$history$epochs)
   former <- known_encodings(backup$model)
   same <- mapply(
     identical, outline(backup$model, comparable_encodings(former, former)),
     outline(model, comparable_encodings(data, former))
   )
-  differences <- c(names(same)[!same], if (done > job$params$epochs) "`epochs`")
+  differences <- c(names(same)[!same], if (done > context$params$epochs) "`epochs`")
   if (length(differences) > 0) {
     abort_file(
       sprintf("The backup '%s' is of another run: its %s differ.", callback$path, differences[1]),
       "Give each training run its own `backup_dir`, or remove that file."
     )
   }
-  if (length(unique(c(backup$data_mark, job$data_mark))) > 1) {
+  if (length(unique(c(backup$data_mark, context$data_mark))) > 1) {
     warn_minnow(
       sprintf(
         "The backup '%s' was trained on other data, and the model goes on from its epoch %s.",
@@ -67,11 +67,11 @@ restore_backup <- function(callback, job, data) {
     )
   }
   suspendInterrupts(copy_training_state(backup$model, model))
-  if (job$params$verbose > 0) say("Resuming after epoch ", whole(done), " from ", callback$path)
-  job$earlier_history <- backup$model$history
-  job$first_epoch <- done
-  job$stopped <- backup$stopping
-  job$saved_states <- backup$states
+  if (context$params$verbose > 0) say("Resuming after epoch ", whole(done), " from ", callback$path)
+  context$earlier_history <- backup$model$history
+  context$first_epoch <- done
+  context$stopped <- backup$stopping
+  context$saved_states <- backup$states
 }
 
 # The same for the same samples in any order. Inputs and targets make up `count` tables.
@@ -116,7 +116,7 @@ copy_training_state <- function(from, to) {
   to$steps <- from$steps
 }
 
-start_backup <- function(callback, job, saved, index) {
+start_backup <- function(callback, context, saved, index) {
   notify <- function(event, index, logs, stopping) {
     if (event == "train_end") {
       if (unlink(callback$path, expand = FALSE) != 0) {
@@ -127,16 +127,18 @@ start_backup <- function(callback, job, saved, index) {
       }
       return(NULL)
     }
-    pull_with_history(job)
-    listeners <- job$listeners[job$first_callback:length(job$listeners)]
+    pull_with_history(context)
+    listeners <- context$listeners[context$first_callback:length(context$listeners)]
     states <- lapply(listeners, function(listener) {
       c(list(kind = listener$kind), if (!is.null(listener$state)) listener$state())
     })
-    write_backup(job$model, states, stopping, callback$path, job$data_mark)
+    write_backup(context$model, states, stopping, callback$path, context$data_mark)
     NULL
   }
-  list(events = c("epoch_end", if (callback$deletes) "train_end"), notify = notify)
+  new_listener(c("epoch_end", if (callback$deletes) "train_end"), notify)
 }
+
+define_callback("backup", start_backup, restore = restore_backup, writes_files = TRUE)
 
 # A backup is a model file with the `numbers` and `weights` of each callback added.
 write_backup <- function(model, states, stopping, path, data_mark = NULL) {

@@ -37,13 +37,13 @@ callback_model_checkpoint <- function(filepath, monitor = "val_loss", verbose = 
   )
 }
 
-start_checkpoint <- function(callback, job, saved, index) {
+start_checkpoint <- function(callback, context, saved, index) {
   by_batch <- !is.null(callback$batches)
-  if (by_batch) job <- list2env(replace(as.list(job), "validates", FALSE))
-  known <- c("epoch", "batch", job_scores(job), "learning_rate")
+  if (by_batch) context <- list2env(replace(as.list(context), "validates", FALSE))
+  known <- c("epoch", "batch", logged_names(context), "learning_rate")
   example <- fill_path(callback$filepath, stats::setNames(rep(1, length(known)), known))
   if (!grepl("{", dirname(callback$filepath), fixed = TRUE)) make_folder(dirname(example))
-  judge <- checkpoint_judge(callback, job, saved)
+  judge <- best_metric_tracker(callback, context, saved)
   epoch <- batch <- seen <- 0
   notify <- function(event, index, logs, stopping) {
     if (event == "epoch_begin") {
@@ -53,22 +53,22 @@ start_checkpoint <- function(callback, job, saved, index) {
     if (by_batch) batch <<- index + 1
     seen <<- seen + 1
     if (seen %% (callback$batches %||% 1) == 0 && judge$accepts(logs)) {
-      save_checkpoint(callback, job, c(epoch = epoch, batch = batch, logs)[known], known)
+      save_checkpoint(callback, context, c(epoch = epoch, batch = batch, logs)[known], known)
     }
     NULL
   }
-  list(
-    events = c("epoch_begin", if (by_batch) "train_batch_end" else "epoch_end"), notify = notify,
-    state = judge$state
-  )
+  events <- c("epoch_begin", if (by_batch) "train_batch_end" else "epoch_end")
+  new_listener(events, notify, state = judge$state)
 }
 
-checkpoint_judge <- function(callback, job, saved) {
-  sign <- if (callback$best_only && maximizes(callback, job)) 1 else -1
+define_callback("checkpoint", start_checkpoint, writes_files = TRUE, saves_models = TRUE)
+
+best_metric_tracker <- function(callback, context, saved) {
+  sign <- if (callback$best_only && maximizes(callback, context)) 1 else -1
   memory <- callback$memory
   memory$best <- saved$numbers[["best"]] %||% memory$best %||% callback$threshold %||% (-sign * Inf)
   # Without the score, saving every time loses least.
-  judges <- callback$best_only && callback$monitor %in% job_scores(job)
+  judges <- callback$best_only && callback$monitor %in% logged_names(context)
   accepts <- function(logs) {
     improved <- isTRUE(sign * logs[callback$monitor] > sign * memory$best)
     if (improved) memory$best <- logs[[callback$monitor]]
@@ -77,12 +77,12 @@ checkpoint_judge <- function(callback, job, saved) {
   list(accepts = accepts, state = function() list(numbers = c(best = memory$best)))
 }
 
-save_checkpoint <- function(callback, job, values, names) {
+save_checkpoint <- function(callback, context, values, names) {
   path <- fill_path(callback$filepath, stats::setNames(values, names))
   make_folder(dirname(path))
-  pull_with_history(job)
+  pull_with_history(context)
   save <- if (callback$weights_only) save_model_weights else save_model
-  save(handle_of(job$model), path, overwrite = TRUE)
+  save(handle_of(context$model), path, overwrite = TRUE)
   if (callback$verbose > 0) say("Epoch ", whole(values[[1]]), ": saved to ", path)
 }
 

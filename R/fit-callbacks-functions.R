@@ -34,15 +34,17 @@ callback_lambda <- function(on_epoch_begin = NULL, on_epoch_end = NULL, on_train
   new_callback("lambda", functions = functions)
 }
 
-start_lambda <- function(callback, job, saved, index) {
+start_lambda <- function(callback, context, saved, index) {
   notify <- function(event, index, logs, stopping) {
     action <- callback$functions[[paste0("on_", event)]]
     count <- if (grepl("epoch|batch", event)) as.integer(index + 1)
-    with_current_model(job$run, do.call(action, c(count, list(as.list(logs)))))
-    list(stop = job$run$trains && isTRUE(job$model$stop_training))
+    with_current_model(context$session, do.call(action, c(count, list(as.list(logs)))))
+    list(stop = context$session$trains && isTRUE(context$model$stop_training))
   }
-  list(events = substring(names(callback$functions), 4), notify = notify)
+  new_listener(substring(names(callback$functions), 4), notify)
 }
+
+define_callback("lambda", start_lambda, runs_in_inference = TRUE)
 
 #' Set the learning rate for each epoch
 #'
@@ -65,8 +67,8 @@ callback_learning_rate_scheduler <- function(schedule, verbose = 0L) {
   new_callback("scheduler", schedule = check_function(schedule), verbose = check_verbose(verbose))
 }
 
-start_scheduler <- function(callback, job, saved, index) {
-  model <- job$model
+start_scheduler <- function(callback, context, saved, index) {
+  model <- context$model
   check_no_schedule(model)
   arguments <- names(formals(callback$schedule))
   takes_rate <- length(arguments) != 1 || arguments == "..."
@@ -75,14 +77,18 @@ start_scheduler <- function(callback, job, saved, index) {
     if (event == "epoch_end") {
       return(list(logs = replace(logs, "learning_rate", rate)))
     }
-    present <- engine_progress(job$run$handle)
+    present <- engine_progress(context$session$handle)
     epoch <- as.integer(index)
     arguments <- c(list(epoch), if (takes_rate) present[["learning_rate"]])
-    wanted <- with_current_model(job$run, do.call(callback$schedule, arguments), lazy = TRUE)
+    wanted <- with_current_model(
+      context$session, do.call(callback$schedule, arguments), lazy = TRUE
+    )
     rate <<- check_number(wanted, min = 0, arg = "schedule(epoch, lr)")
-    engine_set_progress(job$run$handle, as.list(replace(present, "learning_rate", rate)))
+    engine_set_progress(context$session$handle, as.list(replace(present, "learning_rate", rate)))
     if (callback$verbose > 0) say("Epoch ", epoch + 1, ": the learning rate is ", format(rate))
     list(stop = isTRUE(model$stop_training))
   }
-  list(events = c("epoch_begin", "epoch_end"), notify = notify)
+  new_listener(c("epoch_begin", "epoch_end"), notify)
 }
+
+define_callback("scheduler", start_scheduler)

@@ -27,18 +27,20 @@ callback_csv_logger <- function(filename, separator = ",", append = FALSE) {
   )
 }
 
-start_csv_logger <- function(callback, job, saved, index) {
+start_csv_logger <- function(callback, context, saved, index) {
   make_folder(dirname(callback$path))
-  log <- list2env(earlier_log(callback, saved, c("epoch", job_scores(job))))
+  log <- list2env(earlier_log(callback, saved, c("epoch", logged_names(context))))
   notify <- function(event, index, logs, stopping) {
-    if (is.null(log$places)) open_log(log, callback, union(job_scores(job), names(logs)))
+    if (is.null(log$places)) open_log(log, callback, union(logged_names(context), names(logs)))
     values <- c(epoch = index, logs)[log$places]
     add_row(log, callback, sprintf("%.9g", values))
     NULL
   }
   state <- function() list(numbers = c(lines = log$lines))
-  list(events = "epoch_end", notify = notify, state = state)
+  new_listener("epoch_end", notify, state = state)
 }
+
+define_callback("csv_logger", start_csv_logger, writes_files = TRUE)
 
 # Settles which of the epoch's values goes into each column.
 open_log <- function(log, callback, scores) {

@@ -74,30 +74,31 @@ new_monitor <- function(kind, monitor, min_delta, patience, verbose, mode, ...) 
 }
 
 # Whether the callback's score is better when higher. Warns if the job does not have that score.
-maximizes <- function(callback, job) {
-  if (!callback$monitor %in% job_scores(job)) {
-    lacks_data <- callback$monitor %in% paste0("val_", job_scores(job)) && !job$validates
+maximizes <- function(callback, context) {
+  if (!callback$monitor %in% logged_names(context)) {
+    lacks_data <- callback$monitor %in% paste0("val_", logged_names(context)) && !context$validates
     warn_minnow(
       sprintf("A callback watches %s, which this fit does not score.", quoted(callback$monitor)),
       sprintf(
         "%s one of %s.", if (lacks_data) "Give validation data, or watch" else "Watch",
-        listing(quoted(job_scores(job)))
+        listing(quoted(logged_names(context)))
       )
     )
   }
   watched <- function(metric) callback$monitor %in% paste0(c("", "val_"), metric$name)
-  metric <- Find(watched, metrics_of(job$model$compiled$heads))
+  metric <- Find(watched, metrics_of(context$model$compiled$heads))
   switch(callback$mode,
     auto = !is.null(metric) && higher_is_better(metric$config),
     callback$mode == "max"
   )
 }
 
-is_monitor <- function(callback) callback$kind %in% c("early_stopping", "reduce_lr_on_plateau")
+is_monitor <- function(callback) !is.null(callback_type(callback)$monitor)
 
-monitor_settings <- function(callback, job) {
-  if (callback$kind == "reduce_lr_on_plateau") check_no_schedule(job$model)
-  c(fields_in(callback), maximize = maximizes(callback, job))
+monitor_settings <- function(callback, context) callback_type(callback)$monitor(callback, context)
+
+with_direction <- function(callback, context) {
+  c(fields_in(callback), maximize = maximizes(callback, context))
 }
 
 # The epoch that early stopping has as its best, by the rule in monitors.cpp, or NULL.
@@ -110,14 +111,21 @@ best_epoch <- function(history, monitor) {
   if (!is.null(best)) history$epochs[best]
 }
 
-start_monitor <- function(callback, job, saved, index) {
+start_monitor <- function(callback, context, saved, index) {
   force(index)
   list(
-    monitor = monitor_settings(callback, job), say = say,
+    monitor = monitor_settings(callback, context), say = say,
     saved = if (!is.null(saved)) list(numbers = as.list(saved$numbers), weights = saved$weights),
-    state = function() engine_monitor_state(job$run$handle, index - 1)
+    state = function() engine_monitor_state(context$session$handle, index - 1)
   )
 }
+
+define_callback("early_stopping", start_monitor, monitor = with_direction, stops_early = TRUE)
+
+define_callback("reduce_lr_on_plateau", start_monitor, monitor = function(callback, context) {
+  check_no_schedule(context$model)
+  with_direction(callback, context)
+})
 
 #' End training at a loss that is not finite
 #'

@@ -1,44 +1,44 @@
-# A run is a model opened on a device for one call. The engine keeps nothing after it is closed.
+# A session is a model opened on a device for one call. The engine keeps nothing after it is closed.
 
-# Opens the job's model as `job$run`. The caller must close it with on.exit().
-open_run <- function(job) {
-  model <- job$model
-  load <- job$load
-  spec <- model_spec(model, job$mode, job$sources[[1]]$shapes)
-  run <- job$run <- new.env(parent = emptyenv())
-  run$model <- model
-  run$trains <- job$mode == "train"
-  run$entries <- weight_entries(model)
-  sources <- lapply(compact(job$sources), within_run, run)
+# Opens the model as `context$session`. The caller must close it with on.exit().
+open_engine_session <- function(context) {
+  model <- context$model
+  load <- context$load
+  spec <- model_spec(model, context$mode, context$sources[[1]]$shapes)
+  session <- context$session <- new.env(parent = emptyenv())
+  session$model <- model
+  session$trains <- context$mode == "train"
+  session$entries <- weight_entries(model)
+  sources <- lapply(compact(context$sources), within_session, session)
   estimate <- function() {
     batch <- engine_estimate(spec, load$rows, modest_gpu)
     list(step = batch$work, total = batch$work * load$steps, bytes = sum(batch$memory$bytes))
   }
-  on_device(job$device, estimate, function(device) {
-    run$device <- device
+  on_device(context$device, estimate, function(device) {
+    session$device <- device
     on_split <- function(rows, part_rows) report_split(device, rows, part_rows)
-    run$handle <- engine_open(spec, engine_place(device), sources, on_split)
+    session$handle <- engine_open(spec, engine_place(device), sources, on_split)
   })
-  model$device <- run$device$name
-  log_placement(sprintf("Layer '%s'", layer_names(leaves_of(model))), run$device)
+  model$device <- session$device$name
+  log_placement(sprintf("Layer '%s'", layer_names(leaves_of(model))), session$device)
 }
 
-close_run <- function(run) if (!is.null(run$handle)) engine_close(run$handle)
+close_engine_session <- function(session) if (!is.null(session$handle)) engine_close(session$handle)
 
 current_values <- function(entries) {
   lapply(entries, function(entry) entry$layer$weights[[entry$name]]$values)
 }
 
 # Sends the model to the engine.
-push_model <- function(run) {
-  slots <- if (run$trains) run$model$compiled$slots
-  run$values <- current_values(run$entries)
-  engine_write(run$handle, run$values, slots_by_weight(slots, run$entries))
-  push_progress(run)
+push_model <- function(session) {
+  slots <- if (session$trains) session$model$compiled$slots
+  session$values <- current_values(session$entries)
+  engine_write(session$handle, session$values, slots_by_weight(slots, session$entries))
+  push_progress(session)
 }
 
-push_progress <- function(run) {
-  if (run$trains) engine_set_progress(run$handle, progress_of(run$model))
+push_progress <- function(session) {
+  if (session$trains) engine_set_progress(session$handle, progress_of(session$model))
 }
 
 progress_of <- function(model) {
@@ -50,13 +50,13 @@ progress_of <- function(model) {
 }
 
 # Brings what training has changed back into the model, all or nothing.
-pull_model <- function(run) {
-  stored <- engine_read(run$handle)
-  progress <- engine_progress(run$handle)
+pull_model <- function(session) {
+  stored <- engine_read(session$handle)
+  progress <- engine_progress(session$handle)
   suspendInterrupts({
-    store_state(run$model, run$entries, stored, progress)
-    run$values <- stored$weights
-    run$epochs_pulled <- engine_epochs(run$handle)
+    store_state(session$model, session$entries, stored, progress)
+    session$values <- stored$weights
+    session$epochs_pulled <- engine_epochs(session$handle)
   })
 }
 
@@ -76,26 +76,27 @@ store_progress <- function(model, progress) {
 # Runs the user's code in the middle of training, and passes on what it changes in the model. A
 # `lazy` call fetches the model only if that code touches a model or a layer, which spares a
 # generator a copy of all weights for each batch.
-with_current_model <- function(run, code, lazy = FALSE) {
-  if (!run$trains) {
+with_current_model <- function(session, code, lazy = FALSE) {
+  if (!session$trains) {
     return(code)
   }
-  outer <- the$stale_runs
-  the$stale_runs <- c(outer, run)
-  run$fresh <- FALSE
+  outer <- the$stale_sessions
+  the$stale_sessions <- c(outer, session)
+  session$fresh <- FALSE
   on.exit({
-    the$stale_runs <- outer
-    if (run$fresh) push_changes(run)
+    the$stale_sessions <- outer
+    if (session$fresh) push_changes(session)
   })
-  if (!lazy) refresh_run(run)
+  if (!lazy) refresh_session(session)
   code
 }
 
-refresh_run <- function(run) {
-  if (!run$fresh) pull_model(run)
-  run$fresh <- TRUE
+refresh_session <- function(session) {
+  if (!session$fresh) pull_model(session)
+  session$fresh <- TRUE
 }
 
-push_changes <- function(run) {
-  if (identical(current_values(run$entries), run$values)) push_progress(run) else push_model(run)
+push_changes <- function(session) {
+  has_same_weights <- identical(current_values(session$entries), session$values)
+  if (has_same_weights) push_progress(session) else push_model(session)
 }

@@ -85,7 +85,7 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
   if (missing(x)) abort_input("`x` is missing.", "A model does not keep its training data.")
   check_verbose(verbose)
   plain <- is.null(c(batch_size, steps, callbacks, device, workers))
-  outputs <- if (plain) take_shortcut(model, x)
+  outputs <- if (plain) cached_prediction(model, x)
   if (is.null(outputs)) {
     if (is_stream(x)) steps <- whole_steps(steps)
     source <- withCallingHandlers(
@@ -99,7 +99,7 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
       run_pass(model, "predict", engine_predict, source, steps, callbacks, verbose, device) |>
         lapply(with_skipped_rows, source, steps)
     }
-    if (plain && !is_stream(x)) leave_shortcut(model, x, source)
+    if (plain && !is_stream(x)) cache_predict_plan(model, x, source)
   }
   classes <- if (type == "class") decided_classes(model, outputs) else output_classes(model)
   for (i in seq_along(outputs)) {
@@ -137,11 +137,11 @@ run_pass <- function(model, mode, engine_call, source, steps, callbacks, verbose
   callbacks <- check_callbacks(callbacks)
   total <- if (is.na(source$batches)) steps %||% NA else min(steps, source$batches)
   params <- list(verbose = check_verbose(verbose), steps = total)
-  job <- new_job(model, mode, params, device, list(source), total)
-  run <- function() {
-    on.exit(end_job(job))
-    start_job(job, Filter(function(callback) callback$kind == "lambda", callbacks))
-    engine_call(job$run$handle, steps %||% 0, job$listeners)
+  context <- new_context(model, mode, params, device, list(source), total)
+  session <- function() {
+    on.exit(end_context(context))
+    start_context(context, callbacks[have_trait(callbacks, "runs_in_inference")])
+    engine_call(context$session$handle, steps %||% 0, context$listeners)
   }
-  explain_memory(job, run())
+  explain_memory(context, session())
 }

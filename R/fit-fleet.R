@@ -77,11 +77,13 @@ engine_order <- function(trial, number, entries = weight_entries(trial$model)) {
 }
 
 new_trial <- function(model, data, sources, settings, callbacks, wants_state = TRUE) {
-  job <- list(model = model, validates = !is.null(sources$validation))
+  context <- list(model = model, validates = !is.null(sources$validation))
   list(
     model = model, data = data, sources = sources, settings = settings, callbacks = callbacks,
     wants_state = wants_state,
-    monitors = if (all(vapply(callbacks, is_monitor, NA))) lapply(callbacks, monitor_settings, job)
+    monitors = if (all(vapply(callbacks, is_monitor, NA))) {
+      lapply(callbacks, monitor_settings, context)
+    }
   )
 }
 

@@ -37,19 +37,19 @@ get_history <- function(model) {
   if (!is.null(history)) structure(history, class = "minnow_history")
 }
 
-job_history <- function(job, epochs = Inf) {
-  count <- min(engine_epochs(job$run$handle), epochs)
-  scores <- if (count > 0) engine_history(job$run$handle)
-  earlier <- job$earlier_history
+context_history <- function(context, epochs = Inf) {
+  count <- min(engine_epochs(context$session$handle), epochs)
+  scores <- if (count > 0) engine_history(context$session$handle)
+  earlier <- context$earlier_history
   names <- as.character(union(names(earlier$metrics), names(scores)))
   metrics <- lapply(stats::setNames(nm = names), function(name) {
     before <- earlier$metrics[[name]] %||% rep(NA_real_, length(earlier$epochs))
     c(before, (scores[[name]] %||% NA_real_)[seq_len(count)])
   })
-  epochs <- c(earlier$epochs, job$first_epoch + seq_len(count))
-  timing <- job$timing %||% engine_timing(job$run$handle)
-  history <- new_history(job$params, metrics, epochs, job$run$device$name, timing)
-  monitors <- if (isTRUE(job$finished)) lapply(job$listeners, `[[`, "monitor")
+  epochs <- c(earlier$epochs, context$first_epoch + seq_len(count))
+  timing <- context$timing %||% engine_timing(context$session$handle)
+  history <- new_history(context$params, metrics, epochs, context$session$device$name, timing)
+  monitors <- if (isTRUE(context$finished)) lapply(context$listeners, `[[`, "monitor")
   with_restored_epoch(history, monitors)
 }
 
@@ -123,9 +123,9 @@ plot.minnow_history <- function(x, y, metrics = NULL, method = c("auto", "ggplot
     mark <- if (!is.null(x$restored_epoch)) {
       ggplot2::geom_vline(xintercept = x$restored_epoch, linetype = "dashed")
     }
-    return(ggplot_scores(droplevels(scores), check_flag(smooth), check_flag(theme_bw)) + mark)
+    return(ggplot_history(droplevels(scores), check_flag(smooth), check_flag(theme_bw)) + mark)
   }
-  draw_scores(droplevels(scores), x$restored_epoch)
+  draw_history(droplevels(scores), x$restored_epoch)
   invisible(x)
 }
 
@@ -138,7 +138,7 @@ autoplot.minnow_history <- function(object, ..., # nolint: object_name_linter.
 
 aes_of <- function(...) do.call(ggplot2::aes, lapply(list(...), as.name))
 
-ggplot_scores <- function(scores, smooth, theme_bw) {
+ggplot_history <- function(scores, smooth, theme_bw) {
   points <- table(scores$metric, scores$data)
   curve <- if (smooth && min(points[points > 0]) > 10) {
     ggplot2::geom_smooth(se = FALSE, method = "loess", formula = y ~ x)
@@ -154,7 +154,7 @@ ggplot_scores <- function(scores, smooth, theme_bw) {
     ggplot2::theme(strip.placement = "outside", strip.background = ggplot2::element_blank())
 }
 
-draw_scores <- function(scores, restored_epoch) {
+draw_history <- function(scores, restored_epoch) {
   former <- graphics::par(mfrow = grDevices::n2mfrow(nlevels(scores$metric)), mar = c(4, 4, 1, 1))
   on.exit(graphics::par(former))
   colours <- c(training = "#0072B2", validation = "#D55E00")

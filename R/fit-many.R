@@ -58,7 +58,7 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
   if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
   verbose <- check_verbose(verbose)
   views <- check_view(view_metrics, verbose)
-  progress <- models_progress(count, verbose, if (views) models_watcher(count))
+  progress <- models_progress(count, verbose, if (views) live_models_plot(count))
   options <- fit_options(
     NULL, 1, validation_split, !is.null(validation_data), shuffle, initial_epoch, steps_per_epoch,
     validation_steps, validation_batch_size, validation_freq
@@ -133,7 +133,7 @@ trainable_states <- function(models) {
 }
 
 may_have_weights <- function(layer) {
-  layer$kind != "normalization" && (!is_built(layer) || length(layer$weights) > 0)
+  layer_type(layer$kind)$learns && (!is_built(layer) || length(layer$weights) > 0)
 }
 
 about_model <- function(i, code) {
@@ -186,7 +186,7 @@ callbacks_for_each <- function(callbacks, count) {
 shared_callbacks <- function(callbacks, count) {
   callbacks <- check_callbacks(callbacks)
   for (callback in if (count > 1) callbacks) {
-    if (callback$kind %in% c("checkpoint", "csv_logger", "backup")) {
+    if (callback_type(callback)$writes_files) {
       abort_input(
         sprintf("Every model would write to the files of one %s callback.", callback$kind),
         "Give `fit_many()` a list of callbacks for each model. A search has its own `checkpoint`."
@@ -216,7 +216,9 @@ make_trials <- function(states, own, options, data_for, validation_data) {
     warn_lopsided(data, sources)
     if (!is.null(validation_for)) {
       scored <- validation_for(model, data)
-      sources$validation <- table_source(scored$tables, scored$rows, scoring_size(options))
+      sources$validation <- table_source(
+        scored$tables, scored$rows, validation_batch_size_of(options)
+      )
       warn_of_copies(
         sources$training, sources$validation, data$given, "`validation_data` has",
         "Remove those rows from one side, and split before you resample."

@@ -33,7 +33,7 @@ own_options <- function(options, batch_size, epochs) {
   options
 }
 
-scoring_size <- function(options) options$validation_batch_size %||% options$batch_size
+validation_batch_size_of <- function(options) options$validation_batch_size %||% options$batch_size
 
 # The `training` source of checked data, and the `validation` source if its last rows are split off.
 # `listed` are the rows to use, if not all.
@@ -58,7 +58,7 @@ fit_sources <- function(data, options, listed = NULL) {
     ),
     validation = table_source(
       data$scored_tables, if (is.null(listed)) count - rows else length(scored),
-      scoring_size(options), rows,
+      validation_batch_size_of(options), rows,
       listed = scored
     )
   )

@@ -1,14 +1,14 @@
 # predict() on a few rows is mostly checks and planning. A shortcut repeats a call that has passed
 # them, for as long as the model, the settings and the form of the data are the same.
 
-most_shortcut_rows <- 32
-most_shortcut_work <- 2^21
-most_shortcuts <- 64
+max_cached_rows <- 32
+max_cached_work <- 2^21
+max_cached_plans <- 64
 
 setting_variables <- paste0("MINNOW_", toupper(c(names(setting_checks), "simd")))
 
 # All that a prediction depends on but the values. What has not changed compares by address.
-circumstances <- function(parts, x) {
+cache_key <- function(parts, x) {
   form <- if (is.data.frame(x)) {
     columns <- unclass(x)
     list(.row_names_info(x, 2L), lapply(columns, attributes), lapply(columns, typeof))
@@ -16,18 +16,18 @@ circumstances <- function(parts, x) {
     list(typeof(x), length(x), dim(x), dimnames(x)[-1], names(x), oldClass(x))
   }
   list(
-    form, lapply(parts, as.list.environment), the$settings, the$sharers,
+    form, lapply(parts, as.list.environment), the$settings, the$host_workers,
     Sys.getenv(setting_variables, names = FALSE)
   )
 }
 
 # The values of each part of the table, for data of a form that has passed the checks.
-values_for <- function(shortcut, x) {
+values_for <- function(plan, x) {
   if (!is.data.frame(x)) {
     return(list(x))
   }
-  values <- .subset(x, shortcut$places)
-  for (i in shortcut$factors) values[[i]] <- level_codes(values[[i]], shortcut$levels[[i]])
+  values <- .subset(x, plan$places)
+  for (i in plan$factors) values[[i]] <- level_codes(values[[i]], plan$levels[[i]])
   values
 }
 
@@ -44,14 +44,14 @@ runs_plainly <- function(model) {
 }
 
 # After a call with only `x` and `type`, whose batches came from `source`.
-leave_shortcut <- function(model, x, source) {
+cache_predict_plan <- function(model, x, source) {
   rows <- source$settings$rows
-  is_few <- rows %in% seq_len(most_shortcut_rows)
+  is_few <- rows %in% seq_len(max_cached_rows)
   if (!is_few || !has_plain_values(model, x) || !runs_plainly(model)) {
     return()
   }
   spec <- model_spec(model, "predict", source$shapes)
-  if (engine_estimate(spec, rows, NULL)$work > most_shortcut_work) {
+  if (engine_estimate(spec, rows, NULL)$work > max_cached_work) {
     return()
   }
   table <- source$tables[[1]]
@@ -59,38 +59,39 @@ leave_shortcut <- function(model, x, source) {
   if (!is.null(table$columns$untrained) || has_value_checks(model)) {
     return()
   }
-  shortcut <- list(
+  plan <- list(
     table = table, parts = parts_of(model), network = engine_network(spec),
     weights = current_values(weight_entries(model)), simd = Sys.getenv("MINNOW_SIMD")
   )
   if (is.data.frame(x)) {
-    shortcut$places <- match(table$columns$names, as_utf8(names(x)))
-    shortcut$levels <- table$columns$levels
-    shortcut$factors <- which(lengths(shortcut$levels) > 0)
+    plan$places <- match(table$columns$names, as_utf8(names(x)))
+    plan$levels <- table$columns$levels
+    plan$factors <- which(lengths(plan$levels) > 0)
   }
   # Values that had to be converted or moved would have to be so again.
-  if (anyNA(shortcut$places) ||
-    !identical(unname(values_for(shortcut, x)), lapply(table$parts, `[[`, "values"))) {
+  if (anyNA(plan$places) ||
+    !identical(unname(values_for(plan, x)), lapply(table$parts, `[[`, "values"))) {
     return()
   }
-  shortcut$circumstances <- circumstances(shortcut$parts, x)
-  drop_shortcuts(if (length(the$shortcuts) < most_shortcuts) model$name else names(the$shortcuts))
+  plan$cache_key <- cache_key(plan$parts, x)
+  is_full <- length(the$predict_plans) >= max_cached_plans
+  drop_predict_plans(if (is_full) names(the$predict_plans) else model$name)
   # It goes when the model does.
-  the$shortcuts[[model$name]] <- engine_weak_reference(model, shortcut)
+  the$predict_plans[[model$name]] <- engine_weak_reference(model, plan)
 }
 
-drop_shortcuts <- function(names) {
-  for (reference in compact(the$shortcuts[names])) engine_weak_release(reference)
-  the$shortcuts[names] <- NULL
+drop_predict_plans <- function(names) {
+  for (reference in compact(the$predict_plans[names])) engine_weak_release(reference)
+  the$predict_plans[names] <- NULL
 }
 
 # The outputs, or NULL if the call must go the long way.
-take_shortcut <- function(model, x) {
-  shortcut <- engine_weak_value(the$shortcuts[[model$name]], model)
-  if (is.null(shortcut) || !identical(circumstances(shortcut$parts, x), shortcut$circumstances)) {
+cached_prediction <- function(model, x) {
+  plan <- engine_weak_value(the$predict_plans[[model$name]], model)
+  if (is.null(plan) || !identical(cache_key(plan$parts, x), plan$cache_key)) {
     return(NULL)
   }
   engine_predict_again(
-    shortcut$network, shortcut$weights, shortcut$table, values_for(shortcut, x), shortcut$simd
+    plan$network, plan$weights, plan$table, values_for(plan, x), plan$simd
   )
 }

@@ -16,7 +16,7 @@ on_console <- function() {
   could_be && !isTRUE(getOption("knitr.in.progress")) && cli::is_dynamic_tty()
 }
 
-format_scores <- function(logs) {
+format_logs <- function(logs) {
   paste0(" - ", names(logs), ": ", sprintf("%.4g", logs), collapse = "", recycle0 = TRUE)
 }
 
@@ -36,53 +36,55 @@ format_seconds <- function(seconds) {
 
 now <- function() unclass(Sys.time())
 
-progress_listener <- function(job) {
-  events <- switch(job$mode,
+progress_listener <- function(context) {
+  events <- switch(context$mode,
     train = c(begin = "epoch_begin", end = "epoch_end", tick = "train_tick"),
     evaluate = c(begin = "test_begin", end = "test_end", tick = "other_tick"),
     predict = c(begin = "predict_begin", end = "predict_end", tick = "other_tick")
   )
-  bar <- progress_bar(job$params$steps)
-  label <- if (job$mode == "evaluate") "Evaluation" else "Prediction"
+  bar <- progress_bar(context$params$steps)
+  label <- if (context$mode == "evaluate") "Evaluation" else "Prediction"
   start <- NULL
   notify <- function(event, index, logs, stopping) {
     if (event == events[["tick"]]) {
       bar$show(label, index, now() - start, logs)
     } else if (event == events[["begin"]]) {
-      if (job$mode == "train") label <<- sprintf("Epoch %d/%d", index + 1, job$params$epochs)
+      if (context$mode == "train") {
+        label <<- sprintf("Epoch %d/%d", index + 1, context$params$epochs)
+      }
       start <<- now()
     } else {
       bar$close()
-      if (length(logs) > 0) say(label, " - ", format_seconds(now() - start), format_scores(logs))
+      if (length(logs) > 0) say(label, " - ", format_seconds(now() - start), format_logs(logs))
       # Jupyter and Rgui would hold the lines back until the end.
       utils::flush.console()
     }
     NULL
   }
-  ticks <- job$params$verbose == 1 && on_console()
-  list(events = events[c("begin", "end", if (ticks) "tick")], notify = notify, close = bar$close)
+  ticks <- context$params$verbose == 1 && on_console()
+  new_listener(events[c("begin", "end", if (ticks) "tick")], notify, close = bar$close)
 }
 
 # One bar for many models, and perhaps a `watcher` of their curves. `show(done, running)` takes a
 # count, which may have a fraction, and the metrics of models that are running.
-models_progress <- function(total, verbose, watcher = NULL) {
+models_progress <- function(total, verbose, live_plot = NULL) {
   bar <- progress_bar(total)
   start <- now()
   ticks <- verbose == 1 && on_console()
   show <- function(done, running = list()) {
-    if (!is.null(watcher)) watcher$show(running)
+    if (!is.null(live_plot)) live_plot$show(running)
     if (ticks) bar$show("Models", done, now() - start, numeric())
   }
   close <- function() {
     bar$close()
-    if (!is.null(watcher)) watcher$close()
+    if (!is.null(live_plot)) live_plot$close()
   }
   finish <- function(device) {
     bar$close()
     seconds <- format_seconds(now() - start)
     if (verbose > 0) say("Trained ", counted(total, "model"), " on ", device, " in ", seconds, ".")
   }
-  list(show = show, add = watcher$add %||% ignore, close = close, finish = finish)
+  list(show = show, add = live_plot$add %||% ignore, close = close, finish = finish)
 }
 
 # Drawing takes milliseconds from R and more from RStudio, so quick epochs get no bar at all.
@@ -108,7 +110,7 @@ progress_bar <- function(total) {
     left <- seconds / done * (total - done)
     eta <- if (is.finite(left)) paste(" - ETA:", format_seconds(max(left, 0)))
     cli::cli_progress_update(
-      id = id, set = floor(done), status = paste0(eta, format_scores(logs)), force = TRUE
+      id = id, set = floor(done), status = paste0(eta, format_logs(logs)), force = TRUE
     )
   }
   close <- function() {

@@ -5,21 +5,21 @@ least_waiting <- 0.25
 
 # A listener for a fit from streamed data. A first epoch that fills the cache is slow however well
 # things are set up, so it counts only in the verdict on the whole fit.
-starvation_watch <- function(job) {
-  sources <- Filter(is_stream_source, job$sources)
+starvation_listener <- function(context) {
+  sources <- Filter(is_stream_source, context$sources)
   if (length(sources) == 0) {
     return(NULL)
   }
   since <- if (!isTRUE(sources[[1]]$cache_bytes > 0)) 0
   told <- FALSE
-  list(events = c("epoch_end", "train_end"), notify = function(event, index, logs, stopping) {
-    timing <- engine_timing(job$run$handle)
+  new_listener(c("epoch_end", "train_end"), function(event, index, logs, stopping) {
+    timing <- engine_timing(context$session$handle)
     span <- if (event == "train_end") timing else timing - (since %||% timing)
     since <<- since %||% timing
     if (!told && span[["data"]] > max(least_waiting, sum(span) / 2)) {
       told <<- TRUE
       message(sprintf(
-        "%s waited for data %.0f%% of the time. %s", job$run$device$name,
+        "%s waited for data %.0f%% of the time. %s", context$session$device$name,
         100 * span[["data"]] / sum(span), starvation_remedy(sources)
       ))
     }

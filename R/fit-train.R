@@ -21,48 +21,54 @@ fit_model <- function(model, data, sources, settings, callbacks, verbose, device
   sources <- lapply(sources, function(source) {
     c(if (rereads) with_image_cache(source) else source, rereads = rereads)
   })
-  job <- new_job(model, "train", params, device, list(sources$training, sources$validation), steps)
-  job$views <- views
-  job$validates <- !is.null(sources$validation)
-  explain_memory(job, train(job, data, settings, callbacks))
+  context <- new_context(
+    model, "train", params, device, list(sources$training, sources$validation), steps
+  )
+  context$views <- views
+  context$validates <- !is.null(sources$validation)
+  explain_memory(context, train(context, data, settings, callbacks))
 }
 
-train <- function(job, data, settings, callbacks) {
-  model <- job$model
-  job$first_epoch <- settings$first_epoch
-  for (callback in callbacks) if (callback$kind == "backup") restore_backup(callback, job, data)
-  settings$first_epoch <- job$first_epoch
-  if (isTRUE(job$stopped)) settings$epochs <- job$first_epoch
+train <- function(context, data, settings, callbacks) {
+  model <- context$model
+  context$first_epoch <- settings$first_epoch
+  for (callback in callbacks) {
+    restore <- callback_type(callback)$restore
+    if (!is.null(restore)) restore(callback, context, data)
+  }
+  settings$first_epoch <- context$first_epoch
+  if (isTRUE(context$stopped)) settings$epochs <- context$first_epoch
 
-  on.exit(end_job(job))
-  start_job(job, callbacks)
+  on.exit(end_context(context))
+  start_context(context, callbacks)
   keep_encodings(model, data)
   the$fitting <- c(model, the$fitting)
   model$stop_training <- NULL
-  on.exit(suspendInterrupts(end_training(job)))
-  if (job$views) job$listeners <- c(job$listeners, list(fit_watcher(job)))
-  watchers <- list(if (job$run$device$type == "GPU") epoch_keeper(job), starvation_watch(job))
-  engine_fit(job$run$handle, settings, c(job$listeners, compact(watchers)))
-  job$timing <- engine_timing(job$run$handle)
-  pull_model(job$run)
-  job$finished <- TRUE
-  job_history(job)
+  on.exit(suspendInterrupts(end_training(context)))
+  if (context$views) context$listeners <- c(context$listeners, list(live_plot_listener(context)))
+  on_gpu <- context$session$device$type == "GPU"
+  own_listeners <- list(if (on_gpu) epoch_sync_listener(context), starvation_listener(context))
+  engine_fit(context$session$handle, settings, c(context$listeners, compact(own_listeners)))
+  context$timing <- engine_timing(context$session$handle)
+  pull_model(context$session)
+  context$finished <- TRUE
+  context_history(context)
 }
 
-# A card can be lost with all that is on it, so each epoch is brought back as it ends.
-epoch_keeper <- function(job) {
-  list(events = "epoch_end", notify = function(event, index, logs, stopping) {
-    pull_model(job$run)
+# A GPU can be lost with all that is on it, so each epoch is brought back as it ends.
+epoch_sync_listener <- function(context) {
+  new_listener("epoch_end", function(event, index, logs, stopping) {
+    pull_model(context$session)
     NULL
   })
 }
 
-end_training <- function(job) {
-  model <- job$model
-  on.exit(end_job(job))
+end_training <- function(context) {
+  model <- context$model
+  on.exit(end_context(context))
   the$fitting <- the$fitting[-position_of(model, the$fitting)]
   model$stop_training <- NULL
   # The error that ended the fit is the one to report, so a second from the device is dropped.
-  if (!isTRUE(job$finished)) tryCatch(pull_model(job$run), minnow_error = identity)
-  model$history <- unclass(job_history(job, job$run$epochs_pulled %||% 0))
+  if (!isTRUE(context$finished)) tryCatch(pull_model(context$session), minnow_error = identity)
+  model$history <- unclass(context_history(context, context$session$epochs_pulled %||% 0))
 }

@@ -93,7 +93,7 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
   if (!is.null(validation_data)) {
     if (is_stream(validation_data)) refuse_for_stream(validation_batch_size = validation_batch_size)
     sources$validation <- validation_source(
-      model, validation_data, scoring_size(options), data, workers
+      model, validation_data, validation_batch_size_of(options), data, workers
     )
     warn_lopsided_datasets(sources)
     warn_of_copies(

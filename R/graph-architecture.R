@@ -10,7 +10,7 @@ describe_architecture <- function(parts) {
     if (!is_model_state(part)) {
       return(c(common, list(config = part$config, trainable = part$trainable)))
     }
-    c(common, list(layers = places(part$layers)), if (part$kind == "sequential") {
+    c(common, list(layers = places(part$layers)), if (is_sequential(part)) {
       shape <- if (is_built(part)) shape_of(part$inputs[[1]])
       compact(list(input_shape = shape, input_name = part$input_name))
     } else {
@@ -41,7 +41,7 @@ build_architecture <- function(descriptions) {
     if (is_model_state(part)) {
       used <- as_numbers(c(lapply(description$nodes, `[[`, "layer"), description$layers))
       if (!all(used %in% seq_along(parts))) stop("A model refers to a layer that is not there.")
-      if (part$kind == "functional") used <- utils::head(used, length(description$nodes))
+      if (is_functional(part)) used <- utils::head(used, length(description$nodes))
       check_graph_size(parts[used])
       restore_model(part, description, parts)
     } else {
@@ -58,7 +58,7 @@ restore_layer <- function(layer, description) {
   layer$config <- as_settings(config)
   layer$trainable <- check_flag(description$trainable)
   build_early(layer)
-  if (layer$kind == "input") {
+  if (is_input(layer)) {
     layer$config$shape <- check_input_shape(layer$config$shape)
     new_node(layer, list(), list(layer$config$shape))
   }
@@ -66,7 +66,7 @@ restore_layer <- function(layer, description) {
 
 restore_model <- function(model, description, parts) {
   list2env(list(layers = parts[as_numbers(description$layers)], seed = 0, steps = 0), model)
-  if (model$kind == "functional") {
+  if (is_functional(model)) {
     return(restore_graph(model, description, parts))
   }
   model$input_name <- check_string(description$input_name, null = TRUE)
@@ -82,7 +82,7 @@ restore_graph <- function(model, description, parts) {
   }
   for (node in description$nodes) {
     layer <- parts[[node$layer]]
-    call <- if (layer$kind == "input") layer$node else connect(layer, find(node$inputs))
+    call <- if (is_input(layer)) layer$node else connect(layer, find(node$inputs))
     if (isFALSE(node$training)) call$training <- FALSE
     nodes[[length(nodes) + 1]] <- call
   }

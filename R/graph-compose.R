@@ -19,9 +19,8 @@ make_layer <- function(object, kind, config, dots, weights = NULL) {
   if (missing(object) || is.null(object)) handle_of(layer) else compose(layer, object)
 }
 
-# An embedding's table does not depend on its input, so it can be set and stored from the start.
 build_early <- function(layer) {
-  if (layer$kind != "embedding") {
+  if (!layer_type(layer$kind)$builds_early) {
     return()
   }
   input <- list2env(list(kind = "input"))
@@ -45,8 +44,9 @@ compose <- function(layer, object, training = NULL) {
   if (is_tensors(object)) {
     return(apply_to_tensors(layer, object, training))
   }
-  if (layer$kind == "text_vectorization") {
-    return(vectorize(layer, object))
+  run_in_r <- layer_type(layer$kind)$run_in_r
+  if (!is.null(run_in_r)) {
+    return(run_in_r(layer, object))
   }
   if (!is.array(object) && !is.list(object) && !isS4(object) && !is.character(object)) {
     abort_argument(
@@ -81,7 +81,7 @@ keeps_directions_apart <- function(layer) identical(layer$config$merge_mode, "no
 
 # Returns the new node. The first call settles the shapes of the layer's weights.
 connect <- function(layer, inputs) {
-  if (layer$kind == "input") abort_input("An input layer can't be called.")
+  if (is_input(layer)) abort_input("An input layer can't be called.")
   if (is_model_state(layer)) {
     return(connect_model(layer, inputs))
   }
@@ -136,14 +136,17 @@ shapes_after <- function(model, shapes) {
 }
 
 layer_spec <- function(layer) {
-  spec <- mget(c("kind", "name", "config", "trainable"), layer)
-  if (layer$kind == "text_vectorization") replace(spec, "config", list(list())) else spec
+  list(
+    kind = kind_in_engine(layer), name = layer$name,
+    config = if (is.null(layer_type(layer$kind)$run_in_r)) layer$config else list(),
+    trainable = layer$trainable
+  )
 }
 
 # As in Keras, the random image layers act unless they are told not to, and others only if told to.
 apply_to_data <- function(layer, data, training) {
   model <- if (is_model_state(layer)) layer else model_of_call(layer, data)
-  trains <- function(leaf) training %||% startsWith(leaf$kind, "random_")
+  trains <- function(leaf) training %||% layer_type(leaf$kind)$augments
   if (!any(vapply(leaves_of(model), trains, NA))) {
     return(predict(handle_of(model), data, verbose = 0))
   }

@@ -36,7 +36,7 @@ tensors_at <- function(state, node, side) {
   if (is.null(node)) {
     abort_input("A layer has tensors only within a model.", "Take it from one with `get_layer()`.")
   }
-  if (side == "outputs" || state$kind == "input") tensors_of(node) else node$inputs
+  if (side == "outputs" || is_input(state)) tensors_of(node) else node$inputs
 }
 
 shapes_at <- function(state, node, side) {
@@ -69,7 +69,7 @@ model_fields <- c(layer_fields, list(
   inputs = function(state, node) tensors_at(state, node, "inputs"),
   outputs = function(state, node) tensors_at(state, node, "outputs"),
   optimizer = function(state, node) current_optimizer(state$compiled),
-  metrics_names = function(state, node) score_names(state$compiled$heads),
+  metrics_names = function(state, node) metric_names(state$compiled$heads),
   stop_training = function(state, node) isTRUE(state$stop_training)
 ))
 

@@ -22,7 +22,7 @@ keras_model <- function(inputs = NULL, outputs = NULL, ...) {
   trainable <- check_flag(dots$trainable %||% TRUE, arg = "trainable")
   inputs <- check_tensors(inputs)
   outputs <- check_tensors(outputs)
-  if (!all(vapply(inputs, function(input) input$node$layer$kind == "input", NA))) {
+  if (!all(vapply(inputs, function(input) is_input(input$node$layer), NA))) {
     abort_input("`inputs` must come straight from `keras_input()`.")
   }
   if (anyDuplicated(lapply(inputs, `[[`, "node"))) abort_input("`inputs` has an input twice.")
@@ -47,7 +47,7 @@ new_functional <- function(inputs, outputs, name, seed = draw_seed()) {
   walk <- walk_graph(lapply(unname(c(outputs, inputs)), `[[`, "node"))
   input_place <- place_finder(lapply(inputs, `[[`, "node"))
   for (node in walk$nodes) {
-    if (node$layer$kind == "input" && is.na(input_place(node))) {
+    if (is_input(node$layer) && is.na(input_place(node))) {
       abort_input(
         sprintf("`outputs` depend on the input '%s', which is not in `inputs`.", node$layer$name)
       )

@@ -19,7 +19,7 @@ most_nesting <- 100
 most_calls <- 1e5
 
 called_layers <- function(model) {
-  if (model$kind == "functional") lapply(model$nodes, `[[`, "layer") else model$layers
+  if (is_functional(model)) lapply(model$nodes, `[[`, "layer") else model$layers
 }
 
 # `layers` has the layer of each call that a model makes, beside its `earlier` calls. Returns the

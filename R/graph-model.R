@@ -42,7 +42,7 @@ tensor_names <- function(tensors) {
 input_names <- function(model) if (is_built(model)) tensor_names(model$inputs) else "input"
 
 output_names <- function(model) {
-  if (model$kind == "functional") {
+  if (is_functional(model)) {
     return(tensor_names(model$outputs))
   }
   if (length(model$layers) == 0) "output" else model$layers[[length(model$layers)]]$name

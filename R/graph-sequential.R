@@ -57,7 +57,7 @@ keras_model_sequential <- function(input_shape = NULL, name = NULL, ..., input_d
 pop_layer <- function(object) {
   model <- model_state(object)
   count <- length(model$layers)
-  if (model$kind != "sequential" || count == 0) {
+  if (!is_sequential(model) || count == 0) {
     abort_input("`object` must be a sequential model with a layer to remove.")
   }
   check_changeable(model)
@@ -70,7 +70,7 @@ pop_layer <- function(object) {
 }
 
 append_layer <- function(model, layer) {
-  if (model$kind != "sequential") {
+  if (!is_sequential(model)) {
     abort_input(
       "A layer can be added to a sequential model only.",
       "Call the layer on `model$output`, and make a new model with `keras_model()`."
@@ -82,18 +82,18 @@ append_layer <- function(model, layer) {
     abort_input("A layer of a sequential model must have one output.")
   }
   check_changeable(model)
-  roster <- roster_of(model)
-  calls <- check_graph_size(list(layer), roster$calls)
+  index <- layer_index_of(model)
+  calls <- check_graph_size(list(layer), index$calls)
   named <- list(layer)
-  if (utils::gethash(roster$names, layer$name, FALSE)) {
+  if (utils::gethash(index$names, layer$name, FALSE)) {
     named <- unique(c(model$layers, layer))
     settle_names(named)
   }
   if (length(model$layers) == 0) take_input_shape(model, layer)
-  leaves <- unlisted_leaves(parts, roster)
+  leaves <- unindexed_leaves(parts, index)
   if (is_built(model)) {
     node <- connect(layer, model$outputs)
-    initialize_weights(leaves, model$seed, roster$leaves)
+    initialize_weights(leaves, model$seed, index$leaves)
   }
   suspendInterrupts({
     if (is_built(model)) {
@@ -102,7 +102,7 @@ append_layer <- function(model, layer) {
     }
     append_to(model, "layers", layer)
     model$classes <- NULL
-    enrol(roster, named, leaves, calls)
+    add_to_index(index, named, leaves, calls)
   })
 }
 
@@ -116,32 +116,32 @@ append_to <- function(model, field, item) {
 
 # What adding a layer must know of those before it, so that it need not visit them: their `names`,
 # the `addresses` and number of the `leaves`, and the number of `calls`.
-roster_of <- function(model) {
-  roster <- engine_weak_value(model$roster$reference, model$roster$key)
-  if (!is.null(roster)) {
-    return(roster)
+layer_index_of <- function(model) {
+  index <- engine_weak_value(model$roster$reference, model$roster$key)
+  if (!is.null(index)) {
+    return(index)
   }
-  roster <- list2env(parent = emptyenv(), list(
+  index <- list2env(parent = emptyenv(), list(
     names = utils::hashtab(), addresses = utils::hashtab(), leaves = 0
   ))
-  enrol(roster, model$layers, leaves_of(model), check_graph_size(model$layers))
+  add_to_index(index, model$layers, leaves_of(model), check_graph_size(model$layers))
   # serialize() leaves a weak reference empty, so the roster is no part of a stored model. With
   # the model as the key, its weights would outlive it by a garbage collection.
   key <- new.env(hash = FALSE, parent = emptyenv())
-  model$roster <- list(key = key, reference = engine_weak_reference(key, roster))
-  roster
+  model$roster <- list(key = key, reference = engine_weak_reference(key, index))
+  index
 }
 
-enrol <- function(roster, layers, leaves, calls) {
-  for (layer in layers) utils::sethash(roster$names, layer$name, TRUE)
-  for (leaf in leaves) utils::sethash(roster$addresses, engine_address(leaf), TRUE)
-  roster$leaves <- roster$leaves + length(leaves)
-  roster$calls <- calls
+add_to_index <- function(index, layers, leaves, calls) {
+  for (layer in layers) utils::sethash(index$names, layer$name, TRUE)
+  for (leaf in leaves) utils::sethash(index$addresses, engine_address(leaf), TRUE)
+  index$leaves <- index$leaves + length(leaves)
+  index$calls <- calls
 }
 
-unlisted_leaves <- function(parts, roster) {
+unindexed_leaves <- function(parts, index) {
   is_new <- function(part) {
-    is_leaf(part) && !utils::gethash(roster$addresses, engine_address(part), FALSE)
+    is_leaf(part) && !utils::gethash(index$addresses, engine_address(part), FALSE)
   }
   parts[vapply(parts, is_new, NA)]
 }
@@ -157,13 +157,13 @@ check_changeable <- function(model) {
 }
 
 take_input_shape <- function(model, first_layer) {
+  fixed_shape <- layer_type(first_layer$kind)$input_shape
   shape <- if (is_built(first_layer) && is_model_state(first_layer)) {
     shape_of(first_layer$inputs[[1]])
-  } else if (first_layer$kind == "text_vectorization" && !is.null(text_width(first_layer$config))) {
-    1
-  } else {
-    first_layer$input_shape
+  } else if (!is.null(fixed_shape)) {
+    fixed_shape(first_layer$config)
   }
+  shape <- shape %||% first_layer$input_shape
   if (is.null(shape)) {
     return()
   }

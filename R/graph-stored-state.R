@@ -13,11 +13,17 @@ new_state <- function(kind, name, ...) {
 next_name <- function(kind) {
   count <- the$name_counts[[kind]] %||% 0
   the$name_counts[[kind]] <- count + 1
-  stem <- if (kind == "input") "input_layer" else kind
+  stem <- layer_type(kind)$name_stem %||% kind
   if (count == 0) stem else sprintf("%s_%.0f", stem, count)
 }
 
 is_model_state <- function(state) state$kind == "sequential" || state$kind == "functional"
+
+is_sequential <- function(state) state$kind == "sequential"
+
+is_functional <- function(state) state$kind == "functional"
+
+is_input <- function(state) state$kind == "input"
 
 # Stored handles hold this body, so call_handle() must keep its name and its arguments.
 handle_template <- function(object, ...) call_handle(parent.env(environment()), object, ...)
@@ -50,7 +56,7 @@ open_state <- function(state) {
   if (!isTRUE(state$format <= state_format)) {
     abort_file("This model was stored by a newer version of minnow.", "Update minnow to use it.")
   }
-  for (run in the$stale_runs) refresh_run(run)
+  for (session in the$stale_sessions) refresh_session(session)
   state
 }
 
@@ -106,6 +112,6 @@ leaves_of <- function(state) {
   leaves
 }
 
-is_leaf <- function(state) !is_model_state(state) && state$kind != "input"
+is_leaf <- function(state) !is_model_state(state) && !is_input(state)
 
 draw_seed <- function() sum(floor(stats::runif(2) * 2^24) * c(2^24, 1))

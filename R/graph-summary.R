@@ -33,7 +33,7 @@ format.minnow_model <- function(x, ..., expand_nested = FALSE, show_trainable = 
     show_trainable <- !all(vapply(leaves_of(model), `[[`, NA, "trainable"))
   }
   header <- c("Layer (kind)", "Output shape", "Params", "Connected to", "Trainable")
-  shown <- c(TRUE, TRUE, TRUE, model$kind == "functional", check_flag(show_trainable))
+  shown <- c(TRUE, TRUE, TRUE, is_functional(model), check_flag(show_trainable))
   cells <- rbind(header, summary_rows(model, check_flag(expand_nested)))
   columns <- lapply(which(shown), function(j) {
     format(cells[, j], justify = if (header[j] == "Params") "right" else "left")

@@ -7,7 +7,7 @@ new_node <- function(layer, inputs, shapes) {
   )
   node <- empty_node(lapply(inputs, `[[`, "node"))
   list2env(list(layer = layer, inputs = inputs, shapes = shapes), node)
-  if (layer$kind == "input") layer$node <- node
+  if (is_input(layer)) layer$node <- node
   node
 }
 
@@ -62,6 +62,8 @@ new_input <- function(shape, name = NULL) {
   layer <- new_state("input", name, config = list(shape = shape), trainable = TRUE)
   new_tensor(new_node(layer, list(), list(shape)))
 }
+
+define_layer("input", name_stem = "input_layer", keras = c(InputLayer = "layer_input"))
 
 #' Start a functional model
 #'

@@ -22,7 +22,7 @@ list_downloads <- function() {
 cached_paths <- function(folder) {
   paths <- list.files(folder, all.files = TRUE, full.names = TRUE, no.. = TRUE)
   enters <- dir.exists(paths) & !nzchar(Sys.readlink(paths)) &
-    !file.exists(file.path(paths, unpacked_mark))
+    !file.exists(file.path(paths, unpacked_marker))
   c(paths[!enters], unlist(lapply(paths[enters], cached_paths)))
 }
 

@@ -108,9 +108,9 @@ shows_downloads <- function() {
 unpacked_folder <- function(path) paste0(path, "_extracted")
 
 # Tells our folders from the user's.
-unpacked_mark <- ".unpacked-by-minnow"
+unpacked_marker <- ".unpacked-by-minnow"
 
-was_unpacked <- function(path) file.exists(file.path(unpacked_folder(path), unpacked_mark))
+was_unpacked <- function(path) file.exists(file.path(unpacked_folder(path), unpacked_marker))
 
 unpack_archive <- function(path, format) {
   folder <- unpacked_folder(path)
@@ -129,7 +129,7 @@ unpack_archive <- function(path, format) {
       stop("It has a path outside its folder.")
     }
     unpack_into(partial, path, zipped)
-    file.create(file.path(partial, unpacked_mark))
+    file.create(file.path(partial, unpacked_marker))
     file.rename(partial, folder)
   })
   folder

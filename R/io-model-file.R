@@ -8,7 +8,7 @@ stored_names <- function(entries, parts, section = "weights") {
 
 # A sequential model's input layer is not among the parts, so the model stands in for it.
 column_holder <- function(part) {
-  if (part$kind == "sequential" && is_built(part)) part$inputs[[1]]$node$layer else part
+  if (is_sequential(part) && is_built(part)) part$inputs[[1]]$node$layer else part
 }
 
 describe_model <- function(model) {

@@ -1,58 +1,26 @@
 # Keras's classes beside our kinds, and their settings in both directions.
 
 # Each class, with our kind and the function that makes it. The first class of a kind is written.
-keras_layers <- as.data.frame(matrix(
-  ncol = 3, byrow = TRUE, dimnames = list(NULL, c("class", "kind", "maker")), c(
-    "InputLayer", "input", "",
-    "Dense", "dense", "layer_dense",
-    "Activation", "activation", "layer_activation",
-    "ReLU", "re_lu", "layer_activation_relu",
-    "LeakyReLU", "re_lu", "layer_activation_leaky_relu",
-    "Softmax", "activation", "softmax_layer",
-    "Dropout", "dropout", "layer_dropout",
-    "Flatten", "flatten", "layer_flatten",
-    "Reshape", "reshape", "layer_reshape",
-    "Add", "add", "layer_add",
-    "Concatenate", "concatenate", "layer_concatenate",
-    "BatchNormalization", "batch_normalization", "layer_batch_normalization",
-    "LayerNormalization", "layer_normalization", "layer_layer_normalization",
-    "Normalization", "normalization", "layer_normalization",
-    "Rescaling", "rescaling", "layer_rescaling",
-    "Conv1D", "conv1d", "layer_conv_1d",
-    "Conv2D", "conv2d", "layer_conv_2d",
-    "Conv2DTranspose", "conv2d_transpose", "layer_conv_2d_transpose",
-    "MaxPooling1D", "max_pooling1d", "layer_max_pooling_1d",
-    "MaxPooling2D", "max_pooling2d", "layer_max_pooling_2d",
-    "AveragePooling1D", "average_pooling1d", "layer_average_pooling_1d",
-    "AveragePooling2D", "average_pooling2d", "layer_average_pooling_2d",
-    "GlobalMaxPooling1D", "global_max_pooling1d", "layer_global_max_pooling_1d",
-    "GlobalMaxPooling2D", "global_max_pooling2d", "layer_global_max_pooling_2d",
-    "GlobalAveragePooling1D", "global_average_pooling1d", "layer_global_average_pooling_1d",
-    "GlobalAveragePooling2D", "global_average_pooling2d", "layer_global_average_pooling_2d",
-    "UpSampling2D", "up_sampling2d", "layer_upsampling_2d",
-    "ZeroPadding2D", "zero_padding2d", "layer_zero_padding_2d",
-    "RandomFlip", "random_flip", "layer_random_flip",
-    "RandomRotation", "random_rotation", "layer_random_rotation",
-    "RandomZoom", "random_zoom", "layer_random_zoom",
-    "RandomTranslation", "random_translation", "layer_random_translation",
-    "Embedding", "embedding", "layer_embedding",
-    "Masking", "masking", "layer_masking",
-    "SimpleRNN", "simple_rnn", "layer_simple_rnn",
-    "GRU", "gru", "layer_gru",
-    "LSTM", "lstm", "layer_lstm",
-    "Bidirectional", "bidirectional", "layer_bidirectional",
-    "TimeDistributed", "time_distributed", "layer_time_distributed",
-    "TextVectorization", "text_vectorization", "layer_text_vectorization"
+keras_layers <- function() {
+  declared <- compact(eapply(layer_types, `[[`, "keras"))
+  makers <- unlist(unname(declared))
+  others <- setdiff(grep("^layer_", getNamespaceExports(topenv()), value = TRUE), makers)
+  kinds <- sub("layer_", "", others, fixed = TRUE)
+  list(
+    class = c(names(makers), vapply(kinds, camel_case, "", USE.NAMES = FALSE)),
+    kind = c(rep(names(declared), lengths(declared)), kinds), maker = c(unname(makers), others)
   )
-))
-
-softmax_layer <- function(axis = -1, ...) {
-  require_defaults(axis = -1)
-  layer_activation(activation = "softmax", ...)
 }
 
-# Keras's pooling of sequences, other than the global average, does not look at masks.
-mask_blind_kinds <- c("max_pooling1d", "average_pooling1d", "global_max_pooling1d")
+# NULL if Keras has no such layer.
+keras_class <- function(kind) {
+  declared <- layer_type(kind)$keras
+  if (!is.null(declared)) {
+    names(declared)[1]
+  } else if (paste0("layer_", kind) %in% getNamespaceExports(topenv())) {
+    camel_case(kind)
+  }
+}
 
 keras_object <- function(module, class, config) {
   list(
@@ -61,6 +29,12 @@ keras_object <- function(module, class, config) {
 }
 
 no_settings <- stats::setNames(list(), character())
+
+# Where these settings are absent, Keras would take its default and not None, or fail.
+with_nulls <- function(config, names) {
+  for (name in names) config[name] <- list(config[[name]])
+  config
+}
 
 camel_case <- function(name) {
   if (name %in% c("sgd", "auc")) {

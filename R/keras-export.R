@@ -23,7 +23,7 @@ check_loadable_by_keras <- function(model) {
   }
   # Keras numbers a layer's calls across all models, and so miswires such a file.
   uses <- unlist(lapply(parts_of(model), `[[`, "layers"))
-  uses <- Filter(function(layer) layer$kind != "input", uses)
+  uses <- Filter(Negate(is_input), uses)
   if (anyDuplicated(uses)) refuse(uses[[anyDuplicated(uses)]], "is in two nested models")
 }
 
@@ -48,7 +48,7 @@ functional_to_keras <- function(model) {
   calls_of <- function(layer) calls[[layer_place(layer)]]
   history <- function(tensor, at_end = FALSE) {
     layer <- tensor$node$layer
-    skipped <- at_end && layer$kind == "functional"
+    skipped <- at_end && is_functional(layer)
     port <- match(tensor$port, keras_order(layer$outputs), tensor$port)
     list(layer$name, position_of(tensor$node, calls_of(layer)) - 1 + skipped, port - 1)
   }
@@ -59,7 +59,7 @@ functional_to_keras <- function(model) {
       ))
     })
     if (is_model_state(node$layer)) names(tensors) <- names(node$layer$inputs)
-    merges <- node$layer$kind %in% c("add", "concatenate")
+    merges <- layer_type(node$layer$kind)$merges
     list(
       args = list(if (merges) tensors else one_or_all(tensors)),
       kwargs = if (isFALSE(node$training)) list(training = FALSE) else no_settings
@@ -79,33 +79,36 @@ functional_to_keras <- function(model) {
 }
 
 layer_to_keras <- function(layer) {
-  config <- layer$config
-  if (keeps_directions_apart(layer) || !layer$kind %in% keras_layers$kind) {
+  if (keeps_directions_apart(layer)) {
     abort_file(
       sprintf("Layer '%s' has two outputs, which minnow can't write for Keras.", layer$name),
       "Give it a `merge_mode`, or use a \".safetensors\" path."
     )
   }
-  described <- function(kind, config, name = layer$name) {
-    class <- keras_layers$class[match(kind, keras_layers$kind)]
-    keras_object(".layers", class, c(list(name = name, trainable = layer$trainable), config))
+  config <- settings_to_keras(layer$config)
+  respell <- layer_type(layer$kind)$to_keras
+  if (!is.null(respell)) config <- respell(config, layer)
+  if (!isTRUE(layer$config$time_distributed)) {
+    return(keras_layer_object(layer$kind, layer$name, layer$trainable, config))
   }
-  if (layer$kind == "bidirectional") {
-    inner <- settings_to_keras(config[!names(config) %in% c("cell", "merge_mode")], config$cell)
-    config <- list(
-      layer = described(config$cell, inner, config$cell), merge_mode = config$merge_mode
-    )
-    return(described(layer$kind, config))
-  }
-  if (isTRUE(config$time_distributed)) {
-    inner <- described(layer$kind, settings_to_keras(config, layer$kind), layer$kind)
-    return(described("time_distributed", list(layer = inner)))
-  }
-  described(layer$kind, settings_to_keras(config, layer$kind))
+  inner <- keras_layer_object(layer$kind, layer$kind, layer$trainable, config)
+  keras_layer_object("time_distributed", layer$name, layer$trainable, list(layer = inner))
 }
 
-settings_to_keras <- function(config, kind) {
-  config[c("ignores_mask", "keeps_mask_order", "time_distributed", "constant_table")] <- NULL
+keras_layer_object <- function(kind, name, trainable, config) {
+  class <- keras_class(kind) %||% abort_file(
+    sprintf("Keras has no layer like '%s'.", name), "Use a \".safetensors\" path."
+  )
+  keras_object(".layers", class, c(list(name = name, trainable = trainable), config))
+}
+
+# Settings that are no argument of a layer's function.
+private_settings <- c(
+  "ignores_mask", "keeps_mask_order", "time_distributed", "constant_table", "program"
+)
+
+settings_to_keras <- function(config) {
+  config[private_settings] <- NULL
   for (name in names(config)) {
     value <- config[[name]]
     config[[name]] <- if (endsWith(name, "_initializer")) {
@@ -123,25 +126,22 @@ settings_to_keras <- function(config, kind) {
       )
     }
   }
-  if (kind == "zero_padding2d") config$padding <- list(config$padding[1:2], config$padding[3:4])
-  # Where these are absent, Keras would take its default and not None, or fail.
-  nullable <- list(normalization = "axis", text_vectorization = c("standardize", "split", "ngrams"))
-  for (name in nullable[[kind]]) config[name] <- list(config[[name]])
   config
 }
 
 # Keras would not give the same predictions for such a model.
 warn_of_masks <- function(model) {
   graph <- flatten_graph(model, NULL)
+  layers <- leaves_of(model)
   masked <- logical(length(graph$inputs))
   for (node in graph$nodes) {
-    layer <- graph$layers[[node$layer + 1]]
+    layer <- layers[[node$layer + 1]]
+    type <- layer_type(layer$kind)
     config <- layer$config
     gets_mask <- any(masked[node$inputs + 1])
     reverses <- isTRUE(config$go_backwards) && config$return_sequences &&
       is.null(config$keeps_mask_order)
-    if (gets_mask &&
-      (reverses || (layer$kind %in% mask_blind_kinds && is.null(config$ignores_mask)))) {
+    if (gets_mask && (reverses || (type$keras_ignores_mask && is.null(config$ignores_mask)))) {
       return(warn_minnow(
         sprintf(
           "Keras treats the mask at layer '%s' differently, so it will predict differently.",
@@ -150,8 +150,7 @@ warn_of_masks <- function(model) {
         "See `?layer_masking`. minnow itself loads the file as it is."
       ))
     }
-    drops <- grepl("^(conv|flatten|reshape|global_)", layer$kind) ||
-      isFALSE(config$return_sequences)
-    masked <- c(masked, makes_mask(layer) || (gets_mask && !drops))
+    drops <- type$keras_drops_mask || isFALSE(config$return_sequences)
+    masked[length(masked) + 1] <- makes_mask(layer) || (gets_mask && !drops)
   }
 }

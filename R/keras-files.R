@@ -26,9 +26,9 @@ check_keras_destination <- function(path, weights_only) {
 keras_arrays <- function(state) {
   ensure_weights(state)
   arrays <- lapply(weight_entries(state), function(entry) {
-    normalizes <- entry$layer$kind == "normalization"
-    scalar <- normalizes && (entry$name == "count" || is.null(entry$layer$config$axis))
-    list(shape = if (!scalar) entry$shape, values = entry$values)
+    scalars_of <- layer_type(entry$layer$kind)$keras_scalars
+    is_scalar <- !is.null(scalars_of) && entry$name %in% scalars_of(entry$layer$config)
+    list(shape = if (!is_scalar) entry$shape, values = entry$values)
   })
   c(
     stats::setNames(arrays, keras_paths(state)), idf_arrays(state),

@@ -27,7 +27,8 @@ from_keras <- function(object, shared = new.env()) {
 }
 
 layer_from_keras <- function(class, config) {
-  place <- match(class, keras_layers$class)
+  known <- keras_layers()
+  place <- match(class, known$class)
   if (is.na(place)) {
     stop(sprintf("Its layer '%s' is a `%s`, which minnow does not have.", config$name, class))
   }
@@ -37,9 +38,10 @@ layer_from_keras <- function(class, config) {
   if (class == "InputLayer") {
     return(new_input(keras_input_shape(config), config$name)$node$layer)
   }
-  maker <- get(keras_layers$maker[place], topenv())
+  maker <- get(known$maker[place], topenv())
+  type <- layer_type(known$kind[place])
   layer <- withCallingHandlers(
-    state_of(do.call(maker, arguments_from_keras(class, config, formals(maker)))),
+    state_of(do.call(maker, arguments_from_keras(type, class, config, formals(maker)))),
     minnow_input_error = function(error) {
       # The error's own remedy is for a call that the user can change.
       fault <- lines_of(error$message)[1]
@@ -51,7 +53,7 @@ layer_from_keras <- function(class, config) {
       )
     }
   )
-  if (layer$kind %in% mask_blind_kinds) layer$config$ignores_mask <- TRUE
+  if (type$keras_ignores_mask) layer$config$ignores_mask <- TRUE
   if (isTRUE(layer$config$go_backwards)) layer$config$keeps_mask_order <- TRUE
   if (isTRUE(config$zero_output_for_mask)) layer$config$zero_output_for_mask <- TRUE
   layer
@@ -62,18 +64,8 @@ keras_input_shape <- function(config) {
   if (length(shape) == 1) 1 else if (!is.null(shape)) check_input_shape(shape[-1], "batch_shape")
 }
 
-arguments_from_keras <- function(class, config, formal) {
-  if (class == "Bidirectional") {
-    check_mirrored(config)
-    config$backward_layer <- NULL
-    # The wrapper decides that, in Keras too.
-    config$layer$config$zero_output_for_mask <- NULL
-  }
-  if (class == "LeakyReLU") {
-    config <- list(name = config$name, negative_slope = config$negative_slope %||% config$alpha)
-  }
-  if (class == "Conv2DTranspose" && isTRUE(config$groups == 1)) config$groups <- NULL
-  if (class == "GRU") config$reset_after <- isTRUE(config$reset_after)
+arguments_from_keras <- function(type, class, config, formal) {
+  if (!is.null(type$from_keras)) config <- type$from_keras(config, class)
   unset <- vapply(config, function(value) length(value) == 0 || isFALSE(value), NA)
   kept <- names(config) %in% c(names(formal), "name", "trainable") | !unset
   config <- config[kept & !names(config) %in% idle_settings]
@@ -94,27 +86,6 @@ arguments_from_keras <- function(class, config, formal) {
       value
     }
   }, names(config), config)
-}
-
-check_mirrored <- function(config) {
-  differs <- function(pick) {
-    !is.null(config$backward_layer) && !identical(pick(config$layer), pick(config$backward_layer))
-  }
-  plain <- function(layer) {
-    settings <- layer$config
-    own <- names(settings) %in% c("name", "go_backwards", "dtype") | grepl("izer$", names(settings))
-    list(layer$class_name, settings[!own])
-  }
-  penalties <- function(layer) {
-    lapply(layer$config[endsWith(names(layer$config), "_regularizer")], `[[`, "config")
-  }
-  if (differs(plain)) abort_unsupported("backward_layer")
-  if (differs(penalties)) {
-    warn_minnow(
-      sprintf("The backward half of '%s' gets the regularizers of the forward one.", config$name),
-      "Its predictions are as in Keras, but the loss differs."
-    )
-  }
 }
 
 sequential_from_keras <- function(config, build, shared) {
@@ -138,7 +109,7 @@ functional_from_keras <- function(config, shared) {
   layers <- lapply(config$layers, from_keras, shared)
   names(layers) <- vapply(config$layers, function(object) object$name %||% object$config$name, "")
   waiting <- lapply(config$layers, calls_from_keras)
-  results <- lapply(layers, function(layer) if (layer$kind == "input") list(tensors_of(layer$node)))
+  results <- lapply(layers, function(layer) if (is_input(layer)) list(tensors_of(layer$node)))
   firsts <- first_call_numbers(config, layers, waiting)
   find <- function(reference, first = firsts$inbound) {
     calls <- results[[reference[[1]]]]
@@ -189,8 +160,6 @@ follows_mask_maker <- function(tensors) {
   nodes <- walk_graph(lapply(unname(tensors), `[[`, "node"))$nodes
   any(vapply(unlist(lapply(nodes, function(node) parts_of(node$layer))), makes_mask, NA))
 }
-
-makes_mask <- function(layer) layer$kind == "masking" || isTRUE(layer$config$mask_zero)
 
 # Keras 3 lists the arithmetic of masks among the layers. Here masks follow from the layers alone.
 without_mask_operations <- function(objects) {
@@ -246,7 +215,7 @@ calls_from_keras <- function(object) {
 first_call_numbers <- function(config, layers, calls) {
   calls <- unlist(calls, recursive = FALSE)
   if (!any(vapply(calls, function(call) isTRUE(call$old), NA))) {
-    nested <- vapply(layers, function(layer) as.double(layer$kind == "functional"), 0)
+    nested <- vapply(layers, function(layer) as.double(is_functional(layer)), 0)
     return(list(inbound = 0 * nested, ends = nested))
   }
   outputs <- config$output_layers

@@ -34,14 +34,9 @@ keras_groups <- function(state, path = "", seen = utils::hashtab("address")) {
 keras_paths <- function(state) {
   paths <- as.character(unlist(lapply(keras_groups(state), function(group) {
     layer <- group$layer
-    within <- if (layer$kind == "bidirectional") {
-      c("forward_layer/cell/", "backward_layer/cell/")
-    } else {
-      paste0(
-        "", if (layer$kind %in% cell_kinds) "cell/",
-        if (isTRUE(layer$config$time_distributed)) "layer/"
-      )
-    }
+    within <- paste0(
+      layer_type(layer$kind)$keras_groups, if (isTRUE(layer$config$time_distributed)) "layer/"
+    )
     numbers <- seq_len(length(layer$weights) / length(within)) - 1
     paste0(group$path, rep(within, each = length(numbers)), "vars/", numbers, recycle0 = TRUE)
   })))

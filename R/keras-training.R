@@ -87,7 +87,7 @@ compile_to_keras <- function(compiled, output_names) {
   }
   list(
     optimizer = optimizer_to_keras(compiled$optimizer),
-    loss = one_or_all(lapply(heads, function(head) score_to_keras(".losses", head$loss))),
+    loss = one_or_all(lapply(heads, function(head) object_to_keras(".losses", head$loss))),
     loss_weights = one_or_all(lapply(heads, function(head) python_float(head$loss_weight))),
     metrics = by_head(FALSE), weighted_metrics = by_head(TRUE)
   )
@@ -96,7 +96,7 @@ compile_to_keras <- function(compiled, output_names) {
 # Where Keras refuses a whole number.
 python_float <- function(x) structure(sprintf("%.17e", x), class = "json")
 
-score_to_keras <- function(module, config) {
+object_to_keras <- function(module, config) {
   keras_object(module, camel_case(config$kind), config[names(config) != "kind"])
 }
 
@@ -108,7 +108,7 @@ metric_to_keras <- function(metric) {
   if (config$kind != "binary_accuracy") {
     names(config) <- sub("^threshold$", "thresholds", names(config))
   }
-  score_to_keras(".metrics", config[names(config) != "reduction"])
+  object_to_keras(".metrics", config[names(config) != "reduction"])
 }
 
 optimizer_to_keras <- function(optimizer) {
@@ -126,7 +126,7 @@ optimizer_to_keras <- function(optimizer) {
   if (!is.null(schedule$boundaries)) {
     schedule <- c(schedule["kind"], lapply(schedule[c("boundaries", "values")], as.list))
   }
-  if (!is.null(schedule)) config$learning_rate <- score_to_keras(".optimizers.schedules", schedule)
+  if (!is.null(schedule)) config$learning_rate <- object_to_keras(".optimizers.schedules", schedule)
   keras_object(".optimizers", camel_case(optimizer$kind), config)
 }
 

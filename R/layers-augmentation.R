@@ -36,6 +36,8 @@ layer_random_flip <- function(object, mode = "horizontal_and_vertical", seed = N
   make_layer(object, "random_flip", config, dots)
 }
 
+define_layer("random_flip", augments = TRUE)
+
 #' @rdname layer_random_flip
 #' @export
 layer_random_rotation <- function(object, factor, fill_mode = "reflect",
@@ -46,6 +48,8 @@ layer_random_rotation <- function(object, factor, fill_mode = "reflect",
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_rotation", config, dots)
 }
+
+define_layer("random_rotation", augments = TRUE)
 
 #' @rdname layer_random_flip
 #' @export
@@ -61,6 +65,8 @@ layer_random_zoom <- function(object, height_factor, width_factor = NULL, fill_m
   make_layer(object, "random_zoom", c(factors, sampler_config(environment())), dots)
 }
 
+define_layer("random_zoom", augments = TRUE)
+
 #' @rdname layer_random_flip
 #' @export
 layer_random_translation <- function(object, height_factor, width_factor, fill_mode = "reflect",
@@ -74,6 +80,8 @@ layer_random_translation <- function(object, height_factor, width_factor, fill_m
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_translation", c(factors, sampler_config(environment())), dots)
 }
+
+define_layer("random_translation", augments = TRUE)
 
 check_factor <- function(x, arg = deparse(substitute(x))) {
   ends <- check_numbers(x, arg)

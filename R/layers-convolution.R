@@ -38,6 +38,8 @@ layer_conv_2d <- function(object, filters, kernel_size, strides = list(1L, 1L), 
   make_layer(object, "conv2d", config, dots)
 }
 
+define_layer("conv2d", keras = c(Conv2D = "layer_conv_2d"), keras_drops_mask = TRUE)
+
 #' @rdname layer_conv_2d
 #' @export
 layer_conv_2d_transpose <- function(object, filters, kernel_size, strides = list(1L, 1L),
@@ -55,6 +57,15 @@ layer_conv_2d_transpose <- function(object, filters, kernel_size, strides = list
   make_layer(object, "conv2d_transpose", config, dots)
 }
 
+define_layer(
+  "conv2d_transpose",
+  keras = c(Conv2DTranspose = "layer_conv_2d_transpose"), keras_drops_mask = TRUE,
+  from_keras = function(config, class) {
+    if (isTRUE(config$groups == 1)) config$groups <- NULL
+    config
+  }
+)
+
 #' @rdname layer_conv_2d
 #' @export
 layer_conv_1d <- function(object, filters, kernel_size, strides = 1L, padding = "valid",
@@ -70,6 +81,8 @@ layer_conv_1d <- function(object, filters, kernel_size, strides = 1L, padding = 
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "conv1d", config, dots)
 }
+
+define_layer("conv1d", keras = c(Conv1D = "layer_conv_1d"), keras_drops_mask = TRUE)
 
 convolution_config <- function(args, axes) {
   check_data_format(args$data_format)

@@ -36,6 +36,8 @@ layer_dense <- function(object, units, activation = NULL, use_bias = TRUE,
   make_layer(object, "dense", config, dots)
 }
 
+define_layer("dense", is_stepwise = TRUE)
+
 # The settings of any layer that computes activation(product with a kernel + bias).
 kernel_config <- function(args) {
   require_defaults(kernel_constraint = NULL, bias_constraint = NULL, .frame = args)
@@ -84,6 +86,16 @@ layer_activation <- function(object, activation, ...) {
   make_layer(object, "activation", list(activation = as_activation(activation)), dots)
 }
 
+define_layer(
+  "activation",
+  is_stepwise = TRUE, keras = c(Activation = "layer_activation", Softmax = "softmax_layer")
+)
+
+softmax_layer <- function(axis = -1, ...) {
+  require_defaults(axis = -1)
+  layer_activation(activation = "softmax", ...)
+}
+
 #' ReLU layers with settings
 #'
 #' These give `x` above the threshold, up to `max_value`, and `negative_slope * (x - threshold)`
@@ -115,6 +127,18 @@ layer_activation_leaky_relu <- function(object, negative_slope = 0.3, ...) {
   layer_activation_relu(object, negative_slope = negative_slope, ...)
 }
 
+define_layer(
+  "re_lu",
+  title = function(config) if (isTRUE(config$negative_slope > 0)) "leaky_relu" else "relu",
+  keras = c(ReLU = "layer_activation_relu", LeakyReLU = "layer_activation_leaky_relu"),
+  from_keras = function(config, class) {
+    if (class == "ReLU") {
+      return(config)
+    }
+    list(name = config$name, negative_slope = config$negative_slope %||% config$alpha)
+  }
+)
+
 #' Dropout layer
 #'
 #' In training, sets a random share of its input to zero and scales up the rest, so that the mean
@@ -140,6 +164,8 @@ layer_dropout <- function(object, rate, noise_shape = NULL, seed = NULL, ...) {
   make_layer(object, "dropout", config, dots)
 }
 
+define_layer("dropout", is_stepwise = TRUE)
+
 #' Layers that change the shape
 #'
 #' `layer_flatten()` makes each sample a vector, and `layer_reshape()` gives it any shape. Both keep
@@ -160,6 +186,8 @@ layer_flatten <- function(object, data_format = NULL, ...) {
   make_layer(object, "flatten", list(), dots)
 }
 
+define_layer("flatten", keras_drops_mask = TRUE)
+
 #' @rdname layer_flatten
 #' @export
 layer_reshape <- function(object, target_shape, ...) {
@@ -169,3 +197,5 @@ layer_reshape <- function(object, target_shape, ...) {
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "reshape", config, dots)
 }
+
+define_layer("reshape", keras_drops_mask = TRUE)

@@ -50,6 +50,11 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
   make_layer(object, "embedding", config, dots, if (!is.null(weights)) list(as.matrix(weights)))
 }
 
+define_layer(
+  "embedding",
+  builds_early = TRUE, makes_mask = function(config) isTRUE(config$mask_zero)
+)
+
 #' Mask the padding of sequences
 #'
 #' A mask marks the steps that are only padding: on the left, on the right, inside, or throughout.
@@ -84,3 +89,5 @@ layer_masking <- function(object, mask_value = 0, ...) {
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "masking", list(mask_value = check_number(mask_value)), dots)
 }
+
+define_layer("masking", makes_mask = function(config) TRUE)

@@ -29,6 +29,8 @@ layer_upsampling_2d <- function(object, size = list(2L, 2L), data_format = NULL,
   make_layer(object, "up_sampling2d", config, dots)
 }
 
+define_layer("up_sampling2d", keras = c(UpSampling2D = "layer_upsampling_2d"))
+
 #' @rdname layer_upsampling_2d
 #' @export
 layer_zero_padding_2d <- function(object, padding = list(1L, 1L), data_format = NULL, ...) {
@@ -40,6 +42,15 @@ layer_zero_padding_2d <- function(object, padding = list(1L, 1L), data_format = 
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "zero_padding2d", list(padding = unlist(sides)), dots)
 }
+
+define_layer(
+  "zero_padding2d",
+  keras = c(ZeroPadding2D = "layer_zero_padding_2d"),
+  to_keras = function(config, layer) {
+    config$padding <- list(config$padding[1:2], config$padding[3:4])
+    config
+  }
+)
 
 #' @rdname layer_upsampling_2d
 #' @export

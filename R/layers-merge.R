@@ -17,11 +17,15 @@ layer_add <- function(inputs, ...) {
   merge_layer(inputs, "add", list(), list(...))
 }
 
+define_layer("add", merges = TRUE)
+
 #' @rdname layer_add
 #' @export
 layer_concatenate <- function(inputs, ..., axis = -1L) {
   merge_layer(inputs, "concatenate", list(axis = check_whole(axis, min = -Inf)), list(...))
 }
+
+define_layer("concatenate", merges = TRUE)
 
 merge_layer <- function(inputs, kind, config, dots) {
   named <- nzchar(names_or_blanks(dots))

@@ -132,6 +132,17 @@ layer_normalization <- function(object, axis = -1L, mean = NULL, variance = NULL
   if (missing(object) || is.null(object)) layer else compose(state_of(layer), object)
 }
 
+define_layer(
+  "normalization",
+  learns = FALSE,
+  adapt = function(layer, data, steps) {
+    if (!is.null(layer$config$mean)) abort_not_adaptable()
+    adapt_moments(layer, data, steps, "data")
+  },
+  to_keras = function(config, layer) with_nulls(config, "axis"),
+  keras_scalars = function(config) c("count", if (is.null(config$axis)) c("mean", "variance"))
+)
+
 # Named moments, as from colMeans(), match the data's columns by name.
 name_features <- function(layer, names, variance_names) {
   if (length(names) > 1 && are_distinct(names) && !is.null(layer$config$axis)) {
@@ -147,18 +158,16 @@ name_features <- function(layer, names, variance_names) {
 adapt <- function(object, data, ..., batch_size = NULL, steps = NULL) {
   check_dots(...)
   layer <- state_of(object)
-  if (layer$kind == "text_vectorization") {
-    adapt_text(layer, data, check_whole(steps, null = TRUE))
-    return(invisible(object))
-  }
-  if (layer$kind != "normalization" || !is.null(layer$config$mean)) {
-    abort_input(
-      "`object` must be a `layer_normalization()` that was given no `mean`.",
-      "Or it can be a `layer_text_vectorization()`."
-    )
-  }
-  adapt_moments(layer, data, check_whole(steps, null = TRUE), "data")
+  adapt_layer <- layer_type(layer$kind)$adapt %||% abort_not_adaptable()
+  adapt_layer(layer, data, check_whole(steps, null = TRUE))
   invisible(object)
+}
+
+abort_not_adaptable <- function() {
+  abort_input(
+    "`object` must be a `layer_normalization()` that was given no `mean`.",
+    "Or it can be a `layer_text_vectorization()`."
+  )
 }
 
 adapt_moments <- function(layer, data, steps, arg) {

@@ -23,6 +23,8 @@ layer_max_pooling_2d <- function(object, pool_size = list(2L, 2L), strides = NUL
   make_layer(object, "max_pooling2d", pooling_config(environment(), 2), dots)
 }
 
+define_layer("max_pooling2d", keras = c(MaxPooling2D = "layer_max_pooling_2d"))
+
 #' @rdname layer_max_pooling_2d
 #' @export
 layer_average_pooling_2d <- function(object, pool_size = list(2L, 2L), strides = NULL,
@@ -31,6 +33,8 @@ layer_average_pooling_2d <- function(object, pool_size = list(2L, 2L), strides =
   make_layer(object, "average_pooling2d", pooling_config(environment(), 2), dots)
 }
 
+define_layer("average_pooling2d", keras = c(AveragePooling2D = "layer_average_pooling_2d"))
+
 #' @rdname layer_max_pooling_2d
 #' @export
 layer_global_max_pooling_2d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
@@ -38,12 +42,22 @@ layer_global_max_pooling_2d <- function(object, data_format = NULL, keepdims = F
   make_layer(object, "global_max_pooling2d", global_config(data_format, keepdims), dots)
 }
 
+define_layer(
+  "global_max_pooling2d",
+  keras = c(GlobalMaxPooling2D = "layer_global_max_pooling_2d"), keras_drops_mask = TRUE
+)
+
 #' @rdname layer_max_pooling_2d
 #' @export
 layer_global_average_pooling_2d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "global_average_pooling2d", global_config(data_format, keepdims), dots)
 }
+
+define_layer(
+  "global_average_pooling2d",
+  keras = c(GlobalAveragePooling2D = "layer_global_average_pooling_2d"), keras_drops_mask = TRUE
+)
 
 #' @rdname layer_max_pooling_2d
 #' @export
@@ -53,12 +67,23 @@ layer_max_pooling_1d <- function(object, pool_size = 2L, strides = NULL, padding
   make_layer(object, "max_pooling1d", pooling_config(environment(), 1), dots)
 }
 
+define_layer(
+  "max_pooling1d",
+  keras = c(MaxPooling1D = "layer_max_pooling_1d"), keras_ignores_mask = TRUE
+)
+
 #' @rdname layer_max_pooling_2d
 #' @export
 layer_global_max_pooling_1d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "global_max_pooling1d", global_config(data_format, keepdims), dots)
 }
+
+define_layer(
+  "global_max_pooling1d",
+  keras = c(GlobalMaxPooling1D = "layer_global_max_pooling_1d"),
+  keras_drops_mask = TRUE, keras_ignores_mask = TRUE
+)
 
 #' @rdname layer_max_pooling_2d
 #' @export
@@ -68,12 +93,22 @@ layer_average_pooling_1d <- function(object, pool_size = 2L, strides = NULL, pad
   make_layer(object, "average_pooling1d", pooling_config(environment(), 1), dots)
 }
 
+define_layer(
+  "average_pooling1d",
+  keras = c(AveragePooling1D = "layer_average_pooling_1d"), keras_ignores_mask = TRUE
+)
+
 #' @rdname layer_max_pooling_2d
 #' @export
 layer_global_average_pooling_1d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "global_average_pooling1d", global_config(data_format, keepdims), dots)
 }
+
+define_layer(
+  "global_average_pooling1d",
+  keras = c(GlobalAveragePooling1D = "layer_global_average_pooling_1d"), keras_drops_mask = TRUE
+)
 
 pooling_config <- function(args, axes) {
   check_data_format(args$data_format)

@@ -47,6 +47,8 @@ layer_lstm <- function(object, units, activation = "tanh", recurrent_activation 
   make_layer(object, "lstm", config, dots)
 }
 
+define_layer("lstm", is_recurrent = TRUE, keras = c(LSTM = "layer_lstm"), keras_groups = "cell/")
+
 #' @rdname layer_lstm
 #' @export
 layer_gru <- function(object, units, activation = "tanh", recurrent_activation = "sigmoid",
@@ -64,6 +66,12 @@ layer_gru <- function(object, units, activation = "tanh", recurrent_activation =
   make_layer(object, "gru", recurrent_config(environment()), dots)
 }
 
+define_layer(
+  "gru",
+  is_recurrent = TRUE, keras = c(GRU = "layer_gru"), keras_groups = "cell/",
+  from_keras = function(config, class) replace(config, "reset_after", isTRUE(config$reset_after))
+)
+
 #' @rdname layer_lstm
 #' @export
 layer_simple_rnn <- function(object, units, activation = "tanh", use_bias = TRUE,
@@ -80,7 +88,12 @@ layer_simple_rnn <- function(object, units, activation = "tanh", use_bias = TRUE
   make_layer(object, "simple_rnn", recurrent_config(environment()), dots)
 }
 
-cell_kinds <- c("simple_rnn", "gru", "lstm")
+define_layer(
+  "simple_rnn",
+  is_recurrent = TRUE, keras = c(SimpleRNN = "layer_simple_rnn"), keras_groups = "cell/"
+)
+
+cell_kinds <- names(Filter(function(type) type$is_recurrent, as.list(layer_types)))
 
 stepless_activations <- c("softmax", "gelu", "silu", "swish", "softplus")
 
@@ -135,7 +148,7 @@ layer_bidirectional <- function(object, layer, merge_mode = "concat", weights = 
                                 backward_layer = NULL, ...) {
   require_defaults(backward_layer = NULL)
   if (missing(layer)) abort_missing("layer")
-  inner <- wrapped_layer(layer, cell_kinds, "a recurrent layer")
+  inner <- wrapped_layer(layer, "is_recurrent", "a recurrent layer")
   if (inner$config$go_backwards) {
     abort_unsupported("go_backwards", "Both directions are run anyway.")
   }
@@ -149,15 +162,54 @@ layer_bidirectional <- function(object, layer, merge_mode = "concat", weights = 
   make_layer(object, "bidirectional", config, dots, weights)
 }
 
+define_layer(
+  "bidirectional",
+  keras_groups = c("forward_layer/cell/", "backward_layer/cell/"),
+  to_keras = function(config, layer) {
+    inner <- config[!names(config) %in% c("cell", "merge_mode")]
+    list(
+      layer = keras_layer_object(config$cell, config$cell, layer$trainable, inner),
+      merge_mode = config$merge_mode
+    )
+  },
+  from_keras = function(config, class) {
+    check_mirrored(config)
+    config$backward_layer <- NULL
+    # The wrapper decides that, in Keras too.
+    config$layer$config$zero_output_for_mask <- NULL
+    config
+  }
+)
+
+# Keras stores each direction as a layer of its own.
+check_mirrored <- function(config) {
+  differs <- function(pick) {
+    !is.null(config$backward_layer) && !identical(pick(config$layer), pick(config$backward_layer))
+  }
+  plain <- function(layer) {
+    settings <- layer$config
+    own <- names(settings) %in% c("name", "go_backwards", "dtype") | grepl("izer$", names(settings))
+    list(layer$class_name, settings[!own])
+  }
+  penalties <- function(layer) {
+    lapply(layer$config[endsWith(names(layer$config), "_regularizer")], `[[`, "config")
+  }
+  if (differs(plain)) abort_unsupported("backward_layer")
+  if (differs(penalties)) {
+    warn_minnow(
+      sprintf("The backward half of '%s' gets the regularizers of the forward one.", config$name),
+      "Its predictions are as in Keras, but the loss differs."
+    )
+  }
+}
+
 merge_modes <- c("concat", "sum", "mul", "ave")
 
 #' @rdname layer_bidirectional
 #' @export
 layer_time_distributed <- function(object, layer, ...) {
   if (missing(layer)) abort_missing("layer")
-  inner <- wrapped_layer(
-    layer, c("dense", "activation", "dropout"), "a dense, activation or dropout layer"
-  )
+  inner <- wrapped_layer(layer, "is_stepwise", "a dense, activation or dropout layer")
   dots <- check_dots(..., .known = layer_dots)
   # A Keras file keeps its weights within the wrapper.
   inner$config$time_distributed <- TRUE
@@ -171,9 +223,10 @@ layer_time_distributed <- function(object, layer, ...) {
   if (missing(object) || is.null(object)) layer else compose(inner, object)
 }
 
-wrapped_layer <- function(layer, kinds, wanted) {
+# `trait` is the field of its type that says whether a layer will do.
+wrapped_layer <- function(layer, trait, wanted) {
   state <- if (inherits(layer, "minnow_layer")) state_of(layer)
-  if (!isTRUE(state$kind %in% kinds)) {
+  if (is.null(state) || !layer_type(state$kind)[[trait]]) {
     abort_input(
       sprintf("`layer` must be %s.", wanted),
       "Make it on its own, with its arguments by name, as in `layer_lstm(units = 8)`."

@@ -46,15 +46,15 @@ magrittr::`%>%`
 the <- new.env(parent = emptyenv())
 the$name_counts <- list()
 the$fitting <- list()
-the$stale_runs <- list()
+the$stale_sessions <- list()
 the$settings <- list()
-the$shortcuts <- list()
-the$surveys <- list()
+the$predict_plans <- list()
+the$gpu_inventories <- list()
 the$said <- character()
 the$pools <- list()
 the$resolved <- list()
 # The workers of a search on this host, which divide the threads and the memory limit.
-the$sharers <- 1
+the$host_workers <- 1
 
 .onLoad <- function(libname, pkgname) {
   the$settings <- inherited_settings()
@@ -77,7 +77,7 @@ when_loaded <- function(package, action) {
 
 .onUnload <- function(libpath) {
   # What they hold has finalizers in the library.
-  drop_shortcuts(names(the$shortcuts))
+  drop_predict_plans(names(the$predict_plans))
   gc()
   engine_clear()
   engine_stop_threads()

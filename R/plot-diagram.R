@@ -60,7 +60,7 @@ model_boxes <- function(model, expand) {
     results <- vector("list", length(model$nodes))
     results[positions_of(lapply(model$inputs, `[[`, "node"), model$nodes)] <- given
     box_of <- function(tensor) results[[place_of(tensor$node)]][tensor$port]
-    for (node in Filter(function(node) node$layer$kind != "input", model$nodes)) {
+    for (node in Filter(function(node) !is_input(node$layer), model$nodes)) {
       from <- vapply(node$inputs, box_of, 0L)
       nested <- expand && is_model_state(node$layer)
       made <- if (nested) enter(node$layer, from) else add(node$layer, node$shapes, from)
@@ -82,12 +82,12 @@ box_label <- function(box, shown) {
   config <- layer$config
   main <- c("cell", "units", "filters", "output_dim", "rate")
   size <- unlist(config[intersect(main, names(config))])
-  kind <- layer$kind
-  if (kind == "re_lu") kind <- if (isTRUE(config$negative_slope > 0)) "leaky_relu" else "relu"
+  title_of <- layer_type(layer$kind)$title
+  title <- if (is.null(title_of)) layer$kind else title_of(config)
   has_activation <- shown$activations && !identical(config[["activation"]], "linear")
   is_frozen <- shown$frozen && length(weight_entries(layer)) > 0 && !is_trainable(layer)
   traits <- c(
-    paste(c(kind, size), collapse = " "), if (has_activation) config[["activation"]],
+    paste(c(title, size), collapse = " "), if (has_activation) config[["activation"]],
     if (is_frozen) "frozen"
   )
   paste(collapse = "\n", c(

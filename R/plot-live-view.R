@@ -72,15 +72,15 @@ open_viewer <- function(folder) {
 }
 
 # Ticks come by the clock, so epochs of microseconds cost nothing more.
-fit_watcher <- function(job) {
+live_plot_listener <- function(context) {
   draw <- live_view()
   notify <- function(event, index, logs, stopping) {
-    share <- if (event == "train_tick") index / job$params$steps else NA
-    draw(fit_page(job_history(job), logs, share))
+    share <- if (event == "train_tick") index / context$params$steps else NA
+    draw(fit_page(context_history(context), logs, share))
     NULL
   }
-  close <- function() draw(fit_page(job$model$history), last = TRUE)
-  list(events = c("train_tick", "other_tick"), notify = notify, close = close)
+  close <- function() draw(fit_page(context$model$history), last = TRUE)
+  new_listener(c("train_tick", "other_tick"), notify, close = close)
 }
 
 # `running` are the scores of an epoch that has got `share` of the way.
@@ -101,7 +101,7 @@ fit_page <- function(history, running = NULL, share = NA) {
 
 # For `total` models. `add(metrics, score)` hears of each that ends, and `show(running)` takes the
 # metrics of some that have not. A search gives the `metric` and `direction` of its held-out scores.
-models_watcher <- function(total, metric = NULL, direction = "minimize") {
+live_models_plot <- function(total, metric = NULL, direction = "minimize") {
   draw <- live_view()
   seen <- list2env(list(ended = list(), count = 0, scores = numeric(), least_cost = Inf))
   add <- function(metrics, score = NULL) {

@@ -133,7 +133,7 @@ flush_checkpoint <- function(checkpoint, when_due = FALSE) {
 
 # Version 2 has one form for a vector, however R holds it. Its first bytes are R's own version.
 fingerprint <- function(value) {
-  bytes <- serialize(trace_value(value)$essence, NULL, version = 2)
+  bytes <- serialize(trace_value(value)$canonical, NULL, version = 2)
   bytes[1:14] <- as.raw(0)
   sprintf("%.0f-%.0f", length(bytes), engine_crc32(0, bytes))
 }

@@ -1,18 +1,18 @@
 # What the user's functions depend on. Workers need the global variables among that, and a
 # checkpoint needs a mark of all of it.
 
-# Returns the `essence` of a value, which is the same in any session, and the `globals`,
+# Returns the `canonical` form of a value, which is the same in any session, and the `globals`,
 # `options` and attached `packages` that the functions within it use.
 trace_value <- function(value) {
   trace <- list2env(list(seen = list(), globals = list(), packages = NULL, options = NULL))
-  essence <- essence_of(value, trace)
+  canonical <- canonical_form(value, trace)
   # A checkpoint's marks are fixed by its format, so what is found from here on is no part of them.
   traced <- character()
   while (length(names <- setdiff(trace$indirect, traced)) > 0) {
     traced <- c(traced, names)
-    for (name in names) essence_of(look_up(name, globalenv(), "any", trace), trace)
+    for (name in names) canonical_form(look_up(name, globalenv(), "any", trace), trace)
   }
-  c(list(essence = essence), mget(c("globals", "packages", "options"), trace))
+  c(list(canonical = canonical), mget(c("globals", "packages", "options"), trace))
 }
 
 # The names that code reaches without having them as symbols: in a string, or as S3 methods.
@@ -24,13 +24,13 @@ indirect_names <- function(uses) {
   c(uses$spelled, Filter(is_method, dotted))
 }
 
-essence_of <- function(value, trace) {
+canonical_form <- function(value, trace) {
   if (inherits(value, "minnow_layer")) {
     fields <- c("kind", "config", "trainable", "weights", "preprocess", "compiled")
     return(lapply(parts_of(state_of(value)), function(part) {
       kept <- mget(fields, part, ifnotfound = list(NULL))
       kept$compiled <- kept$compiled[c("optimizer", "heads")]
-      essence_of(kept, trace)
+      canonical_form(kept, trace)
     }))
   }
   # Our own code changes from one release to the next, but its names do not.
@@ -50,16 +50,16 @@ essence_of <- function(value, trace) {
       deparse(value, 500, control = c("keepInteger", "keepNA", "digits17")),
       if (!isNamespace(environment(value))) variables_of(value, environment(value), trace)
     ),
-    environment = if (!nzchar(environmentName(value))) essence_of(fields_in(value), trace),
+    environment = if (!nzchar(environmentName(value))) canonical_form(fields_in(value), trace),
     language = list(deparse(value), variables_of(value, environment(value), trace)),
-    list = lapply(unclass(value), essence_of, trace),
+    list = lapply(unclass(value), canonical_form, trace),
     externalptr = NULL,
     value
   )
 }
 
-# The essence of each variable that `code` reads from `frame`, less what it assigns there: that is a
-# count or a log, and not a setting.
+# The canonical form of each variable that `code` reads from `frame`, less what it assigns there:
+# that is a count or a log, and not a setting.
 variables_of <- function(code, frame, trace) {
   if (is.null(frame)) {
     return(NULL)
@@ -77,7 +77,7 @@ variables_of <- function(code, frame, trace) {
     if (length(fields) > 0 && (is.list(value) || is.environment(value))) {
       value <- fields_in(value)[setdiff(names(fields_in(value)), fields)]
     }
-    essence_of(value, trace)
+    canonical_form(value, trace)
   }))
 }
 

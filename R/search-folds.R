@@ -41,7 +41,7 @@ folds_of_ids <- function(ids) {
   })
 }
 
-# Rows are dealt out like cards, one class after another.
+# Rows are dealt out in turn, one class after another.
 make_folds <- function(folds, y, model) {
   if (is.list(folds)) {
     return(folds)

@@ -52,7 +52,7 @@ as.data.frame.minnow_search <- function(x, row.names = NULL, # nolint: object_na
 #' @export
 plot.minnow_search <- function(x, y, ...) {
   check_dots(...)
-  shown <- scores_by_setting(x)
+  shown <- metric_by_setting(x)
   panels <- rev(grDevices::n2mfrow(length(shown$groups)))
   former <- graphics::par(mfrow = panels, mar = c(4, 4, 1, 1))
   on.exit(graphics::par(former))
@@ -72,7 +72,7 @@ plot.minnow_search <- function(x, y, ...) {
 #' @exportS3Method ggplot2::autoplot
 autoplot.minnow_search <- function(object, ...) { # nolint: object_name_linter.
   check_dots(...)
-  shown <- scores_by_setting(object)
+  shown <- metric_by_setting(object)
   # Settings can share a value's label, so each value gets a place of its own on the axis.
   labels <- unlist(lapply(shown$groups, levels), use.names = FALSE)
   starts <- cumsum(c(0, vapply(shown$groups, nlevels, 0L)))[seq_along(shown$groups)]
@@ -94,7 +94,7 @@ autoplot.minnow_search <- function(object, ...) { # nolint: object_name_linter.
     ggplot2::theme(strip.placement = "outside", strip.background = ggplot2::element_blank())
 }
 
-scores_by_setting <- function(search) {
+metric_by_setting <- function(search) {
   scored <- search$summary[is.finite(search$summary[[search$metric]]), , drop = FALSE]
   if (nrow(scored) == 0) abort_input("The search has no scores to plot.")
   settings <- if (nrow(search$importance) > 0) search$importance$setting else "candidate"

@@ -6,8 +6,8 @@ run_search <- function(search, verbose, view_metrics, metric = "loss", direction
   records <- read_checkpoint(search$checkpoint, search$count)
   waiting <- which(lengths(records) == 0)
   search$task$is_watched <- check_view(view_metrics, verbose)
-  watcher <- if (search$task$is_watched) models_watcher(length(waiting), metric, direction)
-  progress <- models_progress(length(waiting), verbose, watcher)
+  live_plot <- if (search$task$is_watched) live_models_plot(length(waiting), metric, direction)
+  progress <- models_progress(length(waiting), verbose, live_plot)
   on.exit({
     progress$close()
     flush_checkpoint(search$checkpoint)
@@ -53,7 +53,7 @@ report_records <- function(records, interrupted) {
 without_split <- function(task, candidate, records) {
   epochs <- task$candidates[[candidate]][["epochs"]] %||% task$options$settings$epochs
   watching <- vapply(task$callbacks, watches_validation, NA)
-  stopping <- watching & vapply(task$callbacks, `[[`, "", "kind") == "early_stopping"
+  stopping <- watching & have_trait(task$callbacks, "stops_early")
   for (callback in utils::head(task$callbacks[stopping], 1)) {
     chosen <- lapply(records, function(record) {
       # A record from an earlier release tells only where its trial stopped.

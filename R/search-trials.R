@@ -223,7 +223,7 @@ run_trials <- function(task, trials, on_record, show = ignore, fold_data = fold_
     record <- if (!outcome$stopped) or_record(i, trial_record(task, trial, outcome))
     if (!is.null(record)) on_record(i, record)
   }
-  # The device's kind is settled, so the estimate only ranks the cards.
+  # The device's kind is settled, so the estimate only ranks the GPUs.
   estimate <- function() list(bytes = 0)
   run_fleet(count, function(i) or_record(i, make(i)), on_end, task$device, estimate, show)
 }

@@ -25,13 +25,13 @@ dispatch_trials <- function(search, trials, on_record, show = ignore) {
 
 batch_launcher <- function(task, trials, slots) {
   needs <- trace_value(task[c("build", "candidates", "preprocess", "callbacks")])
-  sharers <- count_sharers(slots)
+  host_workers <- count_workers_by_host(slots)
   # Formulas read the first two without naming them.
   options <- options()[intersect(c("contrasts", "na.action", needs$options), names(options()))]
   function(batch) {
     order <- list(
-      task = task, trials = lapply(trials, `[`, batch), session = get_session(), sharers = sharers,
-      options = options
+      task = task, trials = lapply(trials, `[`, batch), session = get_session(),
+      host_workers = host_workers, options = options
     )
     future::future(
       quote(.minnow_run(.minnow_order)),
@@ -44,7 +44,7 @@ batch_launcher <- function(task, trials, slots) {
 host_name <- function() Sys.info()[["nodename"]]
 
 # The workers on each host, by its name. One without a name is for any host.
-count_sharers <- function(slots) {
+count_workers_by_host <- function(slots) {
   plan <- future::plan()
   if (inherits(plan, "batchtools")) {
     return(1)
@@ -63,14 +63,15 @@ count_sharers <- function(slots) {
 
 # On a worker. Returns a record for each trial.
 run_batch <- function(order) {
-  former <- list(settings = the$settings, sharers = the$sharers)
+  former <- list(settings = the$settings, host_workers = the$host_workers)
   former_options <- options(order$options)
   on.exit({
     options(former_options)
     list2env(former, the)
     configure_pools()
   })
-  the$sharers <- value_for(order$sharers, host_name()) %||% value_for(order$sharers, "")
+  the$host_workers <- value_for(order$host_workers, host_name()) %||%
+    value_for(order$host_workers, "")
   set_session(order$session)
   records <- vector("list", length(order$trials$fold))
   warn_once(run_trials(order$task, order$trials, function(i, record) records[[i]] <<- record))

@@ -17,8 +17,8 @@
 #' @section Workers:
 #' A search runs on the current `future::plan()`. Workers get this session's
 #' [settings][session_config()], and those on one host divide its threads and memory limit. The
-#' choice between CPU and GPU is made once, here, and each worker then picks its own card. If only
-#' the workers have cards, give `device = "GPU"`.
+#' choice between CPU and GPU is made once, here, and each worker then picks its own GPU. If only
+#' the workers have GPUs, give `device = "GPU"`.
 #'
 #' Workers also get the global variables, S3 methods and options that your functions name. If one
 #' dies, its batch of trials fails, and the search goes on with new workers or with the others.
@@ -126,7 +126,7 @@ check_direction <- function(direction) {
 }
 
 direction_for <- function(heads, metric, direction) {
-  check_choice(metric, score_names(heads))
+  check_choice(metric, metric_names(heads))
   named <- Find(function(one) one$name == metric, metrics_of(heads))
   if (direction != "auto") {
     return(direction)
@@ -224,7 +224,7 @@ search_device <- function(search, device) {
     if (device$type == "CPU") {
       return(device$name)
     }
-    check_card_works(device)
+    check_gpu_works(device)
     if (!engine_is_card_open(ordinal_of(device))) engine_claim_card(device$uuid, FALSE)
     "GPU"
   })

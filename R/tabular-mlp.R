@@ -58,8 +58,8 @@ minnow_mlp <- function(x, y, hidden_units = 16, penalty = 0, dropout = 0, epochs
   if (!length(kept) %in% seq_len(table$rows - 1) || NROW(y) != table$rows) kept <- NULL
   warn_of_small_weights(weights, penalty)
   targets <- mlp_targets(y, kept)
-  kinds <- vapply(check_callbacks(list(...)[["callbacks"]]), `[[`, "", "kind")
-  if (!is.null(targets$spread) && "checkpoint" %in% kinds) {
+  callbacks <- check_callbacks(list(...)[["callbacks"]])
+  if (!is.null(targets$spread) && any(have_trait(callbacks, "saves_models"))) {
     abort_unsupported("callbacks", "A checkpoint would predict on the standardised scale.")
   }
   widths <- vapply(check_numbers(hidden_units), check_whole, 0, arg = "hidden_units")

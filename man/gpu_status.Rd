@@ -15,14 +15,14 @@ watch_gpus(interval = 1, times = Inf)
 \item{times}{The number of readings. By default it goes on until you interrupt it.}
 }
 \value{
-A data frame with a row for each card: its \code{name}, \code{description}, nvidia-smi's \code{index},
+A data frame with a row for each GPU: its \code{name}, \code{description}, nvidia-smi's \code{index},
 \code{memory_used}, \code{memory_free} and \code{memory_total} in bytes, \code{load} in percent, \code{temperature} in
 degrees Celsius, \code{power} in watts, and \code{processes}, a list of data frames with \code{pid} and
 \code{bytes}. \code{watch_gpus()} returns the last one, invisibly.
 }
 \description{
-\code{gpu_status()} reads each card through the library behind nvidia-smi, and \code{watch_gpus()} prints
-that again and again. A value that a card does not report is \code{NA}. In a container, process ids
+\code{gpu_status()} reads each GPU through the library behind nvidia-smi, and \code{watch_gpus()} prints
+that again and again. A value that a GPU does not report is \code{NA}. In a container, process ids
 may be the host's.
 }
 \examples{

@@ -117,8 +117,8 @@ that have ended, with a warning and no best model. Workers may go on to the end 
 
 A search runs on the current \code{future::plan()}. Workers get this session's
 \link[=session_config]{settings}, and those on one host divide its threads and memory limit. The
-choice between CPU and GPU is made once, here, and each worker then picks its own card. If only
-the workers have cards, give \code{device = "GPU"}.
+choice between CPU and GPU is made once, here, and each worker then picks its own GPU. If only
+the workers have GPUs, give \code{device = "GPU"}.
 
 Workers also get the global variables, S3 methods and options that your functions name. If one
 dies, its batch of trials fails, and the search goes on with new workers or with the others.

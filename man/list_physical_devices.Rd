@@ -18,7 +18,7 @@ set_visible_devices(devices, type = NULL)
 \arguments{
 \item{type}{\code{"CPU"}, \code{"GPU"}, or \code{NULL} for both.}
 
-\item{devices}{A device, or a list of them. All other cards are hidden, unless \code{type} is \code{"CPU"}.}
+\item{devices}{A device, or a list of them. All other GPUs are hidden, unless \code{type} is \code{"CPU"}.}
 }
 \value{
 A list of devices, which \code{as.data.frame()} turns into a table. Each has a \code{name}, \code{type},
@@ -26,20 +26,20 @@ A list of devices, which \code{as.data.frame()} turns into a table. Each has a \
 \code{set_visible_devices()} returns the devices that were visible before, invisibly.
 }
 \description{
-A device is the CPU or an NVIDIA card. Listing them does not start CUDA in this process, so
-forked workers can still use the GPU afterwards. If a card is missing, \code{\link[=gpu_sitrep]{gpu_sitrep()}} says why.
+A device is the CPU or an NVIDIA GPU. Listing them does not start CUDA in this process, so
+forked workers can still use the GPU afterwards. If a GPU is missing, \code{\link[=gpu_sitrep]{gpu_sitrep()}} says why.
 }
 \details{
-Cards are numbered from 0 within \code{CUDA_VISIBLE_DEVICES}, in CUDA's order. That need not be
+GPUs are numbered from 0 within \code{CUDA_VISIBLE_DEVICES}, in CUDA's order. That need not be
 nvidia-smi's, so the printed table shows both. \code{set_visible_devices()} does not renumber them,
 and the CPU is always visible.
 }
 \section{Naming a device}{
 
-Wherever a device is wanted, give one from these lists, a card's UUID, or a name in any usual
+Wherever a device is wanted, give one from these lists, a GPU's UUID, or a name in any usual
 spelling and letter case: \code{"GPU:0"}, \code{"/gpu:0"}, \code{"/device:GPU:0"}, \code{"cuda:1"}, \code{"gpu2"}, \code{"CPU"}
-or \code{"GPU"}. For running work, \code{"GPU"} is the freest visible card. For a setter it is every
-card, and for a getter the first.
+or \code{"GPU"}. For running work, \code{"GPU"} is the freest visible GPU. For a setter it is every
+GPU, and for a getter the first.
 }
 
 \examples{

@@ -10,17 +10,17 @@ prefer_gpu(device = NULL, memory = NULL)
 require_gpu(device = NULL, memory = NULL, wait = 0)
 }
 \arguments{
-\item{device}{A card. By default, the freest that is visible.}
+\item{device}{A GPU. By default, the freest that is visible.}
 
-\item{memory}{The free memory that the card must have, as in \code{\link[=set_memory_limit]{set_memory_limit()}}.}
+\item{memory}{The free memory that the GPU must have, as in \code{\link[=set_memory_limit]{set_memory_limit()}}.}
 
-\item{wait}{The seconds to wait for a card to be free.}
+\item{wait}{The seconds to wait for a GPU to be free.}
 }
 \value{
-\code{prefer_gpu()} returns whether it took a card. \code{require_gpu()} returns \code{TRUE}, invisibly.
+\code{prefer_gpu()} returns whether it took a GPU. \code{require_gpu()} returns \code{TRUE}, invisibly.
 }
 \description{
-Both functions find a card that works and make it the session's \link[=use_device]{device}. If there
+Both functions find a GPU that works and make it the session's \link[=use_device]{device}. If there
 is none, \code{prefer_gpu()} leaves the device as it is, and \code{require_gpu()} fails with the reason.
 }
 \examples{

@@ -38,11 +38,11 @@ name of the device that the model last ran on, or \code{NA}.
 \description{
 A device that is asked for by name is used, or the call fails with the reason. A model is R data,
 so it can move between devices from one call to the next, optimizer and all. One model trains on
-one card.
+one GPU.
 }
 \details{
 The default, \code{"auto"}, takes the CPU for work that is too small to gain from a GPU, and otherwise
-the freest card that works. Sessions that start together spread over the cards. When there is a
+the freest GPU that works. Sessions that start together spread over the GPUs. When there is a
 GPU and it is not used, a message says why, once.
 
 None of these functions starts CUDA in this process, so forked workers can use the GPU after

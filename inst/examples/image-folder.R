@@ -1,6 +1,6 @@
 # Trains a small network on a folder of photos, with shear, zoom and flips.
 #   Rscript image-folder.R [FOLDER]
-# The folder needs a subfolder for each of two classes. Without one, this draws its own pictures.
+# The folder needs a subfolder for each of two classes. Without one, this draws its own images.
 library(minnow)
 
 draw_pictures <- function(folder, each = 400) {

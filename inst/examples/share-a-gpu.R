@@ -1,4 +1,4 @@
-# Four R processes train at the same time on one card, or on the CPU if there is none, each within
+# Four R processes train at the same time on one GPU, or on the CPU if there is none, each within
 # 64 MiB.
 library(minnow)
 

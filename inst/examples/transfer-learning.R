@@ -1,7 +1,7 @@
 # Retrains a pretrained ResNet-18 on a small folder of images, and trains the same network from
 # scratch to compare. The weights (47 MB) are fetched on first use.
 #   Rscript transfer-learning.R [FOLDER]
-# Without a folder, it makes one with 40 pictures of each class of Zalando Research's Fashion-MNIST,
+# Without a folder, it makes one with 40 images of each class of Zalando Research's Fashion-MNIST,
 # from Debian's dataset-fashion-mnist package.
 library(minnow)
 

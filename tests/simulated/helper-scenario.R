@@ -18,7 +18,7 @@ train_tiny <- function(model = tiny_model(), batch_size = 12, ...) {
   model
 }
 
-# Work that "auto" gives to a card: a large step, and many epochs, of which one runs.
+# Work that "auto" gives to a GPU: a large step, and many epochs, of which one runs.
 train_large <- function(train = fit) {
   model <- keras_model_sequential(4) |>
     layer_dense(512) |>
@@ -40,8 +40,8 @@ meet <- function(folder, count) {
   }
 }
 
-own_bytes <- function(card = 1) {
-  held <- gpu_status()$processes[[card]]
+own_bytes <- function(gpu = 1) {
+  held <- gpu_status()$processes[[gpu]]
   sum(held$bytes[held$pid == Sys.getpid()])
 }
 

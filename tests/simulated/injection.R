@@ -32,7 +32,7 @@ count_calls <- function() {
 }
 
 # What is wrong after the run, or "".
-find_flaw <- function(model, ended, card_lost, references) {
+find_flaw <- function(model, ended, gpu_lost, references) {
   steps <- model$optimizer$iterations
   checks <- alist(
     "the run ended early without an error" = ended != "whole" || steps == 4,
@@ -42,7 +42,7 @@ find_flaw <- function(model, ended, card_lost, references) {
       (steps - 2 * length(get_history(model)$epochs)) %in% 0:2,
     "memory is still held" = get_memory_info("GPU")$reserved == 0,
     "training does not go on" =
-      train_tiny(model, device = if (card_lost) "CPU" else "GPU")$optimizer$iterations == steps + 2,
+      train_tiny(model, device = if (gpu_lost) "CPU" else "GPU")$optimizer$iterations == steps + 2,
     "the driver still holds something" = is.null(clear_session()) && own_bytes() == 0
   )
   for (flaw in names(checks)) {
@@ -56,7 +56,7 @@ find_flaw <- function(model, ended, card_lost, references) {
 # The value of this file.
 function(failure, stride) {
   references <- weights_by_step()
-  # The forks inherit the list of cards, and the code that reports an error.
+  # The forks inherit the list of GPUs, and the code that reports an error.
   list_physical_devices()
   problem_of(use_device("GPU:9"))
   try_call <- function(call) {

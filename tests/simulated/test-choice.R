@@ -1,5 +1,5 @@
-test_that("three sessions that start together on three cards take one each", {
-  local_cards("4096:86,4096:86,4096:86")
+test_that("three sessions that start together on three GPUs take one each", {
+  local_gpus("4096:86,4096:86,4096:86")
   folders <- c(withr::local_tempdir(), withr::local_tempdir())
   sessions <- lapply(1:3, function(i) {
     in_session(
@@ -16,8 +16,8 @@ test_that("three sessions that start together on three cards take one each", {
   expect_setequal(vapply(sessions, result_of, ""), paste0("GPU:", 0:2))
 })
 
-test_that("the freest card is taken, though CUDA and nvidia-smi number them differently", {
-  local_cards("4096:75,4096:86")
+test_that("the freest GPU is taken, though CUDA and nvidia-smi number them differently", {
+  local_gpus("4096:75,4096:86")
   local_neighbour(train_tiny(device = "GPU:0"))
   seen <- in_session(list(
     status = gpu_status(), table = capture.output(list_physical_devices()),
@@ -31,8 +31,8 @@ test_that("the freest card is taken, though CUDA and nvidia-smi number them diff
   expect_identical(seen$device, "GPU:1")
 })
 
-test_that("a busy exclusive card is passed over, and is an error when asked for by name", {
-  local_cards("8192:86:exclusive,1024:86")
+test_that("a busy exclusive GPU is passed over, and is an error when asked for by name", {
+  local_gpus("8192:86:exclusive,1024:86")
   neighbour <- local_neighbour(train_tiny(device = "GPU:0"))
   local_neighbour(train_tiny(device = "GPU:1"))
   seen <- in_session(list(
@@ -44,7 +44,7 @@ test_that("a busy exclusive card is passed over, and is an error when asked for 
 })
 
 test_that("require_gpu() waits for memory to come free", {
-  local_cards()
+  local_gpus()
   neighbour <- local_neighbour({
     set_memory_growth("GPU", FALSE)
     train_tiny(device = "GPU")
@@ -66,7 +66,7 @@ test_that("require_gpu() waits for memory to come free", {
 })
 
 test_that("'auto' keeps small work on the CPU, and says why once", {
-  local_cards()
+  local_gpus()
   seen <- in_session(with_messages(c(
     device_of(train_tiny()), device_of(train_tiny()), held = own_bytes(), device_of(train_large())
   )))
@@ -76,7 +76,7 @@ test_that("'auto' keeps small work on the CPU, and says why once", {
 })
 
 test_that("require_gpu() does not wait for more memory than any GPU has", {
-  local_cards("1024:86,2048:75")
+  local_gpus("1024:86,2048:75")
   seen <- in_session(list(
     problem_of(require_gpu(memory = "3GB", wait = Inf)),
     require_gpu(memory = "1.5GB") && get_session()$device == "GPU:1"
@@ -85,8 +85,8 @@ test_that("require_gpu() does not wait for more memory than any GPU has", {
   expect_true(seen[[2]])
 })
 
-test_that("'auto' says why it can't use a card, and goes on without it", {
-  local_cards(CUDA_SIM_FAIL = "223:cuModuleLoadData")
+test_that("'auto' says why it can't use a GPU, and goes on without it", {
+  local_gpus(CUDA_SIM_FAIL = "223:cuModuleLoadData")
   seen <- in_session(with_messages(replicate(2, device_of(train_large()))))
   expect_identical(seen$value, c("CPU:0", "CPU:0"))
   expect_length(seen$said, 1)
@@ -94,24 +94,24 @@ test_that("'auto' says why it can't use a card, and goes on without it", {
 })
 
 test_that("visible devices change after training has begun, and keep their numbers", {
-  local_cards("4096:86,4096:86,4096:86")
+  local_gpus("4096:86,4096:86,4096:86")
   seen <- in_session(lapply(c(3, 1, 2, 3), function(place) {
-    cards <- list_physical_devices("GPU")
-    set_visible_devices(if (place == 2) cards[[2]]$uuid else cards[place], "GPU")
+    gpus <- list_physical_devices("GPU")
+    set_visible_devices(if (place == 2) gpus[[2]]$uuid else gpus[place], "GPU")
     c(
       names_of(list_visible_devices()), device_of(train_large()),
-      problem_of(train_tiny(device = cards[[place %% 3 + 1]]))
+      problem_of(train_tiny(device = gpus[[place %% 3 + 1]]))
     )
   }))
   for (i in 1:4) {
-    card <- paste0("GPU:", c(2, 0, 1, 2)[i])
-    expect_identical(seen[[i]][1:3], c("CPU:0", card, card))
+    gpu <- paste0("GPU:", c(2, 0, 1, 2)[i])
+    expect_identical(seen[[i]][1:3], c("CPU:0", gpu, gpu))
     expect_match(seen[[i]][4], "is hidden from minnow")
   }
 })
 
-test_that("without NVML, cards work and their readings are NA", {
-  local_cards("4096:86,4096:86")
+test_that("without NVML, GPUs work and their readings are NA", {
+  local_gpus("4096:86,4096:86")
   local_missing("libnvidia-ml.so.1")
   seen <- in_session(list(
     device_of(train_large()), gpu_status()$load, get_memory_info("GPU:0")$context
@@ -121,7 +121,7 @@ test_that("without NVML, cards work and their readings are NA", {
 })
 
 test_that("an NVML that lacks a function costs only that reading", {
-  local_cards()
+  local_gpus()
   path <- paste(file.path(simulator_folder(), "old"), Sys.getenv("R_LD_LIBRARY_PATH"), sep = ":")
   withr::local_envvar(R_LD_LIBRARY_PATH = path)
   status <- in_session(gpu_status())

@@ -9,8 +9,8 @@ expect_diagnosis <- function(link, cause, remedy) {
   testthat::expect_match(squeeze(seen$error), last$detail, fixed = TRUE)
 }
 
-test_that("every link is sound on a working card", {
-  local_cards()
+test_that("every link is sound on a working GPU", {
+  local_gpus()
   report <- in_session(gpu_sitrep())
   expect_identical(report$link[report$ok], c("build", "driver", "cards", "GPU:0"))
   expect_match(report$detail[2], file.path(simulator_folder(), "libcuda.so.1"), fixed = TRUE)
@@ -18,7 +18,7 @@ test_that("every link is sound on a working card", {
 })
 
 test_that("a missing driver is named, and so is a container that may be the cause", {
-  local_cards()
+  local_gpus()
   local_missing("libcuda.so.1")
   expect_diagnosis("driver", "No NVIDIA driver", "Install the driver")
   withr::local_envvar(container = "docker")
@@ -26,30 +26,30 @@ test_that("a missing driver is named, and so is a container that may be the caus
   expect_identical(in_session(with_messages(train_large())$said), character())
 })
 
-test_that("a container with the driver but no card is named", {
-  local_cards(CUDA_SIM_FAIL = "100:cuInit", container = "docker")
+test_that("a container with the driver but no GPU is named", {
+  local_gpus(CUDA_SIM_FAIL = "100:cuInit", container = "docker")
   expect_diagnosis("cards", "sees no GPU", "--gpus all")
 })
 
 test_that("the toolkit's stub is named", {
-  local_cards(CUDA_SIM_FAIL = "34:cuDriverGetVersion")
+  local_gpus(CUDA_SIM_FAIL = "34:cuDriverGetVersion")
   expect_diagnosis("driver", "Toolkit's stub", "`stubs` folder off LD_LIBRARY_PATH")
 })
 
 test_that("a driver that is too old, or half updated, is named", {
-  local_cards(CUDA_SIM_DRIVER = "11080")
+  local_gpus(CUDA_SIM_DRIVER = "11080")
   expect_diagnosis("driver", "supports CUDA 11.8 and is version 450.36.*needs CUDA 1", "version 5")
-  local_cards(CUDA_SIM_DRIVER = NA, CUDA_SIM_FAIL = "803:cuInit")
+  local_gpus(CUDA_SIM_DRIVER = NA, CUDA_SIM_FAIL = "803:cuInit")
   expect_diagnosis("driver", "does not match its kernel module", "restart")
 })
 
-test_that("a card that has no kernel is named", {
-  local_cards("2048:35")
+test_that("a GPU that has no kernel is named", {
+  local_gpus("2048:35")
   expect_diagnosis("GPU:0", "no kernel for this GPU.*below 5.0", "2014 or later")
 })
 
 test_that("a driver that is there but can't be loaded is named, even under 'auto'", {
-  local_cards()
+  local_gpus()
   local_missing("libcuda.so.1")
   writeLines("not a library", file.path(Sys.getenv("CUDA_HOME"), "libcuda.so.1"))
   expect_diagnosis("driver", "can't be loaded: /.*libcuda.so.1: ", "Install the driver again")
@@ -62,32 +62,32 @@ test_that("the matmul in use is named, with the reason if it is not cuBLAS", {
     expect_true(all(report$ok))
     report$detail[4]
   }
-  local_cards(MINNOW_CUBLAS = "false")
+  local_gpus(MINNOW_CUBLAS = "false")
   expect_match(matmul(), "minnow's own kernel, since MINNOW_CUBLAS is false")
-  local_cards(MINNOW_CUBLAS = NA, CUDA_SIM_FAIL = "1:cublasCreate")
+  local_gpus(MINNOW_CUBLAS = NA, CUDA_SIM_FAIL = "1:cublasCreate")
   expect_match(matmul(), "own kernel, since .*libcublas.so.13 does not start")
-  local_cards(CUDA_SIM_FAIL = "8:cublasSgemm")
+  local_gpus(CUDA_SIM_FAIL = "8:cublasSgemm")
   expect_match(matmul(), "own kernel, since .* does not start: cublasSgemm_v2 gave the status")
-  local_cards(CUDA_SIM_FAIL = NA)
+  local_gpus(CUDA_SIM_FAIL = NA)
   local_no_cublas()
   expect_match(matmul(), "minnow's own kernel")
 })
 
 test_that("a cuBLAS that lacks memory is done without, and the user is told", {
-  local_cards("106:61")
+  local_gpus("106:61")
   seen <- in_session(with_messages(dim(predict(tiny_model(), features[1:2, ], device = "GPU"))))
   expect_identical(seen$value, 2:1)
   expect_match(seen$said, "short of memory, so matmuls run on minnow's own kernel")
 })
 
 test_that("a driver that can't compile the kernels is named", {
-  local_cards(CUDA_SIM_FAIL = "222:cuModuleLoadData")
+  local_gpus(CUDA_SIM_FAIL = "222:cuModuleLoadData")
   is_ptx <- !nzchar(minnow:::engine_cuda_state()$architectures)
   expect_diagnosis("GPU:0", if (is_ptx) "could not compile" else "no kernel", "again")
 })
 
 test_that("a stale CUDA_HOME does not hide the cuBLAS of another toolkit", {
-  local_cards()
+  local_gpus()
   local_no_cublas()
   toolkit <- withr::local_tempdir()
   file.symlink(simulator_folder(), file.path(toolkit, "lib64"))
@@ -96,7 +96,7 @@ test_that("a stale CUDA_HOME does not hide the cuBLAS of another toolkit", {
 })
 
 test_that("a slow compilation is announced once, whichever process meets it", {
-  local_cards(CUDA_SIM_JIT = "2.5")
+  local_gpus(CUDA_SIM_JIT = "2.5")
   diagnosing <- in_session(with_messages(all(gpu_sitrep()$ok)), background = TRUE)
   training <- in_session(with_messages({
     train_tiny(device = "GPU")
@@ -111,7 +111,7 @@ test_that("a slow compilation is announced once, whichever process meets it", {
 })
 
 test_that("a setting that keeps work off the GPU is named, and its remedy works", {
-  local_cards()
+  local_gpus()
   seen <- in_session(lapply(c("CPU", "GPU:3"), function(device) {
     Sys.setenv(MINNOW_DEVICE = device)
     use_device(NULL)
@@ -128,21 +128,21 @@ test_that("the child process that lists GPUs takes paths with spaces and accents
   folder <- file.path(withr::local_tempdir(), "Jos\u00e9's files")
   dir.create(folder)
   file.copy(find.package("minnow"), folder, recursive = TRUE)
-  local_cards(TMPDIR = folder)
+  local_gpus(TMPDIR = folder)
   withr::local_libpaths(folder, "prefix")
   seen <- in_session(list(all(gpu_sitrep()$ok), c(tempdir(), find.package("minnow"))))
   expect_true(seen[[1]])
   expect_match(seen[[2]], "s files")
 })
 
-test_that("cards that CUDA_VISIBLE_DEVICES hides are named", {
-  local_cards(CUDA_VISIBLE_DEVICES = "-1")
+test_that("GPUs that CUDA_VISIBLE_DEVICES hides are named", {
+  local_gpus(CUDA_VISIBLE_DEVICES = "-1")
   expect_diagnosis("cards", "CUDA_VISIBLE_DEVICES is \"-1\"", "Unset it")
   expect_match(in_session(with_messages(train_large())$said), "CPU. CUDA_VISIBLE_DEVICES is")
 })
 
-test_that("a failure that has passed is not remembered, and hidden cards are named", {
-  local_cards(CUDA_SIM_FAIL = "802:cuInit")
+test_that("a failure that has passed is not remembered, and hidden GPUs are named", {
+  local_gpus(CUDA_SIM_FAIL = "802:cuInit")
   seen <- in_session({
     before <- prefer_gpu()
     Sys.unsetenv("CUDA_SIM_FAIL")
@@ -154,8 +154,8 @@ test_that("a failure that has passed is not remembered, and hidden cards are nam
   expect_match(seen[[2]], "Every GPU is hidden")
 })
 
-test_that("a fault that surfaces in cuBLAS is named as the card's", {
-  local_cards(CUDA_SIM_FAIL = "700:cublasSgemm")
+test_that("a fault that surfaces in cuBLAS is named as the GPU's", {
+  local_gpus(CUDA_SIM_FAIL = "700:cublasSgemm")
   seen <- in_session(problem_of(predict(tiny_model(), features, device = "GPU")))
   expect_match(seen, "The GPU has failed")
 })

@@ -1,7 +1,7 @@
-three_cards <- "1024:75,2048:80,3072:86"
+three_gpus <- "1024:75,2048:80,3072:86"
 
 test_that("CUDA_VISIBLE_DEVICES gives what the driver would, even when set after listing", {
-  local_cards(three_cards, CUDA_VISIBLE_DEVICES = NA)
+  local_gpus(three_gpus, CUDA_VISIBLE_DEVICES = NA)
   gibibytes <- list(
     "2,0" = c(1, 3), "-1" = numeric(), "0,2,-1,1" = c(3, 1), "0,0" = numeric(), "1" = 2,
     "GPU-a0,GPU-a25e1f00" = c(1, 3)
@@ -25,7 +25,7 @@ test_that("CUDA_VISIBLE_DEVICES gives what the driver would, even when set after
 })
 
 test_that("a change that comes too late gets a warning with the remedy", {
-  local_cards(three_cards, CUDA_VISIBLE_DEVICES = "0,1")
+  local_gpus(three_gpus, CUDA_VISIBLE_DEVICES = "0,1")
   seen <- in_session({
     train_tiny(device = "GPU:0")
     Sys.setenv(CUDA_VISIBLE_DEVICES = "2")
@@ -36,7 +36,7 @@ test_that("a change that comes too late gets a warning with the remedy", {
 })
 
 test_that("forks can use the GPU after listing, setting and diagnosis", {
-  local_cards(three_cards)
+  local_gpus(three_gpus)
   devices <- in_session({
     capture.output(list_physical_devices(), gpu_status(), gpu_sitrep(), get_memory_info("GPU"))
     set_visible_devices(c("GPU:1", "GPU:2"))
@@ -50,7 +50,7 @@ test_that("forks can use the GPU after listing, setting and diagnosis", {
 })
 
 test_that("after the parent has used the GPU, a fork is told the remedy or takes the CPU", {
-  local_cards()
+  local_gpus()
   seen <- in_session({
     set_memory_growth("GPU", FALSE)
     model <- train_tiny(device = "GPU")

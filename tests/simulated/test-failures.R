@@ -1,5 +1,5 @@
 expect_survival <- function(failure, path, least_calls, least_errors) {
-  local_cards()
+  local_gpus()
   withr::local_envvar(MINNOW_DEVICE = "GPU:0", MINNOW_TEST_PATH = path)
   script <- normalizePath(testthat::test_path("injection.R"))
   # Every call of the driver, unless the run has to be short.

@@ -1,5 +1,5 @@
 test_that("small models train together without cuBLAS, in launches that do not grow with them", {
-  local_cards()
+  local_gpus()
   withr::local_envvar(CUDA_SIM_FAIL = "700:cublasCreate")
   launches_for <- function(count) {
     withr::local_envvar(CUDA_SIM_REPORT = withr::local_tempfile())
@@ -17,7 +17,7 @@ test_that("small models train together without cuBLAS, in launches that do not g
 })
 
 test_that("a memory limit makes smaller waves, and the same results", {
-  local_cards("2048:75")
+  local_gpus("2048:75")
   seen <- in_session({
     weights <- function() {
       models <- replicate(60, tiny_model())
@@ -34,8 +34,8 @@ test_that("a memory limit makes smaller waves, and the same results", {
   expect_identical(unclass(seen$peaks) <= 2^20, c(TRUE, FALSE))
 })
 
-test_that("the workers of a search spread over the cards", {
-  local_cards("4096:86,4096:86")
+test_that("the workers of a search spread over the GPUs", {
+  local_gpus("4096:86,4096:86")
   for (plan in c("multisession", "multicore")) {
     devices <- in_session(plan = plan, {
       future::plan(plan, workers = 2)
@@ -51,8 +51,8 @@ test_that("the workers of a search spread over the cards", {
   }
 })
 
-test_that("when the card is lost, the models are as they were and train on elsewhere", {
-  local_cards()
+test_that("when the GPU is lost, the models are as they were and train on elsewhere", {
+  local_gpus()
   seen <- in_session({
     models <- replicate(3, tiny_model())
     Sys.setenv(CUDA_SIM_FAIL = "700:cuLaunchKernel")
@@ -65,7 +65,7 @@ test_that("when the card is lost, the models are as they were and train on elsew
 })
 
 test_that("a GPU that is lost in mid-training leaves each model at its last whole epoch", {
-  local_cards()
+  local_gpus()
   seen <- in_session({
     train <- function(models, epochs) {
       fit_many(models, features, targets, batch_size = 12, epochs = epochs, device = "GPU")
@@ -90,7 +90,7 @@ test_that("a GPU that is lost in mid-training leaves each model at its last whol
 })
 
 test_that("under \"auto\", large models take a GPU that has no cuBLAS", {
-  local_cards("2048:61")
+  local_gpus("2048:61")
   local_no_cublas()
   seen <- in_session(with_messages(
     device_of(train_large(function(model, ...) fit_many(list(model), ...)))

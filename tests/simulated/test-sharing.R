@@ -1,8 +1,8 @@
 # A tiny network loads no cuBLAS, which would take 8 MiB more.
 context_bytes <- 100 * 2^20
 
-test_that("eight sessions train on one card at once, and keep only their contexts", {
-  local_cards()
+test_that("eight sessions train on one GPU at once, and keep only their contexts", {
+  local_gpus()
   folder <- withr::local_tempdir()
   sessions <- lapply(1:8, function(i) {
     in_session(
@@ -28,7 +28,7 @@ test_that("eight sessions train on one card at once, and keep only their context
 })
 
 test_that("without growth, a session reserves its fraction or what is free, and keeps it", {
-  local_cards()
+  local_gpus()
   held <- in_session({
     set_session(session_config(allow_growth = FALSE, memory_fraction = 0.4, device = "GPU"))
     held <- list(before = own_bytes())
@@ -47,14 +47,14 @@ test_that("without growth, a session reserves its fraction or what is free, and 
 })
 
 test_that("TF_FORCE_GPU_ALLOW_GROWTH counts only where nothing of ours is set", {
-  local_cards(TF_FORCE_GPU_ALLOW_GROWTH = "false")
+  local_gpus(TF_FORCE_GPU_ALLOW_GROWTH = "false")
   expect_false(in_session(get_memory_growth("GPU")))
   withr::local_envvar(MINNOW_ALLOW_GROWTH = "true")
   expect_true(in_session(get_memory_growth("GPU")))
 })
 
 test_that("clear_session() leaves the driver with nothing, and models still predict", {
-  local_cards("4096:86,4096:86")
+  local_gpus("4096:86,4096:86")
   seen <- in_session({
     set_memory_growth("GPU:1", FALSE)
     model <- train_tiny(train_tiny(device = "GPU:0"), device = "GPU:1")
@@ -72,7 +72,7 @@ test_that("clear_session() leaves the driver with nothing, and models still pred
 })
 
 test_that("a thousand rounds without gc() leave memory flat", {
-  local_cards()
+  local_gpus()
   for (device in c("GPU", "CPU")) {
     seen <- in_session(
       {
@@ -90,7 +90,7 @@ test_that("a thousand rounds without gc() leave memory flat", {
 })
 
 test_that("the out-of-memory error names the neighbour, and a batch size that then works", {
-  local_cards("256:86")
+  local_gpus("256:86")
   neighbour <- local_neighbour({
     set_session(session_config(allow_growth = FALSE, memory_limit = "44MB"))
     train_tiny(device = "GPU")
@@ -127,8 +127,8 @@ test_that("on the CPU, a 1 GiB matrix costs at most one float32 copy", {
   expect_lt(growth, 1.05 * 2^29)
 })
 
-test_that("without growth, cuBLAS still finds room on a card that is nearly full", {
-  local_cards("128:86")
+test_that("without growth, cuBLAS still finds room on a GPU that is nearly full", {
+  local_gpus("128:86")
   seen <- in_session({
     set_session(session_config(allow_growth = FALSE, device = "GPU"))
     dim(predict(train_tiny(), features))
@@ -137,7 +137,7 @@ test_that("without growth, cuBLAS still finds room on a card that is nearly full
 })
 
 test_that("a reservation that is refused is not blamed on the batch", {
-  local_cards("1024:86")
+  local_gpus("1024:86")
   error <- in_session({
     set_session(session_config(allow_growth = FALSE, memory_fraction = 0.95, device = "GPU"))
     tryCatch(train_tiny(), error = identity)
@@ -146,8 +146,8 @@ test_that("a reservation that is refused is not blamed on the batch", {
   expect_match(conditionMessage(error), "The batch is not the cause")
 })
 
-test_that("a setting for \"GPU\" binds every card", {
-  local_cards("2048:86,4096:86")
+test_that("a setting for \"GPU\" binds every GPU", {
+  local_gpus("2048:86,4096:86")
   limits <- in_session({
     set_memory_limit("GPU", "64MB")
     set_visible_devices("GPU")
@@ -157,7 +157,7 @@ test_that("a setting for \"GPU\" binds every card", {
 })
 
 test_that("a driver that would spill into the computer's memory gets a batch in parts instead", {
-  local_cards("428:61:overcommits")
+  local_gpus("428:61:overcommits")
   local_neighbour({
     set_session(session_config(allow_growth = FALSE, memory_limit = "200MB"))
     train_tiny(device = "GPU")
@@ -175,12 +175,12 @@ test_that("a driver that would spill into the computer's memory gets a batch in 
 })
 
 test_that("an integrated GPU is asked for memory, though it says that none is free", {
-  local_cards("4096:87:integrated")
+  local_gpus("4096:87:integrated")
   expect_identical(in_session(device_of(train_tiny(device = "GPU"))), "GPU:0")
 })
 
 test_that("cuBLAS gets the workspace that NVIDIA advises, or a share of the limit, as planned", {
-  local_cards("4096:90,4096:61")
+  local_gpus("4096:90,4096:61")
   scratch <- in_session({
     planned_and_held <- function(device) {
       local_device(device)

@@ -1,5 +1,5 @@
 test_that("a run with shuffling and dropout matches the CPU's, and can move in mid-training", {
-  local_cards()
+  local_gpus()
   seen <- in_session({
     on <- function(devices) {
       model <- tiny_model()
@@ -7,19 +7,19 @@ test_that("a run with shuffling and dropout matches the CPU's, and can move in m
       get_weights(model)
     }
     list(
-      card = list_physical_devices("GPU")[[1]]$description, cpu = on(c("CPU", "CPU", "CPU")),
+      gpu = list_physical_devices("GPU")[[1]]$description, cpu = on(c("CPU", "CPU", "CPU")),
       gpu = on(c("GPU", "GPU", "GPU")), again = on(c("GPU", "GPU", "GPU")),
       moved = on(c("GPU", "CPU", "GPU"))
     )
   })
-  expect_identical(seen$card, "Simulated card 8.6")
+  expect_identical(seen$gpu, "Simulated card 8.6")
   expect_equal(seen$gpu, seen$cpu, tolerance = 1e-5)
   expect_equal(seen$moved, seen$cpu, tolerance = 1e-5)
   expect_identical(seen$again, seen$gpu)
 })
 
 test_that("a wide layer that is used twice gets the CPU's gradients", {
-  local_cards()
+  local_gpus()
   seen <- in_session(lapply(c(cpu = "CPU", gpu = "GPU"), function(device) {
     set.seed(1)
     input <- keras_input(256)
@@ -32,16 +32,16 @@ test_that("a wide layer that is used twice gets the CPU's gradients", {
   expect_equal(seen$gpu, seen$cpu, tolerance = 1e-5)
 })
 
-test_that("a card newer than the toolkit runs on PTX, with its release's first driver", {
+test_that("a GPU newer than the toolkit runs on PTX, with its release's first driver", {
   toolkit <- minnow:::engine_cuda_state()$toolkit
-  local_cards("4096:150", CUDA_SIM_DRIVER = "99000")
+  local_gpus("4096:150", CUDA_SIM_DRIVER = "99000")
   expect_identical(in_session(device_of(train_tiny(device = "GPU"))), "GPU:0")
-  local_cards("4096:86", CUDA_SIM_DRIVER = sub("\\..*", "000", toolkit))
+  local_gpus("4096:86", CUDA_SIM_DRIVER = sub("\\..*", "000", toolkit))
   expect_identical(in_session(device_of(train_tiny(device = "GPU"))), "GPU:0")
 })
 
 test_that("a compute 6.1 GPU works with either matmul, unless CUDA 13 has built the kernels", {
-  local_cards("2048:61")
+  local_gpus("2048:61")
   # cuBLAS 13 is there, but has dropped this GPU.
   matmuls_in_cublas <- function() {
     withr::local_envvar(CUDA_SIM_REPORT = withr::local_tempfile())
@@ -60,7 +60,7 @@ test_that("a compute 6.1 GPU works with either matmul, unless CUDA 13 has built 
 })
 
 test_that("the simulator reports each kernel's instructions and traffic", {
-  local_cards(CUDA_SIM_PROFILE = withr::local_tempfile())
+  local_gpus(CUDA_SIM_PROFILE = withr::local_tempfile())
   in_session(train_tiny(device = "GPU", epochs = 3))
   profile <- utils::read.table(Sys.getenv("CUDA_SIM_PROFILE"), header = TRUE, row.names = "kernel")
   fused <- unlist(profile["minnow_fused", ])

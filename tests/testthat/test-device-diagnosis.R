@@ -9,7 +9,7 @@ test_that("gpu_sitrep() starts from the build, and require_gpu() gives its reaso
   expect_identical(outcome, if (all(links$ok)) TRUE else links$detail[!links$ok])
 })
 
-test_that("gpu_status() has a row for each card", {
+test_that("gpu_status() has a row for each GPU", {
   expect_identical(gpu_status()$name, as.data.frame(list_physical_devices("GPU"))$name)
   expect_output(watch_gpus(times = 1), "GPU")
   expect_input_error(watch_gpus(0), "`interval` must be")

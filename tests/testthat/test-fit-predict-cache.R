@@ -3,7 +3,7 @@ local_device("CPU")
 
 expect_shortcut <- function(model, first, x, taken = TRUE) {
   predict(model, first)
-  testthat::expect_identical(!is.null(take_shortcut(state_of(model), x)), taken)
+  testthat::expect_identical(!is.null(cached_prediction(state_of(model), x)), taken)
   testthat::expect_identical(predict(model, x), predict(model, x, batch_size = 32))
 }
 
@@ -63,7 +63,7 @@ test_that("a shortcut keeps neither a model nor its former weights alive", {
     model <- regressor()
     reg.finalizer(state_of(model), function(state) gone <<- TRUE)
     predict(model, 1:3)
-    former <- the$shortcuts[[model$name]]
+    former <- the$predict_plans[[model$name]]
     predict(model, noise(2, 3))
     expect_null(engine_weak_value(former, state_of(model)))
   })

@@ -123,10 +123,12 @@ test_that("the layout of Keras 2.13 is read", {
 })
 
 test_that("every kind of layer has a class in Keras", {
-  makers <- setdiff(
-    grep("^layer_", getNamespaceExports("minnow"), value = TRUE), keras_layers$maker
-  )
-  expect_setequal(makers, c("layer_input", "layer_cudnn_lstm", "layer_cudnn_gru"))
+  known <- keras_layers()
+  expect_false(anyDuplicated(known$class) > 0)
+  # A kind that is not spelled as its function, such as "conv2d", must name its class.
+  expect_false(any(grepl("[0-9]d", known$class)))
+  written <- vapply(unique(known$kind), keras_class, "", USE.NAMES = FALSE)
+  expect_identical(written, known$class[!duplicated(known$kind)])
 })
 
 test_that("checkpoints write Keras's files", {

@@ -14,7 +14,7 @@ local_plan <- function(kind, frame = parent.frame()) {
   withr::defer(future::plan(former), frame)
 }
 
-# A process that has used a card can't fork workers for it. tests/simulated covers those.
+# A process that has used a GPU can't fork workers for it. tests/simulated covers those.
 for (kind in c("multisession", "cluster", if (test_device == "CPU:0") "multicore")) {
   test_that(paste("a search gives the same results on", kind, "workers"), {
     wanted <- small_search(keep = "predictions")

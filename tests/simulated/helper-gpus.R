@@ -1,11 +1,11 @@
 # These tests need the simulator: run them with `tools/simulate`. CUDA starts once in a process, so
 # each scenario has a process of its own, and this one only watches.
 
-# Later processes see these cards, with nothing on them.
-local_cards <- function(cards = "4096:86", ..., frame = parent.frame()) {
+# Later processes see these GPUs, with nothing on them.
+local_gpus <- function(gpus = "4096:86", ..., frame = parent.frame()) {
   state <- withr::local_tempfile(.local_envir = frame)
   withr::local_envvar(
-    CUDA_SIM_CARDS = cards, CUDA_SIM_STATE = state, MINNOW_DEVICE = NA, ..., .local_envir = frame
+    CUDA_SIM_CARDS = gpus, CUDA_SIM_STATE = state, MINNOW_DEVICE = NA, ..., .local_envir = frame
   )
 }
 

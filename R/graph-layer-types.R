@@ -1,0 +1,63 @@
+# What the package knows of each kind of layer, beyond the settings that a layer stores.
+#
+# A kind needs no entry while the defaults suit it. Otherwise its own file calls define_layer(),
+# beside its layer_*() function. Stored layers hold only their `kind`, so an entry can change.
+
+new_layer_type <- function(
+    # The stem of automatic names, if that is not the kind.
+    name_stem = NULL,
+    # function(config) for its title in a diagram, if that is not the kind.
+    title = NULL,
+    # Its weights do not depend on its input, so they can be set and stored before it is called.
+    builds_early = FALSE,
+    # Whether fit() can change its weights, if it has any.
+    learns = TRUE,
+    # It moves pixels at random, and as in Keras, does so in a direct call too.
+    augments = FALSE,
+    # It takes a list of tensors.
+    merges = FALSE,
+    # layer_bidirectional() can wrap it.
+    is_recurrent = FALSE,
+    # It acts on each step alone, so layer_time_distributed() can wrap it.
+    is_stepwise = FALSE,
+    # function(config): whether it starts a mask.
+    makes_mask = NULL,
+    # function(config) for the one input shape that it takes, or NULL while that is unknown.
+    input_shape = NULL,
+    # function(layer, data, steps), for adapt().
+    adapt = NULL,
+    # function(layer, data), for a layer that the engine never runs.
+    run_in_r = NULL,
+    # The function that makes each of its classes in Keras, of which the first is written. For the
+    # kind "random_zoom", the default is c(RandomZoom = "layer_random_zoom").
+    keras = NULL,
+    # function(config, layer) and function(config, class), for settings that Keras spells otherwise.
+    to_keras = NULL, from_keras = NULL,
+    # The groups that share its weights equally in Keras's files.
+    keras_groups = "",
+    # function(config) for the names of the weights that have no axis in Keras.
+    keras_scalars = NULL,
+    # In Keras, it passes no mask on.
+    keras_drops_mask = FALSE,
+    # In Keras, it counts masked steps as data, where minnow skips them.
+    keras_ignores_mask = FALSE) {
+  mget(names(formals()))
+}
+
+layer_types <- new.env(parent = emptyenv())
+
+default_layer_type <- new_layer_type()
+
+define_layer <- function(kind, ...) assign(kind, new_layer_type(...), layer_types)
+
+layer_type <- function(kind) layer_types[[kind]] %||% default_layer_type
+
+# A layer of any kind whose settings hold a `program` of primitives is run as that.
+kind_in_engine <- function(layer) {
+  if (is.null(layer$config[["program"]])) layer$kind else "program"
+}
+
+makes_mask <- function(layer) {
+  test <- layer_type(layer$kind)$makes_mask
+  !is.null(test) && test(layer$config)
+}
