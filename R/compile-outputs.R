@@ -76,7 +76,7 @@ earlier_activation <- function(tensor) {
       layer <- tensor$node$layer
       activation <- activation_of(layer)
       found <- c(found, activation)
-      is_computed <- is_computed || layer$kind == "add" || layer$kind == "rescaling"
+      is_computed <- is_computed || layer_type(layer$kind)$changes_range
       if (is.null(activation)) {
         earlier <- c(earlier, layer$outputs[tensor$port] %||% tensor$node$inputs)
       }
@@ -88,16 +88,6 @@ earlier_activation <- function(tensor) {
 
 # NULL for a layer that passes on the kind of values that it gets.
 activation_of <- function(layer) {
-  activation <- layer$config[["activation"]]
-  switch(layer$kind,
-    input = ,
-    text_vectorization = "unknown",
-    activation = if (activation != "linear") activation,
-    re_lu = if (isTRUE(layer$config$max_value <= 1)) "unknown" else "relu",
-    embedding = ,
-    normalization = ,
-    batch_normalization = ,
-    layer_normalization = "linear",
-    activation
-  )
+  own <- layer_type(layer$kind)$activation
+  if (is.null(own)) layer$config[["activation"]] else own(layer$config)
 }

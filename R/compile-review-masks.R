@@ -7,7 +7,7 @@ mask_caution <- function(model, layers) {
   spec <- model_spec(model, "predict")
   c(
     dropped_mask_caution(layers[engine_mask_droppers(spec)]),
-    if (!is.null(Find(function(layer) layer$kind == "masking", layers))) {
+    if (!is.null(Find(function(layer) !is.null(layer$config$mask_value), layers))) {
       padding_caution(spec$graph, layers)
     }
   )
@@ -15,7 +15,7 @@ mask_caution <- function(model, layers) {
 
 dropped_mask_caution <- function(droppers) {
   for (layer in droppers) {
-    remedy <- if (layer$kind %in% c("add", "concatenate")) {
+    remedy <- if (layer_type(layer$kind)$merges) {
       "Give each of its inputs a mask, as `layer_masking()` does."
     } else {
       "Use recurrent layers or `layer_global_average_pooling_1d()` there, which skip masked steps."
@@ -34,7 +34,7 @@ padding_caution <- function(graph, layers) {
   for (node in graph$nodes) {
     layer <- layers[[node$layer + 1]]
     value <- if (length(node$inputs) == 1) values[[node$inputs + 1]] else list()
-    if (layer$kind == "masking") {
+    if (!is.null(layer$config$mask_value)) {
       mover <- Find(function(early) moves_padding(early, layer$config$mask_value), value$changed)
       if (!is.null(mover)) {
         return(late_mask_caution(mover))
@@ -42,42 +42,30 @@ padding_caution <- function(graph, layers) {
       value <- list(mask_value = layer$config$mask_value)
     } else if (isTRUE(value$mask_value %in% layer$counted_padding)) {
       return(adapted_padding_caution(layer, value$mask_value))
-    } else if (is.null(value$mask_value) && layer$kind %in% padding_movers) {
+    } else if (is.null(value$mask_value) && !is.null(layer_type(layer$kind)$moves_padding)) {
       value$changed <- c(layer, utils::head(value$changed, most_hops))
     }
     values[[length(values) + 1]] <- value
   }
 }
 
-padding_movers <- c(
-  "normalization", "rescaling", "batch_normalization", "layer_normalization", "dense", "conv1d",
-  "embedding"
-)
-
 usual_padding <- c(0, -1, -9, -99, -999, -9999)
 
-moves_padding <- function(layer, mask_value) {
-  config <- layer$config
-  switch(layer$kind,
-    rescaling = {
-      # `mask_value` may have been chosen as what the padding becomes.
-      meant <- c(mask_value, if (mask_value %in% usual_padding) 0 else usual_padding)
-      arrives <- function(padding) {
-        all(abs(padding * config$scale + config$offset - mask_value) <= 1e-7 * abs(mask_value))
-      }
-      is.null(Find(arrives, meant))
-    },
-    normalization = mask_value != 0 || any(moments_of(layer)$mean != 0),
-    # A fixed table can have a row for it.
-    embedding = layer$trainable && !config$mask_zero,
-    mask_value != 0 || isTRUE(config$use_bias) || !layer$kind %in% c("dense", "conv1d")
-  )
+moves_padding <- function(layer, value) layer_type(layer$kind)$moves_padding(layer, value)
+
+rescaling_moves_padding <- function(config, mask_value) {
+  # `mask_value` may have been chosen as what the padding becomes.
+  meant <- c(mask_value, if (mask_value %in% usual_padding) 0 else usual_padding)
+  arrives <- function(padding) {
+    all(abs(padding * config$scale + config$offset - mask_value) <= 1e-7 * abs(mask_value))
+  }
+  is.null(Find(arrives, meant))
 }
 
 late_mask_caution <- function(mover) {
   new_caution(
     paste(layer_phrase(mover), "changes the padding before `layer_masking()` can find it."),
-    if (mover$kind == "embedding") {
+    if (tokens_taken(mover) < Inf) {
       "Give the embedding `mask_zero = TRUE`, in place of `layer_masking()`."
     } else {
       "Put `layer_masking()` first, with the value that the data is padded with."

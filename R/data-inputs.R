@@ -92,6 +92,11 @@ text_reader <- function(model, i) {
   text
 }
 
+tokens_taken <- function(layer) {
+  count <- layer_type(layer$kind)$token_count
+  if (is.null(count)) Inf else count(layer$config)
+}
+
 # The number of different tokens that an input may hold, or Inf if it does not hold tokens.
 token_count <- function(model, i) {
   counts <- lapply(readers_of(model, i), function(layer) {

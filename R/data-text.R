@@ -166,11 +166,11 @@ vectorize <- function(layer, x) {
 
 # A vocabulary that outgrows the embedding after it would have words read as padding.
 check_vocabulary_fits <- function(layer, reader) {
-  if (reader$kind == "embedding" && length(layer$config$vocabulary) > reader$config$input_dim) {
+  if (length(layer$config$vocabulary) > tokens_taken(reader)) {
     abort_input(
       sprintf(
         "Layer '%s' has %d tokens, but the `input_dim` of '%s' is %s.", layer$name,
-        length(layer$config$vocabulary), reader$name, whole(reader$config$input_dim)
+        length(layer$config$vocabulary), reader$name, whole(tokens_taken(reader))
       ),
       "Use `input_dim = length(get_vocabulary(layer))`, or lower `max_tokens`."
     )

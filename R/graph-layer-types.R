@@ -22,6 +22,29 @@ new_layer_type <- function(
     is_stepwise = FALSE,
     # function(config): whether it starts a mask.
     makes_mask = NULL,
+    # Each feature keeps its place and its meaning, so the names of columns and classes pass on.
+    keeps_features = FALSE,
+    # It keeps the `columns` that it was given.
+    holds_columns = FALSE,
+    # It only rearranges its values.
+    reshapes = FALSE,
+    # It takes strings.
+    reads_text = FALSE,
+    # function(config) for the number of different tokens that it takes.
+    token_count = NULL,
+    # function(config) for the activation that made its values: "linear" if they have no bounds,
+    # "unknown", or NULL if they are of its input's kind. By default, its `activation` setting.
+    activation = NULL,
+    # It scales or adds up its inputs, so that probabilities may cease to be such.
+    changes_range = FALSE,
+    # function(layer) for the `mean` and `variance` that it standardizes by, if it does.
+    moments = NULL,
+    # function(layer, value): whether steps of padding may no longer have that value after it.
+    moves_padding = NULL,
+    # Without a mask, each further step of padding changes its result. So it does if it recurs.
+    sums_steps = FALSE,
+    # Without a mask, one step of padding gives the same result as many.
+    picks_step = FALSE,
     # function(config) for the one input shape that it takes, or NULL while that is unknown.
     input_shape = NULL,
     # function(layer, data, steps), for adapt().

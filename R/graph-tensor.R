@@ -63,7 +63,11 @@ new_input <- function(shape, name = NULL) {
   new_tensor(new_node(layer, list(), list(shape)))
 }
 
-define_layer("input", name_stem = "input_layer", keras = c(InputLayer = "layer_input"))
+define_layer(
+  "input",
+  name_stem = "input_layer", holds_columns = TRUE, activation = function(config) "unknown",
+  keras = c(InputLayer = "layer_input")
+)
 
 #' Start a functional model
 #'

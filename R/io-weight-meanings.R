@@ -1,8 +1,6 @@
 # Weights belong to the `vocabularies`, `columns` and `classes` that they were trained on.
 
-text_layers <- function(state) {
-  Filter(function(layer) layer$kind == "text_vectorization", leaves_of(state))
-}
+text_layers <- function(state) Filter(reads_text, leaves_of(state))
 
 meanings_of <- function(state) {
   if (!is_model_state(state)) {

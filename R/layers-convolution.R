@@ -82,6 +82,8 @@ layer_conv_1d <- function(object, filters, kernel_size, strides = 1L, padding = 
   make_layer(object, "conv1d", config, dots)
 }
 
+define_layer("conv1d", moves_padding = function(layer, value) kernel_moves_padding(layer, value))
+
 define_layer("conv1d", keras = c(Conv1D = "layer_conv_1d"), keras_drops_mask = TRUE)
 
 convolution_config <- function(args, axes) {

@@ -36,7 +36,10 @@ layer_dense <- function(object, units, activation = NULL, use_bias = TRUE,
   make_layer(object, "dense", config, dots)
 }
 
-define_layer("dense", is_stepwise = TRUE)
+# Without a bias, a kernel leaves zeros as they are.
+kernel_moves_padding <- function(layer, value) value != 0 || isTRUE(layer$config$use_bias)
+
+define_layer("dense", is_stepwise = TRUE, moves_padding = kernel_moves_padding)
 
 # The settings of any layer that computes activation(product with a kernel + bias).
 kernel_config <- function(args) {
@@ -88,6 +91,8 @@ layer_activation <- function(object, activation, ...) {
 
 define_layer(
   "activation",
+  keeps_features = TRUE,
+  activation = function(config) if (config$activation != "linear") config$activation,
   is_stepwise = TRUE, keras = c(Activation = "layer_activation", Softmax = "softmax_layer")
 )
 
@@ -129,6 +134,7 @@ layer_activation_leaky_relu <- function(object, negative_slope = 0.3, ...) {
 
 define_layer(
   "re_lu",
+  activation = function(config) if (isTRUE(config$max_value <= 1)) "unknown" else "relu",
   title = function(config) if (isTRUE(config$negative_slope > 0)) "leaky_relu" else "relu",
   keras = c(ReLU = "layer_activation_relu", LeakyReLU = "layer_activation_leaky_relu"),
   from_keras = function(config, class) {
@@ -164,7 +170,7 @@ layer_dropout <- function(object, rate, noise_shape = NULL, seed = NULL, ...) {
   make_layer(object, "dropout", config, dots)
 }
 
-define_layer("dropout", is_stepwise = TRUE)
+define_layer("dropout", is_stepwise = TRUE, keeps_features = TRUE)
 
 #' Layers that change the shape
 #'
@@ -186,6 +192,8 @@ layer_flatten <- function(object, data_format = NULL, ...) {
   make_layer(object, "flatten", list(), dots)
 }
 
+define_layer("flatten", reshapes = TRUE)
+
 define_layer("flatten", keras_drops_mask = TRUE)
 
 #' @rdname layer_flatten
@@ -197,5 +205,7 @@ layer_reshape <- function(object, target_shape, ...) {
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "reshape", config, dots)
 }
+
+define_layer("reshape", reshapes = TRUE)
 
 define_layer("reshape", keras_drops_mask = TRUE)

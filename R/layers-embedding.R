@@ -52,7 +52,10 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
 
 define_layer(
   "embedding",
-  builds_early = TRUE, makes_mask = function(config) isTRUE(config$mask_zero)
+  builds_early = TRUE, makes_mask = function(config) isTRUE(config$mask_zero),
+  token_count = function(config) config$input_dim, activation = function(config) "linear",
+  # A fixed table can have a row for it.
+  moves_padding = function(layer, value) layer$trainable && !layer$config$mask_zero
 )
 
 #' Mask the padding of sequences
@@ -90,4 +93,4 @@ layer_masking <- function(object, mask_value = 0, ...) {
   make_layer(object, "masking", list(mask_value = check_number(mask_value)), dots)
 }
 
-define_layer("masking", makes_mask = function(config) TRUE)
+define_layer("masking", keeps_features = TRUE, makes_mask = function(config) TRUE)

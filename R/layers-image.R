@@ -60,3 +60,9 @@ layer_rescaling <- function(object, scale, offset = 0, ...) {
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "rescaling", config, dots)
 }
+
+define_layer(
+  "rescaling",
+  keeps_features = TRUE, changes_range = TRUE,
+  moves_padding = function(layer, value) rescaling_moves_padding(layer$config, value)
+)

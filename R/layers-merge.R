@@ -17,7 +17,7 @@ layer_add <- function(inputs, ...) {
   merge_layer(inputs, "add", list(), list(...))
 }
 
-define_layer("add", merges = TRUE)
+define_layer("add", merges = TRUE, keeps_features = TRUE, changes_range = TRUE)
 
 #' @rdname layer_add
 #' @export

@@ -42,6 +42,12 @@ layer_batch_normalization <- function(object, axis = -1L, momentum = 0.99, epsil
   make_layer(object, "batch_normalization", config, dots)
 }
 
+define_layer(
+  "batch_normalization",
+  keeps_features = TRUE, activation = function(config) "linear",
+  moves_padding = function(layer, value) TRUE
+)
+
 #' @rdname layer_batch_normalization
 #' @export
 layer_layer_normalization <- function(object, axis = -1L, epsilon = 0.001, center = TRUE,
@@ -54,6 +60,11 @@ layer_layer_normalization <- function(object, axis = -1L, epsilon = 0.001, cente
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "layer_normalization", config, dots)
 }
+
+define_layer(
+  "layer_normalization",
+  activation = function(config) "linear", moves_padding = function(layer, value) TRUE
+)
 
 affine_config <- function(args) {
   list(
@@ -134,7 +145,10 @@ layer_normalization <- function(object, axis = -1L, mean = NULL, variance = NULL
 
 define_layer(
   "normalization",
-  learns = FALSE,
+  learns = FALSE, keeps_features = TRUE, holds_columns = TRUE,
+  activation = function(config) "linear",
+  moments = function(layer) if (!layer$config$invert) moments_of(layer),
+  moves_padding = function(layer, value) value != 0 || any(moments_of(layer)$mean != 0),
   adapt = function(layer, data, steps) {
     if (!is.null(layer$config$mean)) abort_not_adaptable()
     adapt_moments(layer, data, steps, "data")

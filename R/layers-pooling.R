@@ -81,7 +81,7 @@ layer_global_max_pooling_1d <- function(object, data_format = NULL, keepdims = F
 
 define_layer(
   "global_max_pooling1d",
-  keras = c(GlobalMaxPooling1D = "layer_global_max_pooling_1d"),
+  picks_step = TRUE, keras = c(GlobalMaxPooling1D = "layer_global_max_pooling_1d"),
   keras_drops_mask = TRUE, keras_ignores_mask = TRUE
 )
 
@@ -107,6 +107,7 @@ layer_global_average_pooling_1d <- function(object, data_format = NULL, keepdims
 
 define_layer(
   "global_average_pooling1d",
+  sums_steps = TRUE,
   keras = c(GlobalAveragePooling1D = "layer_global_average_pooling_1d"), keras_drops_mask = TRUE
 )
 

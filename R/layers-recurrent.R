@@ -164,6 +164,7 @@ layer_bidirectional <- function(object, layer, merge_mode = "concat", weights = 
 
 define_layer(
   "bidirectional",
+  sums_steps = TRUE,
   keras_groups = c("forward_layer/cell/", "backward_layer/cell/"),
   to_keras = function(config, layer) {
     inner <- config[!names(config) %in% c("cell", "merge_mode")]

@@ -73,6 +73,17 @@ layer_text_vectorization <- function(object, max_tokens = NULL,
   make_layer(object, "text_vectorization", config, dots)
 }
 
+define_layer(
+  "text_vectorization",
+  reads_text = TRUE, activation = function(config) "unknown",
+  input_shape = function(config) if (!is.null(text_width(config))) 1,
+  adapt = function(layer, data, steps) adapt_text(layer, data, steps),
+  run_in_r = function(layer, data) vectorize(layer, data),
+  to_keras = function(config, layer) with_nulls(config, c("standardize", "split", "ngrams"))
+)
+
+reads_text <- function(layer) layer_type(layer$kind)$reads_text
+
 check_ngrams <- function(ngrams) {
   if (is.null(ngrams)) {
     return(1)
@@ -84,7 +95,7 @@ check_ngrams <- function(ngrams) {
 
 text_state <- function(object) {
   layer <- state_of(object, arg = "object")
-  if (layer$kind != "text_vectorization") {
+  if (!reads_text(layer)) {
     abort_input("`object` must be a `layer_text_vectorization()`.")
   }
   layer
@@ -183,7 +194,7 @@ warn_of_unreachable <- function(words, config) {
 
 # A layer does not know its models, so they mark it: as they train, and as they hand it out.
 note_trained_text <- function(layers) {
-  for (layer in layers) if (layer$kind == "text_vectorization") layer$in_trained_model <- TRUE
+  for (layer in layers) if (reads_text(layer)) layer$in_trained_model <- TRUE
 }
 
 # For a vocabulary that comes without weights of its own.
@@ -244,7 +255,7 @@ abort_no_vocabulary <- function(layer) {
 
 # R makes the tokens before the engine sees anything.
 check_reads_text <- function(layer, input) {
-  if (layer$kind == "text_vectorization" && input$node$layer$kind != "input") {
+  if (reads_text(layer) && length(input$node$inputs) > 0) {
     abort_input(sprintf("Layer '%s' must come straight after an input.", layer$name))
   }
 }
