@@ -1,6 +1,37 @@
 # What an output's values are, and so how its loss and metrics must read them. This is worked out
 # from the layers each time, since a sequential model can change after compile().
 
+# What each loss, or the metric of the same kind, takes as targets, if not any values.
+loss_targets <- c(
+  sparse_categorical_crossentropy = "class_numbers", categorical_crossentropy = "one_hot",
+  binary_crossentropy = "binary", poisson = "counts", mean_absolute_percentage_error = "divisors"
+)
+
+targets_of <- function(loss) {
+  targets <- loss_targets[loss$kind]
+  if (is.na(targets)) "values" else targets[[1]]
+}
+
+takes_class_numbers <- function(loss) targets_of(loss) == "class_numbers"
+
+is_multiclass <- function(loss) any(targets_of(loss) == c("class_numbers", "one_hot"))
+
+is_binary <- function(loss) targets_of(loss) == "binary"
+
+is_crossentropy <- function(loss) any(targets_of(loss) == c("class_numbers", "one_hot", "binary"))
+
+# An "accuracy" that "picks" takes the highest unit for the class, and one that "follows_head" does
+# so only where the units share a class. A metric is undefined without the rows that it "needs".
+metric_traits <- list(
+  accuracy = c("accuracy", "picks", "follows_head"), categorical_accuracy = c("accuracy", "picks"),
+  sparse_categorical_accuracy = "accuracy", label_accuracy = "accuracy",
+  binary_accuracy = c("accuracy", "counts_each_unit"),
+  precision = "needs_positives", recall = "needs_positives",
+  auc = c("needs_positives", "needs_negatives")
+)
+
+has_trait <- function(metric, trait) any(metric_traits[[metric$kind]] == trait)
+
 # The heads as the engine gets them. Each gains the `activation` and `units` of its output.
 settled_heads <- function(model, heads = model$compiled$heads) {
   if (!is_built(model)) {
@@ -22,14 +53,14 @@ settle_head <- function(head, output) {
   head
 }
 
-gives_probabilities <- function(head) head$activation %in% c("sigmoid", "softmax")
+gives_probabilities <- function(head) head$activation == "sigmoid" || head$activation == "softmax"
 
 # Whether the units share one class between them, rather than each have a label of its own.
 picks_one_class <- function(head) head$activation == "softmax" || is_multiclass(head$loss)
 
 settle_metric <- function(metric, head) {
-  if (metric$kind %in% c("accuracy", "categorical_accuracy")) {
-    metric$kind <- accuracy_kind(metric$kind, head)
+  if (has_trait(metric, "picks")) {
+    metric$kind <- accuracy_kind(metric, head)
   } else if (head$units == 2 && picks_one_class(head) && counts_positives(metric)) {
     metric$class_id <- metric$class_id %||% 1
   }
@@ -40,19 +71,19 @@ settle_metric <- function(metric, head) {
   metric
 }
 
-accuracy_kind <- function(kind, head) {
+accuracy_kind <- function(metric, head) {
   if (head$units == 1) {
     return("accuracy")
   }
-  is_binary <- head$activation == "sigmoid" || head$loss$kind == "binary_crossentropy"
-  if (kind == "accuracy" && is_binary && !picks_one_class(head)) "label_accuracy" else kind
+  has_labels <- !picks_one_class(head) && (head$activation == "sigmoid" || is_binary(head$loss))
+  if (has_labels && has_trait(metric, "follows_head")) "label_accuracy" else metric$kind
 }
 
 metric_on_logits <- function(metric, activation) {
-  if (endsWith(metric$kind, "crossentropy") && is_multiclass(metric) == (activation == "softmax")) {
+  if (is_crossentropy(metric) && is_multiclass(metric) == (activation == "softmax")) {
     return(replace(metric, "from_logits", TRUE))
   }
-  # Keras's way to score logits is a threshold of 0, which no probability would be given.
+  # Keras's way to measure logits is a threshold of 0, which no probability would be given.
   threshold <- metric[["threshold"]] %||% 0.5
   if (threshold > 0 && threshold < 1) metric$activation <- activation
   if (isTRUE(metric$from_logits)) metric$from_logits <- FALSE

@@ -1,35 +1,28 @@
 # Warns of padding that counts as data although the model has a mask.
 
-mask_caution <- function(model, layers) {
-  if (is.null(Find(makes_mask, layers))) {
-    return()
-  }
+review_masks <- function(model, layers) {
   spec <- model_spec(model, "predict")
-  c(
-    dropped_mask_caution(layers[engine_mask_droppers(spec)]),
-    if (!is.null(Find(function(layer) !is.null(layer$config$mask_value), layers))) {
-      padding_caution(spec$graph, layers)
-    }
-  )
+  for (layer in utils::head(layers[engine_mask_droppers(spec)], 1)) warn_of_dropped_mask(layer)
+  if (!is.null(Find(function(layer) !is.null(layer$config$mask_value), layers))) {
+    review_padding(spec$graph, layers)
+  }
 }
 
-dropped_mask_caution <- function(droppers) {
-  for (layer in droppers) {
-    remedy <- if (layer_type(layer$kind)$merges) {
-      "Give each of its inputs a mask, as `layer_masking()` does."
-    } else {
-      "Use recurrent layers or `layer_global_average_pooling_1d()` there, which skip masked steps."
-    }
-    return(new_caution(
-      paste(layer_phrase(layer), "drops the mask, so the padding counts as data from there on."),
-      paste(remedy, "If that is intended, leave out `mask_zero` or `layer_masking()`.")
-    ))
+warn_of_dropped_mask <- function(layer) {
+  remedy <- if (layer_type(layer$kind)$merges) {
+    "Give each of its inputs a mask, as `layer_masking()` does."
+  } else {
+    "Use recurrent layers or `layer_global_average_pooling_1d()` there, which skip masked steps."
   }
+  warn_minnow(
+    paste(layer_phrase(layer), "drops the mask, so the padding counts as data from there on."),
+    paste(remedy, "If that is intended, leave out `mask_zero` or `layer_masking()`.")
+  )
 }
 
 # Follows each value of the graph: the `mask_value` that it has been masked by, or until then the
 # layers that have `changed` it.
-padding_caution <- function(graph, layers) {
+review_padding <- function(graph, layers) {
   values <- rep(list(list()), length(graph$inputs))
   for (node in graph$nodes) {
     layer <- layers[[node$layer + 1]]
@@ -37,11 +30,11 @@ padding_caution <- function(graph, layers) {
     if (!is.null(layer$config$mask_value)) {
       mover <- Find(function(early) moves_padding(early, layer$config$mask_value), value$changed)
       if (!is.null(mover)) {
-        return(late_mask_caution(mover))
+        return(warn_of_late_mask(mover))
       }
       value <- list(mask_value = layer$config$mask_value)
     } else if (isTRUE(value$mask_value %in% layer$counted_padding)) {
-      return(adapted_padding_caution(layer, value$mask_value))
+      return(warn_of_adapted_padding(layer, value$mask_value))
     } else if (is.null(value$mask_value) && !is.null(layer_type(layer$kind)$moves_padding)) {
       value$changed <- c(layer, utils::head(value$changed, most_hops))
     }
@@ -62,8 +55,8 @@ rescaling_moves_padding <- function(config, mask_value) {
   is.null(Find(arrives, meant))
 }
 
-late_mask_caution <- function(mover) {
-  new_caution(
+warn_of_late_mask <- function(mover) {
+  warn_minnow(
     paste(layer_phrase(mover), "changes the padding before `layer_masking()` can find it."),
     if (tokens_taken(mover) < Inf) {
       "Give the embedding `mask_zero = TRUE`, in place of `layer_masking()`."
@@ -73,8 +66,8 @@ late_mask_caution <- function(mover) {
   )
 }
 
-adapted_padding_caution <- function(layer, mask_value) {
-  new_caution(
+warn_of_adapted_padding <- function(layer, mask_value) {
+  warn_minnow(
     paste(layer_phrase(layer), "was adapted to the padding too, which distorts its moments."),
     sprintf(
       "Adapt it to the other steps: `apply(x, 3, c)[apply(x != %s, 1:2, any), , drop = FALSE]`.",

@@ -2,127 +2,118 @@
 
 # Runs at compile() and before each job, since a model may be built or changed in between. Each
 # warning comes once for each compile().
-review_model <- function(model, scores = TRUE) {
+review_model <- function(model) {
   if (!is_built(model)) {
     return()
   }
   layers <- leaves_of(model)
-  cautions <- c(
-    lone_softmax_caution(layers), mask_caution(model, layers), preprocess_caution(model, layers)
-  )
-  asked <- if (scores) model$compiled$heads
-  for (i in seq_along(asked)) {
-    head <- settle_head(asked[[i]], model$outputs[[i]])
-    output <- if (length(asked) > 1) paste("output", quoted(output_names(model)[i])) else "output"
-    cautions <- c(
-      cautions, repeat_caution(model$outputs[[i]]$node, head, output),
-      loss_caution(head, asked[[i]]$loss, output)
-    )
-    for (metric in head$metrics) cautions <- c(cautions, metric_caution(metric, head, output))
-  }
-  warn_of_cautions(model, cautions)
+  warn_once(owner = model, {
+    has_mask <- FALSE
+    for (layer in layers) {
+      if (identical(layer$config[["activation"]], "softmax")) warn_of_lone_softmax(layer)
+      if (!is.null(layer$is_preprocessed) && is.null(model$preprocess)) warn_of_lost_preprocess()
+      has_mask <- has_mask || makes_mask(layer)
+    }
+    if (has_mask) review_masks(model, layers)
+    for (i in seq_along(model$compiled$heads)) warn_of_second_activation(model, i)
+  })
 }
 
-warn_of_cautions <- function(model, cautions) {
-  for (caution in cautions) {
-    if (caution$problem %in% model$warned) next
-    model$warned <- c(model$warned, caution$problem)
-    warn_minnow(caution$problem, caution$remedy)
-  }
+# Runs at compile(), and when targets are checked, which the models of a fleet share.
+review_heads <- function(model, heads = settled_heads(model)) {
+  warn_once(owner = model, for (i in seq_along(heads)) {
+    review_loss(heads[[i]], model$compiled$heads[[i]]$loss, output_phrase(model, i))
+    for (metric in heads[[i]]$metrics) review_metric(metric, heads[[i]], output_phrase(model, i))
+  })
 }
 
-new_caution <- function(problem, remedy) list(list(problem = problem, remedy = remedy))
+output_phrase <- function(model, i) {
+  if (length(model$outputs) > 1) paste("output", quoted(output_names(model)[i])) else "output"
+}
 
 # Without automatic names, many models with one fault give one warning.
 layer_phrase <- function(layer) {
   if (layer$named) sprintf("Layer '%s'", layer$name) else sprintf("The %s layer", layer$kind)
 }
 
-preprocess_caution <- function(model, layers) {
-  if (is.null(model$preprocess) && is_preprocessed(layers)) {
-    new_caution(
-      "These weights were trained behind a search's `preprocess`, which this model does not apply.",
-      "Give it data that has been through that transform, or use the search's own model."
-    )
-  }
+warn_of_lost_preprocess <- function() {
+  warn_minnow(
+    "These weights were trained behind a search's `preprocess`, which this model does not apply.",
+    "Give it data that has been through that transform, or use the search's own model."
+  )
 }
 
 is_preprocessed <- function(layers) {
   !is.null(Find(function(layer) isTRUE(layer$is_preprocessed), layers))
 }
 
-lone_softmax_caution <- function(layers) {
-  for (layer in layers) {
-    shape <- if (identical(layer$config[["activation"]], "softmax")) layer$first_call$outputs[[1]]
-    if (isTRUE(shape[length(shape)] == 1)) {
-      return(new_caution(
-        paste(layer_phrase(layer), "has a softmax over one unit, which always gives 1."),
-        "Use `activation = \"sigmoid\"`, or a unit for each class."
-      ))
-    }
+warn_of_lone_softmax <- function(layer) {
+  shape <- layer$first_call$outputs[[1]]
+  if (isTRUE(shape[length(shape)] == 1)) {
+    warn_minnow(
+      paste(layer_phrase(layer), "has a softmax over one unit, which always gives 1."),
+      "Use `activation = \"sigmoid\"`, or a unit for each class."
+    )
   }
 }
 
-repeat_caution <- function(node, head, output) {
-  if (node$layer$kind != "activation" || node$layer$config$activation == "linear") {
-    return()
-  }
-  earlier <- list(activation = last_activation(node$inputs[[1]]))
-  if (gives_probabilities(head) && gives_probabilities(earlier)) {
-    new_caution(
+warn_of_second_activation <- function(model, i) {
+  node <- model$outputs[[i]]$node
+  own <- if (layer_type(node$layer$kind)$keeps_features) activation_of(node$layer)
+  both <- if (!is.null(own)) c(own, last_activation(node$inputs[[1]]))
+  if (length(both) > 0 && all(both %in% c("sigmoid", "softmax"))) {
+    warn_minnow(
       sprintf(
-        "The %s has a %s after a %s, so its probabilities can't span 0 to 1.", output,
-        head$activation, earlier$activation
+        "The %s has a %s after a %s, so its probabilities can't span 0 to 1.",
+        output_phrase(model, i), both[1], both[2]
       ),
       "Leave out one of the two."
     )
   }
 }
 
-loss_caution <- function(head, asked, output) {
-  if (!endsWith(asked$kind, "crossentropy")) {
+review_loss <- function(head, asked, output) {
+  if (!is_crossentropy(asked)) {
     return()
   }
   multiclass <- is_multiclass(asked)
-  c(
-    if (isTRUE(asked$from_logits) && gives_probabilities(head)) {
-      new_caution(
-        sprintf(
-          "The loss has `from_logits = TRUE`, but the %s has been through a %s, %s.", output,
-          head$activation, "so it is read as probabilities"
-        ),
-        "Leave out `from_logits`, or the activation."
-      )
-    },
-    if (!isTRUE(asked$from_logits)) range_caution(head, output),
-    if (head$units > 1 && multiclass && head$activation == "sigmoid") {
-      new_caution(
-        sprintf(
-          "The loss \"%s\" is for one class a sample, but the %s's sigmoids don't add up to 1.",
-          asked$kind, output
-        ),
-        "Use `activation = \"softmax\"`. For several labels a sample, use \"binary_crossentropy\"."
-      )
-    },
-    # For two classes, both cross-entropies are the same.
-    if (head$units > 2 && !multiclass && head$activation == "softmax") {
-      new_caution(
-        sprintf(
-          "The loss \"%s\" takes each unit as a label of its own, but the %s's softmax picks one.",
-          asked$kind, output
-        ),
-        "Use \"categorical_crossentropy\". For several labels a sample, use a sigmoid."
-      )
-    }
-  )
+  if (isTRUE(asked$from_logits) && gives_probabilities(head)) {
+    warn_minnow(
+      sprintf(
+        "The loss has `from_logits = TRUE`, but the %s has been through a %s, %s.", output,
+        head$activation, "so it is read as probabilities"
+      ),
+      "Leave out `from_logits`, or the activation."
+    )
+  }
+  if (!isTRUE(asked$from_logits)) warn_of_range(head, output)
+  if (head$units > 1 && multiclass && head$activation == "sigmoid") {
+    warn_minnow(
+      sprintf(
+        "The loss \"%s\" is for one class a sample, but the %s's sigmoids don't add up to 1.",
+        asked$kind, output
+      ),
+      "Use `activation = \"softmax\"`. For several labels a sample, use \"binary_crossentropy\"."
+    )
+  }
+  # For two classes, both cross-entropies are the same.
+  if (head$units > 2 && !multiclass && head$activation == "softmax") {
+    warn_minnow(
+      sprintf(
+        "The loss \"%s\" takes each unit as a label of its own, but the %s's softmax picks one.",
+        asked$kind, output
+      ),
+      "Use \"categorical_crossentropy\". For several labels a sample, use a sigmoid."
+    )
+  }
 }
 
-range_caution <- function(head, output) {
+warn_of_range <- function(head, output) {
   multiclass <- is_multiclass(head$loss)
   # Categorical cross-entropy divides by the sum, so any positive values will do.
   sound <- c("sigmoid", "softmax", "unknown", if (multiclass) c("softplus", "exponential"))
   if (!head$activation %in% sound) {
-    new_caution(
+    warn_minnow(
       sprintf(
         "The loss \"%s\" needs probabilities, but the %s's activation is \"%s\".", head$loss$kind,
         output, head$activation
@@ -135,25 +126,25 @@ range_caution <- function(head, output) {
   }
 }
 
-metric_caution <- function(metric, head, output) {
+review_metric <- function(metric, head, output) {
   config <- metric$config
   problem <- function(...) paste0("The metric '", metric$name, "' ", ..., ".")
   if (head$units > 2 && picks_one_class(head) && is.null(config$class_id)) {
     if (counts_positives(config)) {
-      return(new_caution(
+      return(warn_minnow(
         problem("pools all classes of the ", output, ", so the common ones decide it"),
         sprintf("Use `metric_%s(class_id =)` for each class.", config$kind)
       ))
     }
-    if (config$kind == "binary_accuracy") {
-      return(new_caution(
+    if (has_trait(config, "counts_each_unit")) {
+      return(warn_minnow(
         problem("counts each class that the ", output, " rules out, which flatters"),
         "Use \"accuracy\"."
       ))
     }
   }
   if (lacks_probabilities(config, head)) {
-    new_caution(
+    warn_minnow(
       problem("needs probabilities, but the ", output, " is ", quoted(head$activation)),
       sprintf("Use `metric_%s(from_logits = TRUE)`.", config$kind)
     )
@@ -162,6 +153,6 @@ metric_caution <- function(metric, head, output) {
 
 # A cross-entropy loss settles what the output is, or has its own warning.
 lacks_probabilities <- function(metric, head) {
-  isFALSE(metric$from_logits) && !endsWith(head$loss$kind, "crossentropy") &&
+  isFALSE(metric$from_logits) && !is_crossentropy(head$loss) &&
     !gives_probabilities(head) && head$activation != "unknown"
 }

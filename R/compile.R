@@ -56,8 +56,9 @@ compile.minnow_model <- function(object, optimizer = "rmsprop", loss = NULL, met
   model$compiled <- compiled
   if (in_keras2) model$keras2 <- TRUE
   if (optimizer$kind == "adadelta" && optimizer$learning_rate == 0.001) tell_default(model, "rate")
-  model$warned <- NULL
+  model$said <- NULL
   review_model(model)
+  if (is_built(model)) review_heads(model)
   invisible(object)
 }
 

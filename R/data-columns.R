@@ -176,7 +176,7 @@ check_positions <- function(given, columns, arg) {
 # A lone column may have any name, unless that is the name of another input or output. `parts` are
 # named as arguments, and `known` has the names of the columns of each.
 warn_of_swaps <- function(parts, known) {
-  for (i in if (length(known) > 1) seq_along(parts)) {
+  for (i in if (length(known) > 0) seq_along(parts)) {
     given <- as_utf8(column_names(parts[[i]]))
     other <- if (length(given) == 1 && is_telling(given)) match(list(given), known) else NA
     if (!is.na(other) && !identical(given, known[[i]])) {

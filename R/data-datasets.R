@@ -1,6 +1,6 @@
 # A data set is an environment that describes batches for the engine. Each kind has a method for:
 #
-# - dataset_source(): its source for a model, which has targets unless `known` is NULL.
+# - dataset_source(): its source for a model, which has targets unless it is to predict.
 # - dataset_batch(): the `value` of the batch at a step, in R, and the `steps` that it used up.
 
 new_dataset <- function(class, fields) {
@@ -15,7 +15,7 @@ new_dataset <- function(class, fields) {
 
 is_dataset <- function(x) inherits(x, "minnow_dataset")
 
-# `use` has the `arg` that named it, and perhaps `known`, `class_weight`, `workers` and `validates`.
+# `use` comes from stream_source().
 dataset_source <- function(dataset, model, use) UseMethod("dataset_source")
 
 dataset_batch <- function(dataset, step) UseMethod("dataset_batch")
@@ -56,9 +56,10 @@ check_takes_dataset <- function(model, arg) {
 #' @export
 `[[.minnow_dataset` <- function(x, i) if (is.character(i)) get0(i, x, inherits = FALSE) else x[i]
 
-# A class that only one side has makes the validation scores misleading, as does an image on both.
+# A class that only one side has makes the validation metrics misleading, as does an image on both.
 warn_lopsided_datasets <- function(sources) {
   warn_shared_images(sources$training$images, sources$validation$images)
+  warn_shared_arrays(sources$training, sources$validation)
   if (any(vapply(sources, function(source) is.null(source$first) || is.na(source$batches), NA))) {
     return()
   }

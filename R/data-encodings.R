@@ -1,66 +1,73 @@
 # What a model knows of its data: the `columns` of each input, and the `classes` of each output.
 # fit(), evaluate(), predict(), adapt() and the searches all read data through these.
 
-known_encodings <- function(model) {
+# How a call reads its data. Its `mode` is "train", "validate", "held_out" (a fold's rows),
+# "evaluate" or "predict". It may come `in_batches`. The call's first data settles the `shapes` of
+# the inputs and the `readings` of the targets (see number_reading()) for all that follows.
+new_encodings <- function(columns, classes, mode, in_batches = FALSE, shapes = NULL,
+                          readings = NULL) {
   list(
-    columns = lapply(seq_along(input_names(model)), known_columns, model = model),
-    # A model that only contains a trained one is free to learn other classes.
-    classes = model$classes %||% lapply_or_null(output_classes(model), as_hint)
+    columns = columns, classes = classes, mode = mode, in_batches = in_batches, shapes = shapes,
+    readings = readings
   )
+}
+
+trains_model <- function(known) known$mode != "evaluate" && known$mode != "predict"
+
+known_encodings <- function(model, mode = "train") {
+  columns <- vector("list", max(length(model$inputs), 1))
+  for (i in seq_along(columns)) columns[i] <- list(known_columns(model, i))
+  # A model that only contains a trained one is free to learn other classes.
+  classes <- model$classes %||% lapply_or_null(output_classes(model), as_hint)
+  # Its weights may have been trained elsewhere.
+  if (mode == "evaluate" && is.null(classes)) {
+    classes <- rep(list(new_classes("unknown")), length(output_names(model)))
+  }
+  new_encodings(columns, classes, mode)
+}
+
+# For what follows checked `data` in the same call.
+encodings_after <- function(data, mode, in_batches = FALSE, shapes = data$shapes) {
+  readings <- lapply(data$targets, `[[`, "reading")
+  new_encodings(data$columns, data$classes, mode, in_batches, shapes, readings)
 }
 
 lapply_or_null <- function(x, f) if (!is.null(x)) lapply(x, f)
 
+# Those of the input's own layer, which models cut from this one share, or else of its readers.
 known_columns <- function(model, i) {
-  for (holder in holders_of_columns(model, i)) {
-    layer <- holder$layer
-    columns <- if (is_model_state(layer)) known_columns(layer, holder$port) else layer$columns
-    if (!is.null(columns)) {
-      return(columns)
-    }
-  }
+  model$inputs[[i]]$node$layer$columns %||% readers_columns(model, i)[1][[1]]
 }
 
-# The input's own `layer`, which models cut from this one share, and then those that read it
-# directly or through layers that leave each column in its place, each at a `port`.
-holders_of_columns <- function(model, i) {
-  if (!is_built(model)) {
-    return(lapply(utils::head(model$layers, 1), function(layer) list(layer = layer, port = 1)))
+readers_columns <- function(model, i) {
+  calls <- input_calls(model, i, "keeps_features")
+  found <- NULL
+  for (k in seq_along(calls$layers)) {
+    layer <- calls$layers[[k]]
+    columns <- if (is_model_state(layer)) known_columns(layer, calls$ports[k]) else layer$columns
+    if (!is.null(columns)) found <- c(found, list(columns))
   }
-  input <- model$inputs[[i]]
-  holders <- list(list(layer = input$node$layer, port = 1))
-  sources <- list(input$node)
-  for (node in model$nodes) {
-    for (port in seq_along(node$inputs)) {
-      if (!is.na(position_of(node$inputs[[port]]$node, sources))) {
-        holders[[length(holders) + 1]] <- list(layer = node$layer, port = port)
-        if (keeps_places(node$layer) && length(sources) < most_hops) sources <- c(sources, node)
-      }
-    }
-  }
-  holders
+  found
 }
 
-keeps_places <- function(layer) {
-  layer$kind %in%
-    c("activation", "batch_normalization", "dropout", "masking", "normalization", "rescaling")
-}
-
-# Names are followed through so many layers, which bounds the cost for a large graph.
-most_hops <- 8
-
-keep_encodings <- function(model, data) {
-  is_first_fit <- is.null(model$classes) && !any(vapply(called_layers(model), is_model_state, NA))
+# The model trains on `source`, which reads `data` or starts with it.
+keep_encodings <- function(model, data, source) {
   for (i in seq_along(data$columns)) {
-    keep_columns(model, i, note_untrained_levels(data$columns[[i]], data$tables[[i]], is_first_fit))
+    columns <- data$columns[[i]]
+    if (has_factors(columns)) {
+      is_first <- is.null(model$classes) && !any(vapply(called_layers(model), is_model_state, NA))
+      columns <- note_untrained_levels(columns, data$tables[[i]], is_first, trained_rows(source))
+    }
+    if (!is.null(columns)) keep_columns(model, i, columns)
   }
   keep_classes(model, data$classes)
-  if (anyNA(unlist(fed_shapes(model)))) model$trained_shapes <- data$shapes
+  note_trained_text(lapply(data$text_inputs, text_reader, model = model))
+  if (data$has_open_axes) model$trained_shapes <- data$shapes
 }
 
 keep_columns <- function(model, i, columns) {
-  for (layer in lapply(holders_of_columns(model, i), `[[`, "layer")) {
-    if (layer$kind %in% c("input", "normalization")) layer$columns <- columns
+  for (layer in c(model$inputs[[i]]$node$layer, input_calls(model, i, "keeps_features")$layers)) {
+    if (layer_type(layer$kind)$holds_columns) layer$columns <- columns
   }
 }
 
@@ -111,7 +118,7 @@ classes_of_tensor <- function(tensor, hops = most_hops) {
   classes <- node$classes[[node_port(tensor)]]
   if (is.null(classes) && is_model_state(node$layer)) {
     classes <- output_classes(node$layer)[[tensor$port]]
-  } else if (is.null(classes) && hops > 0 && keeps_classes(node$layer)) {
+  } else if (is.null(classes) && hops > 0 && layer_type(node$layer$kind)$keeps_features) {
     found <- lapply(node$inputs, classes_of_tensor, hops %/% 2)
     if (length(unique(lapply(found, class_names))) == 1) classes <- found[[1]]
     squashes <- isTRUE(node$layer$config[["activation"]] %in% c("softmax", "sigmoid"))
@@ -119,8 +126,6 @@ classes_of_tensor <- function(tensor, hops = most_hops) {
   }
   if (!identical(classes$type, "values") || length(class_names(classes)) > 0) classes
 }
-
-keeps_classes <- function(layer) keeps_places(layer) || layer$kind == "add"
 
 # `now` without the names that `former` has no record of, so that the two can be compared.
 comparable_encodings <- function(now, former) {

@@ -56,7 +56,7 @@ dataset_source.minnow_images <- function(dataset, model, use) { # nolint: object
     model, stats::setNames(list(list(rows = dataset$n, shape = dataset$pictures$shape)), use$arg),
     use$known, "Change the data set's size or its `color_mode`, or the model's input shape."
   )
-  source <- if (is.null(use$known)) {
+  source <- if (use$known$mode == "predict") {
     changes <- dataset$predict_augmentation %||% dataset$augmentation
     image_source(dataset, list(), use$workers, shuffle = FALSE, augmentation = changes)
   } else {
@@ -66,7 +66,7 @@ dataset_source.minnow_images <- function(dataset, model, use) { # nolint: object
     c(image_source(dataset, data$tables[-1], use$workers, repeats), list(first = data))
   }
   # Within a fit, the model's step tells the passes apart.
-  if (isTRUE(use$stands_alone)) {
+  if (!trains_model(use$known)) {
     source$settings$pass <- dataset$passes <- (dataset$passes %||% 0) + 1
   }
   check_held_out(dataset, model, use)
@@ -99,7 +99,7 @@ check_same_classes <- function(labels, known, use) {
     return()
   }
   present <- levels(droplevels(labels))
-  lacks_some <- isTRUE(use$validates) && !all(known$levels %in% levels(labels))
+  lacks_some <- use$known$mode == "validate" && !all(known$levels %in% levels(labels))
   if (lacks_some || !all(present %in% known$levels)) {
     abort_input(
       sprintf(
@@ -124,8 +124,9 @@ own_targets <- function(images, model, inputs, use) {
   source <- image_source(images, list(), use$workers, shuffle = FALSE)
   y <- engine_image_batch(source, 0, images$pictures$shape)$x
   inputs[[1]]$rows <- nrow(y)
+  known <- replace(use$known, "in_batches", TRUE)
   data <- withCallingHandlers(
-    check_targets(model, inputs, y, NULL, NULL, use$known, c(use$arg, "targets", "")),
+    check_targets(model, inputs, y, NULL, NULL, known, c(use$arg, "targets", "")),
     minnow_input_error = function(error) {
       abort_minnow("input", "The images can't be their own targets.", parent = error, c(
         "The model's output needs their shape, which `padding = \"same\"` helps to keep.",
@@ -164,11 +165,9 @@ image_source <- function(images, tables, workers, repeats = FALSE, shuffle = ima
   )
 }
 
-# Each once for a data set.
 report_losses <- function(images, losses) {
-  for (loss in setdiff(names(losses), images$told_losses)) {
-    images$told_losses <- c(images$told_losses, loss)
-    warn_image_loss(losses[[loss]], as.integer(loss))
+  for (loss in names(losses)) {
+    if (first_time(loss, images)) warn_image_loss(losses[[loss]], as.integer(loss))
   }
 }
 

@@ -79,16 +79,17 @@ image_marks <- function(images) {
 
 # For each use of a data set, as dataset_source() describes it.
 check_held_out <- function(images, model, use) {
-  scores <- !is.null(use$known)
-  if (scores && !isTRUE(use$validates) && !isTRUE(use$stands_alone)) {
+  mode <- use$known$mode
+  if (mode == "train") {
     model$trained_images <- image_marks(images)
     return()
   }
   is_seen <- function() image_marks(images) %in% model$trained_images
-  if (isTRUE(use$stands_alone) && identical(images$subset, "validation")) {
+  if (mode != "validate" && identical(images$subset, "validation")) {
     warn_seen_images(sum(is_seen()), images, "were in the model's last fit")
   }
-  if (scores && is_random(images$augmentation) && (isTRUE(use$validates) || !all(is_seen()))) {
+  if (mode != "predict" && is_random(images$augmentation) &&
+    (mode == "validate" || !all(is_seen()))) {
     warn_minnow(
       sprintf("The images of `%s` are changed at random, so their scores are too.", use$arg),
       "Give them an `image_data_generator()` that only rescales."

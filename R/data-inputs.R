@@ -1,37 +1,46 @@
 # Checks each input of a model against the layers that read it.
 
 # Builds the model if it has been waiting for a shape. Each table also gets the `fed_shape` that the
-# engine is to read it as. `known$shapes` are those of the data that came first in this call, and
-# `known$only_reads` says that the model is not about to train on it.
+# engine is to read it as, and whether its input `is_open` on some axis, or `is_text`.
 input_tables <- function(model, x, known, arg) {
   if (!is.null(model$preprocess)) x <- model$preprocess(x)
-  if (is_bare_list(x) && length(x) > 1 && length(input_names(model)) == 1 &&
-    token_count(model, 1) < Inf) {
+  count <- max(length(model$inputs), 1)
+  if (count == 1 && is_bare_list(x) && length(x) > 1 && token_count(model, 1) < Inf) {
     abort_argument(arg, "a matrix of tokens", x, "`pad_sequences()` makes one from a list.")
   }
-  parts <- split_parts(x, input_names(model), arg, "input")
-  tables <- lapply(seq_along(parts), function(i) {
-    text <- text_reader(model, i)
-    if (!is.null(text)) {
-      return(text_table(text, parts[[i]], names(parts)[i], model$trained_shapes[[i]] %||% 1))
-    }
+  tables <- parts <- split_parts(x, count, input_names(model), arg, "input")
+  for (i in seq_len(count)) tables[[i]] <- input_table(model, i, parts[[i]], known, names(parts)[i])
+  if (count > 1) warn_of_swaps(parts, lapply(known$columns, `[[`, "names"))
+  with_fed_shapes(model, tables, known)
+}
+
+input_table <- function(model, i, x, known, arg) {
+  rules <- input_rules(model, i)
+  if (is.null(rules$text)) {
     shape <- if (is_built(model)) shape_of(model$inputs[[i]])
-    arg <- names(parts)[i]
-    tokens <- token_count(model, i)
-    if (tokens < Inf) refuse_words(parts[[i]], arg)
-    x <- as_sequence(plain_values(parts[[i]]), shape, model$trained_shapes[[i]], arg)
+    if (rules$tokens < Inf) refuse_words(x, arg)
+    x <- as_sequence(plain_values(x), shape, trained_shape(model, i, known), arg)
     table <- as_table(x, if (!anyNA(shape)) shape, known$columns[[i]], arg)
-    check_tokens(x, table, tokens, arg)
-    if (isTRUE(known$only_reads)) warn_of_untrained_levels(table, known$columns[[i]], arg)
-    table
-  })
-  warn_of_swaps(parts, lapply(known$columns, `[[`, "names"))
-  with_fed_shapes(model, stats::setNames(tables, names(parts)), known)
+    check_tokens(x, table, rules$tokens, arg)
+  } else {
+    table <- text_table(rules$text, x, arg, trained_shape(model, i, known) %||% 1)
+    table$is_text <- TRUE
+  }
+  review_input(model, i, table, rules, known, arg)
+  table
+}
+
+# What the model has been trained on, or will have been by the end of this call.
+trained_shape <- function(model, i, known) {
+  (if (trains_model(known)) known$shapes[[i]]) %||% model$trained_shapes[[i]]
 }
 
 # A vector is one sequence where the input's `shape`, or the one it was `trained` on, calls for one.
 as_sequence <- function(x, shape, trained, arg) {
   is_vector <- is.vector(x, "numeric")
+  if (!is_vector && !anyNA(shape)) {
+    return(x)
+  }
   if (is_vector && (same_shape(shape, NA) || same_shape(shape, c(length(x), 1)))) {
     return(t(unname(x)))
   }
@@ -53,44 +62,88 @@ with_fed_shapes <- function(model, tables, known, remedy = NULL) {
   if (!is_built(model)) build_for_data(model, tables[[1]]$shape)
   wanted <- fed_shapes(model)
   for (i in seq_along(tables)) {
-    fixed <- length(known$shapes) > 0 && sum(is.na(wanted[[i]])) > !isTRUE(known$fixes_shapes)
+    fixed <- length(known$shapes) > 0 && sum(is.na(wanted[[i]])) > !joins_open_outputs(model, known)
     shape <- if (fixed) known$shapes[[i]] else wanted[[i]]
     tables[[i]]$fed_shape <- fitted_shape(tables[[i]]$shape, shape) %||% abort_shape(
       tables[[i]], shape, names(tables)[i],
       if (fixed) "Within this call, all samples need the size of the first." else remedy
     )
+    tables[[i]]$is_open <- anyNA(wanted[[i]])
   }
   tables
 }
 
+# The batches' predictions must fit in one array.
+joins_open_outputs <- function(model, known) {
+  known$mode == "predict" && anyNA(unlist(lapply(model$outputs, shape_of)))
+}
+
 fed_shapes_of <- function(tables) unname(lapply(tables, `[[`, "fed_shape"))
 
-# The layers that get the values of an input as they are.
-readers_of <- function(model, i) {
-  if (!is_built(model)) {
-    return(utils::head(leaves_of(model), 1))
+# The `layers` that get the values of input `i`, each at one of `ports`: directly, or through layers
+# whose type has the trait `passes`.
+input_calls <- function(model, i, passes) {
+  if (is_sequential(model)) {
+    count <- 0
+    for (layer in model$layers) {
+      count <- count + 1
+      if (!layer_type(layer$kind)[[passes]]) break
+    }
+    return(list(layers = model$layers[seq_len(count)], ports = rep(1, count)))
   }
-  readers <- list()
+  layers <- ports <- NULL
   sources <- list(model$inputs[[i]]$node)
   for (node in model$nodes) {
     for (port in seq_along(node$inputs)) {
       if (is.na(position_of(node$inputs[[port]]$node, sources))) next
-      layer <- node$layer
-      if (layer$kind == "reshape" || layer$kind == "flatten") sources <- c(sources, node)
-      readers <- c(readers, if (is_model_state(layer)) readers_of(layer, port) else layer)
+      layers <- c(layers, node$layer)
+      ports <- c(ports, port)
+      goes_on <- length(node$inputs) == 1 && layer_type(node$layer$kind)[[passes]]
+      if (goes_on && length(sources) < most_hops) sources <- c(sources, node)
     }
+  }
+  list(layers = layers, ports = ports)
+}
+
+# Values and names are followed through so many layers, which bounds the cost for a large graph.
+most_hops <- 8
+
+# The layers that get the values of an input as they are.
+readers_of <- function(model, i) {
+  calls <- input_calls(model, i, "reshapes")
+  readers <- NULL
+  for (k in seq_along(calls$layers)) {
+    layer <- calls$layers[[k]]
+    readers <- c(readers, if (is_model_state(layer)) readers_of(layer, calls$ports[k]) else layer)
   }
   readers
 }
 
-text_reader <- function(model, i) {
+# What the readers of an input add to its checks. One reads `text`, or it may hold so many different
+# `tokens`. It `is_whole` in Keras, and some layers scale it by a `zero_variance`.
+new_input_rules <- function(text = NULL, tokens = Inf, is_whole = FALSE, zero_variance = NULL) {
+  list(text = text, tokens = tokens, is_whole = is_whole, zero_variance = zero_variance)
+}
+
+input_rules <- function(model, i) {
   readers <- readers_of(model, i)
-  text <- Find(function(layer) layer$kind == "text_vectorization", readers)
+  text <- zero_variance <- NULL
+  tokens <- Inf
+  for (layer in readers) {
+    type <- layer_type(layer$kind)
+    if (type$reads_text) text <- layer
+    if (!is.null(type$token_count)) tokens <- min(tokens, type$token_count(layer$config))
+    if (!is.null(type$moments) && any(type$moments(layer)$variance == 0)) {
+      zero_variance <- c(zero_variance, layer)
+    }
+  }
   if (!is.null(text) && length(unique(readers)) > 1) {
     abort_input(sprintf("Layer '%s' must be the only one that reads its input.", text$name))
   }
-  text
+  new_input_rules(text, tokens, any(model$whole_inputs == i), zero_variance)
 }
+
+text_reader <- function(model, i) input_rules(model, i)$text
 
 tokens_taken <- function(layer) {
   count <- layer_type(layer$kind)$token_count
@@ -98,19 +151,7 @@ tokens_taken <- function(layer) {
 }
 
 # The number of different tokens that an input may hold, or Inf if it does not hold tokens.
-token_count <- function(model, i) {
-  counts <- lapply(readers_of(model, i), function(layer) {
-    if (layer$kind == "embedding") layer$config$input_dim
-  })
-  min(unlist(counts), Inf)
-}
-
-# All that the readers add to the checks of the inputs.
-input_rules <- function(model) {
-  lapply(seq_along(input_names(model)), function(i) {
-    list(text_reader(model, i)$config, token_count(model, i))
-  })
-}
+token_count <- function(model, i) input_rules(model, i)$tokens
 
 refuse_words <- function(x, arg) {
   columns <- if (is.data.frame(x)) x else list(x)

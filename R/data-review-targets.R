@@ -1,55 +1,62 @@
 # Warns of metrics that mislead on these targets, which compile() has not seen.
 
-review_targets <- function(model, heads, targets) {
-  for (i in seq_along(targets)) {
-    for (metric in heads[[i]]$metrics) {
-      for (check in list(regression_caution, rare_class_caution, pooling_caution)) {
-        warn_of_cautions(model, check(metric, heads[[i]], targets[[i]]))
+review_targets <- function(model, data, known) {
+  heads <- data$heads
+  if (is.null(known$shapes)) review_heads(model, heads)
+  warn_once(owner = model, {
+    for (i in seq_along(heads)) {
+      for (metric in heads[[i]]$metrics) {
+        warn_of_regression(metric, heads[[i]], data$targets[[i]])
+        warn_of_pooling(metric, heads[[i]], data$targets[[i]])
       }
     }
-  }
+    if (known$mode == "train" && moves_only_inputs(model)) {
+      warn_minnow(
+        "The targets are images, which a random layer does not flip or move along with the inputs.",
+        "Leave the layer out, and add changed copies to both `x` and `y` yourself."
+      )
+    }
+  })
+  if (!known$in_batches) review_class_counts(model, data, class_counts(data), known$mode)
 }
 
-regression_caution <- function(metric, head, table) {
-  is_accuracy <- endsWith(metric$config$kind, "accuracy")
-  if (is_accuracy && is_regression(head) && !has_only_zeros_and_ones(table)) {
-    new_caution(
+# Whether an output of images comes after a layer that moves pixels at random.
+moves_only_inputs <- function(model) {
+  are_images <- lengths(lapply(model$outputs, shape_of)) == 3
+  if (!any(are_images)) {
+    return(FALSE)
+  }
+  layers <- leaves_of(model)
+  graph <- flatten_graph(model, NULL)
+  is_moved <- logical(length(graph$inputs))
+  for (node in graph$nodes) {
+    moves <- layer_type(layers[[node$layer + 1]]$kind)$augments && !isFALSE(node$training)
+    is_moved <- c(is_moved, moves || any(is_moved[node$inputs + 1]))
+  }
+  any(is_moved[graph$outputs + 1] & are_images)
+}
+
+warn_of_regression <- function(metric, head, table) {
+  if (has_trait(metric$config, "accuracy") && is_regression(head) && !has_only_zeros_and_ones(table)) {
+    warn_minnow(
       sprintf("The metric '%s' is for classes, but this is a regression.", metric$name),
       "Use \"mae\". For classes, use a softmax with a unit for each, and a cross-entropy."
     )
   }
 }
 
-# A model that fits gives probabilities near the share of positives, which the thresholds must part.
-rare_class_caution <- function(metric, head, table) {
+warn_of_pooling <- function(metric, head, table) {
   config <- metric$config
-  if (config$kind != "auc" || !is.null(config[["thresholds"]]) || head$units > 1) {
-    return()
-  }
-  share <- mean(table$numbers() %||% NA)
-  rarity <- min(share, 1 - share)
-  if (isTRUE(rarity > 0 && rarity * config$num_thresholds < 1.5)) {
-    new_caution(
-      sprintf("The metric '%s' has too few thresholds for so rare a class.", metric$name),
-      "It may come out too near 0.5. Use `metric_auc(thresholds = plogis(seq(-15, 15, 0.05)))`."
-    )
-  }
-}
-
-pooling_caution <- function(metric, head, table) {
-  config <- metric$config
-  pools <- counts_positives(config) && is.null(config$class_id) && head$units > 1
-  if (pools && !picks_one_class(head) && has_one_class_each(table, head$units)) {
-    new_caution(
+  pools <- head$units > 1 && !picks_one_class(head) && is.null(config$class_id)
+  if (pools && counts_positives(config) && has_one_class_each(table, head$units)) {
+    warn_minnow(
       sprintf("The metric '%s' pools all classes, so the common ones decide it.", metric$name),
       sprintf("Use `metric_%s(class_id =)`, which counts classes from 0.", config$kind)
     )
   }
 }
 
-is_regression <- function(head) {
-  !endsWith(head$loss$kind, "crossentropy") && !gives_probabilities(head)
-}
+is_regression <- function(head) !is_crossentropy(head$loss) && !gives_probabilities(head)
 
 has_only_zeros_and_ones <- function(table) {
   values <- table$values %||% table$parts[[1]]$values
@@ -63,45 +70,69 @@ has_one_class_each <- function(table, units) {
     all(.rowSums(values, table$rows, units) == 1))
 }
 
-# For the `rows` of a fold that are scored.
-review_held_out <- function(model, data, rows) {
-  for (name in undefined_metrics(model, data, rows, c("auc", "precision", "recall"))) {
-    warn_minnow(
-      sprintf("A fold lacks a class, so its '%s' is 0, which spoils the mean.", name),
-      "Use fewer folds, or score the out-of-fold predictions: `keep = \"predictions\"`."
-    )
+# For each output that has a metric of one class against the rest, the number of those `rows` in
+# each class. A generator adds these up.
+class_counts <- function(data, rows = TRUE) {
+  counts <- rep(list(0), length(data$heads))
+  for (i in seq_along(counts)) {
+    head <- data$heads[[i]]
+    for (metric in head$metrics) {
+      numbers <- if (is_one_against_rest(metric$config, head)) data$targets[[i]]$numbers()
+      if (!is.null(numbers)) counts[[i]] <- tabulate(numbers[rows] + 1, max(head$units, 2))
+    }
   }
+  counts
 }
 
-# For evaluate(), where one class is a fair thing to give, and recall and precision of 0 are plain.
-warn_of_undefined_auc <- function(model, data) {
-  for (name in undefined_metrics(model, data, TRUE, "auc")) {
-    warn_minnow(
-      sprintf("`y` lacks a class, so '%s' is undefined, and is given as 0.", name),
-      "Score rows of both classes together."
-    )
-  }
+is_one_against_rest <- function(metric, head) {
+  has_trait(metric, "needs_positives") && (head$units == 1 || !is.null(metric$class_id))
 }
 
-# The names of the metrics of these `kinds` that are undefined on those rows, and given as 0.
-undefined_metrics <- function(model, data, rows, kinds) {
-  heads <- settled_heads(model)
-  found <- character()
-  for (i in seq_along(heads)) {
-    for (metric in heads[[i]]$metrics) {
-      config <- metric$config
-      if (config$kind %in% kinds && is_undefined(config, heads[[i]], data$targets[[i]], rows)) {
-        found <- c(found, metric$name)
+# Calls `check(metric, share)` for each such metric, with the share of the rows that are positive.
+for_class_shares <- function(data, counts, check) {
+  for (i in seq_along(counts)) {
+    for (metric in if (sum(counts[[i]]) > 0) data$heads[[i]]$metrics) {
+      if (is_one_against_rest(metric$config, data$heads[[i]])) {
+        check(metric, counts[[i]][(metric$config$class_id %||% 1) + 1] / sum(counts[[i]]))
       }
     }
   }
-  found
 }
 
-is_undefined <- function(metric, head, table, rows) {
-  if (head$units != 1 && is.null(metric$class_id)) {
-    return(FALSE)
-  }
-  is_positive <- table$numbers()[rows] == (metric$class_id %||% 1)
-  length(is_positive) > 0 && (!any(is_positive) || (metric$kind == "auc" && all(is_positive)))
+# One class is a fair thing to evaluate, and a recall or precision of 0 is then plain.
+review_class_counts <- function(model, data, counts, mode) {
+  for_class_shares(data, counts, function(metric, share) {
+    config <- metric$config
+    rarity <- min(share, 1 - share)
+    is_undefined <- isTRUE(rarity == 0) && has_trait(config, "needs_negatives")
+    if (is_undefined && mode %in% c("evaluate", "validate")) {
+      warn_minnow(
+        sprintf(
+          "`%s` lacks a class, so '%s' is undefined, and is given as 0.", names(data$targets)[1],
+          metric$name
+        ),
+        "Give rows of both classes together."
+      )
+    }
+    # A model that fits gives probabilities near that share, which the thresholds must part.
+    is_coarse <- isTRUE(rarity > 0 && rarity * (config$num_thresholds %||% Inf) < 1.5)
+    if (is_coarse && is.null(config[["thresholds"]])) {
+      warn_once(owner = model, warn_minnow(
+        sprintf("The metric '%s' has too few thresholds for so rare a class.", metric$name),
+        "It may come out too near 0.5. Use `metric_auc(thresholds = plogis(seq(-15, 15, 0.05)))`."
+      ))
+    }
+  })
+}
+
+# For the `rows` that a fold holds out.
+review_held_out <- function(data, rows) {
+  for_class_shares(data, class_counts(data, rows), function(metric, share) {
+    if (share %in% c(0, if (has_trait(metric$config, "needs_negatives")) 1)) {
+      warn_minnow(
+        sprintf("A fold lacks a class, so its '%s' is 0, which spoils the mean.", metric$name),
+        "Use fewer folds, or evaluate the out-of-fold predictions: `keep = \"predictions\"`."
+      )
+    }
+  })
 }

@@ -34,26 +34,46 @@ shared_data <- function(x, y, sample_weight = NULL, class_weight = NULL,
   read <- function(model, known) {
     data <- check_data(model, x, y, sample_weight, class_weight, known, args)
     data$tables <- lapply(data$tables, one_copy)
-    data$scored_tables <- lapply(data$scored_tables, one_copy)
+    data$evaluation_tables <- lapply(data$evaluation_tables, one_copy)
     data
   }
-  function(model, known = known_encodings(model)) {
-    known <- list(columns = known$columns, classes = known$classes, shapes = known$shapes)
-    rules <- input_rules(model)
+  # `first` is the data that the model trains on, if this is not.
+  function(model, first = NULL, mode = "validate") {
+    known <- if (is.null(first)) known_encodings(model) else encodings_after(first, mode)
     if (!is_built(model)) {
-      shape <- shapes(list(known$columns, rules), input_tables(model, x, known, args[1])[[1]]$shape)
+      key <- list(known$columns, input_key(model, 1, known))
+      shape <- shapes(key, input_tables(model, x, known, args[1])[[1]]$shape)
       if (!is_built(model)) build_for_data(model, shape)
     }
-    # Where an output is open, its length depends on all the layers.
-    outputs <- lapply(model$outputs, shape_of)
-    if (anyNA(unlist(outputs))) outputs <- model
     key <- list(
-      known, rules, lapply(model$inputs, shape_of), outputs, model$preprocess,
-      lapply(settled_heads(model), function(head) head$loss[c("kind", "from_logits")]),
+      known, model$preprocess, model$compiled$heads,
       if (by_name[1]) input_names(model), if (any(by_name[-1])) output_names(model)
     )
+    for (i in seq_along(model$inputs)) key[[length(key) + 1]] <- input_key(model, i, known)
+    for (output in model$outputs) key[[length(key) + 1]] <- output_key(model, output)
     readings(key, read(model, known))
   }
+}
+
+# All that the checks of an input or an output ask of the layers, as plain values.
+
+input_key <- function(model, i, known) {
+  rules <- input_rules(model, i)
+  if (!is.null(rules$text)) {
+    rules$text <- list(rules$text$config, known$mode != "train" && counts_padding(model, i))
+  }
+  if (!is.null(rules$zero_variance)) rules$zero_variance <- lapply(rules$zero_variance, moments_of)
+  shape <- if (is_built(model)) shape_of(model$inputs[[i]])
+  list(rules, shape, if (anyNA(shape) || !is.null(rules$text)) trained_shape(model, i, known))
+}
+
+output_key <- function(model, output) {
+  shape <- shape_of(output)
+  # Where an output is open, its length depends on all the layers.
+  list(
+    if (anyNA(shape)) model else shape, last_activation(output),
+    length(shape) == 3 && moves_only_inputs(model)
+  )
 }
 
 count_rows <- function(x) if (is_bare_list(x) && length(x) > 0) count_rows(x[[1]]) else NROW(x)

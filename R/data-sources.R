@@ -1,5 +1,8 @@
 # Batch sources for the engine: rows of checked tables, a data set, or an R function.
 
+# Each source gives `batches` (NA if that is unknown) of at most `batch_rows`. A stream also has the
+# `shapes` of its inputs, its `first` checked data if it has targets, and perhaps a `close()`.
+#
 # `listed` gives the rows' numbers, unless they follow on from `first_row`.
 table_source <- function(tables, rows, batch_size, first_row = 0, shuffle = FALSE, listed = NULL) {
   list(
@@ -13,14 +16,17 @@ is_generator <- function(x) is.function(x) && !inherits(x, "minnow_layer")
 
 is_stream <- function(x) is_generator(x) || is_dataset(x)
 
-# The source for a data set or a generator. `use` is as for dataset_source().
-stream_source <- function(model, x, use) {
+# The source for a data set or a generator, which the user gave as `arg`.
+stream_source <- function(model, x, known, arg, workers, class_weight = NULL) {
   if (is_dataset(x)) {
-    dataset_source(x, model, use)
-  } else if (is.null(use$known)) {
-    input_generator(model, x)
+    use <- list(known = known, arg = arg, workers = workers, class_weight = class_weight)
+    return(dataset_source(x, model, use))
+  }
+  known$in_batches <- TRUE
+  if (known$mode == "predict") {
+    input_generator(model, x, known)
   } else {
-    labelled_generator(model, x, use$arg, use$class_weight, use$known)
+    labelled_generator(model, x, known, arg, class_weight)
   }
 }
 
@@ -33,20 +39,16 @@ whole_steps <- function(steps) if (is_number(steps) && steps > 0) max(floor(step
 
 # `check(batch)` returns a batch's `tables`. The first batch is read at once, since a model may need
 # it to build itself.
-generator_source <- function(generator, check, arg) {
+generator_source <- function(generator, arg, check, close = NULL) {
   count <- 0
-  said <- character()
-  once <- function(warning) {
-    if (conditionMessage(warning) %in% said) invokeRestart("muffleWarning")
-    said <<- c(said, conditionMessage(warning))
-  }
+  warned <- new.env()
   read <- function() {
     batch <- generator()
     if (is.null(batch)) {
       return(NULL)
     }
     count <<- count + 1
-    withCallingHandlers(check(batch), minnow_warning = once, minnow_input_error = function(error) {
+    withCallingHandlers(warn_once(check(batch), warned), minnow_input_error = function(error) {
       abort_minnow(
         "input", sprintf("Batch %s of `%s` can't be used.", whole(count), arg), parent = error
       )
@@ -55,34 +57,43 @@ generator_source <- function(generator, check, arg) {
   # A generator that an earlier call left at the end of a pass returns NULL first.
   waiting <- read() %||% read()
   if (is.null(waiting)) abort_input(sprintf("The generator `%s` gave no batch.", arg))
-  rows <- waiting$tables[[1]]$rows
-  source <- list(first = waiting, shapes = waiting$shapes, batches = NA, batch_rows = rows)
-  c(source, generator = function() {
-    batch <- waiting %||% read()
-    waiting <<- NULL
-    batch$tables
-  })
+  list(
+    first = waiting, shapes = waiting$shapes, batches = NA, batch_rows = waiting$tables[[1]]$rows,
+    close = close, generator = function() {
+      batch <- waiting %||% read()
+      waiting <<- NULL
+      batch$tables
+    }
+  )
 }
 
-# For a generator of inputs with targets. Its first batch settles what `known` leaves open.
-labelled_generator <- function(model, generator, arg, class_weight, known) {
-  generator_source(generator, arg = arg, function(batch) {
+# For a generator of inputs with targets. Its first batch settles what `known` leaves open, and its
+# classes are judged once all batches have been counted.
+labelled_generator <- function(model, generator, known, arg, class_weight) {
+  data <- NULL
+  counts <- list(0)
+  check <- function(batch) {
+    is_first <- is.null(data)
     batch <- unpack_batch(batch, "A batch")
-    known <<- check_data(model, batch$x, batch$y, batch$sample_weight, class_weight, known)
-    known
+    data <<- check_data(model, batch$x, batch$y, batch$sample_weight, class_weight, known)
+    known <<- encodings_after(data, known$mode, TRUE, known$shapes %||% data$shapes)
+    counts <<- Map(`+`, counts, class_counts(data))
+    if (known$mode == "train" && !is_first) note_trained_batch(model, data)
+    data
+  }
+  generator_source(generator, arg, check, function() {
+    review_class_counts(model, data, counts, known$mode)
+    counts <<- list(0)
   })
 }
 
-input_generator <- function(model, generator) {
-  known <- known_encodings(model)
-  generator_source(generator, arg = "x", function(batch) {
+input_generator <- function(model, generator, known) {
+  generator_source(generator, "x", function(batch) {
     holds_inputs <- is_bare_list(batch) && length(batch) > 0 &&
       (length(model$inputs) <= 1 || is_bare_list(batch[[1]]))
     tables <- input_tables(model, if (holds_inputs) batch[[1]] else batch, known, "x")
     if (common_rows(tables) == 0) abort_input("`x` has no rows.")
     known$shapes <<- known$shapes %||% fed_shapes_of(tables)
-    # The batches' predictions must fit in one array.
-    known$fixes_shapes <<- anyNA(unlist(lapply(model$outputs, shape_of)))
     list(tables = tables, shapes = known$shapes)
   })
 }

@@ -1,14 +1,10 @@
 # Targets: checks `y` against an output and its loss.
 
-takes_class_numbers <- function(loss) loss$kind == "sparse_categorical_crossentropy"
-
-is_multiclass <- function(loss) endsWith(loss$kind, "categorical_crossentropy")
-
 # Returns a table with `classes`, and `numbers`: a function that gives each row's class from 0, or
 # NULL if the targets are not classes. Its `reading` is that of number_reading(), which holds for
 # the rest of the call.
 target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
-  if (is_multiclass(loss) && utils::tail(shape, 1) == 1) {
+  if (is_multiclass(loss) && shape[length(shape)] == 1) {
     abort_input(
       sprintf("The loss \"%s\" needs an output with a unit for each class, not one.", loss$kind),
       "For two classes on one sigmoid unit, use \"binary_crossentropy\"."
@@ -64,7 +60,7 @@ single_column_names <- function(y, has_classes) {
 }
 
 takes_classes <- function(loss, shape) {
-  is_multiclass(loss) || (loss$kind == "binary_crossentropy" && utils::tail(shape, 1) == 1)
+  is_multiclass(loss) || (is_binary(loss) && shape[length(shape)] == 1)
 }
 
 # Plain numbers, or the labels that they stand for.
@@ -154,11 +150,11 @@ numeric_matrix <- function(y, arg) {
 }
 
 class_number_table <- function(y, shape, arg) {
-  units <- utils::tail(shape, 1)
+  units <- shape[length(shape)]
   check_class_count(units)
   if (isS4(y)) y <- as.matrix(y)
   table <- as_table(
-    y, c(utils::head(shape, -1), 1), NULL, arg,
+    y, c(shape[-length(shape)], 1), NULL, arg,
     "This loss takes class numbers. For one-hot targets, use \"categorical_crossentropy\"."
   )
   if (length(y) > 0 && (min(y) < 0 || max(y) >= units || (is.double(y) && any(y != trunc(y))))) {
@@ -181,10 +177,10 @@ value_table <- function(y, shape, loss, arg) {
 }
 
 check_domain <- function(y, shape, loss, arg) {
-  if (loss$kind == "binary_crossentropy" && (min(y) < 0 || max(y) > 1)) {
+  if (is_binary(loss) && (min(y) < 0 || max(y) > 1)) {
     abort_label(y, y < 0 | y > 1, 2, arg, "This loss needs targets from 0 to 1, or a factor.")
   }
-  if ((is_multiclass(loss) || loss$kind == "poisson") && min(y) < 0) {
+  if ((is_multiclass(loss) || targets_of(loss) == "counts") && min(y) < 0) {
     noun <- if (is_multiclass(loss)) "label" else "count"
     abort_out_of_range(y, y < 0, noun, arg, "This loss needs targets of 0 or more.")
   }
@@ -192,13 +188,13 @@ check_domain <- function(y, shape, loss, arg) {
 }
 
 warn_of_domain <- function(y, shape, loss, arg) {
-  if (loss$kind == "mean_absolute_percentage_error" && any(y == 0)) {
+  if (targets_of(loss) == "divisors" && any(y == 0)) {
     warn_minnow(
       sprintf("`%s` has zeros, whose percentage errors are huge and swamp the others.", arg),
       "Use the loss \"mae\", or leave out those rows."
     )
   }
-  if (is_multiclass(loss) && is.array(y) && has_several_ones(y, utils::tail(shape, 1))) {
+  if (is_multiclass(loss) && is.array(y) && has_several_ones(y, shape[length(shape)])) {
     warn_minnow(
       sprintf("`%s` gives some samples several classes, but this loss is for one each.", arg),
       "Use \"binary_crossentropy\", with a sigmoid on the last layer."
@@ -214,7 +210,7 @@ has_several_ones <- function(y, units) {
 value_classes <- function(y, shape, loss) {
   if (length(shape) == 1 && is_multiclass(loss)) {
     max.col(matrix(as.matrix(y), ncol = shape), "first") - 1L
-  } else if (same_shape(shape, 1) && loss$kind == "binary_crossentropy") {
+  } else if (same_shape(shape, 1) && is_binary(loss)) {
     as.integer(as.matrix(y) > 0.5)
   }
 }

@@ -44,7 +44,7 @@ timeseries_dataset_from_array <- function(data, targets, sequence_length, sequen
   }
   starts <- seq(1L, as.integer(count), by = as.integer(check_whole(sequence_stride)))
   used <- count + span - 1
-  miscount <- miscount_caution(count_rows(targets), NROW(data), span, sequence_stride)
+  miscount <- why_miscount(count_rows(targets), NROW(data), span, sequence_stride)
   if (used < NROW(data)) data <- take_rows(data, first - 1 + seq_len(used))
   targets <- take_rows(targets, first - 1 + seq_len(count))
   table <- as_table(
@@ -58,16 +58,17 @@ timeseries_dataset_from_array <- function(data, targets, sequence_length, sequen
   ))
 }
 
-# For a number of `targets` that suggests that they were cut otherwise than the `rows`.
-miscount_caution <- function(targets, rows, span, stride) {
+# The problem and its remedy, for a number of `targets` that suggests that they were cut otherwise
+# than the `rows`.
+why_miscount <- function(targets, rows, span, stride) {
   problem <- sprintf("`data` has %.0f rows, but `targets` has %.0f", rows, targets)
   if (targets > max(rows + span, 1.2 * rows)) {
-    new_caution(
+    c(
       paste0(problem, ", of which only the first are used."),
       "Cut both to the same rows, or give both whole, with `start_index` and `end_index`."
     )
   } else if (stride > 1 && targets > 2 && abs(targets - (rows - span + 1) / stride) <= 1) {
-    new_caution(
+    c(
       paste0(problem, ", so windows start in only that many rows."),
       "Give a target for every row: `sequence_stride` passes over targets as it does over rows."
     )
@@ -79,7 +80,7 @@ review_window_targets <- function(table, targets, span, spacing, miscount) {
   samples <- if (length(rows) >= 5) target_samples(targets, rows)
   is_ahead <- function(target) future_likeness(table, target, rows, span) > 0
   if (!is.null(miscount) && is.null(Find(is_ahead, samples))) {
-    return(warn_minnow(miscount[[1]]$problem, miscount[[1]]$remedy))
+    return(warn_minnow(miscount[1], miscount[2]))
   }
   # Targets that were not shifted far enough are a step of their own windows, on some scale.
   shifts <- c(span, span - 1 + spacing, seq(0, span - 1, by = spacing))
@@ -139,18 +140,20 @@ print.minnow_windows <- function(x, ...) {
 #' @export
 dataset_source.minnow_windows <- function(dataset, model, use) { # nolint: object_name_linter.
   check_takes_dataset(model, use$arg)
-  known <- use$known %||% known_encodings(model)
-  tokens <- token_count(model, 1)
+  known <- use$known
+  rules <- input_rules(model, 1)
+  tokens <- rules$tokens
   if (tokens < Inf) refuse_words(dataset$data, use$arg)
   table <- as_table(dataset$data, NULL, known$columns[[1]], use$arg)
   check_tokens(dataset$data, table, tokens, use$arg)
   table$window <- dataset$window
   table$shape <- c(dataset$window$steps, if (tokens == Inf || prod(table$shape) > 1) table$shape)
+  review_input(model, 1, table, rules, known, use$arg)
   remedy <- "A window has `sequence_length` steps, and a feature for each column of `data`."
-  inputs <- with_fed_shapes(model, stats::setNames(list(table), use$arg), use$known, remedy)
+  inputs <- with_fed_shapes(model, stats::setNames(list(table), use$arg), known, remedy)
   tables <- inputs
   data <- NULL
-  if (!is.null(use$known)) {
+  if (known$mode != "predict") {
     if (is.null(dataset$targets)) abort_no_targets(use$arg)
     inputs[[1]]$rows <- dataset$count
     data <- check_targets(

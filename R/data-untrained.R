@@ -1,23 +1,35 @@
 # Levels of a factor that no training row has had. Their weights are still as they started.
 
-# `columns` with those levels as `untrained`, once a model has trained on `table`.
-note_untrained_levels <- function(columns, table, is_first_fit) {
-  waiting <- if (is_first_fit && has_factors(columns)) columns$levels else columns$untrained
+# `columns` with those levels as `untrained`, once a model has trained on `rows` of `table`.
+note_untrained_levels <- function(columns, table, is_first_fit, rows = TRUE) {
+  waiting <- if (is_first_fit) columns$levels else columns$untrained
   if (length(unlist(waiting)) == 0) {
     return(columns)
   }
-  left <- Map(setdiff, lapply(waiting, as.character), levels_in(table, columns))
+  left <- Map(setdiff, lapply(waiting, as.character), levels_in(table, columns, rows))
   columns$untrained <- if (length(unlist(left)) > 0) left
   columns
 }
 
+trained_rows <- function(source) if (is.null(source$first)) rows_of(source) else TRUE
+
+# For each batch of a generator after the first, which keep_encodings() has seen.
+note_trained_batch <- function(model, data) {
+  for (i in seq_along(data$columns)) {
+    columns <- known_columns(model, i)
+    if (!is.null(columns$untrained)) {
+      keep_columns(model, i, note_untrained_levels(columns, data$tables[[i]], FALSE))
+    }
+  }
+}
+
 # For each column. Dummies that came as a matrix may stand for any level.
-levels_in <- function(table, columns) {
+levels_in <- function(table, columns, rows = TRUE) {
   if (length(table$parts) != length(columns$levels) || !any(part_levels(table) > 0)) {
     return(columns$levels)
   }
   Map(function(part, levels) {
-    if (length(levels) > 0) levels[tabulate(part$values, length(levels)) > 0]
+    if (length(levels) > 0) levels[tabulate(part$values[rows], length(levels)) > 0]
   }, table$parts, columns$levels)
 }
 

@@ -77,8 +77,7 @@
 #' predict(model, data.frame(tension = "H", wool = "B"))
 NULL
 
-# Checks data for a model. `known` holds the `columns` of each input and the `classes` of each
-# output, and the result holds them too, with what this data adds. The model is not told.
+# Checks data for a model, and reads it by the `known` encodings. The model is not told.
 check_data <- function(model, x, y, sample_weight = NULL, class_weight = NULL,
                        known = known_encodings(model), args = c("x", "y", "sample_weight")) {
   inputs <- input_tables(model, x, known, args[1])
@@ -91,40 +90,56 @@ check_data <- function(model, x, y, sample_weight = NULL, class_weight = NULL,
 
 # The same, for `inputs` that are tables already.
 check_targets <- function(model, inputs, y, sample_weight, class_weight, known, args) {
-  parts <- split_parts(y, output_names(model), args[2], "output")
-  shapes <- output_shapes(model, fed_shapes_of(inputs))
   heads <- settled_heads(model)
-  targets <- lapply(seq_along(parts), function(i) {
-    target_table(
+  targets <- parts <- split_parts(y, length(heads), output_names(model), args[2], "output")
+  shapes <- output_shapes(model, fed_shapes_of(inputs))
+  for (i in seq_along(parts)) {
+    targets[[i]] <- target_table(
       parts[[i]], inputs[[1]]$rows, shapes[[i]], heads[[i]]$loss, known$classes[[i]],
-      names(parts)[i], known[["targets"]][[i]][["reading"]]
+      names(parts)[i], known$readings[[i]]
     )
-  })
-  names(targets) <- names(parts)
+  }
   rows <- common_rows(c(inputs, targets))
   if (rows == 0) abort_input(sprintf("`%s` has no rows.", args[1]))
-  review_targets(model, heads, targets)
-  warn_of_swaps(parts, lapply(known$classes, class_names))
+  if (length(parts) > 1) warn_of_swaps(parts, lapply(known$classes, class_names))
   weights <- weight_tables(model, targets, rows, sample_weight, class_weight, args[3])
   # Class weights are for training only.
-  scoring_weights <- if (is.null(class_weight)) {
+  evaluation_weights <- if (is.null(class_weight)) {
     weights
   } else {
     weight_tables(model, targets, rows, sample_weight, NULL, args[3])
   }
+  data <- new_checked_data(inputs, targets, weights, evaluation_weights, rows, heads, known)
+  review_targets(model, data, known)
+  data
+}
+
+# The first `given` of its `tables` are the inputs and targets, and the others are weights. Its
+# `columns` and `classes` are those that were `known`, with what this data adds.
+new_checked_data <- function(inputs, targets, weights, evaluation_weights, rows, heads, known) {
+  columns <- shapes <- vector("list", length(inputs))
+  text_inputs <- NULL
+  has_open_axes <- FALSE
+  for (i in seq_along(inputs)) {
+    columns[i] <- list(columns_after(known$columns[[i]], inputs[[i]]$columns))
+    shapes[[i]] <- inputs[[i]]$fed_shape
+    if (isTRUE(inputs[[i]]$is_text)) text_inputs <- c(text_inputs, i)
+    has_open_axes <- has_open_axes || inputs[[i]]$is_open
+  }
   list(
-    tables = c(inputs, targets, weights), scored_tables = c(inputs, targets, scoring_weights),
-    rows = rows, targets = targets, given = length(inputs) + length(targets),
-    shapes = fed_shapes_of(inputs),
-    columns = lapply(seq_along(inputs), function(i) {
-      columns_after(known$columns[[i]], inputs[[i]]$columns)
-    }),
-    classes = unname(lapply(targets, `[[`, "classes"))
+    tables = c(inputs, targets, weights),
+    evaluation_tables = c(inputs, targets, evaluation_weights),
+    given = length(inputs) + length(targets), rows = rows, targets = targets, heads = heads,
+    shapes = shapes, has_open_axes = has_open_axes, text_inputs = text_inputs,
+    columns = columns, classes = unname(lapply(targets, `[[`, "classes"))
   )
 }
 
-# One part for each of `wanted`, named as errors should name it.
-split_parts <- function(x, wanted, arg, noun) {
+# One part for each of the `count` that are `wanted`, named as errors should name it.
+split_parts <- function(x, count, wanted, arg, noun) {
+  if (count == 1 && !is_bare_list(x)) {
+    return(`names<-`(list(x), arg))
+  }
   if (!is_bare_list(x) || (length(x) == 1 && length(wanted) == 1)) {
     parts <- match_list(if (is_bare_list(x)) unname(x) else list(x), wanted, arg, noun)
     return(stats::setNames(parts, arg))

@@ -3,8 +3,7 @@
 # `device` is the user's argument. The first of `sources` gives the job's batches, of which there
 # are `steps` in all, and a second validates.
 new_context <- function(model, mode, params, device, sources, steps) {
-  review_model(model, scores = mode != "predict")
-  review_sources(model, mode, sources)
+  review_model(model)
   list2env(parent = emptyenv(), list(
     model = model, mode = mode, params = params, device = device, sources = sources,
     load = list(rows = sources[[1]]$batch_rows, steps = steps)

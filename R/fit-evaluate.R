@@ -36,16 +36,13 @@ evaluate.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = 
   check_compiled(model)
   undo <- undo_build(model)
   on.exit(undo())
-  known <- c(known_encodings(model), only_reads = TRUE)
-  # Its weights may have been trained elsewhere.
-  known$classes <- known$classes %||% rep(list(new_classes("unknown")), length(output_names(model)))
+  known <- known_encodings(model, "evaluate")
   source <- if (is_stream(x)) {
     steps <- whole_steps(steps)
     refuse_for_stream(y = y, batch_size = batch_size, sample_weight = sample_weight)
-    stream_source(model, x, list(arg = "x", known = known, workers = workers, stands_alone = TRUE))
+    stream_source(model, x, known, "x", workers)
   } else {
     data <- check_data(model, x, y, sample_weight, known = known)
-    warn_of_undefined_auc(model, data)
     c(table_source(data$tables, data$rows, check_batch_size(batch_size)), data["shapes"])
   }
   on.exit()
@@ -123,11 +120,12 @@ class_outputs <- function(model) {
 
 input_source <- function(model, x, batch_size, workers) {
   force(workers)
+  known <- known_encodings(model, "predict")
   if (is_stream(x)) {
     refuse_for_stream(batch_size = batch_size)
-    return(stream_source(model, x, list(arg = "x", workers = workers, stands_alone = TRUE)))
+    return(stream_source(model, x, known, "x", workers))
   }
-  tables <- input_tables(model, x, c(known_encodings(model), only_reads = TRUE), "x")
+  tables <- input_tables(model, x, known, "x")
   source <- table_source(tables, common_rows(tables), check_batch_size(batch_size))
   c(source, list(shapes = fed_shapes_of(tables)))
 }

@@ -105,7 +105,7 @@ end_trials <- function(fleet, results, stopped = FALSE) {
     )
     if (!is.null(result$state)) {
       store_state(trial$model, trial$entries, result$state, result$progress)
-      keep_encodings(trial$model, trial$data)
+      keep_encodings(trial$model, trial$data, trial$sources$training)
       list2env(list(history = unclass(history), device = history$device), trial$model)
     }
     outcome <- list(history = history, scores = result$scores, error = result$error)
@@ -139,13 +139,4 @@ run_alone <- function(trial, device) {
 error_record <- function(error) {
   kind <- sub("^minnow_(.*)_error$", "\\1", grep("^minnow_.*_error$", class(error), value = TRUE))
   list(kind = c(kind, "input")[1], message = conditionMessage(error))
-}
-
-# Many models can give the same warning.
-warn_once <- function(code) {
-  said <- character()
-  withCallingHandlers(code, minnow_warning = function(warning) {
-    if (warning$message %in% said) invokeRestart("muffleWarning")
-    said <<- c(said, warning$message)
-  })
 }

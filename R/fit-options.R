@@ -57,7 +57,7 @@ fit_sources <- function(data, options, listed = NULL) {
       data$tables, rows, options$batch_size, 0, options$shuffle, listed[first]
     ),
     validation = table_source(
-      data$scored_tables, if (is.null(listed)) count - rows else length(scored),
+      data$evaluation_tables, if (is.null(listed)) count - rows else length(scored),
       validation_batch_size_of(options), rows,
       listed = scored
     )

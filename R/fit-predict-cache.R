@@ -34,7 +34,7 @@ values_for <- function(plan, x) {
 # Whether the values of `x` need no other check than that they are finite.
 has_plain_values <- function(model, x) {
   is.null(model$preprocess) && length(model$inputs) == 1 && !isS4(x) &&
-    (is.data.frame(x) || is.numeric(x)) && identical(input_rules(model), list(list(NULL, Inf)))
+    (is.data.frame(x) || is.numeric(x)) && !has_value_checks(model)
 }
 
 runs_plainly <- function(model) {
@@ -56,7 +56,7 @@ cache_predict_plan <- function(model, x, source) {
   }
   table <- source$tables[[1]]
   # Other values could need a warning.
-  if (!is.null(table$columns$untrained) || has_value_checks(model)) {
+  if (!is.null(table$columns$untrained)) {
     return()
   }
   plan <- list(

@@ -41,7 +41,7 @@ train <- function(context, data, settings, callbacks) {
 
   on.exit(end_context(context))
   start_context(context, callbacks)
-  keep_encodings(model, data)
+  keep_encodings(model, data, context$sources[[1]])
   the$fitting <- c(model, the$fitting)
   model$stop_training <- NULL
   on.exit(suspendInterrupts(end_training(context)))

@@ -81,9 +81,8 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
       y = y, batch_size = batch_size, sample_weight = sample_weight,
       validation_split = options$split
     )
-    sources <- list(training = stream_source(model, x, list(
-      arg = "x", known = known_encodings(model), class_weight = class_weight, workers = workers
-    )))
+    known <- known_encodings(model)
+    sources <- list(training = stream_source(model, x, known, "x", workers, class_weight))
     data <- sources$training$first
   } else {
     data <- check_data(model, x, y, sample_weight, class_weight)
@@ -105,10 +104,10 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
   invisible(fit_model(model, data, sources, options$settings, callbacks, verbose, device, views))
 }
 
-validation_source <- function(model, given, batch_size, known, workers) {
+validation_source <- function(model, given, batch_size, training_data, workers) {
+  known <- encodings_after(training_data, "validate")
   if (is_stream(given)) {
-    use <- list(arg = "validation_data", known = known, workers = workers, validates = TRUE)
-    return(stream_source(model, given, use))
+    return(stream_source(model, given, known, "validation_data", workers))
   }
   parts <- unpack_batch(given, "`validation_data`")
   data <- check_data(

@@ -113,10 +113,10 @@ search_trial <- function(task, model, candidate, fold, fold_data) {
   sources <- fit_sources(data, options, sides$training$rows)
   if (fold > 0) {
     listed <- sides$held_out$rows
-    scored <- if (is.null(listed)) sides$held_out$data_for(model, data) else data
-    review_held_out(model, scored, listed %||% seq_len(scored$rows))
+    scored <- if (is.null(listed)) sides$held_out$data_for(model, data, "held_out") else data
+    review_held_out(scored, listed %||% seq_len(scored$rows))
     sources$held_out <- table_source(
-      scored$scored_tables, if (is.null(listed)) scored$rows else length(listed),
+      scored$evaluation_tables, if (is.null(listed)) scored$rows else length(listed),
       sources$training$batch_rows,
       listed = listed
     )

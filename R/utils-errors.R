@@ -24,10 +24,18 @@ abort_engine <- function(kind, message) {
 # `lines` are the problem and then its remedy.
 abort_device <- function(lines) abort_minnow("device", lines[1], lines[-1], lines = lines)
 
-# Whether this is the first time in the session that `key` comes up.
-first_time <- function(key) {
-  on.exit(the$said <- union(the$said, key))
-  !key %in% the$said
+# Whether `key` comes up for the first time in the life of `owner`, which is an environment.
+first_time <- function(key, owner = the) {
+  is_new <- !key %in% owner$said
+  if (is_new) owner$said <- c(owner$said, key)
+  is_new
+}
+
+# Lets each warning of `code` through once: for its `owner`, or else for this call.
+warn_once <- function(code, owner = new.env()) {
+  withCallingHandlers(code, minnow_warning = function(warning) {
+    if (!first_time(conditionMessage(warning), owner)) invokeRestart("muffleWarning")
+  })
 }
 
 warn_minnow <- function(problem, remedy = NULL) {

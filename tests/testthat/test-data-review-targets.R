@@ -61,3 +61,17 @@ test_that("AUC on one class, rows in another order, and TRUE before FALSE are po
   expect_no_warning(evaluate(model, mtcars[2:3], mtcars[1]))
   expect_warning(evaluate(model, mtcars[2:3], mtcars[32:1, 1, drop = FALSE]), "another order")
 })
+
+test_that("a generator's classes are judged as a whole, and each model of a fleet by its metrics", {
+  auc <- function() with_head(1, "sigmoid", "binary_crossentropy", "auc")
+  expect_silent(evaluate(auc(), batches_of(flowers, rep(0:1, 75), 1)))
+  expect_warning(evaluate(auc(), batches_of(flowers, rep(1, 150), 50)), "is undefined")
+  expect_warning(fit(auc(), batches_of(flowers, 1:150 == 99, 50)), "too few thresholds")
+  expect_silent(fit(auc(), batches_of(flowers, 1:150 > 140, 141)))
+  expect_warning(
+    fit(auc(), flowers, rep(0:1, 75), validation_data = list(flowers + 1, rep(1, 150))),
+    "`validation_data[[2]]` lacks a class", fixed = TRUE
+  )
+  models <- list(with_head(1, NULL, "mse", "mae"), with_head(1, NULL, "mse", "accuracy"))
+  expect_warning(fit_many(models, flowers, rep(0:2, 50)), "this is a regression")
+})

@@ -12,3 +12,19 @@ test_that("a level that no training row had is pointed out, until the model trai
   expect_no_warning(fit(model, x[101:150, ], iris[101:150, 1]))
   expect_no_warning(predict(model, x))
 })
+
+test_that("the levels that count are those of all batches, and of the rows that are trained on", {
+  x <- iris[c(2, 5)]
+  y <- iris[[1]]
+  model <- regressor(4)
+  fit(model, batches_of(x, y, 50))
+  expect_silent(predict(model, x))
+  models <- replicate(3, regressor(4))
+  fit(models[[1]], x, y, validation_split = 0.4)
+  fit_many(models[2:3], x, y, subsets = list(1:100, 1:101))
+  expect_silent(predict(models[[3]], x))
+  for (model in models[1:2]) {
+    expect_warning(predict(model, batches_of(x, y, 50)), "virginica")
+    expect_warning(evaluate(model, batches_of(x, y, 50)), "virginica")
+  }
+})

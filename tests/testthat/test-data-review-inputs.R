@@ -59,3 +59,54 @@ test_that("a random layer before an output of images gets a warning in training"
   expect_warning(fit(model, x, x), "targets are images")
   expect_silent(fit(compile(layer_global_average_pooling_2d(model), "sgd", "mse"), x, 1:2))
 })
+
+test_that("every batch of a generator is reviewed, and every model of a fleet or a search", {
+  scaled <- function(variance = 0) {
+    scaler <- adapt(layer_normalization(), cbind(1:2, 5))
+    set_weights(scaler, list(c(1.5, 5), c(0.25, variance), 0))
+    keras_model_sequential(2) |> scaler() |> layer_dense(1) |> compile("adam", "mse")
+  }
+  x <- cbind(1:8, rep(5:6, each = 4))
+  y <- rep(0:1, 4)
+  once <- function(code) expect_identical(grepl("variance 0", capture_warnings(code)), TRUE)
+  once(predict(scaled(), batches_of(x, y, 2)))
+  once(evaluate(scaled(), batches_of(x, y, 2)))
+  once(fit(scaled(), batches_of(x, y, 2), epochs = 2))
+  once(fit(scaled(), x[1:4, ], y[1:4], validation_data = batches_of(x, y, 2)))
+  once(fit_many(list(scaled(1), scaled(), scaled()), x, y))
+  once(fit_many(list(scaled(1), scaled()), x[1:4, ], y[1:4], validation_data = list(x, y)))
+  once(grid_search(scaled, list(variance = 1:0), x, y, folds = 2))
+  expect_silent(fit_many(list(scaled(1), scaled(2)), x, y))
+})
+
+pooled_text <- function(text, ...) {
+  keras_model_sequential(1) |>
+    adapt(layer_text_vectorization(), text)() |>
+    layer_embedding(9, 2, ...) |>
+    layer_global_average_pooling_1d() |>
+    layer_dense(1) |>
+    compile("adam", "mse")
+}
+
+test_that("validation text is padded as it will be after the fit, even in the first", {
+  text <- c("a b c d e f", "f e d", "a", "b c")
+  short <- c("a b", "f")
+  for (held_out in list(list(short, 0:1), batches_of(cbind(short), 0:1, 1))) {
+    model <- pooled_text(text)
+    history <- fit(model, text, 1:4, validation_data = held_out)
+    expect_close(history$metrics$val_loss, evaluate(model, short, 0:1)$loss)
+  }
+  models <- list(pooled_text(text, mask_zero = TRUE), pooled_text(text))
+  history <- fit_many(models, text, 1:4, validation_data = list(short, 0:1))[[2]]
+  expect_close(history$metrics$val_loss, evaluate(models[[2]], short, 0:1)$loss)
+  expect_warning(
+    fit_many(models, text, 1:4, validation_data = list(c("a", strrep("b ", 50)), 0:1)), "padded to"
+  )
+  expect_warning(adapt(models[[2]]$layers[[1]], "z z z a"), "numbers its words anew")
+
+  whole <- pooled_text(text)
+  halves <- copy_model(whole)
+  fit(whole, batches_of(cbind(text), 1:4, 2), epochs = 2)
+  for (i in 1:2) fit(halves, batches_of(cbind(text), 1:4, 2))
+  expect_same_weights(whole, halves)
+})

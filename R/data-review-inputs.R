@@ -1,0 +1,85 @@
+# Warns of inputs that this model would take, and give misleading numbers for.
+
+# For the `table` of input `i`, be it all the data or a batch of it.
+review_input <- function(model, i, table, rules, known, arg) {
+  if (rules$is_whole) warn_of_fractions(table, input_names(model)[i])
+  for (layer in rules$zero_variance) warn_of_zero_variance(layer, table)
+  if (known$mode != "train" && !is.null(rules$text)) {
+    warn_of_long_padding(model, i, table, trained_shape(model, i, known))
+  }
+  if (!trains_model(known)) warn_of_untrained_levels(table, known$columns[[i]], arg)
+}
+
+# Whether other values of the same form could need an error or a warning, even if they are finite.
+has_value_checks <- function(model) !identical(input_rules(model, 1), new_input_rules())
+
+warn_of_long_padding <- function(model, i, table, trained) {
+  width <- table$shape
+  if (is.null(trained) || width <= 1.5 * trained) {
+    return()
+  }
+  late_tokens <- table_column(table, ceiling(width / 1.5), seq_len(table$rows))
+  if (any(late_tokens == 0) && counts_padding(model, i)) {
+    warn_minnow(
+      sprintf(
+        "A long text has the others padded to %s, where training had %s. %s",
+        counted(width, "token"), whole(trained), "That changes their results."
+      ),
+      c(
+        "Give long texts in a call of their own.",
+        "Or train with `mask_zero = TRUE` in the embedding, or an `output_sequence_length`."
+      )
+    )
+  }
+}
+
+# Whether the tokens of input `i` reach, without a mask, a layer that each step of padding affects.
+counts_padding <- function(model, i) {
+  layers <- leaves_of(model)
+  is_bare <- seq_along(model$inputs) == i
+  for (node in flatten_graph(model, NULL)$nodes) {
+    layer <- layers[[node$layer + 1]]
+    type <- layer_type(layer$kind)
+    gets_bare <- any(is_bare[node$inputs + 1])
+    if (gets_bare && (type$sums_steps || type$is_recurrent)) {
+      return(TRUE)
+    }
+    is_bare <- c(is_bare, gets_bare && !makes_mask(layer) && !type$picks_step)
+  }
+  FALSE
+}
+
+warn_of_fractions <- function(table, name) {
+  values <- c(lapply(table$parts, `[[`, "values"), list(table$values))
+  if (any(vapply(values, function(part) is.double(part) && any(part != trunc(part)), NA))) {
+    warn_minnow(
+      sprintf("Input '%s' takes integers in Keras, which cuts off the fractions.", name),
+      "minnow keeps them. For Keras's results, apply `trunc()` to the data."
+    )
+  }
+}
+
+# adapt() gives no such layer, but Keras's does, and so did earlier versions.
+warn_of_zero_variance <- function(layer, table) {
+  if (!is.null(table$window)) {
+    table$window <- NULL
+    table$shape <- if (length(table$shape) > 1) table$shape[-1] else 1
+  }
+  own <- moments_of(layer)
+  count <- max(lengths(own))
+  if (table$rows == 0 || !count %in% c(1, utils::tail(table$shape, 1))) {
+    return()
+  }
+  found <- engine_add_moments(table, no_moments(count))
+  distance <- sqrt(found$squared_deviations / found$count + (found$mean - own$mean)^2)
+  feature <- which(own$variance == 0 & distance > abs(own$mean) * rounding_spread)[1]
+  if (!is.na(feature)) {
+    warn_minnow(
+      sprintf(
+        "%s has the variance 0 for feature %d, so this data's other values grow 1e7 times.",
+        layer_phrase(layer), feature
+      ),
+      "Give that feature the variance 1, with `set_weights()` on the layer or in `variance`."
+    )
+  }
+}
