@@ -10,7 +10,8 @@ open_checkpoint <- function(folder, task, folds) {
   parts <- list(
     data = task[c("x", "y", "sample_weight", "class_weight")], folds = folds,
     grid = task$candidates, build = task$build, preprocess = task$preprocess,
-    arguments = task[c("options", "callbacks", "keep")]
+    arguments = task[c("options", "callbacks", "keep")],
+    variables = trace_value(task[c("build", "preprocess")])$copied
   )
   checkpoint <- list2env(parent = emptyenv(), list(
     folder = path.expand(folder), marks = vapply(parts, fingerprint, ""), waiting = list(),
@@ -40,7 +41,9 @@ read_header <- function(checkpoint) {
   if (header$format > checkpoint_format) {
     abort_file("This checkpoint was made by a newer version of minnow.", "Update minnow to use it.")
   }
-  same <- mapply(identical, checkpoint$marks, header$marks[names(checkpoint$marks)])
+  # The first release had no mark of the `variables`.
+  marks <- c(header$marks, checkpoint$marks["variables"])
+  same <- mapply(identical, checkpoint$marks, marks[names(checkpoint$marks)])
   if (!all(same)) refuse_checkpoint(checkpoint, names(checkpoint$marks)[!same])
   checkpoint$omits_penalty <- isTRUE(header$omits_penalty)
   list2env(header[c("seed", "device")], checkpoint)

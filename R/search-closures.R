@@ -2,17 +2,19 @@
 # checkpoint needs a mark of all of it.
 
 # Returns the `canonical` form of a value, which is the same in any session, and the `globals`,
-# `options` and attached `packages` that the functions within it use.
+# `options` and attached `packages` that the functions within it use. `copied` has the
+# fields of lists that they change only in a copy of their own, which `canonical` leaves out.
 trace_value <- function(value) {
   trace <- list2env(list(seen = list(), globals = list(), packages = NULL, options = NULL))
   canonical <- canonical_form(value, trace)
+  copied <- canonical_form(trace$copied, trace)
   # A checkpoint's marks are fixed by its format, so what is found from here on is no part of them.
   traced <- character()
   while (length(names <- setdiff(trace$indirect, traced)) > 0) {
     traced <- c(traced, names)
     for (name in names) canonical_form(look_up(name, globalenv(), "any", trace), trace)
   }
-  c(list(canonical = canonical), mget(c("globals", "packages", "options"), trace))
+  c(list(canonical = canonical, copied = copied), mget(c("globals", "packages", "options"), trace))
 }
 
 # The names that code reaches without having them as symbols: in a string, or as S3 methods.
@@ -73,6 +75,9 @@ variables_of <- function(code, frame, trace) {
     fields <- uses$assigned[names(uses$assigned) == name]
     if ("" %in% fields) {
       return(NULL)
+    }
+    if (is.list(value) && !name %in% uses$outer) {
+      trace$copied <- c(trace$copied, .subset(value, fields))
     }
     if (length(fields) > 0 && (is.list(value) || is.environment(value))) {
       value <- fields_in(value)[setdiff(names(fields_in(value)), fields)]
@@ -162,5 +167,6 @@ scan_assignment <- function(target, is_outer, bound, uses) {
   }
   name <- as.character(root)
   if (is_outer || nzchar(field)) uses$assigned <- c(uses$assigned, stats::setNames(field, name))
+  if (is_outer) uses$outer <- c(uses$outer, name)
   if (is_outer) bound else union(bound, name)
 }

@@ -114,3 +114,16 @@ test_that("a checkpoint whose metrics pool two classes says so", {
   expect_warning(resume(metric_precision()), "'precision' as an earlier minnow defined it")
   expect_no_warning(resume(metric_precision(class_id = 1)))
 })
+
+test_that("a setting counts even if `build` changes its own copy of it", {
+  folder <- withr::local_tempdir()
+  given <- list(rate = 0.01)
+  build <- function(units, rate) {
+    given$rate <- given$rate / units
+    build_regressor(units, given$rate)
+  }
+  first <- small_search(build = build, checkpoint = folder)
+  expect_same_search(small_search(build = build, checkpoint = folder), first)
+  given$rate <- 0.1
+  expect_file_error(small_search(build = build, checkpoint = folder), "differs in: variables")
+})
