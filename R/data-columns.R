@@ -79,9 +79,13 @@ arrange_columns <- function(x, columns, arg) {
     x
   } else {
     if (length(dim(x)) == 2) warn_of_new_dummy(x, given, columns$names, arg)
-    leading_axes <- rep(list(TRUE), length(dim(x)) - 1)
-    do.call(`[`, c(list(x), leading_axes, list(match(columns$names, given)), drop = FALSE))
+    take_columns_at(x, match(columns$names, given))
   }
+}
+
+take_columns_at <- function(x, places) {
+  leading_axes <- rep(list(TRUE), length(dim(x)) - 1)
+  do.call(`[`, c(list(x), leading_axes, list(places), drop = FALSE))
 }
 
 needs_no_arranging <- function(x, columns) {

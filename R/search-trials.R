@@ -49,7 +49,7 @@ fold_data_cache <- function(task) {
 # Its `origins` are the same rows' numbers in the search's data.
 make_fold_data <- function(task, fold, whole) {
   rows <- if (fold == 0) list(training = seq_len(task$rows)) else task$folds[[fold]]
-  is_kept <- fold == 0 || "models" %in% task$keep
+  is_kept <- fold == 0 || length(task$keep) > 0
   transform <- if (!is.null(task$preprocess)) learn_transform(task, rows$training, is_kept)
   split <- if (fold > 0) task$options$split
   if (!is.null(split)) rows$training <- mix_rows(rows$training)
@@ -177,7 +177,7 @@ trial_record <- function(task, trial, outcome) {
     return(record)
   }
   model <- trial$model
-  if (!is.null(trial$transform)) add_preprocess(model, trial$transform)
+  if (!is.null(trial$transform)) add_preprocess(model, trial$transform, task$x)
   if (trial$fold == 0 || "models" %in% task$keep) record$models <- handle_of(model)
   if (trial$fold > 0 && "predictions" %in% task$keep) {
     rows <- task$folds[[trial$fold]]$held_out
@@ -228,7 +228,8 @@ run_trials <- function(task, trials, on_record, show = ignore, fold_data = fold_
   run_fleet(count, function(i) or_record(i, make(i)), on_end, task$device, estimate, show)
 }
 
-add_preprocess <- function(model, transform) {
+add_preprocess <- function(model, transform, x) {
+  model$raw_template <- take_rows(x, 0)
   model$preprocess <- chain(transform, model$preprocess)
   # Models that hold or share these layers don't get the function, and are told so.
   for (layer in leaves_of(model)) layer$is_preprocessed <- TRUE
