@@ -6,8 +6,8 @@
 #' @param x Class numbers, counted from 0, or a factor.
 #' @param num_classes By default, a factor's number of levels, or the largest number plus 1.
 #' @return An array with one more axis than `x`, of length `num_classes`. A matrix of one column
-#'   counts as a vector. Levels that are not in sorted order, or are fewer than `num_classes`, name
-#'   the columns, since their places could not be found again from the labels.
+#'   counts as a vector. Levels that are not sorted both here and by bytes, or are fewer than
+#'   `num_classes`, name the columns, since their places could not be found again from the labels.
 #' @examples
 #' to_categorical(c(0, 2, 1))
 #' @export
@@ -36,7 +36,7 @@ to_categorical <- function(x, num_classes = NULL) {
   )
   result <- array(0, c(size, num_classes))
   result[seq_along(x) + as.double(x) * length(x)] <- 1
-  is_telling_order <- length(levels) < num_classes || !isTRUE(is_usual_order(levels))
+  is_telling_order <- length(levels) < num_classes || !is_only_order(levels)
   if (length(size) == 1 && length(levels) %in% seq_len(num_classes) && is_telling_order) {
     colnames(result) <- c(levels, character(num_classes - length(levels)))
   }

@@ -242,7 +242,7 @@ dataset_batch.minnow_images <- function(dataset, step) { # nolint: object_name_l
   batch <- engine_image_batch(source, step, dataset$pictures$shape)
   labels <- take_rows(dataset$labels, batch$rows)
   if (identical(dataset$label_mode, "categorical") && !is.null(dataset$class_names)) {
-    labels <- to_categorical(labels, length(dataset$class_names))
+    labels <- to_categorical(labels_of(dataset)[batch$rows])
   }
   y <- if (identical(dataset$label_mode, "input")) batch$x else labels
   value <- compact(list(batch$x, y, dataset$sample_weight[batch$rows]))

@@ -116,11 +116,15 @@ in_model_order <- function(levels, former, count, arg) {
   levels
 }
 
+# That of factor(), on the numbers or on the text.
 is_usual_order <- function(levels) {
-  if (all(is_number_text(levels))) {
-    return(!is.unsorted(as.numeric(levels)))
-  }
-  !is.unsorted(levels, TRUE) || identical(levels, sort(levels, method = "radix"))
+  !is.unsorted(if (all(is_number_text(levels))) as.numeric(levels) else levels)
+}
+
+# Whether the order is also that of text labels here, which are sorted by their bytes.
+is_only_order <- function(levels) {
+  isTRUE(is_usual_order(levels)) &&
+    (all(is_number_text(levels)) || identical(levels, sort(levels, method = "radix")))
 }
 
 # Dummy columns have names such as "Speciessetosa". Gives `names` as `levels` where that fits.

@@ -85,14 +85,13 @@ refuse_survival_times <- function(y, arg) {
 # One-hot columns without names most likely follow the sorted labels, as to_categorical() has them.
 warn_of_one_side_named <- function(y, classes, arg) {
   given <- as_utf8(colnames(y))
-  names <- c(given, classes$columns)
-  is_one_side <- length(names) == ncol(y) && length(classes$levels) == 0
-  if (!identical(classes$type, "number") || !is_one_side) {
+  names <- c(given, class_names(classes))
+  if (length(names) != ncol(y) || !(identical(classes$type, "number") || has_labels(classes))) {
     return()
   }
   # Blanks stand for classes that the factor lacked.
   named <- names[nzchar(names)]
-  if (length(named) > 0 && all(is_telling(named)) && !isTRUE(is_usual_order(names))) {
+  if (length(named) > 0 && (has_labels(classes) || all(is_telling(named))) && !isTRUE(is_usual_order(names))) {
     sides <- c(code(arg), "the model")
     if (length(given) == 0) sides <- rev(sides)
     warn_minnow(
@@ -100,7 +99,7 @@ warn_of_one_side_named <- function(y, classes, arg) {
         "The classes of %s are in the order %s, but %s has no names for them.", sides[1],
         listing(quoted(names)), sides[2]
       ),
-      "They are taken by position. Give the factor the same levels as in training."
+      "They are taken by position. Pass a factor, with the same levels as in training."
     )
   }
 }

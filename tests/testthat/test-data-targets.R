@@ -125,3 +125,29 @@ test_that("a matrix of targets that shares no name goes by position", {
   expect_identical(evaluate(model, x, cbind(a2 = a, b2 = b)), evaluate(model, x, cbind(b, a)))
   expect_warning(evaluate(model, x, cbind(a, c = b)), "no column `b`")
 })
+
+test_that("one-hot rows without names are pointed out where the model's levels are not sorted", {
+  x <- scale(iris[1:4])
+  for (levels in list(c("low", "medium", "high"), c("1", "10", "2"))) {
+    y <- factor(levels[iris$Species], levels)
+    model <- classifier(3, "categorical_crossentropy")
+    fit(model, x, y)
+    sorted <- factor(utils::type.convert(as.character(y), as.is = TRUE))
+    expect_warning(evaluate(model, x, to_categorical(sorted)), "`y` has no names for them")
+    expect_equal(expect_silent(evaluate(model, x, to_categorical(y))), evaluate(model, x, sorted))
+  }
+})
+
+test_that("text labels match one-hot rows where the locale does not sort by bytes", {
+  skip_if_not(capabilities("ICU"))
+  x <- scale(iris[1:4])
+  text <- c("benign", "DoS", "probe")[iris$Species]
+  found <- in_new_process(function(model, x, text) {
+    Sys.setlocale("LC_COLLATE", "C.UTF-8")
+    icuSetCollate(locale = "en_US")
+    fit(model, x, to_categorical(factor(text)), epochs = 5)
+    list(levels(factor(text))[1], evaluate(model, x, text), evaluate(model, x, factor(text)))
+  }, classifier(3, "categorical_crossentropy"), x, text)
+  expect_identical(found[[1]], "benign")
+  expect_equal(found[[2]], found[[3]])
+})
