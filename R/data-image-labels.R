@@ -19,21 +19,22 @@ given_labels <- function(labels, count, arg = "labels") {
 }
 
 file_labels <- function(labels, paths) {
-  is_unnamed <- is.data.frame(labels) && !is.character(attr(labels, "row.names"))
+  is_unnamed <- is.data.frame(labels) && .row_names_info(labels) < 0
   names <- if (length(dim(labels)) < 2) names(labels) else if (!is_unnamed) rownames(labels)
-  rows <- if (!is.null(names)) match_files(paths, names)
+  # R numbers rows in this way too, and sorting a data frame moves those numbers.
+  is_numbered <- is.data.frame(labels) && is.integer(attr(labels, "row.names"))
+  are_numbers <- (if (is_numbered) setequal else identical)(names, as.character(seq_along(names)))
+  rows <- if (!is.null(names)) match_files(paths, names, are_numbers)
   if (!is.null(rows)) labels <- take_rows(unlisted(labels), rows)
   given_labels(labels, length(paths))
 }
 
 # The place of each of `paths` among `names`, or NULL to go by position. A name may lack the file's
 # extension, and has as many of its folders as tell it from the others.
-match_files <- function(paths, names) {
+match_files <- function(paths, names, are_numbers) {
   paths <- readable_text(paths)
   names <- gsub("\\", "/", readable_text(path_bytes(names)), fixed = TRUE)
   stems <- sub("\\.[^./]*$", "", paths)
-  # R numbers rows in this way too.
-  are_numbers <- identical(names, as.character(seq_along(names)))
   for (files in c(list(paths), if (!are_numbers) list(stems))) {
     for (depth in 0:4) {
       rows <- match_distinct(path_ends(files, depth), path_ends(names, depth), paths)

@@ -18,3 +18,15 @@ test_that("labels that are named by file are matched by name", {
   expect_equal(file_images(paths, c(`b/1.png` = "dog", `a/1.png` = "cat"))$labels, 0:1)
   expect_equal(expect_silent(file_images(paths, c(`1.png` = "dog", `1.png` = "cat")))$labels, 1:0)
 })
+
+test_that("row names that are the files' numbers are matched, unless R could have made them", {
+  folder <- withr::local_tempdir()
+  ids <- c(3L, 8L, 15L, 21L, 102L)
+  for (id in ids) write_png(matrix(0), file.path(folder, paste0(id, ".png")))
+  labels <- data.frame(y = ids, row.names = ids)
+  expect_equal(expect_silent(small_images(folder, labels = labels))$labels, c(102, 15, 21, 3, 8))
+  paths <- vapply(file.path(folder, paste0(1:3, ".png")), write_png, "", values = matrix(0))
+  moved <- data.frame(y = 1:3)[3:1, , drop = FALSE]
+  expect_warning(images <- file_images(unname(paths), moved), "taken by position")
+  expect_equal(images$labels, 3:1)
+})
