@@ -18,17 +18,17 @@ is_dataset <- function(x) inherits(x, "minnow_dataset")
 # `use` comes from stream_source().
 dataset_source <- function(dataset, model, use) UseMethod("dataset_source")
 
-dataset_batch <- function(dataset, step) UseMethod("dataset_batch")
+dataset_batch <- function(dataset, step, columns = NULL) UseMethod("dataset_batch")
 
 #' @export
 length.minnow_dataset <- function(x) as.integer(ceiling(x$n / x$batch_size))
 
-# One pass over a data set, as a generator.
-dataset_generator <- function(dataset) {
+# One pass over a data set, as a generator. Windows are read by the `columns`, if any.
+dataset_generator <- function(dataset, columns = NULL) {
   force(dataset)
   step <- 0
   function() {
-    batch <- if (step < length(dataset)) dataset_batch(dataset, step)
+    batch <- if (step < length(dataset)) dataset_batch(dataset, step, columns)
     step <<- step + (batch$steps %||% 0)
     if (step <= length(dataset)) batch$value
   }

@@ -235,7 +235,8 @@ with_image_cache <- function(source) {
 }
 
 #' @export
-dataset_batch.minnow_images <- function(dataset, step) { # nolint: object_name_linter.
+dataset_batch.minnow_images <- function(dataset, step, # nolint: object_name_linter.
+                                        columns = NULL) {
   source <- image_source(dataset, list(), NULL)
   source$settings$seed <- own_seed(dataset)
   on.exit(source$close())

@@ -168,7 +168,8 @@ dataset_source.minnow_windows <- function(dataset, model, use) { # nolint: objec
 }
 
 #' @export
-dataset_batch.minnow_windows <- function(dataset, step) { # nolint: object_name_linter.
+dataset_batch.minnow_windows <- function(dataset, step, # nolint: object_name_linter.
+                                         columns = NULL) {
   starts <- dataset$starts
   if (dataset$shuffle) {
     starts <- starts[engine_permutation(dataset$n, own_seed(dataset) + step %/% length(dataset))]
@@ -176,7 +177,7 @@ dataset_batch.minnow_windows <- function(dataset, step) { # nolint: object_name_
   done <- step %% length(dataset) * dataset$batch_size
   starts <- starts[(done + 1):min(done + dataset$batch_size, dataset$n)]
   rows <- outer(starts, (seq_len(dataset$window$steps) - 1) * dataset$window$spacing, `+`)
-  table <- as_table(take_rows(dataset$data, c(rows)), NULL, NULL, "data")
+  table <- as_table(take_rows(dataset$data, c(rows)), NULL, columns, "data")
   x <- table_values(table)
   dim(x) <- c(dim(rows), table$shape)
   list(

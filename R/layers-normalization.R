@@ -187,7 +187,7 @@ abort_not_adaptable <- function() {
 adapt_moments <- function(layer, data, steps, arg) {
   # The windows themselves have no names.
   columns <- if (inherits(data, "minnow_windows")) as_table(data$data, NULL, NULL, arg)$columns
-  if (is_dataset(data)) data <- dataset_generator(data)
+  if (is_dataset(data)) data <- dataset_generator(data, layer$columns)
   if (!is.null(steps) && !is.function(data)) abort_unsupported("steps", "It is for a generator.")
   next_batch <- if (is.function(data)) data else once(list(data))
   found <- find_moments(layer, next_batch, steps %||% Inf, arg)

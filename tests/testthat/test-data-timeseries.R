@@ -82,3 +82,11 @@ test_that("a periodic series may be forecast far ahead", {
     expect_silent(timeseries_dataset_from_array(series, series[-(1:34)], 30))
   }
 })
+
+test_that("a second adapt() on windows matches their columns by name", {
+  series <- data.frame(a = 100 + sin(1:30), b = cos(1:30))
+  windows <- function(data) timeseries_dataset_from_array(data, NULL, 3)
+  scaler <- adapt(layer_normalization(), windows(series))
+  expected <- get_weights(scaler)
+  expect_equal(get_weights(adapt(scaler, windows(series[2:1]))), expected)
+})
