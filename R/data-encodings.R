@@ -1,4 +1,5 @@
-# What a model knows of its data: the `columns` of each input, and the `classes` of each output.
+# What a model knows of its data: the `columns` and the trained shape of each input, and the
+# `classes` of each output.
 # fit(), evaluate(), predict(), adapt() and the searches all read data through these.
 
 # How a call reads its data. Its `mode` is "train", "validate", "held_out" (a fold's rows),
@@ -62,13 +63,46 @@ keep_encodings <- function(model, data, source) {
   }
   keep_classes(model, data$classes)
   note_trained_text(lapply(data$text_inputs, text_reader, model = model))
-  if (data$has_open_axes) model$trained_shapes <- data$shapes
+  if (data$has_open_axes) keep_shapes(model, data$shapes)
 }
 
 keep_columns <- function(model, i, columns) {
   for (layer in c(model$inputs[[i]]$node$layer, input_calls(model, i, "keeps_features")$layers)) {
     if (layer_type(layer$kind)$holds_columns) layer$columns <- columns
   }
+}
+
+# The inputs' layers have them too, for the models that are cut from this one.
+keep_shapes <- function(model, shapes) {
+  model$trained_shapes <- shapes
+  for (i in seq_len(min(length(shapes), length(model$inputs)))) {
+    layer <- model$inputs[[i]]$node$layer
+    layer$trained_shape <- shapes[[i]]
+  }
+}
+
+# The shape that an input with an open axis had in training, here or in a model that reads it.
+known_shape <- function(model, i) {
+  shape <- model$trained_shapes[[i]] %||% model$inputs[[i]]$node$layer$trained_shape
+  calls <- if (is.null(shape)) input_calls(model, i, "keeps_features")
+  for (k in seq_along(calls$layers)) {
+    layer <- calls$layers[[k]]
+    if (is.null(shape) && is_model_state(layer)) shape <- known_shape(layer, calls$ports[k])
+  }
+  shape
+}
+
+# NULL unless that of every input is known.
+known_shapes <- function(model) {
+  fed <- if (is_model_state(model)) fed_shapes(model)
+  if (anyNA(unlist(fed))) {
+    shapes <- lapply(seq_along(fed), function(i) known_shape(model, i) %||% fed[[i]])
+    if (!anyNA(unlist(shapes)) && are_shapes(shapes, fed)) shapes
+  }
+}
+
+are_shapes <- function(given, wanted) {
+  length(given) == length(wanted) && all(unlist(Map(is_shape, given, wanted)))
 }
 
 # The outputs' nodes have them too, for the models that are cut from this one.

@@ -32,7 +32,7 @@ input_table <- function(model, i, x, known, arg) {
 
 # What the model has been trained on, or will have been by the end of this call.
 trained_shape <- function(model, i, known) {
-  (if (trains_model(known)) known$shapes[[i]]) %||% model$trained_shapes[[i]]
+  (if (trains_model(known)) known$shapes[[i]]) %||% known_shape(model, i)
 }
 
 # A vector is one sequence where the input's `shape`, or the one it was `trained` on, calls for one.

@@ -151,7 +151,7 @@ clone_model <- function(model, input_tensors = NULL, clone_function = NULL, call
   }
   for (part in Filter(is_model_state, parts)) part$seed <- draw_seed()
   clone <- parts[[length(parts)]]
-  clone$original <- meanings_of(model_state(model))[c("columns", "classes", "is_preprocessed")]
+  clone$original <- replace(meanings_of(model_state(model)), "vocabularies", NULL)
   initialize_weights(leaves_of(clone), clone$seed)
   handle_of(clone)
 }

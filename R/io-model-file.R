@@ -40,7 +40,7 @@ describe_model <- function(model) {
     compact(list(
       seed = part$seed, steps = part$steps, whole_inputs = part$whole_inputs,
       classes = if (is_model_state(part)) output_classes(part),
-      trained_shapes = part$trained_shapes, columns = column_holder(part)$columns
+      trained_shapes = known_shapes(part), columns = column_holder(part)$columns
     ))
   })
   check_storable_text(learned)
@@ -103,7 +103,7 @@ restore_learned <- function(part, description) {
   part$seed <- check_number(description$seed, 0, 2^53)
   part$steps <- check_number(description$steps, 0, 2^53)
   if (!is.null(description$trained_shapes)) {
-    part$trained_shapes <- lapply(description$trained_shapes, check_shape)
+    keep_shapes(part, lapply(description$trained_shapes, check_shape))
   }
   part$whole_inputs <- if (!is.null(description$whole_inputs)) as_numbers(description$whole_inputs)
   keep_classes(part, lapply_or_null(description$classes, restore_classes))

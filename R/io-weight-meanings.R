@@ -1,4 +1,4 @@
-# Weights belong to the `vocabularies`, `columns` and `classes` that they were trained on.
+# Weights belong to the `vocabularies`, `columns`, `shapes` and `classes` that they were trained on.
 
 text_layers <- function(state) Filter(reads_text, leaves_of(state))
 
@@ -11,7 +11,7 @@ meanings_of <- function(state) {
       compact(list(vocabulary = layer$config$vocabulary, idf_weights = layer$config$idf_weights))
     }),
     columns = known_encodings(state)$columns, classes = output_classes(state),
-    is_preprocessed = is_preprocessed(leaves_of(state))
+    shapes = known_shapes(state), is_preprocessed = is_preprocessed(leaves_of(state))
   )
 }
 
@@ -31,6 +31,7 @@ restore_meanings <- function(meanings) {
     }),
     columns = lapply(meanings$columns, restore_columns),
     classes = lapply(meanings$classes, restore_classes),
+    shapes = lapply(meanings$shapes, check_shape),
     is_preprocessed = isTRUE(meanings$is_preprocessed)
   )
 }
@@ -52,7 +53,7 @@ keras_meanings <- function(path) {
 take_meanings <- function(state, meanings, fits, path) {
   is_learned <- vapply(weight_entries(state), `[[`, NA, "learned")
   fits <- if (any(is_learned)) fits[is_learned] else all(fits)
-  if (fits[1]) take_preprocessing(state, meanings)
+  if (fits[1]) take_input_form(state, meanings)
   replaced <- c(
     if (fits[1] && take_vocabularies(state, meanings$vocabularies)) "vocabulary",
     if (fits[1] && take_columns(state, meanings$columns)) "columns",
@@ -67,15 +68,19 @@ take_meanings <- function(state, meanings, fits, path) {
   }
 }
 
-take_preprocessing <- function(state, meanings) {
+take_input_form <- function(state, meanings) {
   flag <- if (isTRUE(meanings$is_preprocessed)) TRUE
   for (layer in leaves_of(state)) layer$is_preprocessed <- flag
+  shapes <- meanings$shapes
+  if (length(shapes) > 0 && is_model_state(state) && are_shapes(shapes, fed_shapes(state))) {
+    keep_shapes(state, shapes)
+  }
 }
 
 # Weights that are set into a fresh clone are most likely those of its original.
 take_original_meanings <- function(state) {
   if (!is.null(state$original) && state$steps == 0) {
-    take_preprocessing(state, state$original)
+    take_input_form(state, state$original)
     take_columns(state, state$original$columns)
     take_classes(state, state$original$classes)
   }

@@ -110,3 +110,23 @@ test_that("validation text is padded as it will be after the fit, even in the fi
   for (i in 1:2) fit(halves, batches_of(cbind(text), 1:4, 2))
   expect_same_weights(whole, halves)
 })
+
+test_that("the trained padding goes with the weights, and into nested and cut models", {
+  text <- c("a b c d e f", "f e d", "a", "b c")
+  model <- pooled_text(text)
+  fit(model, text, 1:4)
+  loaded <- lapply(c(".safetensors", ".weights.h5"), function(type) {
+    path <- withr::local_tempfile(fileext = type)
+    save_model_weights(model, path)
+    load_model_weights(pooled_text(text), path)
+  })
+  input <- keras_input(1, dtype = "string")
+  cut <- function(model) keras_model(model$input, model$output)
+  clone <- clone_model(model)
+  set_weights(clone, get_weights(model))
+  others <- list(
+    clone, keras_model(input, model(input)), cut(model), cut(load_model(save_model(model))),
+    load_model(save_model(cut(model))), keras_model_sequential(layers = list(model))
+  )
+  for (other in c(loaded, others)) expect_equal(predict(other, "a b"), predict(model, "a b"))
+})
