@@ -15,6 +15,7 @@ review_model <- function(model) {
       has_mask <- has_mask || makes_mask(layer)
     }
     if (has_mask) review_masks(model, layers)
+    if (has_named_parts(model)) review_names(model)
     for (i in seq_along(model$compiled$heads)) warn_of_second_activation(model, i)
   })
 }
