@@ -112,6 +112,7 @@ test_that("validation text is padded as it will be after the fit, even in the fi
 })
 
 test_that("the trained padding goes with the weights, and into nested and cut models", {
+  skip_if_not_installed("hdf5r")
   text <- c("a b c d e f", "f e d", "a", "b c")
   model <- pooled_text(text)
   fit(model, text, 1:4)
