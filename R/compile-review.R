@@ -139,7 +139,7 @@ review_metric <- function(metric, head, output) {
     }
     if (has_trait(config, "counts_each_unit")) {
       return(warn_minnow(
-        problem("counts each class that the ", output, " rules out, which flatters"),
+        problem("counts each class that the ", output, " rules out, so it is too high"),
         "Use \"accuracy\"."
       ))
     }

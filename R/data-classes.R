@@ -54,11 +54,11 @@ decided_classes <- function(model, predictions) {
 
 predicted_classes <- function(prediction, classes) {
   size <- dim(prediction)
-  scores <- matrix(prediction, ncol = size[length(size)])
-  numbers <- if (ncol(scores) == 1) {
-    as.integer(scores > if (isTRUE(classes$logits)) 0 else 0.5)
+  outputs <- matrix(prediction, ncol = size[length(size)])
+  numbers <- if (ncol(outputs) == 1) {
+    as.integer(outputs > if (isTRUE(classes$logits)) 0 else 0.5)
   } else {
-    max.col(scores, "first") - 1L
+    max.col(outputs, "first") - 1L
   }
   if (length(size) > 2) dim(numbers) <- size[-length(size)]
   if (!has_labels(classes)) {

@@ -4,7 +4,7 @@
 #' has the same file names, set `options(minnow.dataset_mirror = "https://...")`.
 #'
 #' * MNIST: 70,000 handwritten digits of 28 x 28, from LeCun, Cortes and Burges.
-#' * Fashion-MNIST: as many pictures of clothes, from Zalando Research.
+#' * Fashion-MNIST: as many images of clothes, from Zalando Research.
 #' * CIFAR-10: 60,000 colour photos of 32 x 32, from Krizhevsky, Nair and Hinton.
 #' * Boston housing: 506 districts, from Harrison and Rubinfeld. One of its variables builds on a
 #'   racist assumption of theirs, so prefer other data for anything but following an old tutorial.

@@ -52,7 +52,7 @@
 #' @param on_error What a broken file does: `"stop"` raises a `minnow_file_error`. `"skip"` leaves
 #'   it out of its batch and lists it in a warning, and `predict()` gives it a row of `NA`.
 #' @param split_order With `"keras"`, a `seed` holds out the files that it does in Keras. Use that
-#'   to score a model that was trained there. Files that Keras does not read go to `"training"`.
+#'   to evaluate a model that was trained there. Files that Keras does not read go to `"training"`.
 #' @inheritParams image_load
 #' @return A data set. Its `length()` is its number of batches, and it has these fields:
 #' * `file_paths`, and `n`, their number.
@@ -134,10 +134,10 @@ make_image_datasets <- function(found, args) {
     found$labels <- to_categorical(found$labels)
   }
   subsets <- split_files(found, args)
-  pictures <- file_pictures(found$paths, resizing)
+  store <- file_image_store(found$paths, resizing)
   sets <- Map(function(rows, subset) {
     new_images(
-      replace(pictures, c("paths", "count"), list(found$paths[rows], length(rows))),
+      replace(store, c("paths", "count"), list(found$paths[rows], length(rows))),
       take_rows(found$labels, rows), found$class_names, args$label_mode, args$batch_size,
       args$shuffle, args$seed, args$on_error, subset = subset
     )
@@ -152,9 +152,8 @@ make_image_datasets <- function(found, args) {
 report_images <- function(count, found) {
   class_names <- found$class_names
   classes <- if (!is.null(class_names)) {
-    sprintf(
-      " in %d %s: %s", length(class_names), if (length(class_names) == 1) "class" else "classes",
-      listing(quoted(class_names), 20)
+    paste0(
+      cli::pluralize(" in {length(class_names)} class{?es}: "), listing(quoted(class_names), 20)
     )
   }
   say("Found ", counted(count, "image"), classes, ".")

@@ -127,8 +127,8 @@ check_images <- function(directory, follow_links = TRUE) {
   scan <- scan_folder(root, follow_links)
   paths <- c(scan$images, scan$foreign)
   if (length(paths) == 0) abort_no_images(root)
-  pictures <- file_pictures(paths, resizing_config(c(1, 1), "rgb", "nearest", smooths = FALSE))
-  images <- new_images(pictures, NULL, batch_size = 64, shuffle = FALSE, on_error = "skip")
+  store <- file_image_store(paths, resizing_config(c(1, 1), "rgb", "nearest", smooths = FALSE))
+  images <- new_images(store, NULL, batch_size = 64, shuffle = FALSE, on_error = "skip")
   source <- image_source(images, list(), workers = NULL)
   tryCatch(engine_read_images(source), minnow_file_error = function(error) {
     if (length(source$skipped()) < images$n) stop(error)

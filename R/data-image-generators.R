@@ -3,7 +3,7 @@
 #' `image_data_generator()` describes random changes, and the `flow_` functions make a
 #' [data set][image_dataset_from_directory()] whose images get them anew in each epoch. They are
 #' made on native threads, by the same sampler as the [random layers][layer_random_flip()]. A
-#' `"validation"` subset is only rescaled and standardized when it is scored, where Keras changes it
+#' `"validation"` subset is only rescaled and standardized for its metrics, where Keras changes it
 #' at random. Any other data set is changed then too, with a warning. Each `predict()` changes every
 #' data set anew, for test-time augmentation: for steady predictions, use a generator that only
 #' rescales. Targets are never changed, so there is a warning if they are images, such as masks.
@@ -119,7 +119,7 @@ flow_images_from_directory <- function(directory, generator = image_data_generat
   found <- find_classed_images(directory, classes, follow_links, "classes")
   rows <- flow_subset(found$labels, generator, subset)
   images <- new_images(
-    file_pictures(found$paths[rows], resizing), found$labels[rows], found$class_names, mode,
+    file_image_store(found$paths[rows], resizing), found$labels[rows], found$class_names, mode,
     batch_size, shuffle, seed, on_error, generator, subset
   )
   images$filenames <- relative_paths(images$file_paths, check_folder(directory))

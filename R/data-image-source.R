@@ -3,15 +3,16 @@
 label_modes <- c("int", "categorical", "binary")
 
 # A sample of the files decides whether all are kept at 16 bits.
-file_pictures <- function(paths, resizing) {
+file_image_store <- function(paths, resizing) {
   list(
     paths = paths, resizing = resizing, shape = c(resizing$size, resizing$channels),
     count = length(paths), deep = engine_has_deep_image(evenly(paths, 64))
   )
 }
 
-# `label_mode` may also be "input", or NULL for no targets.
-new_images <- function(pictures, labels, class_names = NULL, label_mode = NULL, batch_size,
+# The `store` has the images' `shape` and `count`, and their `paths` or a `table` of them. Stored
+# data sets have it as `pictures`. `label_mode` may also be "input", or NULL for no targets.
+new_images <- function(store, labels, class_names = NULL, label_mode = NULL, batch_size,
                        shuffle, seed = NULL, on_error, augmentation = image_data_generator(),
                        subset = NULL) {
   if (identical(label_mode, "binary") && length(class_names) > 2) {
@@ -23,16 +24,16 @@ new_images <- function(pictures, labels, class_names = NULL, label_mode = NULL, 
   asked <- augmentation
   if (identical(subset, "validation")) augmentation <- without_random_changes(augmentation)
   new_dataset("minnow_images", list(
-    pictures = pictures, file_paths = pictures$paths, labels = labels, class_names = class_names,
+    pictures = store, file_paths = store$paths, labels = labels, class_names = class_names,
     label_mode = if (!is.null(labels)) label_mode, augmentation = augmentation, subset = subset,
     predict_augmentation = asked,
     batch_size = check_whole(batch_size), shuffle = check_flag(shuffle), seed = check_seed(seed),
     on_error = check_choice(on_error, c("stop", "skip")),
-    skipped = data.frame(path = character(), reason = character()), n = pictures$count,
+    skipped = data.frame(path = character(), reason = character()), n = store$count,
     # keras 2's names
-    samples = pictures$count, classes = labels, num_classes = length(class_names),
+    samples = store$count, classes = labels, num_classes = length(class_names),
     class_indices = stats::setNames(as.list(seq_along(class_names) - 1L), class_names),
-    image_shape = pictures$shape, filepaths = pictures$paths
+    image_shape = store$shape, filepaths = store$paths
   ))
 }
 
@@ -142,12 +143,12 @@ image_source <- function(images, tables, workers, repeats = FALSE, shuffle = ima
                          augmentation = images$augmentation) {
   skipped <- character()
   losses <- list()
-  pictures <- c(images$pictures, convert = convert_with_magick, on_loss = function(path, loss) {
+  store <- c(images$pictures, convert = convert_with_magick, on_loss = function(path, loss) {
     losses[[whole(loss)]] <<- path
   })
   batch_size <- check_whole(images$batch_size, arg = "batch_size")
   list(
-    pictures = replace(pictures, "deep", isTRUE(pictures$deep)), tables = tables,
+    pictures = replace(store, "deep", isTRUE(store$deep)), tables = tables,
     batches = length(images), batch_rows = min(images$n, batch_size), cache_bytes = 0,
     settings = list(
       batch_size = batch_size, shuffle = shuffle, seed = images$seed, repeats_pictures = repeats,
@@ -172,8 +173,8 @@ report_losses <- function(images, losses) {
 }
 
 # What an image takes in the cache.
-picture_bytes <- function(pictures) {
-  prod(pictures$shape) * if (is.null(pictures$paths) || pictures$deep) 4 else 1
+image_bytes <- function(store) {
+  prod(store$shape) * if (is.null(store$paths) || store$deep) 4 else 1
 }
 
 augmentation_in_pixels <- function(augmentation, shape) {

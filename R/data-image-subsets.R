@@ -91,7 +91,7 @@ check_held_out <- function(images, model, use) {
   if (mode != "predict" && is_random(images$augmentation) &&
     (mode == "validate" || !all(is_seen()))) {
     warn_minnow(
-      sprintf("The images of `%s` are changed at random, so their scores are too.", use$arg),
+      sprintf("The images of `%s` are changed at random, so their metrics are too.", use$arg),
       "Give them an `image_data_generator()` that only rescales."
     )
   }
@@ -141,7 +141,7 @@ warn_seen_images <- function(count, images, fault, remedy = subset_remedy) {
   if (count > 0) {
     warn_minnow(
       sprintf(
-        "%s of the %s %s, so their scores are too good.", whole(count),
+        "%s of the %s %s, so their metrics are too good.", whole(count),
         counted(images$n, "validation image"), fault
       ),
       remedy
@@ -163,7 +163,7 @@ warn_copied_images <- function(training, validation) {
         "At least %.0f%% of the validation images are copies of training images, such as '%s'.",
         floor(100 * length(copies) / length(validation)), readable_text(copies[1])
       ),
-      "Their scores are too good. Remove the copies before you split."
+      "Their metrics are too good. Remove the copies before you split."
     )
   }
 }

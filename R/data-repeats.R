@@ -1,28 +1,28 @@
-# Finds rows that are scored although the model trains on copies of them.
+# Finds rows that are held out although the model trains on copies of them.
 
-# `training` and `scored` are sources. Their first `count` tables are the inputs and targets.
-warn_of_copies <- function(training, scored, count, cause, remedy) {
-  if (is.null(training$settings[["rows"]]) || is.null(scored$settings[["rows"]])) {
+# `training` and `validation` are sources. Their first `count` tables are the inputs and targets.
+warn_of_copies <- function(training, validation, count, cause, remedy) {
+  if (is.null(training$settings[["rows"]]) || is.null(validation$settings[["rows"]])) {
     return()
   }
-  if (!may_have_copies(training, scored, count)) {
+  if (!may_have_copies(training, validation, count)) {
     return()
   }
   tables <- training$tables[seq_len(count)]
   trained <- row_hashes(tables, rows_of(training))
-  held_out <- row_hashes(scored$tables[seq_len(count)], rows_of(scored))
+  held_out <- row_hashes(validation$tables[seq_len(count)], rows_of(validation))
   copies <- sum(held_out %in% trained)
-  # To score the training data itself is a choice.
+  # To evaluate the training data itself is a choice.
   if (copies < max(3, length(held_out) / 20) || identical(trained, held_out)) {
     return()
   }
   # Many data sets come with a few rows twice.
   are_many <- copies >= max(5, length(held_out) / 10)
-  if (share_rows(training, scored) ||
+  if (share_rows(training, validation) ||
     (are_many && are_copies(c(trained, held_out), tables, rows_of(training)))) {
     warn_minnow(
       sprintf(
-        "%s %s, of which %s are also trained on, so their scores are too good.", cause,
+        "%s %s, of which %s are also trained on, so their metrics are too good.", cause,
         counted(length(held_out), "row"), whole(copies)
       ),
       remedy
@@ -30,27 +30,27 @@ warn_of_copies <- function(training, scored, count, cause, remedy) {
   }
 }
 
-share_rows <- function(training, scored) {
+share_rows <- function(training, validation) {
   rows <- rows_of(training)
-  others <- rows_of(scored)
-  min(others) <= max(rows) && identical(training$tables[[1]], scored$tables[[1]]) &&
+  others <- rows_of(validation)
+  min(others) <= max(rows) && identical(training$tables[[1]], validation$tables[[1]]) &&
     any(others %in% rows)
 }
 
-# Spares large data the hashing of every row. If a twentieth of the scored rows are copies, these
+# Spares large data the hashing of every row. If a twentieth of the held-out rows are copies, these
 # samples have about ten in common. Rows that are crowded in a sample are so in the whole.
-may_have_copies <- function(training, scored, count) {
+may_have_copies <- function(training, validation, count) {
   if (training$settings$rows < 5000) {
     return(TRUE)
   }
   sampled <- function(source, size) rows_of(source, scattered(source$settings$rows, size))
   pairs <- 200 * training$settings$rows
-  held_out <- row_hashes(scored$tables[seq_len(count)], sampled(scored, sqrt(pairs)))
+  held_out <- row_hashes(validation$tables[seq_len(count)], sampled(validation, sqrt(pairs)))
   tables <- training$tables[seq_len(count)]
   rows <- sampled(training, pairs / length(held_out))
   trained <- row_hashes(tables, rows)
   any(trained %in% held_out) &&
-    (share_rows(training, scored) || are_copies(c(trained, held_out), tables, rows))
+    (share_rows(training, validation) || are_copies(c(trained, held_out), tables, rows))
 }
 
 # About `size` of the numbers to `count`, in no pattern that data could share, and without a draw

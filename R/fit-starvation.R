@@ -37,7 +37,7 @@ starvation_remedy <- function(sources) {
     ))
   }
   needed <- sum(vapply(sources, function(source) {
-    source$pictures$count * picture_bytes(source$pictures)
+    source$pictures$count * image_bytes(source$pictures)
   }, 0))
   budget <- min(sources[[1]]$cache_bytes, memory_limit(cpu_device()) / 2)
   remedies <- c(

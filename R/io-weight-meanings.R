@@ -175,6 +175,6 @@ classes_for <- function(y, classes, arg) {
 warn_of_other_task <- function(arg, what) {
   warn_minnow(
     sprintf("`%s` has other %s than the loaded weights were trained on.", arg, what),
-    "That is fine for training on a new task. Until then, scores and predictions mean little."
+    "That is fine for training on a new task. Until then, metrics and predictions mean little."
   )
 }

@@ -4,7 +4,7 @@
 warn_of_leaks <- function(task, trial) {
   if (isTRUE(trial$model$steps > 0)) {
     warn_minnow(
-      "`build` gives a model that has been trained. If it saw these rows, the scores flatter.",
+      "`build` gives a model that has been trained. If it saw these rows, metrics are too good.",
       "Return one that is only compiled. `clone_model()` gives the same layers with new weights."
     )
   }
@@ -14,7 +14,7 @@ warn_of_leaks <- function(task, trial) {
     first <- which(shared > 0)[1]
     return(warn_minnow(
       sprintf(
-        "Fold %d is scored on %s that it also trains on, so its scores flatter.", first,
+        "Fold %d is evaluated on %s that it also trains on, so its metrics are too good.", first,
         counted(shared[first], "row")
       ),
       "Use resamples whose two sets have no row in common, so without `apparent = TRUE`."
@@ -24,7 +24,7 @@ warn_of_leaks <- function(task, trial) {
   if (copied > 0) {
     warn_minnow(
       sprintf(
-        "%.0f%% of the held-out rows are copies of training rows, so the scores flatter.",
+        "%.0f%% of the held-out rows are copies of training rows, so the metrics are too good.",
         100 * copied
       ),
       "Give each row once, with a `sample_weight`, or give its copies the same number in `folds`."

@@ -5,7 +5,7 @@ passing <- function(units, activation, ...) {
     compile("sgd", ...)
 }
 
-scored <- function(model, x, y) unlist(evaluate(model, x, y, batch_size = 7))
+metrics_on <- function(model, x, y) unlist(evaluate(model, x, y, batch_size = 7))
 
 test_that("metrics on logits are those on their probabilities, in training too", {
   set.seed(1)
@@ -28,8 +28,8 @@ test_that("metrics on logits are those on their probabilities, in training too",
     names(case) <- c("x", "y", "activation", "loss", "metrics")
     raw <- passing(NCOL(case$x), "linear", case$loss(from_logits = TRUE), case$metrics)
     squashed <- passing(NCOL(case$x), case$activation, case$loss(), case$metrics)
-    expect_close(scored(raw, case$x, case$y), scored(squashed, case$x, case$y))
-    # One batch each, which is scored before its step.
+    expect_close(metrics_on(raw, case$x, case$y), metrics_on(squashed, case$x, case$y))
+    # One batch each, which is evaluated before its step.
     trained <- lapply(c(raw, squashed), function(m) fit(m, case$x, case$y, batch_size = 40)$metrics)
     expect_close(trained[[1]], trained[[2]])
     expect_close(get_weights(raw), get_weights(squashed))
@@ -39,20 +39,20 @@ test_that("metrics on logits are those on their probabilities, in training too",
 test_that("a threshold of 0 still applies to the logits", {
   metrics <- list(metric_binary_accuracy(threshold = 0), metric_precision(thresholds = 0))
   model <- passing(1, "linear", loss_binary_crossentropy(from_logits = TRUE), metrics)
-  expect_close(scored(model, c(-1, -0.2, 0.2, 1), c(0, 0, 1, 1))[-1], c(1, 1))
+  expect_close(metrics_on(model, c(-1, -0.2, 0.2, 1), c(0, 0, 1, 1))[-1], c(1, 1))
 })
 
 test_that("an activation is never applied twice", {
   loss <- loss_sparse_categorical_crossentropy(from_logits = TRUE)
   expect_warning(model <- passing(2, "softmax", loss), "softmax", class = "minnow_warning")
-  expect_close(scored(model, 5 * diag(2), 0:1), log1p(exp(-5)), 1e-4)
+  expect_close(metrics_on(model, 5 * diag(2), 0:1), log1p(exp(-5)), 1e-4)
   # Without its activation, the same compiled model gives logits.
   model <- keras_model_sequential(2) |>
     layer_dense(2, kernel_initializer = "identity") |>
     layer_activation("softmax")
   expect_warning(compile(model, "sgd", loss), "from_logits")
   pop_layer(model)
-  expect_close(scored(model, 5 * diag(2), 0:1), log1p(exp(-5)), 1e-4)
+  expect_close(metrics_on(model, 5 * diag(2), 0:1), log1p(exp(-5)), 1e-4)
 })
 
 test_that("the activation is seen through nesting, dropout and reshaping", {
@@ -80,7 +80,7 @@ test_that("precision and recall are those of one class", {
     said <- exp(x[, 2]) / rowSums(exp(x)) > 0.5
     wanted <- c(mean(y[said] == 1), mean(said[y == 1]), sum(!said & y != 1))
     for (loss in c("categorical_crossentropy", "sparse_categorical_crossentropy")) {
-      expect_close(scored(passing(units, "softmax", loss, metrics), x, factor(y))[-1], wanted)
+      expect_close(metrics_on(passing(units, "softmax", loss, metrics), x, factor(y))[-1], wanted)
     }
   }
   sparse <- "sparse_categorical_crossentropy"
@@ -93,11 +93,11 @@ test_that("accuracy on sigmoids is by label, unless each sample has one class", 
   x <- noise(30, 3)
   model <- passing(3, "sigmoid", "binary_crossentropy", "accuracy")
   labels <- (x + noise(30, 3) > 0) + 0
-  expect_close(scored(model, x, labels)[2], mean((x > 0) == labels))
+  expect_close(metrics_on(model, x, labels)[2], mean((x > 0) == labels))
   classes <- max.col(x + noise(30, 3))
   for (y in list(diag(3)[classes, ], 0.9 * diag(3)[classes, ] + 0.1 / 3)) {
-    expect_close(scored(model, x, y)[2], mean(max.col(x) == classes))
+    expect_close(metrics_on(model, x, y)[2], mean(max.col(x) == classes))
   }
   model <- passing(1, "sigmoid", "binary_crossentropy", "categorical_accuracy")
-  expect_close(scored(model, c(-1, 1), c(1, 1))[2], 0.5)
+  expect_close(metrics_on(model, c(-1, 1), c(1, 1))[2], 0.5)
 })

@@ -13,7 +13,7 @@ test_that("an output that disagrees with its loss or metric is pointed out", {
   expect_caution(ending_in(3, "sigmoid", "categorical_crossentropy"), "don't add up")
   expect_caution(ending_in(3, "softmax", "binary_crossentropy"), "picks one")
   expect_caution(ending_in(3, "softmax", "categorical_crossentropy", "recall"), "class_id")
-  expect_caution(ending_in(3, "softmax", "categorical_crossentropy", "binary_accuracy"), "flatters")
+  expect_caution(ending_in(3, "softmax", "categorical_crossentropy", "binary_accuracy"), "too high")
   expect_caution(ending_in(1, "linear", "mse", "auc"), "from_logits")
   twice <- keras_model_sequential(2) |> layer_dense(3, "softmax") |> layer_activation("softmax")
   expect_caution(compile(twice, "sgd", "categorical_crossentropy"), "softmax after a softmax")

@@ -1,4 +1,4 @@
-test_that("every odd file shows the same picture, the right way up", {
+test_that("every odd file shows the same image, the right way up", {
   colours <- rbind(c(220, 30, 30), c(30, 200, 30), c(30, 30, 220), c(230, 230, 40))
   for (path in dir(image_fixture("odd"), full.names = TRUE)) {
     # The smaller sizes are decoded at a half and at an eighth.

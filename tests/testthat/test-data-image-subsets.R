@@ -59,7 +59,7 @@ test_that("copies of training images get a warning, in files and in arrays", {
   expect_warning(fit(image_classifier(), flow(), validation_data = held), "2 of the 2")
 })
 
-test_that("a validation subset is not changed at random, and other scored images say so", {
+test_that("a validation subset is not changed at random, and other held-out images say so", {
   folder <- local_folder()
   flow <- function(subset = NULL, ...) {
     changes <- image_data_generator(rescale = 0.5, validation_split = 0.4, ...)
@@ -77,7 +77,7 @@ test_that("a validation subset is not changed at random, and other scored images
   expect_warning(fit(model, training, validation_data = training), "`validation_data` are changed")
 })
 
-test_that("predict() changes a validation subset anew, and scores do not", {
+test_that("predict() changes a validation subset anew, and evaluate() does not", {
   changes <- image_data_generator(rotation_range = 40, validation_split = 0.5)
   held <- flow_images_from_data(noise(8, 4, 4, 1), rep(0:1, 4), changes, subset = "validation")
   model <- image_classifier()

@@ -8,18 +8,18 @@ trained_on <- function(y, ..., rows = TRUE) {
   model
 }
 
-expect_same_score <- function(model, y, wanted, rows = TRUE) {
-  score <- function(y) evaluate(model, x[rows, ], take_rows(y, rows))
-  testthat::expect_silent(found <- score(y))
-  testthat::expect_equal(found, score(wanted), tolerance = 1e-6)
+expect_same_metrics <- function(model, y, wanted, rows = TRUE) {
+  metrics_for <- function(y) evaluate(model, x[rows, ], take_rows(y, rows))
+  testthat::expect_silent(found <- metrics_for(y))
+  testthat::expect_equal(found, metrics_for(wanted), tolerance = 1e-6)
 }
 
 test_that("levels that are class numbers are matched to a model that was trained on those", {
   model <- trained_on(codes)
   for (y in list(factor(codes, 2:0), as.character(codes), iris$Species)) {
-    expect_same_score(model, y, codes)
+    expect_same_metrics(model, y, codes)
   }
-  expect_same_score(model, as.character(codes), codes, 51:150)
+  expect_same_metrics(model, as.character(codes), codes, 51:150)
   expect_warning(evaluate(model, x, factor(iris$Species, rev(levels(iris$Species)))), "this order")
   fit(model, x, factor(codes, 2:0))
   expect_identical(colnames(predict(model, x)), c("0", "1", "2"))
@@ -29,14 +29,14 @@ test_that("levels that are class numbers are matched to a model that was trained
 test_that("numbers that spell the levels are those levels", {
   for (loss in c("sparse_categorical_crossentropy", "categorical_crossentropy")) {
     sizes <- codes * 2 + 4
-    expect_same_score(trained_on(factor(sizes), 3, loss), sizes, factor(sizes))
+    expect_same_metrics(trained_on(factor(sizes), 3, loss), sizes, factor(sizes))
   }
   y <- factor(codes + 1)
   model <- trained_on(y)
-  expect_same_score(model, codes + 1, y)
-  expect_same_score(model, codes, y)
-  expect_warning(score <- evaluate(model, x[1:100, ], codes[1:100] + 1), "Pass a factor")
-  expect_identical(score, evaluate(model, x[1:100, ], factor(codes[1:100] + 2)))
+  expect_same_metrics(model, codes + 1, y)
+  expect_same_metrics(model, codes, y)
+  expect_warning(metrics <- evaluate(model, x[1:100, ], codes[1:100] + 1), "Pass a factor")
+  expect_identical(metrics, evaluate(model, x[1:100, ], factor(codes[1:100] + 2)))
 })
 
 test_that("one-hot columns and labels are matched by name, whichever came first", {
@@ -46,7 +46,7 @@ test_that("one-hot columns and labels are matched by name, whichever came first"
   for (first in list(iris$Species, dummies, frame)) {
     model <- load_model(save_model(trained_on(first, 3, "categorical_crossentropy")))
     for (y in list(reversed, dummies[, 3:1], frame[3:1])) {
-      expect_same_score(model, y, to_categorical(codes))
+      expect_same_metrics(model, y, to_categorical(codes))
     }
   }
   expect_identical(colnames(predict(model, x)), names(frame))
@@ -78,7 +78,7 @@ test_that("predicted classes equal the labels in the C locale, however those wer
 
 test_that("NA is a label if it is a level", {
   labels <- replace(as.character(iris$Species), 1:50, NA)
-  expect_same_score(trained_on(addNA(factor(labels))), labels, addNA(factor(labels)))
+  expect_same_metrics(trained_on(addNA(factor(labels))), labels, addNA(factor(labels)))
 })
 
 test_that("a labelled vector stands for its labels", {
@@ -89,7 +89,7 @@ test_that("a labelled vector stands for its labels", {
   expect_warning(minnow_mlp(x, y, epochs = 1), "as_factor")
   model <- classifier()
   fit(model, x, structure(codes, labels = labels - 7, class = "haven_labelled"))
-  expect_same_score(model, factor(iris$Species, rev(names(labels))), codes)
+  expect_same_metrics(model, factor(iris$Species, rev(names(labels))), codes)
 })
 
 test_that("a regression says when it takes two numbers for 0 and 1", {
@@ -114,11 +114,11 @@ test_that("numbers that can be class numbers are, and a call reads them in one w
     fit(model, x, y, epochs = 10)
     compile(model, "adam", "sparse_categorical_crossentropy", "accuracy")
     right <- evaluate(model, x[51:150, ], factor(k + 1)[51:150])
-    expect_warning(scores <- evaluate(model, x[51:150, ], k[51:150]), "read as class numbers")
-    expect_identical(scores, right)
-    said <- capture_warnings(scores <- evaluate(model, batches(k, 2:5 * 25), steps = 4))
+    expect_warning(metrics <- evaluate(model, x[51:150, ], k[51:150]), "read as class numbers")
+    expect_identical(metrics, right)
+    said <- capture_warnings(metrics <- evaluate(model, batches(k, 2:5 * 25), steps = 4))
     expect_length(said, 1)
-    expect_close(scores$loss, right$loss)
+    expect_close(metrics$loss, right$loss)
     whole <- evaluate(model, x, k)$loss
     expect_close(expect_silent(evaluate(model, batches(k, 0:5 * 25), steps = 6))$loss, whole)
     expect_close(expect_silent(evaluate(model, batches(k + 1, 5:0 * 25), steps = 6))$loss, whole)

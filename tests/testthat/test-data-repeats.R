@@ -22,7 +22,7 @@ test_that("rows that agree by chance are not copies", {
   }
 })
 
-test_that("a bag is scored only on rows that it does not train on", {
+test_that("a bag is validated only on rows that it does not train on", {
   set.seed(1)
   x <- noise(40, 3)
   y <- noise(40)

@@ -2,7 +2,7 @@ set.seed(1)
 x <- noise(10, 3)
 y <- x[, 1]
 
-test_that("a generator trains, scores and predicts as its rows do", {
+test_that("a generator trains, evaluates and predicts as its rows do", {
   # Too wide for a GPU's fused kernel, which takes no generator and agrees only to rounding.
   model <- keras_model_sequential(3) |>
     layer_dense(8000, activation = "tanh") |>
