@@ -2,23 +2,20 @@
 # from the layers each time, since a sequential model can change after compile().
 
 # What each loss, or the metric of the same kind, takes as targets, if not any values.
-loss_targets <- c(
+loss_targets <- list(
   sparse_categorical_crossentropy = "class_numbers", categorical_crossentropy = "one_hot",
   binary_crossentropy = "binary", poisson = "counts", mean_absolute_percentage_error = "divisors"
 )
 
-targets_of <- function(loss) {
-  targets <- loss_targets[loss$kind]
-  if (is.na(targets)) "values" else targets[[1]]
-}
+takes_targets <- function(loss, targets) any(loss_targets[[loss$kind]] == targets)
 
-takes_class_numbers <- function(loss) targets_of(loss) == "class_numbers"
+takes_class_numbers <- function(loss) any(loss_targets[[loss$kind]] == "class_numbers")
 
-is_multiclass <- function(loss) any(targets_of(loss) == c("class_numbers", "one_hot"))
+is_multiclass <- function(loss) any(loss_targets[[loss$kind]] == c("class_numbers", "one_hot"))
 
-is_binary <- function(loss) targets_of(loss) == "binary"
+is_binary <- function(loss) any(loss_targets[[loss$kind]] == "binary")
 
-is_crossentropy <- function(loss) any(targets_of(loss) == c("class_numbers", "one_hot", "binary"))
+is_crossentropy <- function(loss) is_multiclass(loss) || is_binary(loss)
 
 # An "accuracy" that "picks" takes the highest unit for the class, and one that "follows_head" does
 # so only where the units share a class. A metric is undefined without the rows that it "needs".
@@ -34,10 +31,11 @@ has_trait <- function(metric, trait) any(metric_traits[[metric$kind]] == trait)
 
 # The heads as the engine gets them. Each gains the `activation` and `units` of its output.
 settled_heads <- function(model, heads = model$compiled$heads) {
-  if (!is_built(model)) {
+  outputs <- model$outputs
+  if (is.null(outputs)) {
     return(heads)
   }
-  for (i in seq_along(heads)) heads[[i]] <- settle_head(heads[[i]], model$outputs[[i]])
+  for (i in seq_along(heads)) heads[[i]] <- settle_head(heads[[i]], outputs[[i]])
   heads
 }
 
@@ -46,7 +44,7 @@ settle_head <- function(head, output) {
   head$units <- shape[length(shape)]
   if (is.na(head$units)) head$units <- Inf
   head$activation <- last_activation(output)
-  if (gives_probabilities(head) && isTRUE(head$loss$from_logits)) head$loss$from_logits <- FALSE
+  if (any(head$loss$from_logits) && gives_probabilities(head)) head$loss$from_logits <- FALSE
   for (i in seq_along(head$metrics)) {
     head$metrics[[i]]$config <- settle_metric(head$metrics[[i]]$config, head)
   }
@@ -64,10 +62,10 @@ settle_metric <- function(metric, head) {
   } else if (head$units == 2 && picks_one_class(head) && counts_positives(metric)) {
     metric$class_id <- metric$class_id %||% 1
   }
-  if (isTRUE(head$loss$from_logits)) {
+  if (any(head$loss$from_logits)) {
     return(metric_on_logits(metric, if (is_multiclass(head$loss)) "softmax" else "sigmoid"))
   }
-  if (gives_probabilities(head) && isTRUE(metric$from_logits)) metric$from_logits <- FALSE
+  if (any(metric$from_logits) && gives_probabilities(head)) metric$from_logits <- FALSE
   metric
 }
 
@@ -94,7 +92,8 @@ metric_on_logits <- function(metric, activation) {
 # don't tell, as for an input or a mean of probabilities.
 last_activation <- function(tensor) {
   # Most outputs have their own, and each call of a model asks.
-  activation_of(tensor$node$layer) %||% earlier_activation(tensor)
+  own <- activation_of(tensor$node$layer)
+  if (is.null(own)) earlier_activation(tensor) else own
 }
 
 earlier_activation <- function(tensor) {

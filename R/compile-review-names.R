@@ -8,16 +8,6 @@ review_names <- function(model) {
   for (output in model$outputs) warn_of_two_orders(joined_class_names(output), "outputs")
 }
 
-# Spares the usual model that review.
-has_named_parts <- function(model) {
-  for (layer in model$layers) {
-    if (is_model_state(layer) || !is.null(layer$columns) || layer_type(layer$kind)$merges) {
-      return(TRUE)
-    }
-  }
-  FALSE
-}
-
 # Those of each trained part that a tensor comes from, and of the layers that it has been through.
 joined_class_names <- function(tensor, hops = most_hops) {
   node <- tensor$node

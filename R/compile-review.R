@@ -3,25 +3,38 @@
 # Runs at compile() and before each job, since a model may be built or changed in between. Each
 # warning comes once for each compile().
 review_model <- function(model) {
-  if (!is_built(model)) {
+  if (is.null(model$outputs) || is_plain_model(model)) {
     return()
   }
   layers <- leaves_of(model)
   warn_once(owner = model, {
-    has_mask <- FALSE
-    for (layer in layers) {
-      if (identical(layer$config[["activation"]], "softmax")) warn_of_lone_softmax(layer)
-      if (!is.null(layer$is_preprocessed) && is.null(model$preprocess)) warn_of_lost_preprocess()
-      has_mask <- has_mask || makes_mask(layer)
-    }
-    if (has_mask) review_masks(model, layers)
-    if (has_named_parts(model)) review_names(model)
+    for (layer in layers) if (has_lone_softmax(layer)) warn_of_lone_softmax(layer)
+    if (is.null(model$preprocess) && is_preprocessed(layers)) warn_of_lost_preprocess()
+    if (!is.null(Find(makes_mask, layers))) review_masks(model, layers)
+    review_names(model)
     for (i in seq_along(model$compiled$heads)) warn_of_second_activation(model, i)
   })
 }
 
+# Searches build small models by the thousand, and most have nothing that this review is about.
+is_plain_model <- function(model) {
+  for (layer in model$layers) {
+    type <- layer_type(layer$kind)
+    suspects <- c(layer$layers, layer$columns, layer$is_preprocessed, type$makes_mask)
+    if (length(suspects) > 0 || type$merges || has_lone_softmax(layer)) {
+      return(FALSE)
+    }
+  }
+  length(model$outputs) == 1 && !layer_type(model$outputs[[1]]$node$layer$kind)$keeps_features
+}
+
+has_lone_softmax <- function(layer) {
+  shape <- layer$first_call$outputs[[1]]
+  any(shape[length(shape)] == 1, na.rm = TRUE) && any(layer$config[["activation"]] == "softmax")
+}
+
 # Runs at compile(), and when targets are checked, which the models of a fleet share.
-review_heads <- function(model, heads = settled_heads(model)) {
+review_heads <- function(model, heads) {
   warn_once(owner = model, for (i in seq_along(heads)) {
     review_loss(heads[[i]], model$compiled$heads[[i]]$loss, output_phrase(model, i))
     for (metric in heads[[i]]$metrics) review_metric(metric, heads[[i]], output_phrase(model, i))
@@ -49,13 +62,10 @@ is_preprocessed <- function(layers) {
 }
 
 warn_of_lone_softmax <- function(layer) {
-  shape <- layer$first_call$outputs[[1]]
-  if (isTRUE(shape[length(shape)] == 1)) {
-    warn_minnow(
-      paste(layer_phrase(layer), "has a softmax over one unit, which always gives 1."),
-      "Use `activation = \"sigmoid\"`, or a unit for each class."
-    )
-  }
+  warn_minnow(
+    paste(layer_phrase(layer), "has a softmax over one unit, which always gives 1."),
+    "Use `activation = \"sigmoid\"`, or a unit for each class."
+  )
 }
 
 warn_of_second_activation <- function(model, i) {
@@ -74,11 +84,11 @@ warn_of_second_activation <- function(model, i) {
 }
 
 review_loss <- function(head, asked, output) {
-  if (!is_crossentropy(asked)) {
+  multiclass <- is_multiclass(asked)
+  if (!multiclass && !is_binary(asked)) {
     return()
   }
-  multiclass <- is_multiclass(asked)
-  if (isTRUE(asked$from_logits) && gives_probabilities(head)) {
+  if (asked$from_logits && gives_probabilities(head)) {
     warn_minnow(
       sprintf(
         "The loss has `from_logits = TRUE`, but the %s has been through a %s, %s.", output,
@@ -87,7 +97,7 @@ review_loss <- function(head, asked, output) {
       "Leave out `from_logits`, or the activation."
     )
   }
-  if (!isTRUE(asked$from_logits)) warn_of_range(head, output)
+  if (!asked$from_logits && !gives_probabilities(head)) warn_of_range(head, output)
   if (head$units > 1 && multiclass && head$activation == "sigmoid") {
     warn_minnow(
       sprintf(
@@ -112,7 +122,7 @@ review_loss <- function(head, asked, output) {
 warn_of_range <- function(head, output) {
   multiclass <- is_multiclass(head$loss)
   # Categorical cross-entropy divides by the sum, so any positive values will do.
-  sound <- c("sigmoid", "softmax", "unknown", if (multiclass) c("softplus", "exponential"))
+  sound <- c("unknown", if (multiclass) c("softplus", "exponential"))
   if (!head$activation %in% sound) {
     warn_minnow(
       sprintf(
@@ -129,8 +139,11 @@ warn_of_range <- function(head, output) {
 
 review_metric <- function(metric, head, output) {
   config <- metric$config
+  if (has_trait(config, "picks")) {
+    return()
+  }
   problem <- function(...) paste0("The metric '", metric$name, "' ", ..., ".")
-  if (head$units > 2 && picks_one_class(head) && is.null(config$class_id)) {
+  if (head$units > 2 && is.null(config$class_id) && picks_one_class(head)) {
     if (counts_positives(config)) {
       return(warn_minnow(
         problem("pools all classes of the ", output, ", so the common ones decide it"),
@@ -144,7 +157,7 @@ review_metric <- function(metric, head, output) {
       ))
     }
   }
-  if (lacks_probabilities(config, head)) {
+  if (!is.null(config$from_logits) && lacks_probabilities(config, head)) {
     warn_minnow(
       problem("needs probabilities, but the ", output, " is ", quoted(head$activation)),
       sprintf("Use `metric_%s(from_logits = TRUE)`.", config$kind)
@@ -154,6 +167,6 @@ review_metric <- function(metric, head, output) {
 
 # A cross-entropy loss settles what the output is, or has its own warning.
 lacks_probabilities <- function(metric, head) {
-  isFALSE(metric$from_logits) && !is_crossentropy(head$loss) &&
+  !metric$from_logits && !is_crossentropy(head$loss) &&
     !gives_probabilities(head) && head$activation != "unknown"
 }

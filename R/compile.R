@@ -52,13 +52,14 @@ compile.minnow_model <- function(object, optimizer = "rmsprop", loss = NULL, met
     optimizer = optimizer, heads = heads, chosen_rate = optimizer$learning_rate, updates = 0,
     slots = list()
   )
-  if (is_built(model)) engine_check(model_spec(model, "train", compiled = compiled))
+  spec <- if (is_built(model)) model_spec(model, "train", compiled = compiled)
+  if (!is.null(spec)) engine_check(spec)
   model$compiled <- compiled
   if (in_keras2) model$keras2 <- TRUE
   if (optimizer$kind == "adadelta" && optimizer$learning_rate == 0.001) tell_default(model, "rate")
   model$said <- NULL
   review_model(model)
-  if (is_built(model)) review_heads(model)
+  review_heads(model, spec$heads)
   invisible(object)
 }
 

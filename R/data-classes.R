@@ -9,13 +9,13 @@
 
 new_classes <- function(type, levels = character(), logits = FALSE, columns = NULL,
                         native = FALSE) {
-  compact(list(
-    type = type, levels = levels, logits = logits, columns = if (length(columns) > 0) columns,
-    native = if (native) TRUE
-  ))
+  classes <- list(type = type, levels = levels, logits = logits)
+  if (length(columns) > 0) classes$columns <- columns
+  if (native) classes$native <- TRUE
+  classes
 }
 
-has_labels <- function(classes) isTRUE(classes$type %in% c("factor", "ordered", "logical"))
+has_labels <- function(classes) any(classes$type == c("factor", "ordered", "logical"))
 
 class_names <- function(classes) classes$columns %||% classes$levels
 
@@ -28,11 +28,16 @@ as_hint <- function(classes) {
 # Names the columns of `prediction` by level.
 name_classes <- function(prediction, classes) {
   levels <- classes$levels
+  if (length(levels) == 0) {
+    return(prediction)
+  }
   axis <- length(dim(prediction))
   units <- dim(prediction)[axis]
   # One column is the probability of the second class.
   if (length(levels) == units || (length(levels) == 2 && units == 1)) {
-    dimnames(prediction) <- replace(vector("list", axis), axis, list(utils::tail(levels, units)))
+    names <- vector("list", axis)
+    names[[axis]] <- if (length(levels) == units) levels else levels[2]
+    dimnames(prediction) <- names
   }
   prediction
 }

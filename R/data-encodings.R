@@ -62,7 +62,7 @@ keep_encodings <- function(model, data, source) {
     if (!is.null(columns)) keep_columns(model, i, columns)
   }
   keep_classes(model, data$classes)
-  note_trained_text(lapply(data$text_inputs, text_reader, model = model))
+  for (i in data$text_inputs) note_trained_text(list(text_reader(model, i)))
   if (data$has_open_axes) keep_shapes(model, data$shapes)
 }
 
@@ -110,7 +110,7 @@ keep_classes <- function(model, classes) {
   model$classes <- classes
   for (i in seq_len(min(length(classes), length(model$outputs)))) {
     node <- model$outputs[[i]]$node
-    node$classes <- node$classes %||% list()
+    if (is.null(node$classes)) node$classes <- list()
     node$classes[[node_port(model$outputs[[i]])]] <- classes[[i]]
   }
 }
@@ -119,17 +119,17 @@ node_port <- function(tensor) as.character(tensor$port)
 
 # Columns that were taken by position bring their own names, unless those are required.
 columns_after <- function(known, found) {
-  is_renamed <- !is.null(found) && !identical(found$names, known$names) &&
-    all(is_telling(found$names))
+  if (is.null(found) || identical(found, known)) {
+    return(known)
+  }
+  is_renamed <- !identical(found$names, known$names) && all(is_telling(found$names))
   is_open <- is.null(known) || (is_renamed && !known$required)
   if (is_open || is_other_task(known, found)) found else known
 }
 
 # Whether columns_for() has passed over those that came with weights.
 is_other_task <- function(known, found) {
-  if (is.null(found) || identical(found, known)) {
-    FALSE
-  } else if (is.null(known$former)) {
+  if (is.null(known$former)) {
     isTRUE(known$lenient) && found$required
   } else {
     found$required || identical(found$names, known$former$names)
@@ -141,24 +141,32 @@ output_classes <- function(model) {
   if (!is.null(model$classes)) {
     return(model$classes)
   }
-  found <- lapply(unname(model$outputs), classes_of_tensor)
-  if (any(lengths(found) > 0)) lapply(found, `%||%`, new_classes("unknown"))
+  found <- NULL
+  for (i in seq_along(model$outputs)) {
+    classes <- classes_of_tensor(model$outputs[[i]])
+    if (is.null(classes)) next
+    found <- found %||% rep(list(new_classes("unknown")), length(model$outputs))
+    found[[i]] <- classes
+  }
+  found
 }
 
 # An activation keeps the classes, as when a softmax is put on a model of logits. So does a mean of
 # models that agree on them.
 classes_of_tensor <- function(tensor, hops = most_hops) {
   node <- tensor$node
-  classes <- node$classes[[node_port(tensor)]]
-  if (is.null(classes) && is_model_state(node$layer)) {
-    classes <- output_classes(node$layer)[[tensor$port]]
-  } else if (is.null(classes) && hops > 0 && layer_type(node$layer$kind)$keeps_features) {
-    found <- lapply(node$inputs, classes_of_tensor, hops %/% 2)
-    if (length(unique(lapply(found, class_names))) == 1) classes <- found[[1]]
-    squashes <- isTRUE(node$layer$config[["activation"]] %in% c("softmax", "sigmoid"))
-    if (!is.null(classes) && squashes) classes$logits <- FALSE
+  classes <- if (!is.null(node$classes)) node$classes[[node_port(tensor)]]
+  if (is.null(classes)) {
+    if (!is.null(node$layer$outputs)) {
+      classes <- output_classes(node$layer)[[tensor$port]]
+    } else if (hops > 0 && layer_type(node$layer$kind)$keeps_features) {
+      found <- lapply(node$inputs, classes_of_tensor, hops %/% 2)
+      if (length(unique(lapply(found, class_names))) == 1) classes <- found[[1]]
+      squashes <- any(node$layer$config[["activation"]] == c("softmax", "sigmoid"))
+      if (!is.null(classes) && squashes) classes$logits <- FALSE
+    }
   }
-  if (!identical(classes$type, "values") || length(class_names(classes)) > 0) classes
+  if (!is.null(classes) && (classes$type != "values" || length(class_names(classes)) > 0)) classes
 }
 
 # `now` without the names that `former` has no record of, so that the two can be compared.

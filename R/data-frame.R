@@ -3,31 +3,38 @@
 only_column <- function(x) if (is.data.frame(x) && length(x) == 1) x[[1]] else x
 
 frame_table <- function(x, columns, arg) {
-  if (is.null(columns)) {
+  is_new <- is.null(columns)
+  if (is_new) {
     factors <- which(vapply(x, is.factor, NA))
     for (i in factors) check_misread_factor(.subset2(x, i), names(x)[i], arg)
     columns <- frame_columns(x)
     for (i in factors) warn_of_levels(columns$levels[[i]], sprintf("Column `%s`", names(x)[i]))
   }
-  given <- as_utf8(names(x))
-  check_column_names(x, given, columns$names, arg)
-  places <- match(columns$names, given)
+  places <- seq_along(columns$names)
+  if (is_new || !identical(names(x), columns$names)) {
+    given <- as_utf8(names(x))
+    check_column_names(x, given, columns$names, arg)
+    places <- match(columns$names, given)
+  }
   levels <- columns$levels[seq_along(places)]
   chosen <- .subset(x, places)
   for (i in which(lengths(columns$inner) > 0)) {
     inner <- array_columns(columns$inner[[i]], chosen[[i]])
     chosen[[i]] <- arrange_columns(chosen[[i]], inner, paste0(arg, "$", columns$names[i]))
   }
-  parts <- lapply(seq_along(places), function(i) {
-    column_part(chosen[[i]], levels[[i]], columns$names[i], arg)
-  })
-  cells <- lapply(parts, function(part) find_unusable(part$values, nrow(x)))
+  rows <- .row_names_info(x, 2L)
+  parts <- cells <- vector("list", length(places))
+  width <- 0
+  for (i in seq_along(places)) {
+    part <- parts[[i]] <- column_part(chosen[[i]], levels[[i]], columns$names[i], arg)
+    cells[[i]] <- find_unusable(part$values, rows)
+    width <- width + max(part$levels, prod(part$shape))
+  }
   if (any(lengths(cells) > 0)) {
     i <- which.min(vapply(cells, function(cell) c(cell, Inf)[[1]], 0))
     abort_cell(chosen[[i]], cells[[i]], levels[[i]], columns$names[i], arg)
   }
-  width <- sum(vapply(parts, function(part) max(part$levels, prod(part$shape)), 0))
-  list(rows = nrow(x), shape = width, parts = parts, columns = columns)
+  new_table(rows, width, parts, columns)
 }
 
 check_column_names <- function(x, given, wanted, arg) {
@@ -46,7 +53,7 @@ check_column_names <- function(x, given, wanted, arg) {
 }
 
 column_part <- function(column, levels, name, arg) {
-  column <- column_values(column, levels)
+  if (is.object(column) || length(levels) > 0) column <- column_values(column, levels)
   if (length(levels) > 0 && (is.factor(column) || is.character(column))) {
     return(new_part(level_codes(column, levels), levels = length(levels)))
   }

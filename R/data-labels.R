@@ -36,7 +36,7 @@ label_table <- function(y, shape, loss, classes, arg) {
   }
   one_hot <- shape > 1 && !takes_class_numbers(loss)
   part <- if (one_hot) new_part(codes, levels = shape) else new_part(codes - 1L)
-  list(rows = length(y), parts = list(part), classes = classes, numbers = function() codes - 1L)
+  new_targets(new_table(length(y), max(part$levels, 1), list(part)), classes, function() codes - 1L)
 }
 
 # `former` is what the model knows, which is no labels.

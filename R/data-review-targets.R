@@ -85,7 +85,7 @@ class_counts <- function(data, rows = TRUE) {
 }
 
 is_one_against_rest <- function(metric, head) {
-  has_trait(metric, "needs_positives") && (head$units == 1 || !is.null(metric$class_id))
+  (head$units == 1 || !is.null(metric$class_id)) && has_trait(metric, "needs_positives")
 }
 
 # Calls `check(metric, share)` for each such metric, with the share of the rows that are positive.

@@ -1,15 +1,25 @@
 # Checks one array, data frame or sparse matrix, and describes it for the engine without copying it.
-#
-# A table has `rows`, the `shape` of one sample, and either `parts` or the fields of a sparse
-# matrix. Data with column names also gives `columns`: see R/data-columns.R.
+
+# `shape` is that of one sample. Data with column names gives `columns`: see R/data-columns.R.
+new_table <- function(rows, shape, parts, columns = NULL) {
+  table <- list(rows = rows, shape = as.double(shape), parts = parts)
+  table$columns <- columns
+  table
+}
+
+# In compressed columns, counted from 0.
+new_sparse_table <- function(rows, width, starts, row_numbers, values) {
+  list(
+    rows = rows, shape = as.double(width), starts = starts, row_numbers = row_numbers,
+    values = values
+  )
+}
 
 new_part <- function(values, shape = numeric(), levels = 0) {
   list(values = values, shape = shape, levels = levels)
 }
 
-dense_table <- function(values, rows, shape) {
-  list(rows = rows, shape = as.double(shape), parts = list(new_part(values, shape)))
-}
+dense_table <- function(values, rows, shape) new_table(rows, shape, list(new_part(values, shape)))
 
 # As the engine sees them: in float32, with factors one-hot.
 table_values <- function(table) engine_decode(engine_encode(table), c(table$rows, table$shape))
@@ -39,18 +49,21 @@ as_table <- function(x, shape, columns, arg, remedy = NULL) {
   if (NROW(x) > .Machine$integer.max) {
     abort_input(sprintf("`%s` has 2^31 rows or more.", arg), "Give it in parts, by a generator.")
   }
-  columns <- columns_for(x, columns, arg)
-  x <- arrange_columns(plain_values(x), columns, arg)
+  if (is.object(x)) x <- plain_values(x)
+  if (!is.null(columns)) {
+    columns <- columns_for(x, columns, arg)
+    x <- arrange_columns(x, columns, arg)
+  }
   table <- if (is.data.frame(x)) {
-    frame_table(x, if (has_columns(names(x), columns) || isTRUE(columns$required)) columns, arg)
+    frame_table(x, if (isTRUE(columns$required) || has_columns(names(x), columns)) columns, arg)
   } else if (isS4(x) && methods::is(x, "Matrix")) {
     sparse_table(x, arg)
   } else {
     array_table(x, shape, arg)
   }
-  table$columns <- table$columns %||% matrix_columns(x)
+  if (is.null(table$columns) && !is.null(dimnames(x))) table$columns <- matrix_columns(x)
   if (any(table$shape == 0)) abort_input(sprintf("`%s` has no columns.", arg))
-  if (!is.null(shape) && !fits_shape(table$shape, shape)) {
+  if (!is.null(shape) && !identical(table$shape, shape) && !fits_shape(table$shape, shape)) {
     abort_shape(table, shape, arg, remedy %||% why_width(x, columns))
   }
   table
@@ -180,5 +193,5 @@ sparse_table <- function(x, arg) {
     first <- bad[which.min(x@i[bad])]
     abort_value(x@x[first], arg, x@i[first] + 1, column_label(x, findInterval(first - 1, x@p)))
   }
-  list(rows = nrow(x), shape = as.double(ncol(x)), starts = x@p, row_numbers = x@i, values = x@x)
+  new_sparse_table(nrow(x), ncol(x), x@p, x@i, x@x)
 }

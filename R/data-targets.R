@@ -1,8 +1,11 @@
 # Targets: checks `y` against an output and its loss.
 
-# Returns a table with `classes`, and `numbers`: a function that gives each row's class from 0, or
-# NULL if the targets are not classes. Its `reading` is that of number_reading(), which holds for
-# the rest of the call.
+# `numbers()` gives each row's class from 0, or NULL if the targets are not classes.
+new_targets <- function(table, classes, numbers) {
+  c(table, list(classes = classes, numbers = numbers))
+}
+
+# The result also has the `reading` of number_reading(), which holds for the rest of the call.
 target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
   if (is_multiclass(loss) && shape[length(shape)] == 1) {
     abort_input(
@@ -10,11 +13,14 @@ target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
       "For two classes on one sigmoid unit, use \"binary_crossentropy\"."
     )
   }
-  names <- single_column_names(y, takes_classes(loss, shape))
-  is_class <- length(shape) == 1 && (has_labels(classes) || takes_classes(loss, shape))
-  levels <- if (is_class) class_names(classes)
-  y <- target_values(y, levels, arg)
-  reading <- reading %||% number_reading(y, levels, arg)
+  has_classes <- takes_classes(loss, shape)
+  levels <- if (length(shape) == 1 && (has_classes || has_labels(classes))) class_names(classes)
+  names <- NULL
+  if (!is.null(attributes(y)) && !is.factor(y)) {
+    names <- single_column_names(y, has_classes)
+    y <- target_values(y, levels, arg)
+  }
+  if (is.null(reading) && length(levels) > 0) reading <- number_reading(y, levels, arg)
   if (identical(reading, "levels") && is.numeric(y) && NCOL(y) == 1) {
     y <- numbers_as_labels(c(y), levels)
   }
@@ -29,7 +35,7 @@ target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
 numeric_table <- function(y, rows, shape, loss, classes, names, arg) {
   # The model knows the columns of a matrix within a data frame by the names that they get here.
   if (is.data.frame(y) && any(vapply(y, is.array, NA))) y <- as.data.frame(numeric_matrix(y, arg))
-  y <- arrange_targets(y, shape, loss, classes, arg)
+  if (!is.null(dim(y))) y <- arrange_targets(y, shape, loss, classes, arg)
   if (is.data.frame(y)) {
     y <- numeric_matrix(y, arg)
     names <- list(levels = as_utf8(colnames(y)))
@@ -40,12 +46,13 @@ numeric_table <- function(y, rows, shape, loss, classes, names, arg) {
   if (length(shape) > 1 && takes_class_numbers(loss)) names <- NULL
   # Beside several samples, a vector can't be the targets of one.
   if (rows > 1 && is.vector(y, "numeric") && same_shape(length(y), shape)) y <- matrix(y)
-  table <- if (takes_class_numbers(loss)) {
-    class_number_table(y, shape, arg)
+  classes <- numeric_classes(shape, loss, classes, names)
+  if (takes_class_numbers(loss)) {
+    if (isS4(y)) y <- as.matrix(y)
+    new_targets(class_number_table(y, shape, arg), classes, function() if (length(shape) == 1) c(y))
   } else {
-    value_table(y, shape, loss, arg)
+    new_targets(value_table(y, shape, loss, arg), classes, function() value_classes(y, shape, loss))
   }
-  c(table, list(classes = numeric_classes(shape, loss, classes, names)))
 }
 
 # One column of values has its own name. One of class numbers may have a label for each.
@@ -151,7 +158,6 @@ numeric_matrix <- function(y, arg) {
 class_number_table <- function(y, shape, arg) {
   units <- shape[length(shape)]
   check_class_count(units)
-  if (isS4(y)) y <- as.matrix(y)
   table <- as_table(
     y, c(shape[-length(shape)], 1), NULL, arg,
     "This loss takes class numbers. For one-hot targets, use \"categorical_crossentropy\"."
@@ -161,7 +167,7 @@ class_number_table <- function(y, shape, arg) {
       "For an output of %d units, labels must be whole numbers from 0 to %d.", units, units - 1
     ))
   }
-  c(table, list(numbers = function() if (length(shape) == 1) c(y)))
+  table
 }
 
 value_table <- function(y, shape, loss, arg) {
@@ -172,14 +178,14 @@ value_table <- function(y, shape, loss, arg) {
   }
   table <- as_table(y, shape, NULL, arg, remedy)
   if (length(y) > 0) check_domain(y, shape, loss, arg)
-  c(table, list(numbers = function() value_classes(y, shape, loss)))
+  table
 }
 
 check_domain <- function(y, shape, loss, arg) {
   if (is_binary(loss) && (min(y) < 0 || max(y) > 1)) {
     abort_label(y, y < 0 | y > 1, 2, arg, "This loss needs targets from 0 to 1, or a factor.")
   }
-  if ((is_multiclass(loss) || targets_of(loss) == "counts") && min(y) < 0) {
+  if ((is_multiclass(loss) || takes_targets(loss, "counts")) && min(y) < 0) {
     noun <- if (is_multiclass(loss)) "label" else "count"
     abort_out_of_range(y, y < 0, noun, arg, "This loss needs targets of 0 or more.")
   }
@@ -187,7 +193,7 @@ check_domain <- function(y, shape, loss, arg) {
 }
 
 warn_of_domain <- function(y, shape, loss, arg) {
-  if (targets_of(loss) == "divisors" && any(y == 0)) {
+  if (takes_targets(loss, "divisors") && any(y == 0)) {
     warn_minnow(
       sprintf("`%s` has zeros, whose percentage errors are huge and swamp the others.", arg),
       "Use the loss \"mae\", or leave out those rows."

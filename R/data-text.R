@@ -143,10 +143,8 @@ text_table <- function(layer, x, arg, least_steps = 1) {
     count = as.double(cells$lengths),
     tf_idf = cells$lengths * config$idf_weights[columns]
   )
-  list(
-    rows = rows, shape = width, starts = c(0L, cumsum(tabulate(columns, width))),
-    row_numbers = as.integer(cells$values %% rows), values = values
-  )
+  starts <- c(0L, cumsum(tabulate(columns, width)))
+  new_sparse_table(rows, width, starts, as.integer(cells$values %% rows), values)
 }
 
 vectorize <- function(layer, x) {

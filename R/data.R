@@ -84,7 +84,7 @@ check_data <- function(model, x, y, sample_weight = NULL, class_weight = NULL,
   if (is.null(y)) {
     abort_input(sprintf("`%s` is missing.", args[2]), "Give the targets, or a generator as `x`.")
   }
-  warn_of_row_order(x, y, args)
+  if (!is.null(attributes(y))) warn_of_row_order(x, y, args)
   check_targets(model, inputs, y, sample_weight, class_weight, known, args)
 }
 
@@ -149,13 +149,14 @@ split_parts <- function(x, count, wanted, arg, noun) {
 }
 
 common_rows <- function(tables) {
-  rows <- vapply(tables, function(table) as.double(table$rows), 0)
-  other <- which(rows != rows[1])[1]
-  if (!is.na(other)) {
+  rows <- numeric(length(tables))
+  for (i in seq_along(tables)) rows[i] <- tables[[i]]$rows
+  if (any(rows != rows[1])) {
+    other <- which(rows != rows[1])[1]
     abort_input(
       sprintf(
-        "`%s` has %s, but `%s` has %s.", names(rows)[1], counted(rows[1], "row"),
-        names(rows)[other], whole(rows[other])
+        "`%s` has %s, but `%s` has %s.", names(tables)[1], counted(rows[1], "row"),
+        names(tables)[other], whole(rows[other])
       ),
       "Each needs one row for every sample."
     )
