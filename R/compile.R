@@ -48,10 +48,7 @@ compile.minnow_model <- function(object, optimizer = "rmsprop", loss = NULL, met
   attr(optimizer, "keras2") <- NULL
   optimizer$iterations <- NULL
   heads <- make_heads(output_names(model), loss, loss_weights, metrics, weighted_metrics)
-  compiled <- list(
-    optimizer = optimizer, heads = heads, chosen_rate = optimizer$learning_rate, updates = 0,
-    slots = list()
-  )
+  compiled <- new_compiled(optimizer, heads)
   spec <- if (is_built(model)) model_spec(model, "train", compiled = compiled)
   if (!is.null(spec)) engine_check(spec)
   model$compiled <- compiled
@@ -69,32 +66,49 @@ check_compiled <- function(model) {
   }
 }
 
+# `chosen_rate` is the learning rate before any callback changed it.
+new_compiled <- function(optimizer, heads, chosen_rate = optimizer$learning_rate, updates = 0,
+                         slots = list()) {
+  list(
+    optimizer = optimizer, heads = heads, chosen_rate = chosen_rate, updates = updates,
+    slots = slots
+  )
+}
+
 # A head is the loss and the metrics of one output.
+new_head <- function(loss_name, loss, loss_weight, metrics) {
+  list(loss_name = loss_name, loss = loss, loss_weight = loss_weight, metrics = metrics)
+}
+
+# `name` is the one in the logs.
+new_head_metric <- function(name, config, weighted) {
+  list(name = name, config = config, weighted = weighted)
+}
+
 make_heads <- function(outputs, loss, loss_weights, metrics, weighted_metrics) {
   prefixes <- if (length(outputs) > 1) paste0(outputs, "_") else ""
-  make_head <- function(prefix, loss, loss_weight, metrics, weighted_metrics) {
-    plain <- lapply(as_parts(metrics), as_metric, "metrics")
-    weighted <- lapply(as_parts(weighted_metrics), as_metric, "weighted_metrics")
-    configs <- unname(c(plain, weighted))
-    is_weighted <- seq_along(configs) > length(plain)
-    names <- vapply(configs, `[[`, "", "name")
-    clashes <- is_weighted & names %in% names[!is_weighted]
-    names <- make.unique(c("loss", paste0(ifelse(clashes, "weighted_", ""), names)), sep = "_")[-1]
-    list(
-      loss_name = paste0(prefix, "loss"),
-      loss = resolve(loss, "minnow_loss", loss_makers, "loss"),
-      loss_weight = check_number(loss_weight %||% 1, min = 0, arg = "loss_weights"),
-      metrics = lapply(seq_along(configs), function(i) {
-        list(name = paste0(prefix, names[i]), config = configs[[i]], weighted = is_weighted[i])
-      })
+  loss <- one_per_output(loss, outputs, "loss")
+  loss_weights <- one_per_output(loss_weights, outputs, "loss_weights")
+  metrics <- metrics_per_output(metrics, outputs, "metrics")
+  weighted_metrics <- metrics_per_output(weighted_metrics, outputs, "weighted_metrics")
+  lapply(seq_along(outputs), function(i) {
+    head_metrics <- make_head_metrics(prefixes[i], metrics[[i]], weighted_metrics[[i]])
+    new_head(
+      paste0(prefixes[i], "loss"), resolve(loss[[i]], "minnow_loss", loss_makers, "loss"),
+      check_number(loss_weights[[i]] %||% 1, min = 0, arg = "loss_weights"), head_metrics
     )
-  }
-  unname(Map(
-    make_head, prefixes, one_per_output(loss, outputs, "loss"),
-    one_per_output(loss_weights, outputs, "loss_weights"),
-    metrics_per_output(metrics, outputs, "metrics"),
-    metrics_per_output(weighted_metrics, outputs, "weighted_metrics")
-  ))
+  })
+}
+
+make_head_metrics <- function(prefix, plain, weighted) {
+  plain <- lapply(as_parts(plain), as_metric, "metrics")
+  configs <- c(plain, lapply(as_parts(weighted), as_metric, "weighted_metrics"))
+  is_weighted <- seq_along(configs) > length(plain)
+  names <- vapply(configs, `[[`, "", "name", USE.NAMES = FALSE)
+  clashes <- is_weighted & names %in% names[!is_weighted]
+  names[clashes] <- paste0("weighted_", names[clashes])
+  names <- paste0(prefix, make.unique(c("loss", names), sep = "_")[-1])
+  lapply(seq_along(configs), function(i) new_head_metric(names[i], configs[[i]], is_weighted[i]))
 }
 
 as_parts <- function(x) if (is.object(x) || is.function(x)) list(x) else as.list(x)

@@ -115,8 +115,13 @@ report_compiling <- function() {
   }
 }
 
-# Calls `open(device)` where the work should run. `estimate()` gives the multiplications in a `step`
-# and in `total`, and the `bytes` that the work needs.
+# The multiplications in a `step` and in `total`, and the `bytes` that the work needs. A fleet is
+# `general` if some of its models do not fit the fused kernel.
+new_work_estimate <- function(step = NA, total = NA, bytes = 0, general = FALSE) {
+  list(step = step, total = total, bytes = bytes, general = general)
+}
+
+# Calls `open(device)` where the work should run. `estimate()` is called only if there is a choice.
 on_device <- function(device, estimate, open) {
   key <- wanted_device(device)
   if (key == "auto") {

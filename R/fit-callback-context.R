@@ -1,13 +1,20 @@
 # A context is one call of fit(), evaluate() or predict(), as its callbacks see it.
 
-# `device` is the user's argument. The first of `sources` gives the job's batches, of which there
-# are `steps` in all, and a second validates.
-new_context <- function(model, mode, params, device, sources, steps) {
+# `device` is the user's argument. The first of `sources` gives the batches, of which there are
+# `steps` in all, and a second validates. `views` says whether to draw live curves.
+new_context <- function(model, mode, params, device, sources, steps, views = FALSE) {
   review_model(model)
-  list2env(parent = emptyenv(), list(
+  mutable_record(
     model = model, mode = mode, params = params, device = device, sources = sources,
-    load = list(rows = sources[[1]]$batch_rows, steps = steps)
-  ))
+    load = list(rows = sources[[1]]$batch_rows, steps = steps), views = views,
+    validates = !is.null(sources[2][[1]]), first_epoch = 0,
+    # From a backup.
+    data_mark = NULL, earlier_history = NULL, saved_states = NULL, stopped = FALSE,
+    # From its start. The listeners before the `first_callback` are minnow's own.
+    session = NULL, listeners = list(), first_callback = NULL,
+    # From a fit that ended well.
+    timing = NULL, finished = FALSE, history = NULL
+  )
 }
 
 start_context <- function(context, callbacks) {

@@ -130,7 +130,8 @@ start_backup <- function(callback, context, saved, index) {
     pull_with_history(context)
     listeners <- context$listeners[context$first_callback:length(context$listeners)]
     states <- lapply(listeners, function(listener) {
-      c(list(kind = listener$kind), if (!is.null(listener$state)) listener$state())
+      state <- if (!is.null(listener$state)) listener$state()
+      new_callback_state(listener$kind, state$numbers, state$weights)
     })
     write_backup(context$model, states, stopping, callback$path, context$data_mark)
     NULL
@@ -140,7 +141,12 @@ start_backup <- function(callback, context, saved, index) {
 
 define_callback("backup", start_backup, restore = restore_backup, writes_files = TRUE)
 
-# A backup is a model file with the `numbers` and `weights` of each callback added.
+# `numbers` have names, and `weights` are the values of each of the model's weights, if it has any.
+new_callback_state <- function(kind, numbers, weights) {
+  list(kind = kind, numbers = numbers, weights = weights)
+}
+
+# A backup is a model file with the state of each callback added.
 write_backup <- function(model, states, stopping, path, data_mark = NULL) {
   contents <- describe_model(model)
   contents$description$stopping <- stopping
@@ -148,7 +154,7 @@ write_backup <- function(model, states, stopping, path, data_mark = NULL) {
   shapes <- lapply(weight_entries(model), `[[`, "shape")
   for (i in seq_along(states)) {
     for (j in seq_along(states[[i]]$weights)) {
-      tensor <- list(shape = shapes[[j]], values = states[[i]]$weights[[j]])
+      tensor <- new_stored_tensor(shapes[[j]], states[[i]]$weights[[j]])
       contents$tensors[[callback_tensor_name(i, j)]] <- tensor
     }
   }
@@ -169,7 +175,7 @@ read_backup <- function(path) {
       weights <- lapply(seq_len(state$weights), function(j) {
         tensor(callback_tensor_name(i, j), shapes[[j]])
       })
-      list(kind = state$kind, numbers = vapply(state$numbers, as_numbers, 0), weights = weights)
+      new_callback_state(state$kind, vapply(state$numbers, as_numbers, 0), weights)
     }, description$callbacks, seq_along(description$callbacks))
     list(
       model = model, states = states, stopping = isTRUE(description$stopping),

@@ -29,7 +29,7 @@ callback_csv_logger <- function(filename, separator = ",", append = FALSE) {
 
 start_csv_logger <- function(callback, context, saved, index) {
   make_folder(dirname(callback$path))
-  log <- list2env(earlier_log(callback, saved, c("epoch", logged_names(context))))
+  log <- earlier_log(callback, saved, c("epoch", logged_names(context)))
   notify <- function(event, index, logs, stopping) {
     if (is.null(log$places)) open_log(log, callback, union(logged_names(context), names(logs)))
     values <- c(epoch = index, logs)[log$places]
@@ -82,7 +82,7 @@ add_row <- function(log, callback, cells) {
   log$lines <- log$lines + 1
   if (try_append(callback$path, log$unwritten)) {
     log$unwritten <- NULL
-  } else if (is.null(log$has_failed)) {
+  } else if (!log$has_failed) {
     log$has_failed <- TRUE
     warn_minnow(
       sprintf("Can't add to the log '%s'. The disk may be full.", callback$path),
@@ -104,7 +104,15 @@ as_text_cell <- function(text) {
   sub("^( *[-+=@])", "'\\1", gsub("[\t\r\n]", " ", as_utf8(text)))
 }
 
-# The `columns`, `line_end` and number of `lines` of the file that is to be added to.
+# `columns` are those of the file's header, and `places` the name of the value that goes into each.
+new_csv_log <- function(columns = NULL, line_end = "\n", lines = 0, unwritten = NULL) {
+  mutable_record(
+    columns = columns, places = NULL, line_end = line_end, lines = lines, unwritten = unwritten,
+    has_failed = FALSE
+  )
+}
+
+# The log as the file has it, if that is to be added to.
 earlier_log <- function(callback, saved, names) {
   path <- callback$path
   keeps <- file.exists(path) && (callback$append || !is.null(saved))
@@ -117,11 +125,11 @@ earlier_log <- function(callback, saved, names) {
     engine_write_file(path, list(bytes))
   }
   if (all(bytes %in% charToRaw(" \r\n"))) {
-    return(list(line_end = "\n", lines = 0))
+    return(new_csv_log())
   }
   line_end <- if (any(bytes == 0x0D)) "\r\n" else "\n"
   is_open <- !bytes[length(bytes)] %in% charToRaw("\r\n")
-  list(
+  new_csv_log(
     columns = log_columns(bytes, callback, names), line_end = line_end,
     lines = max(lines + is_open, 1), unwritten = if (is_open) charToRaw(line_end)
   )

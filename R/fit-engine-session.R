@@ -1,18 +1,25 @@
 # A session is a model opened on a device for one call. The engine keeps nothing after it is closed.
 
+new_engine_session <- function(model, trains) {
+  mutable_record(
+    model = model, trains = trains, entries = weight_entries(model), device = NULL, handle = NULL,
+    # The weights as they last went to the engine or came from it, and the epochs behind those.
+    values = NULL, epochs_pulled = 0,
+    # Whether the user's code that is running has had the model brought up to date.
+    fresh = FALSE
+  )
+}
+
 # Opens the model as `context$session`. The caller must close it with on.exit().
 open_engine_session <- function(context) {
   model <- context$model
   load <- context$load
   spec <- model_spec(model, context$mode, context$sources[[1]]$shapes)
-  session <- context$session <- new.env(parent = emptyenv())
-  session$model <- model
-  session$trains <- context$mode == "train"
-  session$entries <- weight_entries(model)
+  session <- context$session <- new_engine_session(model, trains = context$mode == "train")
   sources <- lapply(compact(context$sources), within_session, session)
   estimate <- function() {
     batch <- engine_estimate(spec, load$rows, modest_gpu)
-    list(step = batch$work, total = batch$work * load$steps, bytes = sum(batch$memory$bytes))
+    new_work_estimate(batch$work, batch$work * load$steps, sum(batch$memory$bytes))
   }
   on_device(context$device, estimate, function(device) {
     session$device <- device

@@ -87,7 +87,7 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
     if (is_stream(x)) steps <- whole_steps(steps)
     source <- withCallingHandlers(
       input_source(model, x, batch_size, check_workers(workers)),
-      # A shortcut would not repeat the warning.
+      # A cached plan would not repeat the warning.
       minnow_warning = function(warning) plain <<- FALSE
     )
     outputs <- if (identical(source$batches, 0)) {

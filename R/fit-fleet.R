@@ -1,11 +1,39 @@
 # Runs trials side by side in the engine. R makes the next trials while earlier ones train, so only
 # some exist at any time.
-#
-# A trial has a `model`, its checked `data`, `sources` (`training`, and perhaps `validation` and
-# `held_out`), `settings`, `callbacks`, and `wants_state`: whether the model is to take the result.
-# If it `is_watched`, its scores can be read while it runs.
-# Its outcome has a `history`, the held-out `scores`, and perhaps an `error` with a `kind` and a
-# `message`.
+
+# One model with its checked `data`. Its `sources` are `training`, and perhaps `validation` and
+# `held_out`. `wants_state` says whether the model is to take the result, and `is_watched` whether
+# its metrics can be read while it runs. A search's trial has a `fold`, and perhaps a `transform`.
+new_trial <- function(model, data, sources, settings, callbacks, wants_state = TRUE,
+                      is_watched = FALSE, fold = NULL, transform = NULL) {
+  context <- list(model = model, validates = !is.null(sources$validation))
+  runs_in_engine <- all(vapply(callbacks, is_monitor, NA))
+  list(
+    model = model, data = data, sources = sources, settings = settings, callbacks = callbacks,
+    monitors = if (runs_in_engine) lapply(callbacks, monitor_settings, context),
+    wants_state = wants_state, is_watched = is_watched, fold = fold, transform = transform,
+    # Those of its weights, while the engine has them.
+    entries = NULL
+  )
+}
+
+# How a trial ended. `metrics` are those of its held-out rows, and it is `stopped` by an interrupt.
+new_outcome <- function(history, metrics = NULL, error = NULL, stopped = FALSE) {
+  list(history = history, metrics = metrics, error = error, stopped = stopped)
+}
+
+# An error as plain data, which can come back from a worker.
+new_trial_error <- function(kind, message) list(kind = kind, message = message)
+
+new_fleet <- function(on_end) {
+  mutable_record(
+    on_end = on_end, load = NULL, device = NULL, handle = NULL, has_split = FALSE,
+    # The trials that the engine has, by number.
+    trials = new.env(),
+    # How many have been asked for, are in the engine, and have ended without it.
+    given = 0, inside = 0, outside = 0
+  )
+}
 
 # `sample` is some trials that stand for all `count` of them.
 fleet_estimate <- function(sample, count) {
@@ -17,7 +45,7 @@ fleet_estimate <- function(sample, count) {
       step <- batch$work * if (batch$fused) count else 1
       c(step, batch$work * steps, sum(batch$memory$bytes), batch$fused)
     }, numeric(4))
-    list(
+    new_work_estimate(
       step = mean(loads[1, ]), total = mean(loads[2, ]) * count, bytes = max(loads[3, ]),
       general = !all(loads[4, ] == 1)
     )
@@ -28,7 +56,7 @@ fleet_estimate <- function(sample, count) {
 # After an interrupt, it also hears of those that were running, with `stopped` in their outcomes.
 # Returns the device.
 run_fleet <- function(count, make, on_end, device, estimate, show) {
-  fleet <- list2env(list(trials = new.env(), on_end = on_end, given = 0, inside = 0, outside = 0))
+  fleet <- new_fleet(on_end)
   # Where there is a choice, a GPU without the memory that the general path needs is passed over.
   on_device(device, function() fleet$load <- estimate(), function(device) {
     fleet$handle <- engine_fleet_open(engine_place(device), count, isTRUE(fleet$load$general))
@@ -69,22 +97,11 @@ enter_trial <- function(fleet, number, trial) {
 
 engine_order <- function(trial, number, entries = weight_entries(trial$model)) {
   model <- trial$model
-  c(trial[c("sources", "settings", "monitors", "wants_state")], list(
-    number = number, is_watched = isTRUE(trial$is_watched),
-    spec = model_spec(model, "train", trial$data$shapes), progress = progress_of(model),
-    weights = current_values(entries), slots = slots_by_weight(model$compiled$slots, entries)
+  c(trial[c("sources", "settings", "monitors", "wants_state", "is_watched")], list(
+    number = number, spec = model_spec(model, "train", trial$data$shapes),
+    progress = progress_of(model), weights = current_values(entries),
+    slots = slots_by_weight(model$compiled$slots, entries)
   ))
-}
-
-new_trial <- function(model, data, sources, settings, callbacks, wants_state = TRUE) {
-  context <- list(model = model, validates = !is.null(sources$validation))
-  list(
-    model = model, data = data, sources = sources, settings = settings, callbacks = callbacks,
-    wants_state = wants_state,
-    monitors = if (all(vapply(callbacks, is_monitor, NA))) {
-      lapply(callbacks, monitor_settings, context)
-    }
-  )
 }
 
 end_trials <- function(fleet, results, stopped = FALSE) {
@@ -94,7 +111,7 @@ end_trials <- function(fleet, results, stopped = FALSE) {
     rm(list = key, envir = fleet$trials)
     fleet$inside <- fleet$inside - 1
     for (line in result$said) say("Model ", whole(result$number), ". ", line)
-    if (result$part_rows > 0 && is.null(fleet$has_split)) {
+    if (result$part_rows > 0 && !fleet$has_split) {
       report_split(fleet$device, trial$sources$training$batch_rows, result$part_rows)
       fleet$has_split <- TRUE
     }
@@ -106,10 +123,11 @@ end_trials <- function(fleet, results, stopped = FALSE) {
     if (!is.null(result$state)) {
       store_state(trial$model, trial$entries, result$state, result$progress)
       keep_encodings(trial$model, trial$data, trial$sources$training)
-      list2env(list(history = unclass(history), device = history$device), trial$model)
+      model <- trial$model
+      model$history <- unclass(history)
+      model$device <- model$history$device
     }
-    outcome <- list(history = history, scores = result$scores, error = result$error)
-    fleet$on_end(result$number, trial, c(outcome, stopped = stopped))
+    fleet$on_end(result$number, trial, new_outcome(history, result$scores, result$error, stopped))
   }
 }
 
@@ -117,26 +135,26 @@ end_trials <- function(fleet, results, stopped = FALSE) {
 run_alone <- function(trial, device) {
   model <- trial$model
   held_out <- trial$sources$held_out
-  outcome <- list(stopped = FALSE)
+  metrics <- failure <- NULL
   failed <- function(error) {
     # A search outlasts an error in a callback too.
     of_training <- inherits(error, c("minnow_diverged_error", "minnow_oom_error"))
     if (!of_training && (is.null(trial$fold) || inherits(error, "minnow_device_error"))) stop(error)
-    outcome$error <<- error_record(error)
+    failure <<- error_record(error)
   }
   tryCatch(
     {
       fit_model(model, trial$data, trial$sources, trial$settings, trial$callbacks, 0, device)
-      outcome$scores <- if (!is.null(held_out)) {
+      metrics <- if (!is.null(held_out)) {
         run_pass(model, "evaluate", engine_evaluate, held_out, NULL, NULL, 0, device)
       }
     },
     error = failed
   )
-  c(outcome, list(history = get_history(handle_of(model))))
+  new_outcome(get_history(handle_of(model)), metrics, failure)
 }
 
 error_record <- function(error) {
   kind <- sub("^minnow_(.*)_error$", "\\1", grep("^minnow_.*_error$", class(error), value = TRUE))
-  list(kind = c(kind, "input")[1], message = conditionMessage(error))
+  new_trial_error(c(kind, "input")[1], conditionMessage(error))
 }

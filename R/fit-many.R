@@ -80,7 +80,7 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
   if (count > 0) {
     on.exit(progress$close())
     estimate <- fleet_estimate(trials[unique(round(seq(1, count, length.out = 8)))], count)
-    make <- function(i) c(trials[[i]], is_watched = views)
+    make <- function(i) replace(trials[[i]], "is_watched", views)
     used <- run_fleet(count, make, on_end, device, estimate, progress$show)
     progress$finish(used$name)
   }

@@ -1,5 +1,5 @@
-# predict() on a few rows is mostly checks and planning. A shortcut repeats a call that has passed
-# them, for as long as the model, the settings and the form of the data are the same.
+# predict() on a few rows is mostly checks and planning. A cached plan repeats a call that has
+# passed them, for as long as the model, the settings and the form of the data are the same.
 
 max_cached_rows <- 32
 max_cached_work <- 2^21
@@ -43,6 +43,19 @@ runs_plainly <- function(model) {
     !isTRUE(setting("log_device_placement"))
 }
 
+# `table` is what `x` became.
+new_predict_plan <- function(model, spec, table, x) {
+  parts <- parts_of(model)
+  columns <- if (is.data.frame(x)) table$columns
+  list(
+    table = table, parts = parts, key = cache_key(parts, x), network = engine_network(spec),
+    weights = current_values(weight_entries(model)), simd = Sys.getenv("MINNOW_SIMD"),
+    # Where each column is in a data frame, and which are factors.
+    places = if (!is.null(columns)) match(columns$names, as_utf8(names(x))),
+    levels = columns$levels, factors = which(lengths(columns$levels) > 0)
+  )
+}
+
 # After a call with only `x` and `type`, whose batches came from `source`.
 cache_predict_plan <- function(model, x, source) {
   rows <- source$settings$rows
@@ -59,21 +72,12 @@ cache_predict_plan <- function(model, x, source) {
   if (!is.null(table$columns$untrained)) {
     return()
   }
-  plan <- list(
-    table = table, parts = parts_of(model), network = engine_network(spec),
-    weights = current_values(weight_entries(model)), simd = Sys.getenv("MINNOW_SIMD")
-  )
-  if (is.data.frame(x)) {
-    plan$places <- match(table$columns$names, as_utf8(names(x)))
-    plan$levels <- table$columns$levels
-    plan$factors <- which(lengths(plan$levels) > 0)
-  }
+  plan <- new_predict_plan(model, spec, table, x)
   # Values that had to be converted or moved would have to be so again.
   if (anyNA(plan$places) ||
     !identical(unname(values_for(plan, x)), lapply(table$parts, `[[`, "values"))) {
     return()
   }
-  plan$cache_key <- cache_key(plan$parts, x)
   is_full <- length(the$predict_plans) >= max_cached_plans
   drop_predict_plans(if (is_full) names(the$predict_plans) else model$name)
   # It goes when the model does.
@@ -88,7 +92,7 @@ drop_predict_plans <- function(names) {
 # The outputs, or NULL if the call must go the long way.
 cached_prediction <- function(model, x) {
   plan <- engine_weak_value(the$predict_plans[[model$name]], model)
-  if (is.null(plan) || !identical(cache_key(plan$parts, x), plan$cache_key)) {
+  if (is.null(plan) || !identical(cache_key(plan$parts, x), plan$key)) {
     return(NULL)
   }
   engine_predict_again(

@@ -22,10 +22,8 @@ fit_model <- function(model, data, sources, settings, callbacks, verbose, device
     c(if (rereads) with_image_cache(source) else source, rereads = rereads)
   })
   context <- new_context(
-    model, "train", params, device, list(sources$training, sources$validation), steps
+    model, "train", params, device, list(sources$training, sources$validation), steps, views
   )
-  context$views <- views
-  context$validates <- !is.null(sources$validation)
   explain_memory(context, train(context, data, settings, callbacks))
 }
 
@@ -37,7 +35,7 @@ train <- function(context, data, settings, callbacks) {
     if (!is.null(restore)) restore(callback, context, data)
   }
   settings$first_epoch <- context$first_epoch
-  if (isTRUE(context$stopped)) settings$epochs <- context$first_epoch
+  if (context$stopped) settings$epochs <- context$first_epoch
 
   on.exit(end_context(context))
   start_context(context, callbacks)
@@ -52,7 +50,8 @@ train <- function(context, data, settings, callbacks) {
   context$timing <- engine_timing(context$session$handle)
   pull_model(context$session)
   context$finished <- TRUE
-  context_history(context)
+  context$history <- context_history(context)
+  context$history
 }
 
 # A GPU can be lost with all that is on it, so each epoch is brought back as it ends.
@@ -69,6 +68,8 @@ end_training <- function(context) {
   the$fitting <- the$fitting[-position_of(model, the$fitting)]
   model$stop_training <- NULL
   # The error that ended the fit is the one to report, so a second from the device is dropped.
-  if (!isTRUE(context$finished)) tryCatch(pull_model(context$session), minnow_error = identity)
-  model$history <- unclass(context_history(context, context$session$epochs_pulled %||% 0))
+  if (!context$finished) tryCatch(pull_model(context$session), minnow_error = identity)
+  model$history <- unclass(
+    context$history %||% context_history(context, context$session$epochs_pulled)
+  )
 }

@@ -2,19 +2,25 @@
 
 layer_dots <- c("name", "trainable", "dtype", "input_shape")
 
+# Its first call adds `first_call` and `weights`. CONTRIBUTING.md lists the optional fields.
+new_layer <- function(kind, name, config, trainable, input_shape, given_weights) {
+  new_state(
+    kind, name,
+    config = config, trainable = trainable, input_shape = input_shape, given_weights = given_weights
+  )
+}
+
 # What every layer_*() function ends with. `dots` holds the arguments that all layers take.
 # `weights` take the place of the first ones, once their shapes are known.
 make_layer <- function(object, kind, config, dots, weights = NULL) {
   # In a pipe this makes the earlier layers first, so that their names count up in order.
   if (!missing(object)) force(object)
   check_dtype(dots$dtype)
-  layer <- new_state(
-    kind, check_string(dots$name, null = TRUE, arg = "name"),
-    config = compact(config),
-    trainable = check_flag(dots$trainable %||% TRUE, arg = "trainable"),
-    input_shape = if (!is.null(dots$input_shape)) check_input_shape(dots$input_shape, "input_shape")
+  layer <- new_layer(
+    kind, if (!is.null(dots$name)) check_string(dots$name, arg = "name"), compact(config),
+    trainable = is.null(dots$trainable) || check_flag(dots$trainable, arg = "trainable"),
+    if (!is.null(dots$input_shape)) check_input_shape(dots$input_shape, "input_shape"), weights
   )
-  layer$given_weights <- weights
   build_early(layer)
   if (missing(object) || is.null(object)) handle_of(layer) else compose(layer, object)
 }

@@ -87,22 +87,37 @@ positions_of <- function(states, table) vapply(states, place_finder(table), 0L, 
 parts_of <- function(state) {
   parts <- list()
   entered <- NULL
-  enter <- function(state, depth) {
-    # A model that is not built yet can grow after it has been nested.
-    if (depth > most_nesting) abort_nesting()
-    for (layer in state$layers) {
-      if (!is_model_state(layer)) {
-        parts[[length(parts) + 1]] <<- layer
-      } else if (is.null(entered[[layer]])) {
-        entered <<- entered %||% utils::hashtab("address")
-        utils::sethash(entered, layer, TRUE)
-        enter(layer, depth + 1)
-      }
+  # The models that the walk is within, outermost first, and how many layers of each it has passed.
+  models <- list(state)
+  passed <- 0
+  depth <- 1
+  while (depth > 0) {
+    passed[depth] <- passed[depth] + 1
+    layers <- models[[depth]]$layers
+    if (passed[depth] > length(layers)) {
+      parts[[length(parts) + 1]] <- models[[depth]]
+      depth <- depth - 1
+      next
     }
-    parts[[length(parts) + 1]] <<- state
+    layer <- layers[[passed[depth]]]
+    if (is.null(layer$layers)) {
+      parts[[length(parts) + 1]] <- layer
+    } else if (is.null(entered[[layer]])) {
+      # A model that is not built yet can grow after it has been nested.
+      if (depth > most_nesting) abort_nesting()
+      entered <- entered %||% utils::hashtab("address")
+      entered[[layer]] <- TRUE
+      depth <- depth + 1
+      models[[depth]] <- layer
+      passed[depth] <- 0
+    }
   }
-  enter(state, 0)
-  unique.default(parts)
+  without_repeats(parts)
+}
+
+# unique() takes several times as long to find that there is nothing to do.
+without_repeats <- function(x) {
+  if (length(x) > 1 && anyDuplicated.default(x)) unique.default(x) else x
 }
 
 # The layers that compute, in the order of their weights.

@@ -22,14 +22,18 @@ ensure_weights <- function(state) {
   if (any(vapply(layers, lacks_values, NA))) initialize_weights(layers, draw_seed())
 }
 
-# One entry for each weight within `state`, with its `layer` and `name`, in the engine's order.
+# A weight with the `layer` that owns it. Its `values` are those of the time when it is made.
+new_weight_entry <- function(layer, name) c(list(layer = layer, name = name), layer$weights[[name]])
+
+# One for each weight within `state`, in the engine's order.
 weight_entries <- function(state) {
-  entries <- lapply(leaves_of(state), function(layer) {
-    lapply(names(layer$weights), function(name) {
-      c(list(layer = layer, name = name), layer$weights[[name]])
-    })
-  })
-  unlist(entries, recursive = FALSE) %||% list()
+  entries <- list()
+  for (layer in parts_of(state)) {
+    for (name in names(layer$weights)) {
+      entries[[length(entries) + 1]] <- new_weight_entry(layer, name)
+    }
+  }
+  entries
 }
 
 is_trained <- function(entry) entry$learned && entry$layer$trainable

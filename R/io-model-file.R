@@ -29,7 +29,7 @@ describe_model <- function(model) {
   stems <- stored_names(entries, parts, "optimizer")
   slot_tensors <- lapply(seq_along(entries), function(i) {
     stats::setNames(
-      lapply(slots[[i]], function(values) list(shape = entries[[i]]$shape, values = values)),
+      lapply(slots[[i]], function(values) new_stored_tensor(entries[[i]]$shape, values)),
       sprintf("%s/%s", stems[i], names(slots[[i]]))
     )
   })
@@ -139,10 +139,8 @@ restore_history <- function(history) {
 
 restore_compiled <- function(compiled, entries, stems, tensor) {
   heads <- lapply(compiled$heads, function(head) {
-    c(
-      as_settings(head[c("loss_name", "loss", "loss_weight")]),
-      list(metrics = lapply(head$metrics, as_settings))
-    )
+    own <- as_settings(head[c("loss_name", "loss", "loss_weight")])
+    new_head(own$loss_name, own$loss, own$loss_weight, lapply(head$metrics, as_settings))
   })
   values <- lapply(seq_along(entries), function(i) {
     lapply(stats::setNames(nm = as_strings(compiled$slots[[i]])), function(slot) {
@@ -151,9 +149,9 @@ restore_compiled <- function(compiled, entries, stems, tensor) {
   })
   optimizer <- as_settings(compiled$optimizer)
   check_number(optimizer$learning_rate, min = 0)
-  list(
-    optimizer = optimizer, heads = heads, chosen_rate = check_number(compiled$chosen_rate, min = 0),
-    updates = check_number(compiled$updates, 0, 2^53), slots = store_slots(list(), entries, values)
+  new_compiled(
+    optimizer, heads, check_number(compiled$chosen_rate, min = 0),
+    check_number(compiled$updates, 0, 2^53), store_slots(list(), entries, values)
   )
 }
 
@@ -181,7 +179,7 @@ build_weights <- function(description, tensor) {
   }
   weights <- lapply(description$weights, function(weight) {
     shape <- check_shape(weight$shape)
-    list(shape = shape, values = tensor(check_string(weight$name), shape))
+    new_stored_tensor(shape, tensor(check_string(weight$name), shape))
   })
   list(weights = weights, meanings = restore_meanings(description$meanings))
 }

@@ -9,7 +9,10 @@ largest_header <- 1e8
 
 hex_checksum <- function(crc) charToRaw(sprintf("%04x%04x", crc %/% 65536, crc %% 65536))
 
-# `contents` has a `description`, and `tensors`: a named list, each with `shape` and `values`.
+# `values` are row-major float32 bytes.
+new_stored_tensor <- function(shape, values) list(shape = shape, values = values)
+
+# `contents` has a `description`, and a named list of stored `tensors`.
 # Returns the file's bytes if `path` is NULL.
 write_safetensors <- function(contents, path) {
   values <- unname(lapply(contents$tensors, `[[`, "values"))

@@ -46,11 +46,14 @@ functional_to_keras <- function(model) {
   calls <- calls_by_layer(model)
   layer_place <- place_finder(model$layers)
   calls_of <- function(layer) calls[[layer_place(layer)]]
+  call_place <- place_finder(unlist(calls))
+  call_numbers <- sequence(lengths(calls))
+  input_place <- place_finder(lapply(model$inputs, function(tensor) tensor$node$layer))
   history <- function(tensor, at_end = FALSE) {
     layer <- tensor$node$layer
     skipped <- at_end && is_functional(layer)
     port <- match(tensor$port, keras_order(layer$outputs), tensor$port)
-    list(layer$name, position_of(tensor$node, calls_of(layer)) - 1 + skipped, port - 1)
+    list(layer$name, call_numbers[call_place(tensor$node)] - 1 + skipped, port - 1)
   }
   call_to_keras <- function(node) {
     tensors <- lapply(unname(node$inputs), function(tensor) {
@@ -66,7 +69,7 @@ functional_to_keras <- function(model) {
     )
   }
   layers <- lapply(layers_for_keras(model), function(layer) {
-    input <- position_of(layer, lapply(model$inputs, function(tensor) tensor$node$layer))
+    input <- input_place(layer)
     object <- if (is.na(input)) to_keras(layer) else input_to_keras(model, input)
     nodes <- if (is.na(input)) lapply(calls_of(layer), call_to_keras) else list()
     c(object, list(name = layer$name, inbound_nodes = nodes))

@@ -28,7 +28,7 @@ keras_arrays <- function(state) {
   arrays <- lapply(weight_entries(state), function(entry) {
     scalars_of <- layer_type(entry$layer$kind)$keras_scalars
     is_scalar <- !is.null(scalars_of) && entry$name %in% scalars_of(entry$layer$config)
-    list(shape = if (!is_scalar) entry$shape, values = entry$values)
+    new_stored_tensor(if (!is_scalar) entry$shape, entry$values)
   })
   c(
     stats::setNames(arrays, keras_paths(state)), idf_arrays(state),
@@ -42,7 +42,7 @@ idf_arrays <- function(state) {
   unlist(recursive = FALSE, lapply(groups, function(group) {
     config <- group$layer$config
     weights <- c(config$idf_weights, numeric(text_width(config) - length(config$idf_weights)))
-    array <- list(shape = length(weights), values = writeBin(weights, raw(), size = 4))
+    array <- new_stored_tensor(length(weights), writeBin(weights, raw(), size = 4))
     paths <- paste0(group$path, c("", "_lookup_layer/"), "vars/idf_weights")
     stats::setNames(list(array, array), paths)
   }))
@@ -259,9 +259,7 @@ read_keras_weights <- function(state, path) {
       }
     }
     Map(function(stored, entry) {
-      list(
-        shape = stored$shape, values = if (same_shape(stored$shape, entry$shape)) stored$values()
-      )
+      new_stored_tensor(stored$shape, if (same_shape(stored$shape, entry$shape)) stored$values())
     }, stored_keras_weights(state, file), wanted)
   })
 }

@@ -108,30 +108,16 @@ functional_from_keras <- function(config, shared) {
   config$layers <- without_mask_operations(config$layers)
   layers <- lapply(config$layers, from_keras, shared)
   names(layers) <- vapply(config$layers, function(object) object$name %||% object$config$name, "")
-  waiting <- lapply(config$layers, calls_from_keras)
-  results <- lapply(layers, function(layer) if (is_input(layer)) list(tensors_of(layer$node)))
-  firsts <- first_call_numbers(config, layers, waiting)
-  find <- function(reference, first = firsts$inbound) {
-    calls <- results[[reference[[1]]]]
-    place <- reference[[2]] - first[[reference[[1]]]] + 1
-    if (place <= length(calls)) calls[[place]][[reference[[3]] + 1]]
-  }
-  # A shared layer's later calls can depend on layers that are listed after it.
-  while (sum(lengths(waiting)) > 0) {
-    before <- sum(lengths(waiting))
-    for (i in which(lengths(waiting) > 0)) {
-      call <- waiting[[i]][[1]]
-      inputs <- lapply(call$inputs, find)
-      if (any(vapply(inputs, is.null, NA))) next
-      results[[i]] <- c(results[[i]], list(repeat_call(call, layers[[i]], inputs)))
-      waiting[[i]] <- waiting[[i]][-1]
-    }
-    if (sum(lengths(waiting)) == before) stop("Its layers do not connect.")
+  calls <- lapply(config$layers, calls_from_keras)
+  firsts <- first_call_numbers(config, layers, calls)
+  results <- repeat_calls(layers, calls, firsts$inbound)
+  find <- function(reference) {
+    name <- reference[[1]]
+    number <- reference[[2]] - firsts$ends[[name]] + firsts$inbound[[name]]
+    results[[call_key(name, number)]][[reference[[3]] + 1]]
   }
   ends <- function(given) {
-    check_tensors(
-      lapply(if (is_string(given[[1]])) list(given) else given, find, firsts$ends), "ends"
-    )
+    check_tensors(lapply(if (is_string(given[[1]])) list(given) else given, find), "ends")
   }
   model <- new_functional(
     ends(config$input_layers), ends(config$output_layers), config$name, seed = 0
@@ -141,24 +127,59 @@ functional_from_keras <- function(config, shared) {
   model
 }
 
-# Gives the results in Keras's order.
-repeat_call <- function(call, layer, inputs) {
+call_key <- function(name, number) list(as.character(name), as.double(number))
+
+# Returns a table of the results of each call, by its key. A shared layer's later calls can depend
+# on layers that are listed after it, so one that lacks an input waits for the call that gives it.
+repeat_calls <- function(layers, calls, first_numbers) {
+  results <- utils::hashtab()
+  waiting <- utils::hashtab()
+  masked <- utils::hashtab("address")
+  key_of <- function(i, done) call_key(names(layers)[i], first_numbers[[i]] + done)
+  for (i in which(vapply(layers, is_input, NA))) {
+    results[[key_of(i, 0)]] <- tensors_of(layers[[i]]$node)
+  }
+  done <- numeric(length(layers))
+  queue <- which(lengths(calls) > 0)
+  turn <- 0
+  while ((turn <- turn + 1) <= length(queue)) {
+    i <- queue[turn]
+    call <- calls[[i]][[done[i] + 1]]
+    sources <- lapply(call$inputs, function(at) call_key(at[[1]], at[[2]]))
+    absent <- Find(function(source) is.null(results[[source]]), sources)
+    if (!is.null(absent)) {
+      waiting[[absent]] <- c(waiting[[absent]], i)
+      next
+    }
+    inputs <- Map(function(source, at) results[[source]][[at[[3]] + 1]], sources, call$inputs)
+    key <- key_of(i, done[i])
+    results[[key]] <- repeat_call(call, layers[[i]], inputs, masked)
+    done[i] <- done[i] + 1
+    woken <- c(if (done[i] < length(calls[[i]])) i, waiting[[key]])
+    utils::remhash(waiting, key)
+    queue[length(queue) + seq_along(woken)] <- woken
+  }
+  if (any(done < lengths(calls))) stop("Its layers do not connect.")
+  results
+}
+
+# Gives the results in Keras's order. `masked` has the nodes from where a mask starts onward.
+repeat_call <- function(call, layer, inputs, masked) {
   declared <- names(layer$inputs)
   if (is.null(names(inputs)) && length(inputs) == length(declared)) {
     names(inputs) <- declared[keras_order(layer$inputs)]
   }
-  if (call$masked && !follows_mask_maker(inputs)) {
+  gets_mask <- any(vapply(inputs, function(input) isTRUE(masked[[input$node]]), NA))
+  if (call$masked && !gets_mask) {
     stop(sprintf("Its layer '%s' is given a `mask` of its own, which minnow can't do.", layer$name))
   }
   node <- connect(layer, inputs)
   if (isFALSE(call$training)) node$training <- FALSE
   results <- results_of(node)
+  if (gets_mask || any(vapply(parts_of(layer), makes_mask, NA))) {
+    for (result in results) masked[[result$node]] <- TRUE
+  }
   results[keras_order(results)]
-}
-
-follows_mask_maker <- function(tensors) {
-  nodes <- walk_graph(lapply(unname(tensors), `[[`, "node"))$nodes
-  any(vapply(unlist(lapply(nodes, function(node) parts_of(node$layer))), makes_mask, NA))
 }
 
 # Keras 3 lists the arithmetic of masks among the layers. Here masks follow from the layers alone.
@@ -172,9 +193,8 @@ without_mask_operations <- function(objects) {
   read <- lapply(objects[!is_operation], function(object) {
     lapply(object$inbound_nodes, function(node) lapply(call_from_keras(node)$inputs, `[[`, 1))
   })
-  objects[
-    !is_operation | vapply(objects, function(object) isTRUE(object$name %in% unlist(read)), NA)
-  ]
+  names <- vapply(objects, function(object) object$name %||% "", "")
+  objects[!is_operation | names %in% unlist(read)]
 }
 
 # The `inputs` of a call, each as a layer's name, the number of its call and that of its result.
@@ -223,9 +243,8 @@ first_call_numbers <- function(config, layers, calls) {
     unlist(lapply(calls, `[[`, "inputs"), recursive = FALSE),
     if (is_string(outputs[[1]])) list(outputs) else outputs
   )
-  least <- vapply(names(layers), function(name) {
-    min(unlist(lapply(references, function(at) if (at[[1]] == name) at[[2]])), 1)
-  }, 0)
+  called <- factor(vapply(references, `[[`, "", 1), unique(names(layers)))
+  least <- vapply(split(vapply(references, `[[`, 0, 2), called), min, 0, 1)[names(layers)]
   least[!vapply(layers, is_model_state, NA)] <- 0
   list(inbound = least, ends = least)
 }

@@ -159,13 +159,13 @@ optimizer_arrays <- function(model) {
   floats <- function(values) writeBin(as.double(values), raw(), size = 4)
   slots <- keras_slots(model, entries)
   arrays <- c(
-    list(list(values = model$compiled$updates)),
+    list(new_stored_tensor(NULL, model$compiled$updates)),
     if (is.null(c(optimizer$schedule, optimizer$decay))) {
-      list(list(values = floats(optimizer$learning_rate)))
+      list(new_stored_tensor(NULL, floats(optimizer$learning_rate)))
     },
     Map(function(slot, i) {
       start <- rep(optimizer$initial_accumulator_value %||% 0, prod(entries[[i]]$shape))
-      list(shape = entries[[i]]$shape, values = stored[[i]][[slot]] %||% floats(start))
+      new_stored_tensor(entries[[i]]$shape, stored[[i]][[slot]] %||% floats(start))
     }, slots$slot, slots$weight)
   )
   stats::setNames(arrays, paste0("optimizer/vars/", seq_along(arrays) - 1))

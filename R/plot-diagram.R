@@ -46,12 +46,13 @@ plot.minnow_model <- function(x, show_shapes = FALSE, show_dtype = FALSE, show_l
   invisible(x)
 }
 
-# Each box has a `layer`, the `shapes` of its results, and the earlier boxes that its inputs are
-# `from`.
+# `shapes` are those of the layer's results, and `from` has the earlier boxes that feed it.
+new_box <- function(layer, shapes, from) list(layer = layer, shapes = shapes, from = unique(from))
+
 model_boxes <- function(model, expand) {
   boxes <- list()
   add <- function(layer, shapes, from) {
-    boxes[[length(boxes) + 1]] <<- list(layer = layer, shapes = shapes, from = unique(from))
+    boxes[[length(boxes) + 1]] <<- new_box(layer, shapes, from)
     rep(length(boxes), max(length(shapes), 1))
   }
   # Takes the box of each input of the model, and gives that of each output.

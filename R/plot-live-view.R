@@ -22,10 +22,10 @@ view_time_share <- 0.01
 
 # Returns `draw(html, last)`, which evaluates `html` only when a frame is due.
 live_view <- function() {
-  view <- list2env(list(
+  view <- mutable_record(
     folder = file.path(tempdir(), "minnow-curves"), start = now(), due = now() + 0.25, served = 0,
-    is_open = FALSE
-  ))
+    is_open = FALSE, failure = NULL
+  )
   function(html, last = FALSE) {
     if (is.null(view$failure) && (last || now() >= view$due)) try_frame(view, html, last)
     serve_page(view)
@@ -83,7 +83,7 @@ live_plot_listener <- function(context) {
   new_listener(c("train_tick", "other_tick"), notify, close = close)
 }
 
-# `running` are the scores of an epoch that has got `share` of the way.
+# `running` are the logs of an epoch that has got `share` of the way.
 fit_page <- function(history, running = NULL, share = NA) {
   epochs <- history$epochs
   ended <- c(rev(epochs), 0)[1]
@@ -99,17 +99,20 @@ fit_page <- function(history, running = NULL, share = NA) {
   page_html(title, panels)
 }
 
-# For `total` models. `add(metrics, score)` hears of each that ends, and `show(running)` takes the
-# metrics of some that have not. A search gives the `metric` and `direction` of its held-out scores.
+# For `total` models. `add(metrics, value)` hears of each that ends, and `show(running)` takes the
+# metrics of some that have not. A search gives the `metric` and `direction` of its held-out values.
 live_models_plot <- function(total, metric = NULL, direction = "minimize") {
   draw <- live_view()
-  seen <- list2env(list(ended = list(), count = 0, scores = numeric(), least_cost = Inf))
-  add <- function(metrics, score = NULL) {
+  seen <- mutable_record(
+    ended = list(), count = 0, held_out = numeric(), least_cost = Inf,
+    best = NULL, best_place = NULL
+  )
+  add <- function(metrics, value = NULL) {
     seen$count <- seen$count + 1
     seen$ended[(seen$count - 1) %% 20 + 1] <- list(metrics)
-    if (is_number(score)) {
-      seen$scores[seen$count] <- score
-      cost <- if (direction == "maximize") -score else score
+    if (is_number(value)) {
+      seen$held_out[seen$count] <- value
+      cost <- if (direction == "maximize") -value else value
       if (cost < seen$least_cost) {
         list2env(list(least_cost = cost, best = metrics, best_place = seen$count), seen)
       }
@@ -127,8 +130,8 @@ models_page <- function(seen, running, total, metric) {
     new_panel(name, "epoch", Map(curve, models, roles))
   })
   held_out <- new_panel(paste("held-out", metric), "trial", span = total, list(
-    new_curve(seq_along(seen$scores), seen$scores, "ended", dots = TRUE),
-    new_curve(seen$best_place, seen$scores[seen$best_place], "best")
+    new_curve(seq_along(seen$held_out), seen$held_out, "ended", dots = TRUE),
+    new_curve(seen$best_place, seen$held_out[seen$best_place], "best")
   ))
   title <- sprintf("%.0f of %s trained", seen$count, counted(total, "model"))
   page_html(title, c(panels, list(held_out)))

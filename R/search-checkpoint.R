@@ -2,7 +2,17 @@
 
 checkpoint_format <- 1
 
-# NULL without a `folder`. If it has been used, the result has that search's `seed` and `device`.
+new_checkpoint <- function(folder, marks) {
+  mutable_record(
+    folder = folder, marks = marks,
+    # The records that are not in a file yet, and when the last file was written.
+    waiting = list(), written = now(),
+    # From the search that has used the folder before.
+    seed = NULL, device = NULL, omits_penalty = NULL
+  )
+}
+
+# NULL without a `folder`.
 open_checkpoint <- function(folder, task, folds) {
   if (is.null(check_string(folder, null = TRUE, arg = "checkpoint"))) {
     return(NULL)
@@ -13,10 +23,7 @@ open_checkpoint <- function(folder, task, folds) {
     arguments = task[c("options", "callbacks", "keep")],
     variables = trace_value(task[c("build", "preprocess")])$copied
   )
-  checkpoint <- list2env(parent = emptyenv(), list(
-    folder = path.expand(folder), marks = vapply(parts, fingerprint, ""), waiting = list(),
-    written = now()
-  ))
+  checkpoint <- new_checkpoint(path.expand(folder), vapply(parts, fingerprint, ""))
   if (file.exists(header_path(checkpoint))) read_header(checkpoint)
   checkpoint
 }
@@ -46,7 +53,8 @@ read_header <- function(checkpoint) {
   same <- mapply(identical, checkpoint$marks, marks[names(checkpoint$marks)])
   if (!all(same)) refuse_checkpoint(checkpoint, names(checkpoint$marks)[!same])
   checkpoint$omits_penalty <- isTRUE(header$omits_penalty)
-  list2env(header[c("seed", "device")], checkpoint)
+  checkpoint$seed <- header$seed
+  checkpoint$device <- header$device
 }
 
 # A checkpoint without `omits_penalty` is also from before metrics were settled by their output.

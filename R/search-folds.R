@@ -1,4 +1,5 @@
-# A fold has the rows that it trains on, `training`, and those that it scores, `held_out`.
+# A fold has the rows that it trains on, `training`, and those that it is evaluated on, `held_out`.
+new_fold <- function(training, held_out) list(training = training, held_out = held_out)
 
 # Returns a number of folds, or the folds themselves.
 check_folds <- function(folds, rows) {
@@ -28,7 +29,7 @@ fold_of_split <- function(split, rows) {
       "`folds` resamples %s, but `x` has %s.", counted(NROW(split$data), "row"), whole(rows)
     ))
   }
-  list(
+  new_fold(
     training = check_rows(as.integer(split, data = "analysis"), rows, "analysis(folds)"),
     held_out = check_rows(as.integer(split, data = "assessment"), rows, "assessment(folds)")
   )
@@ -36,9 +37,7 @@ fold_of_split <- function(split, rows) {
 
 folds_of_ids <- function(ids) {
   ids <- match(ids, sort(unique(ids), method = "radix"))
-  lapply(seq_len(max(ids)), function(id) {
-    list(training = which(ids != id), held_out = which(ids == id))
-  })
+  lapply(seq_len(max(ids)), function(id) new_fold(which(ids != id), which(ids == id)))
 }
 
 # Rows are dealt out in turn, one class after another.

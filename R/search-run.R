@@ -27,8 +27,8 @@ run_search <- function(search, verbose, view_metrics, metric = "loss", direction
     dispatch_trials(search, trials, on_record, show),
     interrupt = function(condition) search$interrupted <- TRUE
   )
-  if (!isTRUE(search$interrupted)) progress$finish(search$task$device)
-  report_records(records, isTRUE(search$interrupted))
+  if (!search$interrupted) progress$finish(search$task$device)
+  report_records(records, search$interrupted)
 }
 
 report_records <- function(records, interrupted) {
@@ -39,13 +39,17 @@ report_records <- function(records, interrupted) {
       "The search was interrupted after %s of %s.", whole(sum(!unfinished)),
       counted(length(records), "trial")
     ))
-    records[unfinished] <- list(list(error = list(message = "The search was interrupted.")))
+    records[unfinished] <- list(interrupted_record("The search was interrupted."))
   } else if (all(lengths(errors) > 0)) {
     abort_minnow(errors[[1]]$kind, "Every trial failed.", lines_of(errors[[1]]$message))
   } else {
     warn_of_failures(lapply(errors, `[[`, "message"), "Trial", "See the column `error`.")
   }
   records
+}
+
+interrupted_record <- function(message) {
+  new_trial_record(error = new_trial_error("interrupt", message))
 }
 
 # With all rows to train on, there are none to validate on. So the folds decide when to stop, and
@@ -75,7 +79,7 @@ refit <- function(search, result, records) {
   candidate <- result$summary$candidate[1]
   own_records <- records[result$results$candidate == candidate]
   search$task <- without_split(search$task, candidate, own_records)
-  record <- list(error = list(message = "It was interrupted."))
+  record <- interrupted_record("It was interrupted.")
   tryCatch(
     suppressWarnings(classes = "minnow_warning", dispatch_trials(
       search, list(candidate = candidate, fold = 0), function(i, ended) record <<- ended

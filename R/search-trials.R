@@ -1,8 +1,17 @@
 # Runs trials of a search in this process. A trial is a `candidate` and a `fold`, and fold 0 trains
 # on all rows.
-#
-# Its record has `scores`, `epochs_run`, `loss_definition`, and perhaps `restored_epoch`,
-# `predictions` and `models` (one); or an `error`.
+
+# What is kept of a trial, in the form that a checkpoint stores. `scores` are its held-out metrics,
+# `models` is one model, and `curves` go only to the live plot. A failure has only an `error`.
+new_trial_record <- function(scores = NULL, epochs_run = NULL, loss_definition = NULL,
+                             restored_epoch = NULL, curves = NULL, models = NULL,
+                             predictions = NULL, error = NULL) {
+  compact(list(
+    scores = scores, epochs_run = epochs_run, loss_definition = loss_definition,
+    restored_epoch = restored_epoch, curves = curves, models = models, predictions = predictions,
+    error = error
+  ))
+}
 
 # Runs the user's code so that it does the same in any process, and leaves no trace in this one.
 with_seed <- function(task, candidate, fold, code) {
@@ -45,8 +54,13 @@ fold_data_cache <- function(task) {
   }
 }
 
-# Each of `training` and `held_out` has `data_for`, and the `rows` of that data to use, if not all.
-# Its `origins` are the same rows' numbers in the search's data.
+# `data_for(model)` checks the data, and `rows` are those to use of it, if not all. `origins` are the
+# same rows' numbers in the search's data.
+new_fold_side <- function(data_for, origins, rows = NULL) {
+  list(data_for = data_for, origins = origins, rows = rows)
+}
+
+# The `training` and `held_out` sides, and the `transform` that they have been through.
 make_fold_data <- function(task, fold, whole) {
   rows <- if (fold == 0) list(training = seq_len(task$rows)) else task$folds[[fold]]
   is_kept <- fold == 0 || length(task$keep) > 0
@@ -56,10 +70,10 @@ make_fold_data <- function(task, fold, whole) {
   # The two sides are transformed apart, so that no statistic can pass between them.
   side <- function(listed, name) {
     if (is.null(transform)) {
-      return(list(data_for = whole, rows = listed, origins = listed))
+      return(new_fold_side(whole, listed, rows = listed))
     }
     x_name <- sprintf("x[%s rows of fold %d, ] after preprocess", sub("_", "-", name), fold)
-    list(origins = listed, data_for = shared_data(
+    new_fold_side(origins = listed, data_for = shared_data(
       transform(take_rows(task$x, listed)), take_rows(with_levels(task$y), listed),
       take_rows(task$sample_weight, listed), task$class_weight, c(x_name, "y", "sample_weight")
     ))
@@ -121,8 +135,10 @@ search_trial <- function(task, model, candidate, fold, fold_data) {
       listed = listed
     )
   }
-  trial <- new_trial(model, data, sources, options$settings, task$callbacks, wants_state)
-  c(trial, list(fold = fold, transform = sides$transform, is_watched = task$is_watched))
+  new_trial(
+    model, data, sources, options$settings, task$callbacks, wants_state, task$is_watched, fold,
+    sides$transform
+  )
 }
 
 has_penalty <- function(model) {
@@ -142,7 +158,7 @@ set_penalty_apart <- function(task, model) {
   }
 }
 
-without_penalty <- function(scores) scores[!names(scores) %in% c(".penalty", "val_.penalty")]
+without_penalty <- function(metrics) metrics[!names(metrics) %in% c(".penalty", "val_.penalty")]
 
 # Losses compare only if this is the same.
 loss_definition <- function(trial) {
@@ -158,38 +174,38 @@ loss_definition <- function(trial) {
 
 trial_record <- function(task, trial, outcome) {
   if (!is.null(outcome$error)) {
-    return(outcome["error"])
-  }
-  scores <- outcome$scores
-  if (isTRUE(trial$model$logs_penalty)) {
-    trial$model$logs_penalty <- NULL
-    scores[["loss"]] <- scores[["loss"]] - scores[[".penalty"]]
-    outcome$history$metrics <- without_penalty(outcome$history$metrics)
-  }
-  history <- note_restored_epoch(trial, outcome)$history
-  record <- list(
-    scores = without_penalty(scores), epochs_run = length(history$epochs),
-    loss_definition = loss_definition(trial)
-  )
-  record$restored_epoch <- history$restored_epoch
-  if (isTRUE(task$is_watched)) record$curves <- history$metrics
-  if (!trial$wants_state) {
-    return(record)
+    return(new_trial_record(error = outcome$error))
   }
   model <- trial$model
-  if (!is.null(trial$transform)) add_preprocess(model, trial$transform, task$x)
-  if (trial$fold == 0 || "models" %in% task$keep) record$models <- handle_of(model)
-  if (trial$fold > 0 && "predictions" %in% task$keep) {
-    rows <- task$folds[[trial$fold]]$held_out
-    x <- take_rows(task$x, rows)
-    predicted <- predict(handle_of(model), x, verbose = 0, device = model$device)
-    # A lone target's name would be taken for the target itself.
-    if (is.matrix(predicted) && ncol(predicted) == 1 && !has_labels(model$classes[[1]])) {
-      colnames(predicted) <- NULL
-    }
-    record$predictions <- prediction_frame(rows, predicted)
+  metrics <- outcome$metrics
+  if (isTRUE(model$logs_penalty)) {
+    model$logs_penalty <- NULL
+    metrics[["loss"]] <- metrics[["loss"]] - metrics[[".penalty"]]
+    metrics <- without_penalty(metrics)
+    outcome$history$metrics <- without_penalty(outcome$history$metrics)
   }
-  record
+  history <- unclass(note_restored_epoch(trial, outcome)$history)
+  if (trial$wants_state && !is.null(trial$transform)) add_preprocess(model, trial$transform, task$x)
+  new_trial_record(
+    metrics, length(history$epochs), loss_definition(trial), history$restored_epoch,
+    curves = if (task$is_watched) history$metrics,
+    models = if (trial$fold == 0 || "models" %in% task$keep) handle_of(model),
+    predictions = if (trial$fold > 0 && "predictions" %in% task$keep) {
+      held_out_predictions(task, trial)
+    }
+  )
+}
+
+held_out_predictions <- function(task, trial) {
+  model <- trial$model
+  rows <- task$folds[[trial$fold]]$held_out
+  x <- take_rows(task$x, rows)
+  predicted <- predict(handle_of(model), x, verbose = 0, device = model$device)
+  # A lone target's name would be taken for the target itself.
+  if (is.matrix(predicted) && ncol(predicted) == 1 && !has_labels(model$classes[[1]])) {
+    colnames(predicted) <- NULL
+  }
+  prediction_frame(rows, predicted)
 }
 
 chain <- function(first, second) {
@@ -215,7 +231,7 @@ run_trials <- function(task, trials, on_record, show = ignore, fold_data = fold_
   }
   or_record <- function(i, code) {
     tryCatch(code, error = function(error) {
-      on_record(i, list(error = error_record(error)))
+      on_record(i, new_trial_record(error = error_record(error)))
       NULL
     })
   }
@@ -224,7 +240,7 @@ run_trials <- function(task, trials, on_record, show = ignore, fold_data = fold_
     if (!is.null(record)) on_record(i, record)
   }
   # The device's kind is settled, so the estimate only ranks the GPUs.
-  estimate <- function() list(bytes = 0)
+  estimate <- function() new_work_estimate(bytes = 0)
   run_fleet(count, function(i) or_record(i, make(i)), on_end, task$device, estimate, show)
 }
 

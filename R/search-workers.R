@@ -78,8 +78,19 @@ run_batch <- function(order) {
   records
 }
 
+# Each of those `running` has a `batch` and its `future`. `done` counts trials.
+new_work_queue <- function(batches, slots) {
+  mutable_record(
+    waiting = batches, running = list(), slots = slots, done = 0,
+    # The error of a launch that met a dead worker, and whether the next such is final.
+    refusal = NULL, is_last_try = FALSE,
+    # The plan to put back, once a worker has been taken out of it.
+    users_plan = NULL
+  )
+}
+
 collect_batches <- function(batches, slots, launch, on_record, show) {
-  work <- list2env(list(waiting = batches, running = list(), slots = slots, done = 0))
+  work <- new_work_queue(batches, slots)
   # After an interrupt, answers that have come are kept.
   on.exit({
     take_answers(work, on_record)
@@ -102,7 +113,7 @@ fill_slots <- function(work, launch) {
     }
     future <- tryCatch(launch(work$waiting[[1]]), FutureError = identity)
     failed <- inherits(future, "error")
-    if (failed && inherits(future::plan(), "cluster") && !isTRUE(work$is_last_try)) {
+    if (failed && inherits(future::plan(), "cluster") && !work$is_last_try) {
       work$refusal <- future
     } else if (failed && length(work$running) > 0) {
       # A scheduler may take only so many jobs.
@@ -145,7 +156,9 @@ take_answers <- function(work, on_record) {
   suspendInterrupts({
     for (i in which(ended)) {
       batch <- work$running[[i]]$batch
-      lost <- if (inherits(answers[[i]], "error")) list(error = worker_error(answers[[i]]))
+      lost <- if (inherits(answers[[i]], "error")) {
+        new_trial_record(error = worker_error(answers[[i]]))
+      }
       for (j in seq_along(batch)) on_record(batch[j], lost %||% answers[[i]][[j]])
       work$done <- work$done + length(batch)
     }
@@ -171,5 +184,5 @@ worker_error <- function(error) {
   if (inherits(error, "minnow_error")) {
     return(error_record(error))
   }
-  list(kind = "device", message = paste0("The worker failed.\n", conditionMessage(error)))
+  new_trial_error("device", paste0("The worker failed.\n", conditionMessage(error)))
 }

@@ -93,7 +93,7 @@ grid_search <- function(build, grid, x, y, folds = 5, ..., metric = "loss", dire
   })
   warn_of_unlike_losses(records, metric)
   result <- search_result(search, grid, records, metric, direction)
-  if (!isTRUE(search$interrupted)) result$best_model <- refit(search, result, records)
+  if (!search$interrupted) result$best_model <- refit(search, result, records)
   result
 }
 
@@ -134,7 +134,20 @@ direction_for <- function(heads, metric, direction) {
   if (!is.null(named) && higher_is_better(named$config)) "maximize" else "minimize"
 }
 
-# A search's `task` is the plain value that a worker needs. The rest stays in this session.
+# The plain value that a worker needs to run any trial of a search.
+new_search_task <- function(build, candidates, x, y, rows, settings, preprocess, keep) {
+  list(
+    build = build, candidates = candidates, x = x, y = y, rows = rows, preprocess = preprocess,
+    keep = keep, options = settings$options, callbacks = settings$callbacks,
+    sample_weight = settings$sample_weight, class_weight = settings$class_weight,
+    # These are settled as the search starts, by its checkpoint if it has been started before.
+    seed = NULL, omits_penalty = TRUE, folds = NULL, device = NULL, is_watched = FALSE,
+    # For the last trial, which trains on all rows.
+    final_epochs = NULL
+  )
+}
+
+# All but the `task` stays in this session. `sample` is a trial that has been made without error.
 new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, checkpoint, device) {
   if (!missing(x)) refuse_generators(x = x)
   if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
@@ -142,22 +155,22 @@ new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, ch
   for (part in keep) check_choice(part, c("predictions", "models"), "keep")
   rows <- common_rows(lapply(list(x = x, y = y), function(data) list(rows = count_rows(data))))
   folds <- check_folds(folds, rows)
-  task <- c(trial_settings(arguments, rows), list(
-    build = build, candidates = candidates_of(grid), x = x, y = y, rows = rows,
-    preprocess = preprocess, keep = sort(unique(as.character(keep)))
-  ))
-  search <- list2env(list(seed = draw_seed()), parent = emptyenv())
-  search$checkpoint <- open_checkpoint(checkpoint, task, folds)
-  task$seed <- search$checkpoint$seed %||% search$seed
-  task$omits_penalty <- search$checkpoint$omits_penalty %||% TRUE
-  search$sample <- first_sound_trial(task, folds)
-  task$folds <- search$sample$folds
-  warn_of_leaks(task, search$sample)
-  search$fold_data <- search$sample$fold_data
-  search$count <- length(task$candidates) * length(task$folds)
-  task$device <- search_device(search, device)
-  search$task <- task
-  start_checkpoint_folder(search$checkpoint, task)
+  settings <- trial_settings(arguments, rows)
+  keep <- sort(unique(as.character(keep)))
+  task <- new_search_task(build, candidates_of(grid), x, y, rows, settings, preprocess, keep)
+  seed <- draw_seed()
+  checkpoint <- open_checkpoint(checkpoint, task, folds)
+  task$seed <- checkpoint$seed %||% seed
+  task$omits_penalty <- checkpoint$omits_penalty %||% TRUE
+  sample <- first_sound_trial(task, folds)
+  task$folds <- sample$folds
+  warn_of_leaks(task, sample)
+  search <- mutable_record(
+    task = task, checkpoint = checkpoint, sample = sample, fold_data = sample$fold_data,
+    count = length(task$candidates) * length(task$folds), interrupted = FALSE
+  )
+  search$task$device <- search_device(search, device)
+  start_checkpoint_folder(checkpoint, search$task)
   search
 }
 

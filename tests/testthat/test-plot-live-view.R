@@ -113,9 +113,11 @@ test_that("the scores of a watched model can be read while it runs", {
   model <- model_state(scalar_model())
   data <- check_data(model, 1, 1)
   options <- fit_options(epochs = 1e9)
-  trial <- new_trial(model, data, fit_sources(data, options), options$settings, list())
+  trial <- new_trial(
+    model, data, fit_sources(data, options), options$settings, list(), is_watched = TRUE
+  )
   running <- tryCatch(
-    run_fleet(1, \(i) c(trial, is_watched = TRUE), ignore, NULL, ignore, function(done, running) {
+    run_fleet(1, \(i) trial, ignore, NULL, ignore, function(done, running) {
       if (length(unlist(running)) > 1) rlang::signal("", "seen", running = running)
     }),
     seen = function(condition) condition$running
