@@ -97,12 +97,19 @@ review_loss <- function(head, asked, output) {
       "Leave out `from_logits`, or the activation."
     )
   }
-  if (!asked$from_logits && !gives_probabilities(head)) warn_of_range(head, output)
+  if (gives_probabilities(head)) {
+    warn_of_other_activation(head, multiclass, output)
+  } else if (!asked$from_logits) {
+    warn_of_range(head, output)
+  }
+}
+
+warn_of_other_activation <- function(head, multiclass, output) {
   if (head$units > 1 && multiclass && head$activation == "sigmoid") {
     warn_minnow(
       sprintf(
         "The loss \"%s\" is for one class a sample, but the %s's sigmoids don't add up to 1.",
-        asked$kind, output
+        head$loss$kind, output
       ),
       "Use `activation = \"softmax\"`. For several labels a sample, use \"binary_crossentropy\"."
     )
@@ -112,7 +119,7 @@ review_loss <- function(head, asked, output) {
     warn_minnow(
       sprintf(
         "The loss \"%s\" takes each unit as a label of its own, but the %s's softmax picks one.",
-        asked$kind, output
+        head$loss$kind, output
       ),
       "Use \"categorical_crossentropy\". For several labels a sample, use a sigmoid."
     )

@@ -38,9 +38,6 @@ trained_shape <- function(model, i, known) {
 # A vector is one sequence where the input's `shape`, or the one it was `trained` on, calls for one.
 as_sequence <- function(x, shape, trained, arg) {
   is_vector <- is.vector(x, "numeric")
-  if (!is_vector && !anyNA(shape)) {
-    return(x)
-  }
   if (is_vector && (same_shape(shape, NA) || same_shape(shape, c(length(x), 1)))) {
     return(t(unname(x)))
   }
@@ -83,14 +80,18 @@ fed_shapes_of <- function(tables) unname(lapply(tables, `[[`, "fed_shape"))
 # The `layers` that get the values of input `i`, each at one of `ports`: directly, or through layers
 # whose type has the trait `passes`.
 input_calls <- function(model, i, passes) {
-  if (is_sequential(model)) {
-    count <- 0
-    for (layer in model$layers) {
-      count <- count + 1
-      if (!layer_type(layer$kind)[[passes]]) break
-    }
-    return(list(layers = model$layers[seq_len(count)], ports = rep(1, count)))
+  if (!is_sequential(model)) {
+    return(graph_input_calls(model, i, passes))
   }
+  count <- 0
+  for (layer in model$layers) {
+    count <- count + 1
+    if (!layer_type(layer$kind)[[passes]]) break
+  }
+  list(layers = model$layers[seq_len(count)], ports = rep(1, count))
+}
+
+graph_input_calls <- function(model, i, passes) {
   layers <- ports <- NULL
   sources <- list(model$inputs[[i]]$node)
   for (node in model$nodes) {

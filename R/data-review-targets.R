@@ -37,7 +37,8 @@ moves_only_inputs <- function(model) {
 }
 
 warn_of_regression <- function(metric, head, table) {
-  if (has_trait(metric$config, "accuracy") && is_regression(head) && !has_only_zeros_and_ones(table)) {
+  is_accuracy <- has_trait(metric$config, "accuracy")
+  if (is_accuracy && is_regression(head) && !has_only_zeros_and_ones(table)) {
     warn_minnow(
       sprintf("The metric '%s' is for classes, but this is a regression.", metric$name),
       "Use \"mae\". For classes, use a softmax with a unit for each, and a cross-entropy."

@@ -56,16 +56,20 @@ as_table <- function(x, shape, columns, arg, remedy = NULL) {
   }
   table <- if (is.data.frame(x)) {
     frame_table(x, if (isTRUE(columns$required) || has_columns(names(x), columns)) columns, arg)
-  } else if (isS4(x) && methods::is(x, "Matrix")) {
-    sparse_table(x, arg)
   } else {
-    array_table(x, shape, arg)
+    matrix_table(x, shape, arg)
   }
-  if (is.null(table$columns) && !is.null(dimnames(x))) table$columns <- matrix_columns(x)
   if (any(table$shape == 0)) abort_input(sprintf("`%s` has no columns.", arg))
   if (!is.null(shape) && !identical(table$shape, shape) && !fits_shape(table$shape, shape)) {
     abort_shape(table, shape, arg, remedy %||% why_width(x, columns))
   }
+  table
+}
+
+matrix_table <- function(x, shape, arg) {
+  is_sparse <- isS4(x) && methods::is(x, "Matrix")
+  table <- if (is_sparse) sparse_table(x, arg) else array_table(x, shape, arg)
+  if (!is.null(dimnames(x))) table$columns <- matrix_columns(x)
   table
 }
 

@@ -7,12 +7,7 @@ new_targets <- function(table, classes, numbers) {
 
 # The result also has the `reading` of number_reading(), which holds for the rest of the call.
 target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
-  if (is_multiclass(loss) && shape[length(shape)] == 1) {
-    abort_input(
-      sprintf("The loss \"%s\" needs an output with a unit for each class, not one.", loss$kind),
-      "For two classes on one sigmoid unit, use \"binary_crossentropy\"."
-    )
-  }
+  check_units(shape, loss)
   has_classes <- takes_classes(loss, shape)
   levels <- if (length(shape) == 1 && (has_classes || has_labels(classes))) class_names(classes)
   names <- NULL
@@ -32,9 +27,16 @@ target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
   c(table, reading = reading)
 }
 
+check_units <- function(shape, loss) {
+  if (is_multiclass(loss) && shape[length(shape)] == 1) {
+    abort_input(
+      sprintf("The loss \"%s\" needs an output with a unit for each class, not one.", loss$kind),
+      "For two classes on one sigmoid unit, use \"binary_crossentropy\"."
+    )
+  }
+}
+
 numeric_table <- function(y, rows, shape, loss, classes, names, arg) {
-  # The model knows the columns of a matrix within a data frame by the names that they get here.
-  if (is.data.frame(y) && any(vapply(y, is.array, NA))) y <- as.data.frame(numeric_matrix(y, arg))
   if (!is.null(dim(y))) y <- arrange_targets(y, shape, loss, classes, arg)
   if (is.data.frame(y)) {
     y <- numeric_matrix(y, arg)
@@ -98,7 +100,8 @@ warn_of_one_side_named <- function(y, classes, arg) {
   }
   # Blanks stand for classes that the factor lacked.
   named <- names[nzchar(names)]
-  if (length(named) > 0 && (has_labels(classes) || all(is_telling(named))) && !isTRUE(is_usual_order(names))) {
+  are_telling <- length(named) > 0 && (has_labels(classes) || all(is_telling(named)))
+  if (are_telling && !isTRUE(is_usual_order(names))) {
     sides <- c(code(arg), "the model")
     if (length(given) == 0) sides <- rev(sides)
     warn_minnow(
@@ -113,6 +116,8 @@ warn_of_one_side_named <- function(y, classes, arg) {
 
 # Puts named columns in the order of the output's units.
 arrange_targets <- function(y, shape, loss, classes, arg) {
+  # The model knows the columns of a matrix within a data frame by the names that they get here.
+  if (is.data.frame(y) && any(vapply(y, is.array, NA))) y <- as.data.frame(numeric_matrix(y, arg))
   names <- class_names(classes)
   if (is_multiclass(loss) && is.matrix(y) && ncol(y) > 1) warn_of_one_side_named(y, classes, arg)
   if (length(dim(y)) != 2 || takes_class_numbers(loss) || !same_shape(length(names), shape)) {

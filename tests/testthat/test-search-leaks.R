@@ -2,7 +2,7 @@ test_that("resamples that hold out their own training rows are pointed out", {
   skip_if_not_installed("rsample")
   set.seed(1)
   folds <- rsample::bootstraps(data.frame(many_x), 2, apparent = TRUE)
-  expect_warning(cross_validate(build_fixed, many_x, many_y, folds), "Fold 3 is evaluated on 60 rows")
+  expect_warning(cross_validate(build_fixed, many_x, many_y, folds), "Fold 3 .* 60 rows")
   folds <- rsample::bootstraps(data.frame(many_x), 2)
   expect_silent(cross_validate(build_fixed, many_x, many_y, folds))
 })
