@@ -116,8 +116,7 @@ warn_of_one_side_named <- function(y, classes, arg) {
 
 # Puts named columns in the order of the output's units.
 arrange_targets <- function(y, shape, loss, classes, arg) {
-  # The model knows the columns of a matrix within a data frame by the names that they get here.
-  if (is.data.frame(y) && any(vapply(y, is.array, NA))) y <- as.data.frame(numeric_matrix(y, arg))
+  y <- without_matrix_columns(y, arg)
   names <- class_names(classes)
   if (is_multiclass(loss) && is.matrix(y) && ncol(y) > 1) warn_of_one_side_named(y, classes, arg)
   if (length(dim(y)) != 2 || takes_class_numbers(loss) || !same_shape(length(names), shape)) {
@@ -132,6 +131,11 @@ arrange_targets <- function(y, shape, loss, classes, arg) {
   }
   is_strict <- classes$type == "values" && is.null(classes$columns) && is.null(classes$former)
   arrange_columns(y, new_columns(names, lenient = !is_strict), arg)
+}
+
+# The model knows the columns of a matrix within a data frame by the names that they get here.
+without_matrix_columns <- function(y, arg) {
+  if (is.data.frame(y) && any(vapply(y, is.array, NA))) as.data.frame(numeric_matrix(y, arg)) else y
 }
 
 # cbind() names columns after whichever variables held them, so sharing none says nothing.

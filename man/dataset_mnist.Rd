@@ -40,7 +40,7 @@ has the same file names, set \code{options(minnow.dataset_mirror = "https://..."
 \details{
 \itemize{
 \item MNIST: 70,000 handwritten digits of 28 x 28, from LeCun, Cortes and Burges.
-\item Fashion-MNIST: as many pictures of clothes, from Zalando Research.
+\item Fashion-MNIST: as many images of clothes, from Zalando Research.
 \item CIFAR-10: 60,000 colour photos of 32 x 32, from Krizhevsky, Nair and Hinton.
 \item Boston housing: 506 districts, from Harrison and Rubinfeld. One of its variables builds on a
 racist assumption of theirs, so prefer other data for anything but following an old tutorial.

@@ -59,9 +59,10 @@ callback watches a validation score.}
 recall.}
 
 \item{preprocess}{A \verb{function(x, y)} that is given a fold's training rows, and returns a function
-that transforms \code{x}. A model that is kept applies its own to all data that it is given later.
-It has its own copy of the global variables that the function reads. \code{\link[=saveRDS]{saveRDS()}} stores all
-that with it, and \code{\link[=save_model]{save_model()}} can't.}
+that transforms \code{x}. A model that is kept applies its own to all data that it is given later,
+with the columns and factor levels in the order of \code{x}. It has its own copy of the global
+variables that the function reads. \code{\link[=saveRDS]{saveRDS()}} stores all that with it, and \code{\link[=save_model]{save_model()}}
+can't.}
 
 \item{keep}{Any of \code{"predictions"} and \code{"models"}.}
 

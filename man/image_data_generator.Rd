@@ -147,7 +147,7 @@ set, as \code{list(x, y)} or \code{x}.
 \code{image_data_generator()} describes random changes, and the \code{flow_} functions make a
 \link[=image_dataset_from_directory]{data set} whose images get them anew in each epoch. They are
 made on native threads, by the same sampler as the \link[=layer_random_flip]{random layers}. A
-\code{"validation"} subset is only rescaled and standardized when it is scored, where Keras changes it
+\code{"validation"} subset is only rescaled and standardized for its metrics, where Keras changes it
 at random. Any other data set is changed then too, with a warning. Each \code{predict()} changes every
 data set anew, for test-time augmentation: for steady predictions, use a generator that only
 rescales. Targets are never changed, so there is a warning if they are images, such as masks.

@@ -87,7 +87,7 @@ black, where they would be stretched.}
 it out of its batch and lists it in a warning, and \code{predict()} gives it a row of \code{NA}.}
 
 \item{split_order}{With \code{"keras"}, a \code{seed} holds out the files that it does in Keras. Use that
-to score a model that was trained there. Files that Keras does not read go to \code{"training"}.}
+to evaluate a model that was trained there. Files that Keras does not read go to \code{"training"}.}
 
 \item{paths}{The files.}
 }

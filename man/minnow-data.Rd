@@ -26,9 +26,9 @@ again. One that never ends needs a number of steps. It is not shuffled, and it r
 own thread.
 }
 
-The column names of a matrix are kept and matched too, as are the names of an array's last axis.
-Where they are not all found, columns are taken by position, with a warning if they have other
-names. A known name that then stands in another place is an error.
+The column names of a matrix are kept and matched too, even within a data frame, as are the names
+of an array's last axis. Where they are not all found, columns are taken by position, with a
+warning if they have other names. A known name that then stands in another place is an error.
 
 A 64-bit integer or a labelled vector is read by its values, and SPSS's user-missing codes are
 missing. A factor with an \code{NA} level takes \code{NA} as that level.
@@ -57,7 +57,8 @@ data frame also name the predictions. A matrix that shares no name goes by posit
 
 A model whose output is that of a trained model, as it is or after an activation, has that
 model's classes. \code{\link[=load_model_weights]{load_model_weights()}} brings the columns and classes of the weights. Data that
-does not suit them is read as it would have been before, with a warning.
+does not suit them is read as it would have been before, with a warning. Trained models that are
+joined get a warning if they have their columns or classes in different orders.
 }
 
 \section{Checks}{
@@ -73,7 +74,8 @@ might hold codes. Dates must be made numbers first.
 
 There is a warning for blank labels, for levels that differ only in white space, and for
 validation rows of which a tenth are copies of training rows. Equal rows are put down to chance
-where most have a row that is nearly equal too, as in coarse measurements or a few categories.
+where rows that differ by one step are as common, as in coarse measurements or a few categories.
+A generator's rows are not compared.
 }
 
 \section{Limits}{
