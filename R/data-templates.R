@@ -8,7 +8,8 @@ like_template <- function(x, template) {
   if (!is_bare_list(x) || length(x) != length(template)) {
     return(x)
   }
-  if (are_distinct(names(x)) && setequal(names(x), names(template))) x <- x[names(template)]
+  is_named <- !is.null(names(x)) && are_distinct(names(x))
+  if (is_named && setequal(names(x), names(template))) x <- x[names(template)]
   Map(like_template, x, template)
 }
 

@@ -25,6 +25,7 @@ test_that("parts and single samples follow the template by name, and anything el
     like_template(list(b = 3, a = c(q = 2, p = 1)), template), list(a = c(p = 1, q = 2), b = 3)
   )
   expect_identical(like_template(cbind(q = 1, r = 2), template$a), cbind(q = 1, r = 2))
+  expect_identical(like_template(list(1, 2), unname(template)), list(1, 2))
   new_level <- data.frame(Species = factor("other"))
   expect_identical(like_template(new_level, iris[0, 5, drop = FALSE]), new_level)
 })

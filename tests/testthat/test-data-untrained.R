@@ -28,3 +28,8 @@ test_that("the levels that count are those of all batches, and of the rows that 
     expect_warning(evaluate(model, batches_of(x, y, 50)), "virginica")
   }
 })
+
+test_that("a fold's own predictions may have a level that its training rows lack", {
+  x <- data.frame(carb = factor(mtcars$carb))
+  expect_silent(cross_validate(build_fixed, x, mtcars$mpg, keep = "predictions"))
+})
