@@ -200,7 +200,10 @@ held_out_predictions <- function(task, trial) {
   model <- trial$model
   rows <- task$folds[[trial$fold]]$held_out
   x <- take_rows(task$x, rows)
-  predicted <- predict(handle_of(model), x, verbose = 0, device = model$device)
+  # These rows have been reviewed, and a level that only they have is no fault here.
+  predicted <- suppressWarnings(
+    predict(handle_of(model), x, verbose = 0, device = model$device), "minnow_warning"
+  )
   # A lone target's name would be taken for the target itself.
   if (is.matrix(predicted) && ncol(predicted) == 1 && !has_labels(model$classes[[1]])) {
     colnames(predicted) <- NULL
