@@ -35,10 +35,16 @@ has_lone_softmax <- function(layer) {
 
 # Runs at compile(), and when targets are checked, which the models of a fleet share.
 review_heads <- function(model, heads) {
+  # A search compiles the same heads for each trial, so the last that were sound are remembered.
+  both <- list(heads, model$compiled$heads)
+  if (identical(both, the$sound_heads)) {
+    return()
+  }
   warn_once(owner = model, for (i in seq_along(heads)) {
     review_loss(heads[[i]], model$compiled$heads[[i]]$loss, output_phrase(model, i))
     for (metric in heads[[i]]$metrics) review_metric(metric, heads[[i]], output_phrase(model, i))
   })
+  if (is.null(model$said)) the$sound_heads <- both
 }
 
 output_phrase <- function(model, i) {

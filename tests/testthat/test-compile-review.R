@@ -64,3 +64,15 @@ test_that("there is a warning just where padding changes a prediction", {
     expect_identical(any(grepl("drops the mask", said)), changes, label = name)
   }
 })
+
+test_that("each of a run of models is reviewed, whatever came before it", {
+  build <- function(activation, ...) {
+    model <- layer_dense(keras_model_sequential(2), 1, activation = activation)
+    compile(model, "sgd", loss_binary_crossentropy(...))
+  }
+  for (round in 1:2) {
+    expect_silent(build("sigmoid"))
+    for (again in 1:2) expect_warning(build("sigmoid", from_logits = TRUE), "through a sigmoid")
+    expect_warning(build("relu"), "needs probabilities")
+  }
+})
