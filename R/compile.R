@@ -111,7 +111,7 @@ make_head_metrics <- function(prefix, plain, weighted) {
   lapply(seq_along(configs), function(i) new_head_metric(names[i], configs[[i]], is_weighted[i]))
 }
 
-as_parts <- function(x) if (is.object(x) || is.function(x)) list(x) else as.list(x)
+as_parts <- function(x) if (is.object(x) || is.function(x)) list(x) else as.vector(x, "list")
 
 one_per_output <- function(x, outputs, arg) {
   parts <- as_parts(x)
@@ -126,6 +126,9 @@ one_per_output <- function(x, outputs, arg) {
 }
 
 metrics_per_output <- function(x, outputs, arg) {
+  if (is.null(x)) {
+    return(vector("list", length(outputs)))
+  }
   parts <- as_parts(x)
   by_output <- if (length(outputs) > 1) {
     !is.null(names(parts)) || length(parts) == length(outputs)

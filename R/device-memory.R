@@ -72,7 +72,7 @@ set_for_devices <- function(devices, ...) {
 
 # The value in a setting under this name, where "" is the one for every device.
 value_for <- function(values, name) {
-  place <- match(name, names_or_blanks(values))
+  place <- if (is.null(values)) NA else match(name, names_or_blanks(values))
   if (!is.na(place)) unclass(values)[[place]]
 }
 
@@ -85,6 +85,9 @@ memory_growth <- function(device) {
 memory_limit <- function(device) {
   limits <- setting("memory_limit")
   fractions <- setting("memory_fraction")
+  if (is.null(limits) && is.null(fractions)) {
+    return(Inf)
+  }
   caps <- function(name) {
     c(value_for(limits, name), value_for(fractions, name) * device$memory_total)
   }

@@ -97,11 +97,15 @@ check_setting <- function(name, value, arg = name) {
 }
 
 from_environment <- function(name) {
-  is_flag <- name %in% c("allow_growth", "log_device_placement")
-  from_variable(variable_of(name), setting_checks[[name]], is_flag)
+  from_variable(
+    setting_variables[[name]], setting_checks[[name]],
+    is_flag = name %in% c("allow_growth", "log_device_placement")
+  )
 }
 
 variable_of <- function(name) sprintf("MINNOW_%s", toupper(name))
+
+setting_variables <- vapply(names(setting_checks), variable_of, "")
 
 from_variable <- function(variable, check, is_flag) {
   text <- Sys.getenv(variable)

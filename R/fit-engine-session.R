@@ -33,7 +33,11 @@ open_engine_session <- function(context) {
 close_engine_session <- function(session) if (!is.null(session$handle)) engine_close(session$handle)
 
 current_values <- function(entries) {
-  lapply(entries, function(entry) entry$layer$weights[[entry$name]]$values)
+  values <- vector("list", length(entries))
+  for (i in seq_along(entries)) {
+    values[i] <- list(entries[[i]]$layer$weights[[entries[[i]]$name]]$values)
+  }
+  values
 }
 
 # Sends the model to the engine.

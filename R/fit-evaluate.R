@@ -77,7 +77,7 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
                                  device = NULL, workers = NULL) {
   check_dots(..., .known = keras2_arguments$fit)
   model <- model_state(object)
-  type <- check_choice(type, c("response", "class"))
+  type <- if (missing(type)) "response" else check_choice(type, c("response", "class"))
   by_class <- if (type == "class") class_outputs(model)
   if (missing(x)) abort_input("`x` is missing.", "A model does not keep its training data.")
   check_verbose(verbose)

@@ -38,18 +38,20 @@ get_history <- function(model) {
 }
 
 context_history <- function(context, epochs = Inf) {
-  count <- min(engine_epochs(context$session$handle), epochs)
-  scores <- if (count > 0) engine_history(context$session$handle)
+  session <- context$session
+  done <- seq_len(min(engine_epochs(session$handle), epochs))
+  logged <- if (length(done) > 0) engine_history(session$handle)
   earlier <- context$earlier_history
-  names <- as.character(union(names(earlier$metrics), names(scores)))
-  metrics <- lapply(stats::setNames(nm = names), function(name) {
+  metrics <- empty_named_list
+  for (name in without_repeats(c(names(earlier$metrics), names(logged)))) {
     before <- earlier$metrics[[name]] %||% rep(NA_real_, length(earlier$epochs))
-    c(before, (scores[[name]] %||% NA_real_)[seq_len(count)])
-  })
-  epochs <- c(earlier$epochs, context$first_epoch + seq_len(count))
-  timing <- context$timing %||% engine_timing(context$session$handle)
-  history <- new_history(context$params, metrics, epochs, context$session$device$name, timing)
-  monitors <- if (isTRUE(context$finished)) lapply(context$listeners, `[[`, "monitor")
+    metrics[[name]] <- c(before, (logged[[name]] %||% NA_real_)[done])
+  }
+  history <- new_history(
+    context$params, metrics, c(earlier$epochs, context$first_epoch + done), session$device$name,
+    context$timing %||% engine_timing(session$handle)
+  )
+  monitors <- if (context$finished) lapply(context$listeners, `[[`, "monitor")
   with_restored_epoch(history, monitors)
 }
 

@@ -5,25 +5,23 @@ max_cached_rows <- 32
 max_cached_work <- 2^21
 max_cached_plans <- 64
 
-setting_variables <- paste0("MINNOW_", toupper(c(names(setting_checks), "simd")))
+keyed_variables <- c(unname(setting_variables), "MINNOW_SIMD")
 
 # All that a prediction depends on but the values. What has not changed compares by address.
 cache_key <- function(parts, x) {
-  form <- if (is.data.frame(x)) {
+  form <- if (is.list(x) && is.data.frame(x)) {
     columns <- unclass(x)
     list(.row_names_info(x, 2L), lapply(columns, attributes), lapply(columns, typeof))
   } else {
     list(typeof(x), length(x), dim(x), dimnames(x)[-1], names(x), oldClass(x))
   }
-  list(
-    form, lapply(parts, as.list.environment), the$settings, the$host_workers,
-    Sys.getenv(setting_variables, names = FALSE)
-  )
+  for (i in seq_along(parts)) parts[[i]] <- as.list.environment(parts[[i]])
+  list(form, parts, the$settings, the$host_workers, Sys.getenv(keyed_variables, names = FALSE))
 }
 
 # The values of each part of the table, for data of a form that has passed the checks.
 values_for <- function(plan, x) {
-  if (!is.data.frame(x)) {
+  if (!is.list(x)) {
     return(list(x))
   }
   values <- .subset(x, plan$places)

@@ -73,7 +73,10 @@ default_layer_type <- new_layer_type()
 
 define_layer <- function(kind, ...) assign(kind, new_layer_type(...), layer_types)
 
-layer_type <- function(kind) layer_types[[kind]] %||% default_layer_type
+layer_type <- function(kind) {
+  type <- layer_types[[kind]]
+  if (is.null(type)) default_layer_type else type
+}
 
 # A layer of any kind whose settings hold a `program` of primitives is run as that.
 kind_in_engine <- function(layer) {

@@ -35,7 +35,8 @@ check_graph_size <- function(layers, earlier = 0) {
         "Each call of a nested model counts with all of its layers."
       )
     }
-    nested <- vapply(layers, is_model_state, NA)
+    nested <- rep_len(FALSE, length(layers))
+    for (i in seq_along(layers)) nested[i] <- is_model_state(layers[[i]])
     if (!any(nested)) {
       return(calls)
     }

@@ -4,7 +4,7 @@ new_model <- function(kind, name, seed = draw_seed()) {
   new_state(kind, name, layers = list(), seed = seed, steps = 0)
 }
 
-is_built <- function(state) !is.null(if (is_model_state(state)) state$nodes else state$first_call)
+is_built <- function(state) !is.null(if (is.null(state$layers)) state$first_call else state$nodes)
 
 check_built <- function(state) {
   if (!is_built(state)) {

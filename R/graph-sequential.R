@@ -37,7 +37,7 @@ keras_model_sequential <- function(input_shape = NULL, name = NULL, ..., input_d
     if (!is.null(input_shape)) abort_input("Give `input_shape` or `input_batch_shape`, not both.")
     input_shape <- sample_shape(input_batch_shape, "input_batch_shape")
   }
-  if (!is.null(input_shape)) input_shape <- check_input_shape(input_shape)
+  if (!is.null(input_shape)) input_shape <- check_input_shape(input_shape, "input_shape")
   if (!is_bare_list(layers)) abort_argument("layers", "a list of layers", layers)
 
   model <- new_model("sequential", check_string(name, null = TRUE))
@@ -91,12 +91,10 @@ append_layer <- function(model, layer) {
   }
   if (length(model$layers) == 0) take_input_shape(model, layer)
   leaves <- unindexed_leaves(parts, index)
-  if (is_built(model)) {
-    node <- connect(layer, model$outputs)
-    initialize_weights(leaves, model$seed, index$leaves)
-  }
+  node <- if (is_built(model)) connect(layer, model$outputs)
+  if (!is.null(node)) initialize_weights(leaves, model$seed, index$leaves)
   suspendInterrupts({
-    if (is_built(model)) {
+    if (!is.null(node)) {
       append_to(model, "nodes", node)
       model$outputs <- tensors_of(node)
     }
@@ -121,11 +119,13 @@ layer_index_of <- function(model) {
   if (!is.null(index)) {
     return(index)
   }
-  index <- list2env(parent = emptyenv(), list(
-    names = utils::hashtab(), addresses = utils::hashtab(), leaves = 0
-  ))
-  add_to_index(index, model$layers, leaves_of(model), check_graph_size(model$layers))
-  # serialize() leaves a weak reference empty, so the roster is no part of a stored model. With
+  index <- mutable_record(
+    names = utils::hashtab(), addresses = utils::hashtab(), leaves = 0, calls = 0
+  )
+  if (length(model$layers) > 0) {
+    add_to_index(index, model$layers, leaves_of(model), check_graph_size(model$layers))
+  }
+  # serialize() leaves a weak reference empty, so the index is no part of a stored model. With
   # the model as the key, its weights would outlive it by a garbage collection.
   key <- new.env(hash = FALSE, parent = emptyenv())
   model$roster <- list(key = key, reference = engine_weak_reference(key, index))
@@ -140,10 +140,13 @@ add_to_index <- function(index, layers, leaves, calls) {
 }
 
 unindexed_leaves <- function(parts, index) {
-  is_new <- function(part) {
-    is_leaf(part) && !utils::gethash(index$addresses, engine_address(part), FALSE)
+  leaves <- list()
+  for (part in parts) {
+    if (is_leaf(part) && !utils::gethash(index$addresses, engine_address(part), FALSE)) {
+      leaves[[length(leaves) + 1]] <- part
+    }
   }
-  parts[vapply(parts, is_new, NA)]
+  leaves
 }
 
 check_changeable <- function(model) {
@@ -197,8 +200,11 @@ connect_chain <- function(model, shape) {
 
 # Returns a function that takes back whatever has been built within `model` since this call.
 undo_build <- function(model) {
-  unbuilt <- if (!is_built(model)) Filter(Negate(is_built), parts_of(model))
-  former <- lapply(unbuilt, as.list)
+  unbuilt <- list()
+  for (part in if (!is_built(model)) parts_of(model)) {
+    if (!is_built(part)) unbuilt[[length(unbuilt) + 1]] <- part
+  }
+  former <- lapply(unbuilt, as.list.environment)
   function() {
     for (state in unbuilt) rm(list = names(state), envir = state)
     Map(list2env, former, unbuilt)

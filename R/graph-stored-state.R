@@ -6,8 +6,10 @@
 state_format <- 1
 
 new_state <- function(kind, name, ...) {
-  fields <- list(format = state_format, kind = kind, name = name %||% next_name(kind))
-  list2env(c(fields, list(named = !is.null(name), ...)), parent = topenv())
+  named <- !is.null(name)
+  if (!named) name <- next_name(kind)
+  fields <- list(format = state_format, kind = kind, name = name, named = named, ...)
+  list2env(fields, new.env(hash = FALSE, parent = parent.env(environment())))
 }
 
 next_name <- function(kind) {
@@ -85,6 +87,9 @@ positions_of <- function(states, table) vapply(states, place_finder(table), 0L, 
 
 # All layers and models within `state`, once each, every model after its parts.
 parts_of <- function(state) {
+  if (is.null(state$layers)) {
+    return(list(state))
+  }
   parts <- list()
   entered <- NULL
   # The models that the walk is within, outermost first, and how many layers of each it has passed.
@@ -127,6 +132,6 @@ leaves_of <- function(state) {
   leaves
 }
 
-is_leaf <- function(state) !is_model_state(state) && !is_input(state)
+is_leaf <- function(state) is.null(state$layers) && state$kind != "input"
 
 draw_seed <- function() sum(floor(stats::runif(2) * 2^24) * c(2^24, 1))

@@ -2,11 +2,13 @@
 
 new_node <- function(layer, inputs, shapes) {
   # A layer keeps only the shapes of its first call: the node would bring along all before it.
-  layer$first_call <- layer$first_call %||% list(
-    inputs = lapply(inputs, shape_of), outputs = shapes
-  )
-  node <- empty_node(lapply(inputs, `[[`, "node"))
-  list2env(list(layer = layer, inputs = inputs, shapes = shapes), node)
+  if (is.null(layer$first_call)) {
+    layer$first_call <- list(inputs = lapply(inputs, shape_of), outputs = shapes)
+  }
+  node <- empty_node(lapply(inputs, .subset2, "node"))
+  node$layer <- layer
+  node$inputs <- inputs
+  node$shapes <- shapes
   if (is_input(layer)) layer$node <- node
   node
 }
@@ -27,7 +29,9 @@ empty_node <- function(sources) {
     distance <- 1
     trail <- new_trail(c(trail$milestones, sources))
   }
-  list2env(list(distance = distance), parent = trail)
+  node <- new.env(hash = FALSE, parent = trail)
+  node$distance <- distance
+  node
 }
 
 new_trail <- function(nodes) list2env(list(milestones = unique.default(nodes)), parent = emptyenv())
@@ -46,13 +50,18 @@ new_tensor <- function(node, port = 1) {
   tensor
 }
 
-tensors_of <- function(node) lapply(seq_along(node$shapes), function(port) new_tensor(node, port))
+tensors_of <- function(node) {
+  tensors <- list()
+  for (port in seq_along(node$shapes)) tensors[[port]] <- new_tensor(node, port)
+  tensors
+}
 
 is_tensor <- function(x) inherits(x, "minnow_tensor")
 
 is_tensors <- function(x) is_bare_list(x) && length(x) > 0 && all(vapply(x, is_tensor, NA))
 
-shape_of <- function(tensor) tensor$node$shapes[[tensor$port]]
+# `$` on a tensor would first look for a method, which takes longer than all the rest.
+shape_of <- function(tensor) .subset2(tensor, "node")$shapes[[.subset2(tensor, "port")]]
 
 format_batch_shape <- function(shape) paste0("(NA, ", paste(whole(shape), collapse = ", "), ")")
 
@@ -95,7 +104,7 @@ keras_input <- function(shape = NULL, batch_size = NULL, dtype = NULL, sparse = 
     shape <- sample_shape(batch_shape, "batch_shape")
   }
   if (identical(dtype, "string") && length(shape) == 0) shape <- 1
-  new_input(check_input_shape(shape), check_string(name, null = TRUE))
+  new_input(check_input_shape(shape, "shape"), check_string(name, null = TRUE))
 }
 
 #' @rdname keras_input

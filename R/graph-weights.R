@@ -3,7 +3,7 @@
 
 # `earlier` layers come before these in their model.
 initialize_weights <- function(layers, seed, earlier = 0) {
-  layers <- unique.default(layers)
+  layers <- without_repeats(layers)
   for (place in seq_along(layers)) {
     layer <- layers[[place]]
     if (!lacks_values(layer)) next

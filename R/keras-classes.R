@@ -28,8 +28,6 @@ keras_object <- function(module, class, config) {
   )
 }
 
-no_settings <- stats::setNames(list(), character())
-
 # Where these settings are absent, Keras would take its default and not None, or fail.
 with_nulls <- function(config, names) {
   for (name in names) config[name] <- list(config[[name]])

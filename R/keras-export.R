@@ -65,7 +65,7 @@ functional_to_keras <- function(model) {
     merges <- layer_type(node$layer$kind)$merges
     list(
       args = list(if (merges) tensors else one_or_all(tensors)),
-      kwargs = if (isFALSE(node$training)) list(training = FALSE) else no_settings
+      kwargs = if (isFALSE(node$training)) list(training = FALSE) else empty_named_list
     )
   }
   layers <- lapply(layers_for_keras(model), function(layer) {

@@ -31,8 +31,8 @@ restore_seed <- function(state) list2env(list(.Random.seed = state), globalenv()
 
 build_candidate <- function(task, candidate, fold) {
   settings <- task$candidates[[candidate]]
-  for_fit <- setdiff(c("epochs", "batch_size"), names(formals(task$build)))
-  arguments <- settings[!names(settings) %in% for_fit]
+  is_for_fit <- names(settings) %in% c("epochs", "batch_size")
+  arguments <- settings[!is_for_fit | names(settings) %in% names(formals(task$build))]
   built <- with_seed(task, candidate, fold, do.call(task$build, arguments, quote = TRUE))
   if (!inherits(built, "minnow_model")) {
     abort_input(sprintf("`build` must return a compiled model, not %s.", describe(built)))

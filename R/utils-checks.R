@@ -6,7 +6,7 @@ abort_argument <- function(arg, wanted, x, remedy = NULL) {
 
 is_numbers <- function(x) is.numeric(x) && length(x) > 0 && all(is.finite(x))
 
-is_number <- function(x) is_numbers(x) && length(x) == 1
+is_number <- function(x) is.numeric(x) && length(x) == 1 && is.finite(x)
 
 is_string <- function(x) is.character(x) && length(x) == 1 && !is.na(x) && nzchar(x)
 
@@ -55,8 +55,8 @@ check_numbers <- function(x, arg = deparse(substitute(x))) {
 }
 
 check_flag <- function(x, arg = deparse(substitute(x))) {
-  if (!isTRUE(x) && !isFALSE(x)) abort_argument(arg, "TRUE or FALSE", x)
-  isTRUE(x)
+  if (!is.logical(x) || length(x) != 1 || is.na(x)) abort_argument(arg, "TRUE or FALSE", x)
+  if (x) TRUE else FALSE
 }
 
 check_string <- function(x, null = FALSE, arg = deparse(substitute(x))) {
@@ -68,13 +68,13 @@ check_string <- function(x, null = FALSE, arg = deparse(substitute(x))) {
 }
 
 check_choice <- function(x, choices, arg = deparse(substitute(x))) {
-  if (identical(x, choices)) {
-    return(choices[1])
+  if (is_string(x) && any(x == choices)) {
+    return(as.vector(x))
   }
-  if (!is_string(x) || !x %in% choices) {
+  if (!identical(x, choices)) {
     abort_argument(arg, paste("one of", listing(quoted(choices), Inf)), x)
   }
-  as.vector(x)
+  choices[1]
 }
 
 check_function <- function(x, arg = deparse(substitute(x))) {
@@ -103,9 +103,10 @@ abort_unsupported <- function(arg, remedy = NULL) {
 # Refuses each of the caller's arguments that is named here and differs from the value given.
 require_defaults <- function(..., .frame = parent.frame()) {
   defaults <- list(...)
-  given <- mget(names(defaults), .frame)
   for (arg in names(defaults)) {
-    value <- if (is.integer(given[[arg]])) as.double(given[[arg]]) else given[[arg]]
+    value <- .frame[[arg]]
+    if (is.null(value) && is.null(defaults[[arg]])) next
+    if (is.integer(value)) value <- as.double(value)
     if (!identical(value, defaults[[arg]])) abort_unsupported(arg)
   }
 }

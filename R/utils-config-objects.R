@@ -6,8 +6,7 @@ resolve <- function(x, class, makers, arg) {
     return(fields_in(x))
   }
   # Making these again for each layer would be a fifth of the time that a model takes to build.
-  key <- if (is_string(x)) paste(class[1], x)
-  known <- if (!is.null(key)) the$resolved[[key]]
+  known <- if (is_string(x)) the$resolved[[class[1]]][[x]]
   if (!is.null(known)) {
     return(known)
   }
@@ -16,8 +15,9 @@ resolve <- function(x, class, makers, arg) {
   bare <- function(name) tolower(gsub("_", "", name, fixed = TRUE))
   place <- if (is_string(x)) match(bare(x), bare(names(makers))) else NA
   if (!is.na(place)) {
-    the$resolved[[key]] <- fields_in(makers[[place]]())
-    return(the$resolved[[key]])
+    made <- fields_in(makers[[place]]())
+    the$resolved[[class[1]]][x] <- list(made)
+    return(made)
   }
   if (is.function(x) && any(vapply(makers, identical, NA, x))) {
     return(fields_in(x()))
@@ -37,7 +37,14 @@ abort_r_function <- function(arg, noun) {
 }
 
 # Settings are plain lists without NULLs, so that they are the same after a trip through a file.
-compact <- function(x) x[!vapply(x, is.null, NA)]
+compact <- function(x) {
+  kept <- rep_len(TRUE, length(x))
+  for (i in seq_along(x)) if (is.null(x[[i]])) kept[i] <- FALSE
+  x[kept]
+}
+
+# In JSON this is {}, where list() is [].
+empty_named_list <- stats::setNames(list(), character())
 
 settings <- function(class, ...) structure(compact(list(...)), class = c(class, "minnow_settings"))
 
