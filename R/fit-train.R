@@ -13,8 +13,8 @@ fit_model <- function(model, data, sources, settings, callbacks, verbose, device
   batches <- sources$training$batches
   if (!is.null(sources$training$first) && isTRUE(params$steps > batches)) {
     message(sprintf(
-      "`steps_per_epoch` is %s, but the data set has %s %s, so each epoch repeats some.",
-      whole(params$steps), whole(batches), if (batches == 1) "batch" else "batches"
+      "`steps_per_epoch` is %s, but the data set has %s, so each epoch repeats some.",
+      whole(params$steps), counted(batches, "batch", "es")
     ))
   }
   rereads <- settings$epochs - settings$first_epoch > 1 || isTRUE(steps > batches)

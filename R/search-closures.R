@@ -5,7 +5,9 @@
 # `options` and attached `packages` that the functions within it use. `copied` has the
 # fields of lists that they change only in a copy of their own, which `canonical` leaves out.
 trace_value <- function(value) {
-  trace <- list2env(list(seen = list(), globals = list(), packages = NULL, options = NULL))
+  trace <- mutable_record(
+    seen = list(), globals = list(), packages = NULL, options = NULL, indirect = NULL, copied = NULL
+  )
   canonical <- canonical_form(value, trace)
   copied <- canonical_form(trace$copied, trace)
   # A checkpoint's marks are fixed by its format, so what is found from here on is no part of them.
@@ -107,66 +109,4 @@ look_up <- function(name, frame, mode, trace) {
   value <- tryCatch(eval(getter, frame), error = function(error) NULL)
   if (identical(frame, globalenv())) trace$globals[name] <- list(value)
   value
-}
-
-# The names that code has `read` or `called` before it gives them a value of its own. `assigned` has
-# a field for each outer variable that it changes, or "" for the whole. `spelled` has the names
-# in calls like get("name"), and `options` those in getOption(). codetools::findGlobals() would miss
-# formulas, dots, and a variable that is read and then assigned.
-scan_code <- function(code) {
-  uses <- list2env(list(read = character(), called = character(), assigned = character()))
-  if (is.function(code)) code <- call("function", formals(code), body(code))
-  scan_expression(code, character(), uses)
-  as.list(uses)
-}
-
-# Returns the names that are `bound` afterwards.
-scan_expression <- function(code, bound, uses) {
-  if (is.name(code)) {
-    name <- sub("^\\.\\.[0-9]+$", "...", as.character(code))
-    uses$read <- union(uses$read, setdiff(name, c(bound, "")))
-  }
-  if (!is.call(code)) {
-    return(bound)
-  }
-  scan <- function(parts, known = bound) {
-    for (i in seq_along(parts)) known <- scan_expression(parts[[i]], known, uses)
-    known
-  }
-  parts <- as.list(code)
-  head <- if (is.name(code[[1]])) as.character(code[[1]]) else ""
-  uses$called <- union(uses$called, setdiff(head, c(bound, "")))
-  if (head %in% c("get", "get0", "match.fun", "do.call", "getOption") && is_string(parts[2][[1]])) {
-    kind <- if (head == "getOption") "options" else "spelled"
-    uses[[kind]] <- union(uses[[kind]], parts[[2]])
-  }
-  switch(head,
-    `::` = ,
-    `:::` = bound,
-    `$` = ,
-    `@` = scan(parts[2]),
-    `function` = intersect(
-      scan(c(as.list(code[[2]]), parts[3]), c(bound, names(code[[2]]))), bound
-    ),
-    `for` = scan(parts[4], c(scan(parts[3]), as.character(code[[2]]))),
-    `if` = intersect(scan(parts[2:3]), scan(parts[-c(1, 3)])),
-    `<-` = ,
-    `=` = ,
-    `<<-` = scan_assignment(code[[2]], head == "<<-", scan(parts[3]), uses),
-    scan(if (nzchar(head)) parts[-1] else parts)
-  )
-}
-
-scan_assignment <- function(target, is_outer, bound, uses) {
-  if (is.call(target)) scan_expression(target, bound, uses)
-  field <- ""
-  root <- target
-  while (is.call(root)) {
-    field <- if (identical(root[[1]], quote(`$`))) as.character(root[[3]]) else ""
-    root <- root[[2]]
-  }
-  name <- as.character(root)
-  if (is_outer || nzchar(field)) uses$assigned <- c(uses$assigned, stats::setNames(field, name))
-  if (is_outer) uses$outer <- c(uses$outer, name)
-  if (is_outer) bound else union(bound, name)
 }

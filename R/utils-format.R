@@ -12,7 +12,12 @@ listing <- function(x, most = 8) {
   paste(c(utils::head(x, most), if (length(x) > most) "..."), collapse = ", ")
 }
 
-counted <- function(n, noun) paste0(whole(n), " ", noun, if (n != 1) "s")
+# This loads cli, which takes longer than a small fit, so it is only for text that is being shown.
+counted <- function(n, noun, ending = "s") {
+  # cli would cut 1.5 down to 1, and fails beyond the integers.
+  quantity <- if (n %in% 0:1) n else 2
+  paste(whole(n), cli::format_inline(sprintf("{cli::qty(%d)}%s{?%s}", quantity, noun, ending)))
+}
 
 whole <- function(n) format(n, scientific = FALSE, trim = TRUE, decimal.mark = ".")
 
