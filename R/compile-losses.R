@@ -20,7 +20,7 @@
 #' @param ignore_class Not supported.
 #' @param ... Must be empty.
 #' @param reduction `"sum_over_batch_size"` (or `"mean"`) for the mean over a batch, or `"sum"`.
-#' @param name The name of the score, if the loss is used as a metric.
+#' @param name The name of the metric, if the loss is used as a metric.
 #' @param dtype `NULL` or `"float32"`.
 #' @return A loss.
 #' @examples

@@ -4,8 +4,8 @@
 #' [compile()][compile.minnow_model()] also takes one by name, which is the function's without
 #' `metric_`, or any of the [losses]. The name `"accuracy"` (or `"acc"`) picks the binary,
 #' categorical or sparse accuracy to suit the output and its loss. For several sigmoid units, it is
-#' the categorical accuracy if every sample that is scored has exactly one label, and otherwise the
-#' binary accuracy.
+#' the categorical accuracy if every sample that is evaluated has exactly one label, and otherwise
+#' the binary accuracy.
 #'
 #' If the loss has `from_logits = TRUE`, metrics get the probabilities that the logits stand for.
 #' Only a threshold that is not strictly between 0 and 1 applies to the logits themselves.
@@ -18,7 +18,7 @@
 #' @param summation_method,multi_label,num_labels,label_weights,top_k Not supported.
 #' @param class_id The class or unit that counts as positive, from 0. Of two classes it is the
 #'   second by default. Otherwise the default pools all units, with a warning if they are classes.
-#' @param name The name of the score.
+#' @param name The name of the metric.
 #' @return A metric.
 #' @examples
 #' model <- keras_model_sequential() |>

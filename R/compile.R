@@ -4,7 +4,7 @@
 #'
 #' For a model with several outputs, `loss`, `loss_weights` and the metrics can be lists with an
 #' element for each output, by name or by position. Anything else applies to every output. The
-#' scores then start with the output's name.
+#' metrics then start with the output's name.
 #'
 #' @section Logits, probabilities and labels:
 #' The last activation and the loss decide how an output is read, and every metric follows them.

@@ -65,7 +65,7 @@ warn_lopsided_datasets <- function(sources) {
   }
   targets <- lapply(sources, function(source) source$first$targets[[1]])
   numbers <- lapply(targets, function(target) target$numbers())
-  warn_lone_classes(
+  warn_of_one_sided_classes(
     numbers$training, numbers$validation, targets$training$classes$levels,
     "The data sets leave", "Split at random, or give both folders images of every class."
   )

@@ -174,7 +174,7 @@ memory_plan <- function(model, batch_size = 32) {
   key <- wanted_device(NULL)
   plan <- function(gpu) engine_estimate(spec, check_whole(batch_size), gpu)
   if (key == "auto") {
-    worthwhile <- plan(NULL)$work >= least_gpu_step && length(list_visible_devices("GPU")) > 0
+    worthwhile <- plan(NULL)$work >= min_gpu_step && length(list_visible_devices("GPU")) > 0
     key <- if (worthwhile) "GPU" else "CPU:0"
   }
   memory_table(plan(gpu_traits(usable_devices(key)[[1]]))$memory)

@@ -7,8 +7,8 @@ report_split <- function(device, rows, part_rows) {
   ))
 }
 
-# Runs `code`, which closes the job, and adds the way out to an out-of-memory error. By then the
-# job's memory has gone back, so what is left can be measured.
+# Runs `code`, which ends the context, and adds the way out to an out-of-memory error. By then the
+# call's memory has gone back, so what is left can be measured.
 explain_memory <- function(context, code) {
   tryCatch(code, minnow_oom_error = function(error) {
     device <- context$session$device

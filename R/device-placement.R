@@ -136,8 +136,8 @@ on_device <- function(device, estimate, open) {
 
 # Estimates, not measurements. A step on a GPU costs some twenty launches whatever its size, and
 # starting CUDA takes about as long as a processor needs for the second figure.
-least_gpu_step <- 1e7
-least_gpu_total <- 5e10
+min_gpu_step <- 1e7
+min_gpu_total <- 5e10
 
 on_best_device <- function(estimate, open) {
   the$has_driver <- the$has_driver %||% engine_has_driver()
@@ -153,8 +153,8 @@ on_best_device <- function(estimate, open) {
     return(on_cpu(if (the$has_driver) why_no_gpu() %||% hidden))
   }
   work <- estimate()
-  long_enough <- engine_cuda_state()$started || !isTRUE(work$total < least_gpu_total)
-  if (work$step < least_gpu_step || !long_enough) {
+  long_enough <- engine_cuda_state()$started || !isTRUE(work$total < min_gpu_total)
+  if (work$step < min_gpu_step || !long_enough) {
     return(on_cpu(c(
       "This work is too small to gain from a GPU.", "To use one anyway, call `use_device(\"GPU\")`."
     )))

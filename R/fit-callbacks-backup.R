@@ -38,7 +38,7 @@ callback_backup_and_restore <- function(backup_dir, save_freq = "epoch", double_
 # Runs before the model is opened.
 restore_backup <- function(callback, context, data) {
   make_folder(dirname(callback$path))
-  context$data_mark <- data_mark(context$sources[[1]], data$given)
+  context$data_mark <- data_fingerprint(context$sources[[1]], data$given)
   if (!file.exists(callback$path)) {
     return()
   }
@@ -47,8 +47,8 @@ restore_backup <- function(callback, context, data) {
   done <- max(backup$model$history$epochs)
   former <- known_encodings(backup$model)
   same <- mapply(
-    identical, outline(backup$model, comparable_encodings(former, former)),
-    outline(model, comparable_encodings(data, former))
+    identical, run_signature(backup$model, comparable_encodings(former, former)),
+    run_signature(model, comparable_encodings(data, former))
   )
   differences <- c(names(same)[!same], if (done > context$params$epochs) "`epochs`")
   if (length(differences) > 0) {
@@ -75,7 +75,7 @@ restore_backup <- function(callback, context, data) {
 }
 
 # The same for the same samples in any order. Inputs and targets make up `count` tables.
-data_mark <- function(source, count) {
+data_fingerprint <- function(source, count) {
   images <- source$images
   hashes <- if (!is.null(images)) {
     # A folder may have moved since the crash.
@@ -91,7 +91,7 @@ data_mark <- function(source, count) {
 }
 
 # What must be the same for a backup to be of this run. Automatic names may differ.
-outline <- function(model, known) {
+run_signature <- function(model, known) {
   layer <- function(state) list(state$kind, state$config, state$first_call)
   optimizer <- model$compiled$optimizer
   parts <- list(

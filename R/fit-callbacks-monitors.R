@@ -1,6 +1,6 @@
-#' Stop training when a score stops improving
+#' Stop training when a metric stops improving
 #'
-#' @param monitor The name of the score to watch.
+#' @param monitor The name of the metric to watch.
 #' @param min_delta The least change that counts as an improvement.
 #' @param patience The number of epochs without improvement to wait for.
 #' @param verbose 1 writes a line when the callback acts.
@@ -34,9 +34,9 @@ callback_early_stopping <- function(monitor = "val_loss", min_delta = 0L, patien
   )
 }
 
-#' Lower the learning rate when a score stops improving
+#' Lower the learning rate when a metric stops improving
 #'
-#' The history gets the score `learning_rate`. The optimizer must not have a schedule.
+#' The history gets the entry `learning_rate`. The optimizer must not have a schedule.
 #'
 #' @inheritParams callback_early_stopping
 #' @param factor What the rate is multiplied by.
@@ -73,12 +73,12 @@ new_monitor <- function(kind, monitor, min_delta, patience, verbose, mode, ...) 
   )
 }
 
-# Whether the callback's score is better when higher. Warns if the job does not have that score.
+# Whether the callback's metric is better when higher. Warns if the fit does not have that metric.
 maximizes <- function(callback, context) {
   if (!callback$monitor %in% logged_names(context)) {
     lacks_data <- callback$monitor %in% paste0("val_", logged_names(context)) && !context$validates
     warn_minnow(
-      sprintf("A callback watches %s, which this fit does not score.", quoted(callback$monitor)),
+      sprintf("A callback watches %s, which this fit does not compute.", quoted(callback$monitor)),
       sprintf(
         "%s one of %s.", if (lacks_data) "Give validation data, or watch" else "Watch",
         listing(quoted(logged_names(context)))
@@ -103,10 +103,10 @@ with_direction <- function(callback, context) {
 
 # The epoch that early stopping has as its best, by the rule in monitors.cpp, or NULL.
 best_epoch <- function(history, monitor) {
-  scores <- history$metrics[[monitor$monitor]] * if (monitor$maximize) 1 else -1
+  values <- history$metrics[[monitor$monitor]] * if (monitor$maximize) 1 else -1
   best <- NULL
-  for (i in which(!is.na(scores) & history$epochs > monitor$start_from_epoch)) {
-    if (is.null(best) || isTRUE(scores[i] - scores[best] > abs(monitor$min_delta))) best <- i
+  for (i in which(!is.na(values) & history$epochs > monitor$start_from_epoch)) {
+    if (is.null(best) || isTRUE(values[i] - values[best] > abs(monitor$min_delta))) best <- i
   }
   if (!is.null(best)) history$epochs[best]
 }

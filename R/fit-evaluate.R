@@ -1,11 +1,11 @@
-#' Score a model
+#' Evaluate a model
 #'
 #' @inheritParams fit.minnow_model
-#' @param verbose 0 is silent and 2 writes the scores. 1 and `"auto"` add a progress bar on a
+#' @param verbose 0 is silent and 2 writes the metrics. 1 and `"auto"` add a progress bar on a
 #'   console.
 #' @param steps The most batches to read.
 #' @param callbacks A list of [callback_lambda()]s.
-#' @return A named list of scores, with `loss` first.
+#' @return A named list of losses and metrics, with `loss` first.
 #' @examples
 #' model <- keras_model_sequential(1) |>
 #'   layer_dense(1) |>
@@ -46,7 +46,8 @@ evaluate.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = 
     c(table_source(data$tables, data$rows, check_batch_size(batch_size)), data["shapes"])
   }
   on.exit()
-  as.list(run_pass(model, "evaluate", engine_evaluate, source, steps, callbacks, verbose, device))
+  run_inference(model, "evaluate", engine_evaluate, source, steps, callbacks, verbose, device) |>
+    as.list()
 }
 
 #' Predict with a model
@@ -93,7 +94,7 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
     outputs <- if (identical(source$batches, 0)) {
       lapply(output_shapes(model, source$shapes), function(shape) array(0, c(0, shape)))
     } else {
-      run_pass(model, "predict", engine_predict, source, steps, callbacks, verbose, device) |>
+      run_inference(model, "predict", engine_predict, source, steps, callbacks, verbose, device) |>
         lapply(with_skipped_rows, source, steps)
     }
     if (plain && !is_stream(x)) cache_predict_plan(model, x, source)
@@ -130,7 +131,7 @@ input_source <- function(model, x, batch_size, workers) {
   c(source, list(shapes = fed_shapes_of(tables)))
 }
 
-run_pass <- function(model, mode, engine_call, source, steps, callbacks, verbose, device) {
+run_inference <- function(model, mode, engine_call, source, steps, callbacks, verbose, device) {
   steps <- check_whole(steps, null = TRUE)
   callbacks <- check_callbacks(callbacks)
   total <- if (is.na(source$batches)) steps %||% NA else min(steps, source$batches)

@@ -146,7 +146,7 @@ run_alone <- function(trial, device) {
     {
       fit_model(model, trial$data, trial$sources, trial$settings, trial$callbacks, 0, device)
       metrics <- if (!is.null(held_out)) {
-        run_pass(model, "evaluate", engine_evaluate, held_out, NULL, NULL, 0, device)
+        run_inference(model, "evaluate", engine_evaluate, held_out, NULL, NULL, 0, device)
       }
     },
     error = failed

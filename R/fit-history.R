@@ -3,11 +3,11 @@
 #' [fit()][fit.minnow_model()] returns a history, and `get_history()` gives that of a model's latest
 #' fit, even one that was interrupted or failed. A history is a list:
 #'
-#' * `metrics`: a vector for each score, with `NA` for an epoch that was not validated.
+#' * `metrics`: a vector for each metric, with `NA` for an epoch that was not validated.
 #' * `epochs`: the number of each epoch that ended.
 #' * `params`: `verbose`, `epochs` and `steps`, as asked for.
 #' * `restored_epoch`: the epoch whose weights the model has, if early stopping restored them.
-#'   `print()` shows its scores too, and `plot()` marks it.
+#'   `print()` shows its metrics too, and `plot()` marks it.
 #' * `device`: where the model was trained.
 #' * `timing`: the seconds that went on waiting for `data`, on `compute`, and in `callbacks`. It is
 #'   the one part that differs between two runs. Models that train side by side overlap in time.
@@ -15,7 +15,7 @@
 #' @param model A model.
 #' @param x,object A history.
 #' @param y,row.names,optional Have no effect.
-#' @param metrics The scores to draw. The default is all.
+#' @param metrics The metrics to draw. The default is all.
 #' @param method `"auto"` uses ggplot2 if it is installed.
 #' @param smooth Whether ggplot2 draws a smooth curve through more than ten epochs, and not a line.
 #' @param theme_bw Whether to use ggplot2's black and white theme.
@@ -77,9 +77,9 @@ new_history <- function(params, metrics, epochs, device, timing = NULL, restored
 print.minnow_history <- function(x, ...) {
   say("Trained for ", counted(length(x$epochs), "epoch"), " on ", x$device, ".")
   show <- function(title, place) {
-    scores <- vapply(x$metrics, `[`, 0, place)
+    values <- vapply(x$metrics, `[`, 0, place)
     say(title)
-    writeLines(paste0(format(names(scores), justify = "right"), ": ", sprintf("%.4g", scores)))
+    writeLines(paste0(format(names(values), justify = "right"), ": ", sprintf("%.4g", values)))
   }
   if (length(x$epochs) > 0) show("Final epoch (plot to see history):", length(x$epochs))
   if (!is.null(x$restored_epoch)) {
@@ -113,10 +113,10 @@ plot.minnow_history <- function(x, y, metrics = NULL, method = c("auto", "ggplot
                                 theme_bw = getOption("keras.plot.history.theme_bw", FALSE), ...) {
   check_dots(...)
   method <- check_choice(method, c("auto", "ggplot2", "base"))
-  scores <- as.data.frame(replace(x, "params", list(NULL)))
-  for (name in metrics) check_choice(name, levels(scores$metric), "metrics")
-  scores <- scores[is.finite(scores$value) & scores$metric %in% (metrics %||% scores$metric), ]
-  if (nrow(scores) == 0) abort_input("The history has no scores to plot.")
+  frame <- as.data.frame(replace(x, "params", list(NULL)))
+  for (name in metrics) check_choice(name, levels(frame$metric), "metrics")
+  frame <- frame[is.finite(frame$value) & frame$metric %in% (metrics %||% frame$metric), ]
+  if (nrow(frame) == 0) abort_input("The history has no metrics to plot.")
   has_ggplot2 <- method != "base" && has_package("ggplot2")
   if (method == "ggplot2" && !has_ggplot2) {
     abort_input("ggplot2 is not installed.", "Install it, or use `method = \"base\"`.")
@@ -125,9 +125,9 @@ plot.minnow_history <- function(x, y, metrics = NULL, method = c("auto", "ggplot
     mark <- if (!is.null(x$restored_epoch)) {
       ggplot2::geom_vline(xintercept = x$restored_epoch, linetype = "dashed")
     }
-    return(ggplot_history(droplevels(scores), check_flag(smooth), check_flag(theme_bw)) + mark)
+    return(ggplot_history(droplevels(frame), check_flag(smooth), check_flag(theme_bw)) + mark)
   }
-  draw_history(droplevels(scores), x$restored_epoch)
+  draw_history(droplevels(frame), x$restored_epoch)
   invisible(x)
 }
 
@@ -140,14 +140,14 @@ autoplot.minnow_history <- function(object, ..., # nolint: object_name_linter.
 
 aes_of <- function(...) do.call(ggplot2::aes, lapply(list(...), as.name))
 
-ggplot_history <- function(scores, smooth, theme_bw) {
-  points <- table(scores$metric, scores$data)
+ggplot_history <- function(frame, smooth, theme_bw) {
+  points <- table(frame$metric, frame$data)
   curve <- if (smooth && min(points[points > 0]) > 10) {
     ggplot2::geom_smooth(se = FALSE, method = "loess", formula = y ~ x)
   } else if (max(points) > 1) {
     ggplot2::geom_line()
   }
-  ggplot2::ggplot(scores, aes_of(x = "epoch", y = "value", colour = "data")) +
+  ggplot2::ggplot(frame, aes_of(x = "epoch", y = "value", colour = "data")) +
     ggplot2::geom_point() +
     curve +
     ggplot2::facet_grid(metric ~ ., scales = "free_y", switch = "y") +
@@ -156,11 +156,11 @@ ggplot_history <- function(scores, smooth, theme_bw) {
     ggplot2::theme(strip.placement = "outside", strip.background = ggplot2::element_blank())
 }
 
-draw_history <- function(scores, restored_epoch) {
-  former <- graphics::par(mfrow = grDevices::n2mfrow(nlevels(scores$metric)), mar = c(4, 4, 1, 1))
+draw_history <- function(frame, restored_epoch) {
+  former <- graphics::par(mfrow = grDevices::n2mfrow(nlevels(frame$metric)), mar = c(4, 4, 1, 1))
   on.exit(graphics::par(former))
   colours <- c(training = "#0072B2", validation = "#D55E00")
-  for (panel in split(scores, scores$metric)) {
+  for (panel in split(frame, frame$metric)) {
     plot(panel$epoch, panel$value, type = "n", xlab = "epoch", ylab = as.character(panel$metric[1]))
     graphics::abline(v = restored_epoch, lty = "dashed")
     sides <- split(panel, panel$data, drop = TRUE)

@@ -19,16 +19,16 @@
 #' @param ... For `fit_many()`, must be empty. For `predict_many()`, arguments of
 #'   [predict()][predict.minnow_model()].
 #' @param subsets A list with the rows that each model trains on, as numbers or logicals. `NULL` is
-#'   all rows. `validation_split` takes the last of a model's own rows, and scores only those
+#'   all rows. `validation_split` takes the last of a model's own rows, and evaluates only those
 #'   that it does not also train on.
 #' @param batch_size,epochs One number, or one for each model.
 #' @param callbacks A list of callbacks for every model, or a list of such lists, one for each.
 #'   Callbacks that write files must be given that way.
-#' @param validation_data Data to score after each epoch: `list(x, y)` or
+#' @param validation_data Data to evaluate on after each epoch: `list(x, y)` or
 #'   `list(x, y, sample_weight)`.
 #' @param verbose 0 is silent and 2 writes a line at the end. 1 and `"auto"` add a progress bar on a
 #'   console.
-#' @param view_metrics Whether to draw the scores of some running models and of the latest that
+#' @param view_metrics Whether to draw the metrics of some running models and of the latest that
 #'   ended, as in [fit()][fit.minnow_model()]. Models on a search's workers show when they end.
 #' @return A list with the names of `models`: their [histories][get_history()], invisibly, or their
 #'   predictions.
@@ -213,11 +213,11 @@ make_trials <- function(states, own, options, data_for, validation_data) {
     rows <- own$subsets[[i]]
     if (!is.null(rows)) rows <- check_rows(rows, data$rows, sprintf("subsets[[%d]]", i))
     sources <- fit_sources(data, options, rows)
-    warn_lopsided(data, sources)
+    warn_of_skewed_split(data, sources)
     if (!is.null(validation_for)) {
-      scored <- validation_for(model, data)
+      held_out <- validation_for(model, data)
       sources$validation <- table_source(
-        scored$tables, scored$rows, validation_batch_size_of(options)
+        held_out$tables, held_out$rows, validation_batch_size_of(options)
       )
       warn_of_copies(
         sources$training, sources$validation, data$given, "`validation_data` has",

@@ -49,17 +49,17 @@ fit_sources <- function(data, options, listed = NULL) {
   first <- seq_len(rows)
   # A bag repeats rows, and the copies of each must be on one side.
   if (any(listed[-first] %in% listed[first])) listed <- listed[order(match(listed, listed))]
-  scored <- listed[-first]
-  # If that would leave none, warn_lopsided() says so.
-  if (!all(scored %in% listed[first])) scored <- scored[!scored %in% listed[first]]
+  held_out <- listed[-first]
+  # If that would leave none, warn_of_skewed_split() says so.
+  if (!all(held_out %in% listed[first])) held_out <- held_out[!held_out %in% listed[first]]
   list(
     training = table_source(
       data$tables, rows, options$batch_size, 0, options$shuffle, listed[first]
     ),
     validation = table_source(
-      data$evaluation_tables, if (is.null(listed)) count - rows else length(scored),
+      data$evaluation_tables, if (is.null(listed)) count - rows else length(held_out),
       validation_batch_size_of(options), rows,
-      listed = scored
+      listed = held_out
     )
   )
 }
@@ -74,14 +74,14 @@ training_count <- function(count, split) {
   rows
 }
 
-# Warns of a split whose scores would mislead.
-warn_lopsided <- function(data, sources) {
+# Warns of a split whose metrics would mislead.
+warn_of_skewed_split <- function(data, sources) {
   if (is.null(sources$validation)) {
     return()
   }
   for (target in data$targets) {
     numbers <- target$numbers()
-    warn_lone_classes(
+    warn_of_one_sided_classes(
       numbers[rows_of(sources$training)], numbers[rows_of(sources$validation)],
       target$classes$levels, "`validation_split` leaves",
       "It holds out the last rows. Shuffle the rows first, or give `validation_data`."
@@ -93,8 +93,8 @@ warn_lopsided <- function(data, sources) {
   )
 }
 
-warn_lone_classes <- function(trained, scored, levels, cause, remedy) {
-  lone <- c(setdiff(trained, scored), setdiff(scored, trained))
+warn_of_one_sided_classes <- function(trained, held_out, levels, cause, remedy) {
+  lone <- c(setdiff(trained, held_out), setdiff(held_out, trained))
   if (length(lone) > 0) {
     lone <- sort(lone)
     shown <- listing(if (length(levels) == 0) lone else quoted(levels[lone + 1]))

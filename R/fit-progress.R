@@ -1,4 +1,4 @@
-# What a job writes: a progress bar on a console, and a line for each epoch everywhere.
+# What a call writes: a progress bar on a console, and a line for each epoch everywhere.
 
 check_verbose <- function(verbose) {
   if (identical(verbose, "auto")) {
@@ -65,7 +65,7 @@ progress_listener <- function(context) {
   new_listener(events[c("begin", "end", if (ticks) "tick")], notify, close = bar$close)
 }
 
-# One bar for many models, and perhaps a `watcher` of their curves. `show(done, running)` takes a
+# One bar for many models, and perhaps a `live_plot` of their curves. `show(done, running)` takes a
 # count, which may have a fraction, and the metrics of models that are running.
 models_progress <- function(total, verbose, live_plot = NULL) {
   bar <- progress_bar(total)

@@ -1,7 +1,7 @@
 # Tells the user when the device mostly waits for data, and what to do about it.
 
 # Below this many seconds of waiting, there is nothing to gain.
-least_waiting <- 0.25
+min_waiting <- 0.25
 
 # A listener for a fit from streamed data. A first epoch that fills the cache is slow however well
 # things are set up, so it counts only in the verdict on the whole fit.
@@ -16,7 +16,7 @@ starvation_listener <- function(context) {
     timing <- engine_timing(context$session$handle)
     span <- if (event == "train_end") timing else timing - (since %||% timing)
     since <<- since %||% timing
-    if (!told && span[["data"]] > max(least_waiting, sum(span) / 2)) {
+    if (!told && span[["data"]] > max(min_waiting, sum(span) / 2)) {
       told <<- TRUE
       message(sprintf(
         "%s waited for data %.0f%% of the time. %s", context$session$device$name,

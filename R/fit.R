@@ -17,10 +17,10 @@
 #' @param batch_size The number of samples in each step: 32 by default.
 #' @param epochs The number of the last epoch. An epoch is one pass over the data.
 #' @param callbacks A list of callbacks, such as [callback_early_stopping()].
-#' @param validation_split The share of the rows, taken from the end, to score after each epoch and
-#'   not train on. There is a warning if they lack a class, or repeat the training rows.
-#' @param validation_data Data to score in their place: `list(x, y)`, `list(x, y, sample_weight)`, a
-#'   data set or a generator.
+#' @param validation_split The share of the rows, taken from the end, to evaluate on after each
+#'   epoch and not train on. There is a warning if they lack a class, or repeat the training rows.
+#' @param validation_data Data to evaluate on in their place: `list(x, y)`,
+#'   `list(x, y, sample_weight)`, a data set or a generator.
 #' @param shuffle Whether each epoch takes the rows in a new order. A data set has its own setting.
 #' @param class_weight A list of weights for the training loss, named by level or by class number.
 #'   Classes left out have the weight 1.
@@ -28,14 +28,14 @@
 #' @param initial_epoch The number of the first epoch.
 #' @param steps_per_epoch The batches in an epoch, if not a whole pass. The next epoch goes on from
 #'   there, and the data starts again when it runs out.
-#' @param validation_steps The most batches to score.
+#' @param validation_steps The most batches to evaluate.
 #' @param validation_batch_size By default, `batch_size`.
-#' @param validation_freq Scores every so many epochs, or in each of several listed ones.
+#' @param validation_freq Validates every so many epochs, or in each of several listed ones.
 #' @param verbose 0 is silent and 2 writes a line for each epoch. 1 and `"auto"` add a progress bar
 #'   on a console.
-#' @param view_metrics Whether to draw the scores while training runs. `"auto"` does so in RStudio's
-#'   Viewer, unless `verbose` is 0 or there is only one epoch. Without a viewer, `TRUE` opens a
-#'   browser. It is redrawn every second at first, and later every five.
+#' @param view_metrics Whether to draw the metrics while training runs. `"auto"` does so in
+#'   RStudio's Viewer, unless `verbose` is 0 or there is only one epoch. Without a viewer, `TRUE`
+#'   opens a browser. It is redrawn every second at first, and later every five.
 #' @param device Where to run, in place of the session's [device][use_device()].
 #' @param workers The number of threads that prepare an image data set ahead of the device: by
 #'   default, one fewer than [get_threads()] and at least 1. R's own thread joins in when it would
@@ -87,7 +87,7 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
   } else {
     data <- check_data(model, x, y, sample_weight, class_weight)
     sources <- fit_sources(data, options)
-    warn_lopsided(data, sources)
+    warn_of_skewed_split(data, sources)
   }
   if (!is.null(validation_data)) {
     if (is_stream(validation_data)) refuse_for_stream(validation_batch_size = validation_batch_size)

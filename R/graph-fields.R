@@ -12,7 +12,7 @@
 #' A layer also has its settings, such as `units`. A model also has:
 #' * `layers`, `inputs` and `outputs`: always lists.
 #' * `optimizer`, whose `learning_rate` can be set.
-#' * `metrics_names`: the names of its scores.
+#' * `metrics_names`: the names of its losses and metrics.
 #' * `stop_training`, which a callback sets to `TRUE` to end [fit()][fit.minnow_model()].
 #'
 #' @name minnow-fields

@@ -21,18 +21,18 @@
 #' unfreeze_weights(model)
 #' @export
 freeze_weights <- function(object, from = NULL, to = NULL, which = NULL) {
-  train_layers(state_of(object), FALSE, from, to, which)
+  set_layers_trainable(state_of(object), FALSE, from, to, which)
   invisible(object)
 }
 
 #' @rdname freeze_weights
 #' @export
 unfreeze_weights <- function(object, from = NULL, to = NULL, which = NULL) {
-  train_layers(state_of(object), TRUE, from, to, which)
+  set_layers_trainable(state_of(object), TRUE, from, to, which)
   invisible(object)
 }
 
-train_layers <- function(state, value, from, to, which) {
+set_layers_trainable <- function(state, value, from, to, which) {
   if (is.null(c(from, to, which))) {
     return(set_trainable(state, value))
   }

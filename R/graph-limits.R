@@ -13,10 +13,10 @@
 #' count_params(model)
 NULL
 
-most_nesting <- 100
+max_nesting <- 100
 
 # Nesting can double a graph with each level, so a few lines could describe an endless one.
-most_calls <- 1e5
+max_calls <- 1e5
 
 called_layers <- function(model) {
   if (is_functional(model)) lapply(model$nodes, `[[`, "layer") else model$layers
@@ -27,11 +27,11 @@ called_layers <- function(model) {
 check_graph_size <- function(layers, earlier = 0) {
   calls <- earlier
   times <- rep(1, length(layers))
-  for (depth in seq_len(most_nesting + 1)) {
+  for (depth in seq_len(max_nesting + 1)) {
     calls <- calls + sum(times)
-    if (calls >= most_calls) {
+    if (calls >= max_calls) {
       abort_input(
-        sprintf("The model has too many layers: the limit is %s calls.", with_commas(most_calls)),
+        sprintf("The model has too many layers: the limit is %s calls.", with_commas(max_calls)),
         "Each call of a nested model counts with all of its layers."
       )
     }
@@ -50,7 +50,7 @@ check_graph_size <- function(layers, earlier = 0) {
 
 abort_nesting <- function() {
   abort_input(
-    sprintf("Models can be nested %d deep at most.", most_nesting),
+    sprintf("Models can be nested %d deep at most.", max_nesting),
     "Put the layers of some inner models straight into the model that holds them."
   )
 }

@@ -109,7 +109,7 @@ parts_of <- function(state) {
       parts[[length(parts) + 1]] <- layer
     } else if (is.null(entered[[layer]])) {
       # A model that is not built yet can grow after it has been nested.
-      if (depth > most_nesting) abort_nesting()
+      if (depth > max_nesting) abort_nesting()
       entered <- entered %||% utils::hashtab("address")
       entered[[layer]] <- TRUE
       depth <- depth + 1

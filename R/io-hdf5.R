@@ -87,7 +87,7 @@ hdf5_numbers <- function(data, path) {
 # The bytes of a file of `arrays`, which are named by path. Each has a `shape`, which may be empty,
 # and `values`: float32 bytes, or a whole number. Any `notes` become the attribute "minnow".
 hdf5_bytes <- function(arrays, notes = NULL) {
-  most_bytes <- most_hdf5_bytes(arrays) + 2 * sum(nchar(notes, "bytes"))
+  most_bytes <- max_hdf5_bytes(arrays) + 2 * sum(nchar(notes, "bytes"))
   # HDF5 does not survive a failed write, so zeros prove first that there is room.
   with_scratch_file(rep(list(raw(2^14)), ceiling(most_bytes / 2^14)), function(path) {
     file <- hdf5r::H5File$new(path, "w")
@@ -96,7 +96,7 @@ hdf5_bytes <- function(arrays, notes = NULL) {
   })
 }
 
-most_hdf5_bytes <- function(arrays) {
+max_hdf5_bytes <- function(arrays) {
   values <- as.double(lengths(lapply(arrays, `[[`, "values")))
   2^13 + sum(values + 2^12 + 2^10) + 2^11 * length(hdf5_groups(arrays))
 }

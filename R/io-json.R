@@ -14,13 +14,13 @@ to_json <- function(x) {
   as.character(jsonlite::toJSON(x, auto_unbox = TRUE, null = "null", json_verbatim = TRUE))
 }
 
-deepest_json <- 64
+max_json_depth <- 64
 
 # Objects and arrays both become lists. The parser recurses, so the depth is checked first.
 from_json <- function(text) {
   bare <- charToRaw(gsub("\"(?:[^\"\\\\]++|\\\\.)*+\"", "", text, perl = TRUE, useBytes = TRUE))
   steps <- (bare == 0x5B | bare == 0x7B) - (bare == 0x5D | bare == 0x7D)
-  if (max(0, cumsum(steps)) > deepest_json) stop("Its description is nested too deeply.")
+  if (max(0, cumsum(steps)) > max_json_depth) stop("Its description is nested too deeply.")
   jsonlite::parse_json(text)
 }
 

@@ -5,7 +5,7 @@ file_format <- 1L
 header_start <- "{\"__metadata__\":{\"format\":\"minnow\",\"format_version\":\""
 checksum_start <- "\",\"crc32\":\""
 blank_checksum <- charToRaw("00000000")
-largest_header <- 1e8
+max_header_bytes <- 1e8
 
 hex_checksum <- function(crc) charToRaw(sprintf("%04x%04x", crc %/% 65536, crc %% 65536))
 
@@ -102,7 +102,7 @@ verify_file <- function(connection, size) {
   field <- 8 + nchar(paste0(header_start, version, checksum_start)) + 1:8
   header_size <- number_in(start, 0, 8)
   damaged <- "It is cut short or has been altered."
-  if (max(field) > length(start) || header_size > min(size - 8, largest_header)) stop(damaged)
+  if (max(field) > length(start) || header_size > min(size - 8, max_header_bytes)) stop(damaged)
   crc <- engine_crc32(0, replace(start, field, blank_checksum))
   while (length(piece <- readBin(connection, "raw", 2^20)) > 0) crc <- engine_crc32(crc, piece)
   if (!identical(hex_checksum(crc), start[field])) stop(damaged)
@@ -118,7 +118,7 @@ read_foreign_tensors <- function(path) {
   bytes <- with_file_errors(path, read_bytes(path))
   start <- 8 + number_in(bytes, 0, 8)
   header <- with_file_errors(path, {
-    if (start > min(length(bytes), largest_header)) stop("It is not a safetensors file.")
+    if (start > min(length(bytes), max_header_bytes)) stop("It is not a safetensors file.")
     from_json(rawToChar(bytes[9:start]))
   })
   if (identical(header$`__metadata__`$format, "minnow")) {

@@ -56,19 +56,19 @@ from_keras_object <- function(object, makers) {
   given[c("dtype", "fn")] <- NULL
   if (identical(given$reduction, "auto")) given$reduction <- NULL
   taken <- names(given) %in% names(formals(makers[[place]]))
-  dropped <- setdiff(names(Filter(Negate(isFALSE), given[!taken])), idle_object_settings)
+  dropped <- setdiff(names(Filter(Negate(isFALSE), given[!taken])), ignored_object_settings)
   made <- do.call(makers[[place]], given[taken])
   if (length(dropped) > 0) {
     warn_minnow(
       sprintf("minnow leaves out %s of Keras's `%s`.", listing(code(dropped)), object$class_name),
-      "Predictions are as in Keras, but training and scores may differ."
+      "Predictions are as in Keras, but training and metrics may differ."
     )
   }
   made
 }
 
 # These change no result, or are read apart.
-idle_object_settings <- c("name", "seed", "jit_compile", "is_legacy_optimizer", "lr", "decay")
+ignored_object_settings <- c("name", "seed", "jit_compile", "is_legacy_optimizer", "lr", "decay")
 
 initializer_to_keras <- function(x) {
   described <- function(class, ...) {

@@ -1,7 +1,7 @@
 # Builds a model from Keras's description of it, through the functions that users call.
 
 # Settings that have no bearing on what a layer computes here, or that are not arguments.
-idle_settings <- c(
+ignored_settings <- c(
   "dtype", "implementation", "batch_input_shape", "input_length", "renorm_momentum", "unroll",
   "zero_output_for_mask", "vocabulary_size", "autocast", "value_range", "use_cudnn"
 )
@@ -68,7 +68,7 @@ arguments_from_keras <- function(type, class, config, formal) {
   if (!is.null(type$from_keras)) config <- type$from_keras(config, class)
   unset <- vapply(config, function(value) length(value) == 0 || isFALSE(value), NA)
   kept <- names(config) %in% c(names(formal), "name", "trainable") | !unset
-  config <- config[kept & !names(config) %in% idle_settings]
+  config <- config[kept & !names(config) %in% ignored_settings]
   Map(function(name, value) {
     if (endsWith(name, "_initializer")) {
       # The file's own weights follow, so an unknown way to start them does no harm.

@@ -67,8 +67,9 @@ optimizer_from_keras <- function(optimizer) {
   made
 }
 
-is_in_keras <- function(score) {
-  score$kind != "quantile" && (is.null(score$class_id) || score$kind %in% c("precision", "recall"))
+is_in_keras <- function(config) {
+  config$kind != "quantile" &&
+    (is.null(config$class_id) || config$kind %in% c("precision", "recall"))
 }
 
 # NULL if Keras lacks a loss. A metric that it lacks is left out.

@@ -91,9 +91,9 @@ check_stream <- function(generator) {
 #' @rdname keras2
 #' @export
 predict_classes <- function(object, x, batch_size = NULL, verbose = 0, steps = NULL) {
-  scores <- predict(object, x, batch_size = batch_size, verbose = verbose, steps = steps)
-  if (is.list(scores)) abort_input("`predict_classes()` needs a model with one output.")
-  predicted_classes(scores, decided_classes(model_state(object), list(scores))[[1]]["logits"])
+  outputs <- predict(object, x, batch_size = batch_size, verbose = verbose, steps = steps)
+  if (is.list(outputs)) abort_input("`predict_classes()` needs a model with one output.")
+  predicted_classes(outputs, decided_classes(model_state(object), list(outputs))[[1]]["logits"])
 }
 
 #' @rdname keras2

@@ -41,7 +41,7 @@ kernel_moves_padding <- function(layer, value) value != 0 || isTRUE(layer$config
 
 define_layer("dense", is_stepwise = TRUE, moves_padding = kernel_moves_padding)
 
-# The settings of any layer that computes activation(product with a kernel + bias).
+# The settings of any layer that computes activation(matmul with a kernel + bias).
 kernel_config <- function(args) {
   require_defaults(kernel_constraint = NULL, bias_constraint = NULL, .frame = args)
   list(

@@ -26,7 +26,7 @@ print.minnow_search <- function(x, n = 5, ...) {
   say(
     "Searched ", counted(nrow(x$summary), "candidate"), " with ",
     counted(max(x$results$fold), "fold"), " on ", x$device, ", to ", x$direction, " ", x$metric,
-    ".", if (failed > 0) paste0(" ", counted(failed, "trial"), " gave no score.")
+    ".", if (failed > 0) paste0(" ", counted(failed, "trial"), " gave no result.")
   )
   say("\nThe best candidates:")
   best <- x$summary
@@ -57,7 +57,7 @@ plot.minnow_search <- function(x, y, ...) {
   former <- graphics::par(mfrow = panels, mar = c(4, 4, 1, 1))
   on.exit(graphics::par(former))
   for (setting in names(shown$groups)) {
-    groups <- split(shown$scores, shown$groups[[setting]])
+    groups <- split(shown$values, shown$groups[[setting]])
     graphics::stripchart(
       groups,
       vertical = TRUE, pch = 16, col = "#0072B280", xlab = setting, ylab = x$metric,
@@ -78,9 +78,9 @@ autoplot.minnow_search <- function(object, ...) { # nolint: object_name_linter.
   starts <- cumsum(c(0, vapply(shown$groups, nlevels, 0L)))[seq_along(shown$groups)]
   settings <- names(shown$groups)
   points <- data.frame(
-    setting = factor(rep(settings, each = length(shown$scores)), settings),
+    setting = factor(rep(settings, each = length(shown$values)), settings),
     value = factor(unlist(Map(`+`, lapply(shown$groups, as.integer), starts), use.names = FALSE)),
-    score = shown$scores
+    score = shown$values
   )
   ggplot2::ggplot(points, aes_of(x = "value", y = "score", group = "setting")) +
     ggplot2::geom_point(colour = "#0072B2", alpha = 0.5) +
@@ -95,13 +95,13 @@ autoplot.minnow_search <- function(object, ...) { # nolint: object_name_linter.
 }
 
 metric_by_setting <- function(search) {
-  scored <- search$summary[is.finite(search$summary[[search$metric]]), , drop = FALSE]
-  if (nrow(scored) == 0) abort_input("The search has no scores to plot.")
+  ranked <- search$summary[is.finite(search$summary[[search$metric]]), , drop = FALSE]
+  if (nrow(ranked) == 0) abort_input("The search has no metrics to plot.")
   settings <- if (nrow(search$importance) > 0) search$importance$setting else "candidate"
-  scores <- scored[[search$metric]]
+  values <- ranked[[search$metric]]
   list(
-    scores = scores, groups = lapply(scored[settings], setting_groups),
-    spans_decades = min(scores) > 0 && max(scores) > 20 * min(scores)
+    values = values, groups = lapply(ranked[settings], setting_groups),
+    spans_decades = min(values) > 0 && max(values) > 20 * min(values)
   )
 }
 
@@ -118,7 +118,7 @@ evaluate.minnow_search <- function(object, x = NULL, y = NULL, ...) { # nolint: 
 best_model_of <- function(search) {
   if (is.null(search$best_model)) {
     abort_input("This search has no best model.", if (is.null(search$best_params)) {
-      "Run it again, until some candidate has been scored."
+      "Run it again, until some candidate has been evaluated."
     } else {
       "Build one from its `best_params`, and fit it."
     })

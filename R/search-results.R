@@ -2,10 +2,10 @@
 
 record_columns <- function(records, names = NULL) {
   names <- union(c("loss", names), unlist(lapply(records, function(record) names(record$scores))))
-  scores <- lapply(stats::setNames(nm = names), function(name) {
+  metrics <- lapply(stats::setNames(nm = names), function(name) {
     vapply(records, function(record) unname(c(record$scores, NA_real_)[name]), 0)
   })
-  c(scores, list(
+  c(metrics, list(
     epochs_run = vapply(records, function(record) record$epochs_run %||% NA_integer_, 0L),
     error = vapply(records, function(record) record$error$message %||% NA_character_, "")
   ))
@@ -73,9 +73,9 @@ setting_groups <- function(values) {
 
 # Ranks keep one wild loss from deciding the answer.
 importance_of <- function(summary, settings, metric, direction) {
-  scored <- summary[!is.na(summary[[metric]]), , drop = FALSE]
-  groups <- Filter(function(group) nlevels(group) > 1, lapply(scored[settings], setting_groups))
-  ranks <- rank(if (direction == "maximize") -scored[[metric]] else scored[[metric]])
+  ranked <- summary[!is.na(summary[[metric]]), , drop = FALSE]
+  groups <- Filter(function(group) nlevels(group) > 1, lapply(ranked[settings], setting_groups))
+  ranks <- rank(if (direction == "maximize") -ranked[[metric]] else ranked[[metric]])
   explained <- vapply(groups, function(group) stats::var(stats::ave(ranks, group)), 0)
   share <- ifelse(explained == 0, 0, explained / stats::var(ranks))
   best <- vapply(groups, function(group) names(which.min(tapply(ranks, group, mean))), "")

@@ -53,7 +53,7 @@ interrupted_record <- function(message) {
 }
 
 # With all rows to train on, there are none to validate on. So the folds decide when to stop, and
-# other callbacks watch the training scores.
+# other callbacks watch the training metrics.
 without_split <- function(task, candidate, records) {
   epochs <- task$candidates[[candidate]][["epochs"]] %||% task$options$settings$epochs
   watching <- vapply(task$callbacks, watches_validation, NA)

@@ -54,8 +54,8 @@ fold_data_cache <- function(task) {
   }
 }
 
-# `data_for(model)` checks the data, and `rows` are those to use of it, if not all. `origins` are the
-# same rows' numbers in the search's data.
+# `data_for(model)` checks the data, and `rows` are those to use of it, if not all. `origins` are
+# the same rows' numbers in the search's data.
 new_fold_side <- function(data_for, origins, rows = NULL) {
   list(data_for = data_for, origins = origins, rows = rows)
 }
@@ -127,10 +127,10 @@ search_trial <- function(task, model, candidate, fold, fold_data) {
   sources <- fit_sources(data, options, sides$training$rows)
   if (fold > 0) {
     listed <- sides$held_out$rows
-    scored <- if (is.null(listed)) sides$held_out$data_for(model, data, "held_out") else data
-    review_held_out(scored, listed %||% seq_len(scored$rows))
+    held_out <- if (is.null(listed)) sides$held_out$data_for(model, data, "held_out") else data
+    review_held_out(held_out, listed %||% seq_len(held_out$rows))
     sources$held_out <- table_source(
-      scored$evaluation_tables, if (is.null(listed)) scored$rows else length(listed),
+      held_out$evaluation_tables, if (is.null(listed)) held_out$rows else length(listed),
       sources$training$batch_rows,
       listed = listed
     )

@@ -1,14 +1,14 @@
 #' Cross-validate a model, or search a grid of settings
 #'
-#' Each candidate is trained once for each fold, and scored on the rows that the fold holds out. All
-#' these trials run side by side, as in [fit_many()]. `vignette("many-models")` is the tour.
+#' Each candidate is trained once for each fold, and evaluated on the rows that the fold holds out.
+#' All these trials run side by side, as in [fit_many()]. `vignette("many-models")` is the tour.
 #'
 #' Each trial calls `build` afresh, under a seed that depends only on the search's own seed, the
 #' candidate and the fold. So after `set.seed()`, a search gives the same results on any number of
 #' threads or workers.
 #'
 #' A held-out `loss` leaves out the regularizers' penalty, which [evaluate()] includes. You get a
-#' warning if candidates are ranked by losses that differ, or if a fold is scored on rows that it
+#' warning if candidates are ranked by losses that differ, or if a fold is evaluated on rows that it
 #' trained on, or on copies of them.
 #'
 #' A trial that fails is recorded in `error`, and the others go on. An interrupt returns the trials
@@ -32,9 +32,9 @@
 #' @param ... Arguments of [fit()][fit.minnow_model()] for every trial: `batch_size`, `epochs`,
 #'   `callbacks`, `validation_split`, `shuffle`, `class_weight`, `sample_weight`, `steps_per_epoch`,
 #'   `validation_steps`, `validation_batch_size` and `validation_freq`. The validation split is a
-#'   random share of the training rows, never the fold that is scored. It is 0.2 by default if a
-#'   callback watches a validation score.
-#' @param metric The score that ranks the candidates, by its mean over the folds.
+#'   random share of the training rows, never the fold that is evaluated. It is 0.2 by default if a
+#'   callback watches a validation metric.
+#' @param metric The metric that ranks the candidates, by its mean over the folds.
 #' @param direction `"minimize"` or `"maximize"`. `"auto"` maximizes accuracy, AUC, precision and
 #'   recall.
 #' @param preprocess A `function(x, y)` that is given a fold's training rows, and returns a function
@@ -47,18 +47,19 @@
 #'   and trains failed trials again. It is refused if the data, folds, grid, arguments, `build` or
 #'   `preprocess` differ, or a variable that those functions read.
 #' @inheritParams fit_many
-#' @return `cross_validate()` returns a data frame with a row for each `fold`: its scores,
+#' @return `cross_validate()` returns a data frame with a row for each `fold`: its metrics,
 #'   `epochs_run` and `error`. What `keep` asks for is in the list columns `predictions` and
 #'   `models`. A trial's predictions are a data frame that starts with the number of the `row`.
 #'
 #'   `grid_search()` returns a list, which has [methods][print.minnow_search()]:
 #'   * `results`: those rows for each `candidate`, with its settings. A setting with the name of
 #'     another column gets the prefix `param_`.
-#'   * `summary`: a row for each candidate, best first, with the mean of each score, the `std_error`
-#'     of `metric`, and the number of `folds` that gave it. Those with a failed fold come last.
+#'   * `summary`: a row for each candidate, best first, with the mean of each metric, the
+#'     `std_error` of `metric`, and the number of `folds` that gave it. Those with a failed fold
+#'     come last.
 #'   * `best_params`, and `best_model`, which has been trained on all rows. That leaves none to
 #'     validate on, so in place of early stopping it trains for the median of the epochs that its
-#'     folds chose, and the rate is reduced on a plateau of the training score.
+#'     folds chose, and the rate is reduced on a plateau of the training metric.
 #'   * `importance`: for each `setting` that varies, the `share` of the candidates' ranking that it
 #'     explains on its own, and its `best` value on average.
 #'   * `predictions` and `models`, if kept: lists with an element for each row of `results`.
@@ -163,7 +164,7 @@ new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, ch
   checkpoint <- open_checkpoint(checkpoint, task, folds)
   task$seed <- checkpoint$seed %||% seed
   task$omits_penalty <- checkpoint$omits_penalty %||% TRUE
-  sample <- first_sound_trial(task, folds)
+  sample <- first_valid_trial(task, folds)
   task$folds <- sample$folds
   warn_of_leaks(task, sample)
   search <- mutable_record(
@@ -195,7 +196,7 @@ trial_settings <- function(arguments, rows) {
 
 # Makes one trial here, so that a mistake in the call is an error at once. Its model also tells
 # whether `y` holds classes, which decides the folds.
-first_sound_trial <- function(task, folds) {
+first_valid_trial <- function(task, folds) {
   first_error <- NULL
   for (candidate in seq_along(task$candidates)) {
     trial <- tryCatch(

@@ -2,7 +2,7 @@
 % Please edit documentation in R/fit-callbacks-monitors.R
 \name{callback_early_stopping}
 \alias{callback_early_stopping}
-\title{Stop training when a score stops improving}
+\title{Stop training when a metric stops improving}
 \usage{
 callback_early_stopping(
   monitor = "val_loss",
@@ -16,7 +16,7 @@ callback_early_stopping(
 )
 }
 \arguments{
-\item{monitor}{The name of the score to watch.}
+\item{monitor}{The name of the metric to watch.}
 
 \item{min_delta}{The least change that counts as an improvement.}
 
@@ -38,7 +38,7 @@ then the \link[=get_history]{history's} \code{restored_epoch}.}
 A callback for \link[=fit.minnow_model]{fit()}.
 }
 \description{
-Stop training when a score stops improving
+Stop training when a metric stops improving
 }
 \examples{
 model <- keras_model_sequential(1) |>

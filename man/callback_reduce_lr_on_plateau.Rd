@@ -2,7 +2,7 @@
 % Please edit documentation in R/fit-callbacks-monitors.R
 \name{callback_reduce_lr_on_plateau}
 \alias{callback_reduce_lr_on_plateau}
-\title{Lower the learning rate when a score stops improving}
+\title{Lower the learning rate when a metric stops improving}
 \usage{
 callback_reduce_lr_on_plateau(
   monitor = "val_loss",
@@ -17,7 +17,7 @@ callback_reduce_lr_on_plateau(
 )
 }
 \arguments{
-\item{monitor}{The name of the score to watch.}
+\item{monitor}{The name of the metric to watch.}
 
 \item{factor}{What the rate is multiplied by.}
 
@@ -40,7 +40,7 @@ precision and recall.}
 A callback for \link[=fit.minnow_model]{fit()}.
 }
 \description{
-The history gets the score \code{learning_rate}. The optimizer must not have a schedule.
+The history gets the entry \code{learning_rate}. The optimizer must not have a schedule.
 }
 \examples{
 model <- keras_model_sequential(1) |>

@@ -45,7 +45,7 @@ Changes the model in place. Compiling again keeps the weights and starts the opt
 \details{
 For a model with several outputs, \code{loss}, \code{loss_weights} and the metrics can be lists with an
 element for each output, by name or by position. Anything else applies to every output. The
-scores then start with the output's name.
+metrics then start with the output's name.
 }
 \section{Logits, probabilities and labels}{
 

@@ -3,7 +3,7 @@
 \name{evaluate}
 \alias{evaluate}
 \alias{evaluate.minnow_model}
-\title{Score a model}
+\title{Evaluate a model}
 \usage{
 evaluate(object, ...)
 
@@ -30,7 +30,7 @@ evaluate(object, ...)
 
 \item{batch_size}{The number of samples in each step: 32 by default.}
 
-\item{verbose}{0 is silent and 2 writes the scores. 1 and \code{"auto"} add a progress bar on a
+\item{verbose}{0 is silent and 2 writes the metrics. 1 and \code{"auto"} add a progress bar on a
 console.}
 
 \item{sample_weight}{The weight of each row in the loss, or a list of such for several outputs.}
@@ -46,10 +46,10 @@ default, one fewer than \code{\link[=get_threads]{get_threads()}} and at least 1
 have to wait, and with 0 it does everything. Results do not depend on it.}
 }
 \value{
-A named list of scores, with \code{loss} first.
+A named list of losses and metrics, with \code{loss} first.
 }
 \description{
-Score a model
+Evaluate a model
 }
 \examples{
 model <- keras_model_sequential(1) |>

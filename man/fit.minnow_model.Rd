@@ -41,11 +41,11 @@
 
 \item{callbacks}{A list of callbacks, such as \code{\link[=callback_early_stopping]{callback_early_stopping()}}.}
 
-\item{validation_split}{The share of the rows, taken from the end, to score after each epoch and
-not train on. There is a warning if they lack a class, or repeat the training rows.}
+\item{validation_split}{The share of the rows, taken from the end, to evaluate on after each
+epoch and not train on. There is a warning if they lack a class, or repeat the training rows.}
 
-\item{validation_data}{Data to score in their place: \code{list(x, y)}, \code{list(x, y, sample_weight)}, a
-data set or a generator.}
+\item{validation_data}{Data to evaluate on in their place: \code{list(x, y)},
+\code{list(x, y, sample_weight)}, a data set or a generator.}
 
 \item{shuffle}{Whether each epoch takes the rows in a new order. A data set has its own setting.}
 
@@ -59,18 +59,18 @@ Classes left out have the weight 1.}
 \item{steps_per_epoch}{The batches in an epoch, if not a whole pass. The next epoch goes on from
 there, and the data starts again when it runs out.}
 
-\item{validation_steps}{The most batches to score.}
+\item{validation_steps}{The most batches to evaluate.}
 
 \item{validation_batch_size}{By default, \code{batch_size}.}
 
-\item{validation_freq}{Scores every so many epochs, or in each of several listed ones.}
+\item{validation_freq}{Validates every so many epochs, or in each of several listed ones.}
 
 \item{verbose}{0 is silent and 2 writes a line for each epoch. 1 and \code{"auto"} add a progress bar
 on a console.}
 
-\item{view_metrics}{Whether to draw the scores while training runs. \code{"auto"} does so in RStudio's
-Viewer, unless \code{verbose} is 0 or there is only one epoch. Without a viewer, \code{TRUE} opens a
-browser. It is redrawn every second at first, and later every five.}
+\item{view_metrics}{Whether to draw the metrics while training runs. \code{"auto"} does so in
+RStudio's Viewer, unless \code{verbose} is 0 or there is only one epoch. Without a viewer, \code{TRUE}
+opens a browser. It is redrawn every second at first, and later every five.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
 

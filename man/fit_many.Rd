@@ -40,7 +40,7 @@ predict_many(models, x, ..., verbose = 0)
 \link[=predict.minnow_model]{predict()}.}
 
 \item{subsets}{A list with the rows that each model trains on, as numbers or logicals. \code{NULL} is
-all rows. \code{validation_split} takes the last of a model's own rows, and scores only those
+all rows. \code{validation_split} takes the last of a model's own rows, and evaluates only those
 that it does not also train on.}
 
 \item{batch_size, epochs}{One number, or one for each model.}
@@ -48,10 +48,10 @@ that it does not also train on.}
 \item{callbacks}{A list of callbacks for every model, or a list of such lists, one for each.
 Callbacks that write files must be given that way.}
 
-\item{validation_split}{The share of the rows, taken from the end, to score after each epoch and
-not train on. There is a warning if they lack a class, or repeat the training rows.}
+\item{validation_split}{The share of the rows, taken from the end, to evaluate on after each
+epoch and not train on. There is a warning if they lack a class, or repeat the training rows.}
 
-\item{validation_data}{Data to score after each epoch: \code{list(x, y)} or
+\item{validation_data}{Data to evaluate on after each epoch: \code{list(x, y)} or
 \code{list(x, y, sample_weight)}.}
 
 \item{shuffle}{Whether each epoch takes the rows in a new order. A data set has its own setting.}
@@ -66,16 +66,16 @@ Classes left out have the weight 1.}
 \item{steps_per_epoch}{The batches in an epoch, if not a whole pass. The next epoch goes on from
 there, and the data starts again when it runs out.}
 
-\item{validation_steps}{The most batches to score.}
+\item{validation_steps}{The most batches to evaluate.}
 
 \item{validation_batch_size}{By default, \code{batch_size}.}
 
-\item{validation_freq}{Scores every so many epochs, or in each of several listed ones.}
+\item{validation_freq}{Validates every so many epochs, or in each of several listed ones.}
 
 \item{verbose}{0 is silent and 2 writes a line at the end. 1 and \code{"auto"} add a progress bar on a
 console.}
 
-\item{view_metrics}{Whether to draw the scores of some running models and of the latest that
+\item{view_metrics}{Whether to draw the metrics of some running models and of the latest that
 ended, as in \link[=fit.minnow_model]{fit()}. Models on a search's workers show when they end.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}

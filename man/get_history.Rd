@@ -32,7 +32,7 @@ autoplot.minnow_history(object, ..., method = "ggplot2")
 
 \item{y, row.names, optional}{Have no effect.}
 
-\item{metrics}{The scores to draw. The default is all.}
+\item{metrics}{The metrics to draw. The default is all.}
 
 \item{method}{\code{"auto"} uses ggplot2 if it is installed.}
 
@@ -51,11 +51,11 @@ fit, even one that was interrupted or failed. A history is a list:
 }
 \details{
 \itemize{
-\item \code{metrics}: a vector for each score, with \code{NA} for an epoch that was not validated.
+\item \code{metrics}: a vector for each metric, with \code{NA} for an epoch that was not validated.
 \item \code{epochs}: the number of each epoch that ended.
 \item \code{params}: \code{verbose}, \code{epochs} and \code{steps}, as asked for.
 \item \code{restored_epoch}: the epoch whose weights the model has, if early stopping restored them.
-\code{print()} shows its scores too, and \code{plot()} marks it.
+\code{print()} shows its metrics too, and \code{plot()} marks it.
 \item \code{device}: where the model was trained.
 \item \code{timing}: the seconds that went on waiting for \code{data}, on \code{compute}, and in \code{callbacks}. It is
 the one part that differs between two runs. Models that train side by side overlap in time.

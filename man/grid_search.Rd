@@ -50,10 +50,10 @@ each row, or resamples from the rsample package.}
 \item{...}{Arguments of \link[=fit.minnow_model]{fit()} for every trial: \code{batch_size}, \code{epochs},
 \code{callbacks}, \code{validation_split}, \code{shuffle}, \code{class_weight}, \code{sample_weight}, \code{steps_per_epoch},
 \code{validation_steps}, \code{validation_batch_size} and \code{validation_freq}. The validation split is a
-random share of the training rows, never the fold that is scored. It is 0.2 by default if a
-callback watches a validation score.}
+random share of the training rows, never the fold that is evaluated. It is 0.2 by default if a
+callback watches a validation metric.}
 
-\item{metric}{The score that ranks the candidates, by its mean over the folds.}
+\item{metric}{The metric that ranks the candidates, by its mean over the folds.}
 
 \item{direction}{\code{"minimize"} or \code{"maximize"}. \code{"auto"} maximizes accuracy, AUC, precision and
 recall.}
@@ -75,11 +75,11 @@ console.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
 
-\item{view_metrics}{Whether to draw the scores of some running models and of the latest that
+\item{view_metrics}{Whether to draw the metrics of some running models and of the latest that
 ended, as in \link[=fit.minnow_model]{fit()}. Models on a search's workers show when they end.}
 }
 \value{
-\code{cross_validate()} returns a data frame with a row for each \code{fold}: its scores,
+\code{cross_validate()} returns a data frame with a row for each \code{fold}: its metrics,
 \code{epochs_run} and \code{error}. What \code{keep} asks for is in the list columns \code{predictions} and
 \code{models}. A trial's predictions are a data frame that starts with the number of the \code{row}.
 
@@ -87,11 +87,12 @@ ended, as in \link[=fit.minnow_model]{fit()}. Models on a search's workers show 
 \itemize{
 \item \code{results}: those rows for each \code{candidate}, with its settings. A setting with the name of
 another column gets the prefix \code{param_}.
-\item \code{summary}: a row for each candidate, best first, with the mean of each score, the \code{std_error}
-of \code{metric}, and the number of \code{folds} that gave it. Those with a failed fold come last.
+\item \code{summary}: a row for each candidate, best first, with the mean of each metric, the
+\code{std_error} of \code{metric}, and the number of \code{folds} that gave it. Those with a failed fold
+come last.
 \item \code{best_params}, and \code{best_model}, which has been trained on all rows. That leaves none to
 validate on, so in place of early stopping it trains for the median of the epochs that its
-folds chose, and the rate is reduced on a plateau of the training score.
+folds chose, and the rate is reduced on a plateau of the training metric.
 \item \code{importance}: for each \code{setting} that varies, the \code{share} of the candidates' ranking that it
 explains on its own, and its \code{best} value on average.
 \item \code{predictions} and \code{models}, if kept: lists with an element for each row of \code{results}.
@@ -99,8 +100,8 @@ explains on its own, and its \code{best} value on average.
 }
 }
 \description{
-Each candidate is trained once for each fold, and scored on the rows that the fold holds out. All
-these trials run side by side, as in \code{\link[=fit_many]{fit_many()}}. \code{vignette("many-models")} is the tour.
+Each candidate is trained once for each fold, and evaluated on the rows that the fold holds out.
+All these trials run side by side, as in \code{\link[=fit_many]{fit_many()}}. \code{vignette("many-models")} is the tour.
 }
 \details{
 Each trial calls \code{build} afresh, under a seed that depends only on the search's own seed, the
@@ -108,7 +109,7 @@ candidate and the fold. So after \code{set.seed()}, a search gives the same resu
 threads or workers.
 
 A held-out \code{loss} leaves out the regularizers' penalty, which \code{\link[=evaluate]{evaluate()}} includes. You get a
-warning if candidates are ranked by losses that differ, or if a fold is scored on rows that it
+warning if candidates are ranked by losses that differ, or if a fold is evaluated on rows that it
 trained on, or on copies of them.
 
 A trial that fails is recorded in \code{error}, and the others go on. An interrupt returns the trials

@@ -84,12 +84,12 @@ on a console.}
 
 \item{callbacks}{A list of callbacks, such as \code{\link[=callback_early_stopping]{callback_early_stopping()}}.}
 
-\item{view_metrics}{Whether to draw the scores while training runs. \code{"auto"} does so in RStudio's
-Viewer, unless \code{verbose} is 0 or there is only one epoch. Without a viewer, \code{TRUE} opens a
-browser. It is redrawn every second at first, and later every five.}
+\item{view_metrics}{Whether to draw the metrics while training runs. \code{"auto"} does so in
+RStudio's Viewer, unless \code{verbose} is 0 or there is only one epoch. Without a viewer, \code{TRUE}
+opens a browser. It is redrawn every second at first, and later every five.}
 
-\item{validation_data}{Data to score in their place: \code{list(x, y)}, \code{list(x, y, sample_weight)}, a
-data set or a generator.}
+\item{validation_data}{Data to evaluate on in their place: \code{list(x, y)},
+\code{list(x, y, sample_weight)}, a data set or a generator.}
 
 \item{class_weight}{A list of weights for the training loss, named by level or by class number.
 Classes left out have the weight 1.}

@@ -110,7 +110,7 @@ loss_sparse_categorical_crossentropy(
 
 \item{reduction}{\code{"sum_over_batch_size"} (or \code{"mean"}) for the mean over a batch, or \code{"sum"}.}
 
-\item{name}{The name of the score, if the loss is used as a metric.}
+\item{name}{The name of the metric, if the loss is used as a metric.}
 
 \item{dtype}{\code{NULL} or \code{"float32"}.}
 

@@ -185,7 +185,7 @@ metric_false_negatives(
 
 \item{...}{Must be empty.}
 
-\item{name}{The name of the score.}
+\item{name}{The name of the metric.}
 
 \item{dtype}{\code{NULL} or \code{"float32"}.}
 
@@ -215,8 +215,8 @@ Metrics are reported beside the loss and do not steer training.
 \link[=compile.minnow_model]{compile()} also takes one by name, which is the function's without
 \code{metric_}, or any of the \link{losses}. The name \code{"accuracy"} (or \code{"acc"}) picks the binary,
 categorical or sparse accuracy to suit the output and its loss. For several sigmoid units, it is
-the categorical accuracy if every sample that is scored has exactly one label, and otherwise the
-binary accuracy.
+the categorical accuracy if every sample that is evaluated has exactly one label, and otherwise
+the binary accuracy.
 }
 \details{
 If the loss has \code{from_logits = TRUE}, metrics get the probabilities that the logits stand for.

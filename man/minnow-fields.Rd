@@ -20,7 +20,7 @@ A layer also has its settings, such as \code{units}. A model also has:
 \itemize{
 \item \code{layers}, \code{inputs} and \code{outputs}: always lists.
 \item \code{optimizer}, whose \code{learning_rate} can be set.
-\item \code{metrics_names}: the names of its scores.
+\item \code{metrics_names}: the names of its losses and metrics.
 \item \code{stop_training}, which a callback sets to \code{TRUE} to end \link[=fit.minnow_model]{fit()}.
 }
 }

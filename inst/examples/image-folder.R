@@ -3,7 +3,7 @@
 # The folder needs a subfolder for each of two classes. Without one, this draws its own images.
 library(minnow)
 
-draw_pictures <- function(folder, each = 400) {
+draw_images <- function(folder, each = 400) {
   for (class in c("circles", "squares")) {
     dir.create(file.path(folder, class), recursive = TRUE)
     jpeg(file.path(folder, class, "%03d.jpg"), 500, 375)
@@ -22,7 +22,7 @@ draw_pictures <- function(folder, each = 400) {
 
 set.seed(1)
 folder <- commandArgs(trailingOnly = TRUE)[1]
-if (is.na(folder)) folder <- draw_pictures(tempfile())
+if (is.na(folder)) folder <- draw_images(tempfile())
 
 flow <- function(subset, ...) {
   flow_images_from_directory(

@@ -33,7 +33,7 @@ train <- function(model, rate, ...) {
   fit(model, ..., verbose = 0)
   invisible(model)
 }
-score <- function(what, model, data = validation) {
+report_accuracy <- function(what, model, data = validation) {
   accuracy <- evaluate(model, data, verbose = 0)$accuracy
   cat(sprintf("%s: %.1f%%\n", what, 100 * accuracy))
   invisible(accuracy)
@@ -46,11 +46,11 @@ features <- extract_features(base, training)
 head <- new_head()
 train(head(keras_model_sequential()), 0.003, features, attr(features, "labels"), epochs = 100)
 model <- train(keras_model(image, head(base(image, training = FALSE))), 0, training, epochs = 0)
-score("With a new head", model)
+report_accuracy("With a new head", model)
 
 unfreeze_weights(base, from = "layer4_0_conv1")
-tuned <- score("With the last stage fine-tuned", train(model, 1e-4, training, epochs = 3))
+tuned <- report_accuracy("With the last stage fine-tuned", train(model, 1e-4, training, epochs = 3))
 
 blank <- application_resnet(include_top = FALSE, weights = NULL, pooling = "avg")
 scratch <- train(keras_model(image, new_head()(blank(image))), 0.001, training, epochs = 15)
-stopifnot(tuned > score("From scratch", scratch))
+stopifnot(tuned > report_accuracy("From scratch", scratch))

@@ -5,8 +5,8 @@
 # a run off the fused kernel.
 train_briefly <- function(model, ...) {
   batch <- list(features, targets)
-  scored <- if (Sys.getenv("MINNOW_TEST_PATH") == "fused") batch else function() batch
-  train_tiny(model, epochs = 2, validation_data = scored, validation_steps = 1, ...)
+  held_out <- if (Sys.getenv("MINNOW_TEST_PATH") == "fused") batch else function() batch
+  train_tiny(model, epochs = 2, validation_data = held_out, validation_steps = 1, ...)
 }
 
 weights_by_step <- function() {

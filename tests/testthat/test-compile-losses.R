@@ -1,4 +1,4 @@
-score <- function(loss, predicted, target, ...) {
+loss_of <- function(loss, predicted, target, ...) {
   model <- keras_model_sequential() |> layer_activation("linear") |> compile("sgd", loss)
   evaluate(model, predicted, target, ...)$loss
 }
@@ -6,13 +6,13 @@ score <- function(loss, predicted, target, ...) {
 test_that("losses give their formulas' values", {
   p <- c(0.2, 0.9, 0.6)
   y <- c(1, 1, 0.5)
-  expect_close(score("mape", p, y), 100 * mean(abs(p - y) / y))
-  expect_close(score(loss_quantile(0.9), p, y), mean(pmax(0.9 * (y - p), -0.1 * (y - p))))
+  expect_close(loss_of("mape", p, y), 100 * mean(abs(p - y) / y))
+  expect_close(loss_of(loss_quantile(0.9), p, y), mean(pmax(0.9 * (y - p), -0.1 * (y - p))))
   entropy <- -mean(y * log(p) + (1 - y) * log(1 - p))
-  expect_close(score(loss_binary_crossentropy, p, y), entropy)
-  expect_close(score(loss_binary_crossentropy(from_logits = TRUE), qlogis(p), y), entropy)
-  expect_close(score(loss_mean_squared_error(reduction = "sum"), p, y), sum((p - y)^2))
-  expect_close(score("MAE", p, y, sample_weight = 1:3), mean(1:3 * abs(p - y)))
+  expect_close(loss_of(loss_binary_crossentropy, p, y), entropy)
+  expect_close(loss_of(loss_binary_crossentropy(from_logits = TRUE), qlogis(p), y), entropy)
+  expect_close(loss_of(loss_mean_squared_error(reduction = "sum"), p, y), sum((p - y)^2))
+  expect_close(loss_of("MAE", p, y, sample_weight = 1:3), mean(1:3 * abs(p - y)))
 })
 
 test_that("the quantile loss finds the quantile", {
@@ -30,8 +30,8 @@ test_that("a confident mistake costs its full loss", {
 })
 
 test_that("losses that can't run are refused with the reason", {
-  expect_input_error(score(\(y_true, y_pred) 0, 1, 1), "never enter R")
-  expect_input_error(score("hinge", 1, 1), "The names are \"mse\"")
+  expect_input_error(loss_of(\(y_true, y_pred) 0, 1, 1), "never enter R")
+  expect_input_error(loss_of("hinge", 1, 1), "The names are \"mse\"")
   expect_input_error(loss_huber(1, 2), "`y_true`")
   expect_input_error(loss_categorical_crossentropy(axis = 2), "`axis`")
   expect_input_error(loss_quantile(1), "below 1")

@@ -1,4 +1,4 @@
-scores <- function(predicted, target, ..., sample_weight = NULL) {
+evaluated <- function(predicted, target, ..., sample_weight = NULL) {
   model <- keras_model_sequential() |> layer_activation("linear") |> compile("sgd", "mse", ...)
   evaluate(model, predicted, target, batch_size = 2, sample_weight = sample_weight)[-1]
 }
@@ -11,7 +11,7 @@ test_that("metrics are over the whole pass, not the mean of batches", {
     metric_root_mean_squared_error, metric_binary_accuracy(threshold = 0.75)
   )
   expect_equal(
-    scores(p, y, metrics),
+    evaluated(p, y, metrics),
     list(
       acc = 0.6, auc = 4 / 6, precision = 0.5, recall = 1,
       root_mean_squared_error = sqrt(mean((p - y)^2)), binary_accuracy = 0.8
@@ -21,7 +21,7 @@ test_that("metrics are over the whole pass, not the mean of batches", {
 })
 
 test_that("only weighted metrics see the sample weights", {
-  got <- scores(1:3, c(0, 0, 0), "mae", weighted_metrics = "mae", sample_weight = c(0, 1, 3))
+  got <- evaluated(1:3, c(0, 0, 0), "mae", weighted_metrics = "mae", sample_weight = c(0, 1, 3))
   expect_equal(got, list(mae = 2, weighted_mae = 11 / 4))
 })
 
@@ -37,8 +37,8 @@ test_that("the four counts are those of the confusion table", {
   model <- compile(
     layer_activation(keras_model_sequential(), "linear"), loss = "mse", metrics = metrics
   )
-  scores <- evaluate(
+  evaluated <- evaluate(
     model, rep(c(0.9, 0.6, 0.5, 0.1), 1:4), rep(c(1, 0, 0, 1), 1:4), batch_size = 3
   )
-  expect_equal(unname(unlist(scores[-1])), c(1:4, 1))
+  expect_equal(unname(unlist(evaluated[-1])), c(1:4, 1))
 })

@@ -8,7 +8,7 @@ test_that("settings apply to every output, or to those that they name", {
   expect_input_error(compile(model, "sgd", list(size = "mse")), "has 1 part")
 })
 
-test_that("scores get names of their own", {
+test_that("metrics get names of their own", {
   expect_identical(regressor(metrics = c("mae", "mae"))$metrics_names, c("loss", "mae", "mae_1"))
   expect_identical(regressor(metrics = list(error = "mae"))$metrics_names, c("loss", "error"))
   expect_identical(
@@ -25,4 +25,14 @@ test_that("compiling again keeps the weights and resets the optimizer, unless it
   fit(model, 1, 1)
   expect_close(weight_value(model), 0.2 + 0.16)
   expect_input_error(fit(keras_model_sequential(1), 1, 1), "has not been compiled")
+})
+
+test_that("a metric that does not suit a sparse loss leads to one that works", {
+  model <- keras_model_sequential(4) |> layer_dense(3, "softmax")
+  expect_input_error(
+    compile(model, "sgd", "sparse_categorical_crossentropy", "mae"),
+    "Use the loss \"categorical_crossentropy\", with a factor"
+  )
+  compile(model, "sgd", "categorical_crossentropy", "mae")
+  expect_named(evaluate(model, iris[1:4], iris$Species), c("loss", "mae"))
 })

@@ -16,7 +16,7 @@ test_that("a batch that does not fit is split, says so once, and gives the same 
   local_settings()
   train <- function(model) fit(model, x, y, batch_size = 512, epochs = 2, validation_split = 0.1)
   whole <- broad_model()
-  scores <- train(whole)$metrics
+  results <- train(whole)$metrics
   predictions <- predict(whole, x, batch_size = 700)
   set_memory_limit(test_device, "2MB")
   split <- broad_model()
@@ -24,7 +24,7 @@ test_that("a batch that does not fit is split, says so once, and gives the same 
   expect_length(said, 1)
   expect_match(said, "512 rows does not fit")
   expect_close(get_weights(split), get_weights(whole))
-  expect_close(history$metrics, scores)
+  expect_close(history$metrics, results)
   expect_length(capture_messages(in_parts <- predict(split, x, batch_size = 700)), 1)
   expect_close(in_parts, predictions)
   expect_length(capture_messages(train(split)), 1)

@@ -5,9 +5,9 @@ test_that("evaluate() gives a named list with the loss first, and changes nothin
   # The model notes the device that it ran on.
   predict(model, x[1, ])
   before <- serialize(model, NULL)
-  scores <- evaluate(model, x, x[, 1])
-  expect_named(scores, c("loss", "mae"))
-  expect_close(scores$loss, mean((predict(model, x) - x[, 1])^2))
+  results <- evaluate(model, x, x[, 1])
+  expect_named(results, c("loss", "mae"))
+  expect_close(results$loss, mean((predict(model, x) - x[, 1])^2))
   expect_identical(serialize(model, NULL), before)
 })
 
@@ -30,10 +30,10 @@ test_that("evaluate() is found through tensorflow's own generic", {
     "evaluate <- function(object, ...) UseMethod('evaluate')", file.path(source, "R", "a.R")
   )
   callr::rcmd("INSTALL", c("-l", library, source), fail_on_status = TRUE)
-  scores <- in_new_process(scalar_model(), library, fun = function(model, library) {
+  results <- in_new_process(scalar_model(), library, fun = function(model, library) {
     loadNamespace(basename(list.files(library)), lib.loc = library)$evaluate(model, 1, 2)
   })
-  expect_identical(scores, list(loss = 4))
+  expect_identical(results, list(loss = 4))
 })
 
 test_that("evaluate() takes `x` by name, and shares its name with the generics package", {

@@ -17,7 +17,7 @@ test_that("a history is drawn with base graphics", {
   plot(history_of(epochs = 3), method = "base")
   expect_gt(length(grDevices::recordPlot()[[1]]), 10)
   expect_identical(graphics::par("mfrow"), c(1L, 1L))
-  expect_input_error(plot(history_of(epochs = 0)), "no scores")
+  expect_input_error(plot(history_of(epochs = 0)), "no metrics")
   expect_input_error(plot(history_of(), metrics = "auc"), "`metrics` must be one of")
 })
 

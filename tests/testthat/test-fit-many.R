@@ -44,12 +44,12 @@ test_that("models that differ in everything end as if fitted alone, on any numbe
 test_that("callbacks that need R, and validation data, give the same results", {
   halve <- callback_learning_rate_scheduler(function(epoch, rate) rate / 2)
   callbacks <- list(list(), list(halve), list(callback_early_stopping()))
-  scored <- list(many_x[1:9, ] + 1, many_y[1:9])
+  held_out <- list(many_x[1:9, ] + 1, many_y[1:9])
   models <- lapply(1:3, varied_model)
-  fit_many(models, many_x, many_y, epochs = 3, callbacks = callbacks, validation_data = scored)
+  fit_many(models, many_x, many_y, epochs = 3, callbacks = callbacks, validation_data = held_out)
   for (i in 1:3) {
     alone <- varied_model(i)
-    fit(alone, many_x, many_y, epochs = 3, callbacks = callbacks[[i]], validation_data = scored)
+    fit(alone, many_x, many_y, epochs = 3, callbacks = callbacks[[i]], validation_data = held_out)
     expect_same_training(models[[i]], alone)
   }
 })

@@ -1,4 +1,4 @@
-# A shortcut is only for the CPU, and an explicit `batch_size` goes the long way.
+# A cached plan is only for the CPU, and an explicit `batch_size` goes the long way.
 local_device("CPU")
 
 expect_shortcut <- function(model, first, x, taken = TRUE) {
@@ -36,7 +36,7 @@ test_that("data of another form, or that need more checks, go the long way", {
   expect_input_error(predict(reader, c(1, 3)), "out of range")
 })
 
-test_that("a change to the model or the settings closes a shortcut", {
+test_that("a change to the model or the settings drops a cached plan", {
   x <- noise(2, 3)
   changes <- list(
     \(model) fit(model, x, 1:2, epochs = 1), pop_layer, \(model) layer_dense(model, 2),
@@ -57,7 +57,7 @@ test_that("a change to the model or the settings closes a shortcut", {
   expect_error(predict(model, x), class = "minnow_oom_error")
 })
 
-test_that("a shortcut keeps neither a model nor its former weights alive", {
+test_that("a cached plan keeps neither a model nor its former weights alive", {
   gone <- FALSE
   local({
     model <- regressor()

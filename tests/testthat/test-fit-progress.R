@@ -5,7 +5,7 @@ test_that("away from a console there is one line for each epoch", {
   model <- scalar_model(metrics = "mae")
   expect_snapshot(transform = steady, {
     fit(model, 1, 1, epochs = 2, validation_data = list(1, 2), verbose = "auto")
-    scores <- evaluate(model, 1, 1, verbose = 1)
+    results <- evaluate(model, 1, 1, verbose = 1)
     prediction <- predict(model, 1, verbose = 1)
   })
   expect_silent(fit(model, 1, 1, verbose = 0))
@@ -24,7 +24,7 @@ test_that("on a console a slow epoch has a bar with the time left", {
   expect_identical(cli::cli_progress_num(), 0L)
 })
 
-test_that("a score's name is shown as it is", {
+test_that("a metric's name is shown as it is", {
   withr::local_options(cli.dynamic = TRUE, cli.width = 120)
   bar <- progress_bar(2)
   shown <- capture_messages({

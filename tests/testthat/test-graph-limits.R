@@ -43,7 +43,7 @@ test_that("adding a layer does not visit the earlier ones", {
 test_that("models nest as deep as the manual says, and no deeper", {
   model <- keras_model_sequential(2) |> layer_dense(2)
   wrap <- function(model) keras_model_sequential(2, layers = list(model))
-  for (i in seq_len(most_nesting)) model <- wrap(model)
+  for (i in seq_len(max_nesting)) model <- wrap(model)
   fit(compile(model, "sgd", "mse"), diag(2), diag(2))
   expect_same_weights(load_model(save_model(round_trip(model))), model)
   expect_match(format(model, expand_nested = TRUE), "dense", all = FALSE)

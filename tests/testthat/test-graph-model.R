@@ -34,3 +34,10 @@ test_that("an automatic name that a stored model has taken is replaced", {
   layer_dense(model, 1)
   expect_false(model$layers[[1]]$name == model$layers[[2]]$name)
 })
+
+test_that("a layer on its own is not told to call fit()", {
+  layer <- layer_dense(units = 2)
+  expect_input_error(count_params(layer), "Call it on data")
+  layer(diag(3))
+  expect_identical(count_params(layer), 8)
+})

@@ -73,3 +73,10 @@ test_that("data that is refused does not fix the model's input shape", {
   fit(model, iris[1:4], iris$Species)
   expect_identical(model$input_shape, c(NA, 4L))
 })
+
+test_that("a model that is used as a layer can be changed through a copy", {
+  inner <- keras_model_sequential(2) |> layer_dense(2)
+  inner(keras_input(2))
+  expect_input_error(layer_dense(inner, 1), "copy_model")
+  expect_length(layer_dense(copy_model(inner), 1)$layers, 2)
+})

@@ -44,6 +44,6 @@ test_that("an HDF5 file takes no more than the room that is proved for it", {
   for (i in 1:12) layer_dense(deep, 1)
   for (model in list(regressor(), branching_model(), deep)) {
     arrays <- keras_arrays(state_of(model))
-    expect_lte(length(hdf5_bytes(arrays)), most_hdf5_bytes(arrays))
+    expect_lte(length(hdf5_bytes(arrays)), max_hdf5_bytes(arrays))
   }
 })

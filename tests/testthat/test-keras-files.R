@@ -254,12 +254,12 @@ test_that("an optimizer can be a name, and a metric that minnow lacks costs only
   x <- keras_input(1)
   two <- keras_model(x, list(layer_dense(x, 1, name = "a"), layer_dense(x, 1, name = "b")))
   compile(two, "sgd", "mse")
-  scores <- function(...) {
+  metrics_named <- function(...) {
     expect_warning(model <- compiled_with(metrics = list(...), model = two), "metric `f1`")
     model$metrics_names[-(1:3)]
   }
-  expect_identical(scores("f1", "mae"), "b_mae")
-  expect_identical(scores("f1", "mae", "mse"), c("a_mae", "a_mse", "b_mae", "b_mse"))
+  expect_identical(metrics_named("f1", "mae"), "b_mae")
+  expect_identical(metrics_named("f1", "mae", "mse"), c("a_mae", "a_mse", "b_mae", "b_mse"))
 
   exported <- load_changed(identity, compile(two, "sgd", "mse", loss_quantile()))
   expect_identical(exported$metrics_names, c("loss", "a_loss", "b_loss"))
@@ -303,7 +303,7 @@ test_that("a line break is read as a token of Keras's vocabulary", {
 
 test_that("deeply nested models are written and read back", {
   model <- layer_dense(keras_model_sequential(2), 2)
-  for (i in seq_len(most_nesting)) model <- keras_model_sequential(2, layers = list(model))
+  for (i in seq_len(max_nesting)) model <- keras_model_sequential(2, layers = list(model))
   path <- withr::local_tempfile(fileext = ".keras")
   save_model(model, path)
   expect_same_weights(load_model(path), model)

@@ -15,7 +15,7 @@ test_that("every case has a recorded result", {
 })
 
 for (name in names(recorded)) {
-  test_that(paste(name, "gives keras3's predictions, scores and updates"), {
+  test_that(paste(name, "gives keras3's predictions, metrics and updates"), {
     want <- recorded[[name]]
     given <- want$given
     keras$case_seed <- given$seed
@@ -25,8 +25,8 @@ for (name in names(recorded)) {
     prediction <- predict(model, given$x)
     expect_identical(dim(prediction), dim(want$prediction))
     expect_near(prediction, want$prediction, 1e-4, "prediction")
-    scores <- evaluate(model, given$x, given$y)
-    for (key in names(want$scores)) expect_near(scores[[key]], want$scores[[key]], 1e-4, key)
+    results <- evaluate(model, given$x, given$y)
+    for (key in names(want$scores)) expect_near(results[[key]], want$scores[[key]], 1e-4, key)
 
     arguments <- list(model, given$x, given$y, batch_size = 4, epochs = 2, shuffle = FALSE)
     history <- do.call(fit, c(arguments, given$fit_arguments))$metrics

@@ -56,3 +56,9 @@ test_that("what can't be honoured is refused by name", {
   )
   expect_input_error(layer_bidirectional(x, layer_gru(units = 1), weights = list(1)), "6 arrays")
 })
+
+test_that("stacked recurrent layers are told of return_sequences", {
+  stack <- function(...) keras_input(c(5, 2)) |> layer_gru(3, ...) |> layer_gru(4)
+  expect_input_error(stack(), "return_sequences = TRUE")
+  expect_identical(dim(stack(return_sequences = TRUE)), c(NA, 4L))
+})

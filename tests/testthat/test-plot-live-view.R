@@ -109,7 +109,7 @@ test_that("a search shows its trials and its best, and watching changes no resul
   expect_length(paths_of(frame, "best"), 2)
 })
 
-test_that("the scores of a watched model can be read while it runs", {
+test_that("the metrics of a watched model can be read while it runs", {
   model <- model_state(scalar_model())
   data <- check_data(model, 1, 1)
   options <- fit_options(epochs = 1e9)

@@ -8,16 +8,16 @@ by_hand <- function(training, held_out, weights = NULL, transform = identity) {
   evaluate(model, x[held_out, ], many_y[held_out], sample_weight = weights[held_out])$loss
 }
 
-test_that("each fold trains afresh on its own rows and weights, and scores the rest", {
+test_that("each fold trains afresh on its own rows and weights, and evaluates on the rest", {
   ids <- rep(c("b", "a", "c"), 20)
   weights <- (1:60) / 20
-  scores <- cross_validate(
+  results <- cross_validate(
     build_fixed, many_x, many_y, ids,
     epochs = 3, shuffle = FALSE, sample_weight = weights
   )
-  expect_named(scores, c("fold", "loss", "epochs_run", "error"))
+  expect_named(results, c("fold", "loss", "epochs_run", "error"))
   expect_close(
-    scores$loss, lapply(letters[1:3], function(id) by_hand(ids != id, ids == id, weights))
+    results$loss, lapply(letters[1:3], function(id) by_hand(ids != id, ids == id, weights))
   )
 })
 
@@ -25,8 +25,8 @@ test_that("resamples are used exactly", {
   skip_if_not_installed("rsample")
   set.seed(1)
   resamples <- rsample::bootstraps(data.frame(row = 1:60), 2)
-  scores <- cross_validate(build_fixed, many_x, many_y, resamples, epochs = 3, shuffle = FALSE)
-  expect_close(scores$loss, lapply(resamples$splits, function(split) {
+  results <- cross_validate(build_fixed, many_x, many_y, resamples, epochs = 3, shuffle = FALSE)
+  expect_close(results$loss, lapply(resamples$splits, function(split) {
     by_hand(rsample::analysis(split)$row, rsample::assessment(split)$row)
   }))
   expect_input_error(cross_validate(build_fixed, 1:9, 1:9, resamples), "resamples 60 rows")
@@ -37,10 +37,10 @@ test_that("a count of folds is stratified for classes in any form", {
   forms <- list(factor(classes), classes, to_categorical(classes))
   losses <- paste0(c("", "sparse_", ""), "categorical_crossentropy")
   for (i in 1:3) {
-    scores <- cross_validate(
+    results <- cross_validate(
       function() classifier(loss = losses[i]), many_x, forms[[i]], keep = "predictions"
     )
-    rows <- lapply(scores$predictions, `[[`, "row")
+    rows <- lapply(results$predictions, `[[`, "row")
     expect_setequal(unlist(rows), 1:60)
     for (fold in rows) expect_identical(tabulate(classes[fold] + 1), c(6L, 2L, 4L))
   }
@@ -88,10 +88,10 @@ test_that("a model that is kept applies its own preprocessing", {
 test_that("layers from outside `build` carry nothing from one trial to the next", {
   outside <- layer_dense(units = 1, kernel_initializer = "zeros")
   build <- function() compile(outside(keras_model_sequential(4)), optimizer_adam(0.05), "mse")
-  scores <- function(build) {
+  results <- function(build) {
     cross_validate(build, many_x, many_y, rep(1:3, 20), shuffle = FALSE, keep = "models")$loss
   }
-  expect_identical(scores(build), scores(build_fixed))
+  expect_identical(results(build), results(build_fixed))
   one <- build_fixed()
   expect_input_error(cross_validate(function() one, many_x, many_y), "a new model each time")
 })
@@ -118,7 +118,7 @@ test_that("a search ranks its candidates, and repeats on any number of threads",
   expect_false(identical(small_search(seed = 2)$results, search$results))
 })
 
-test_that("a grid may hold factors, lists, epochs and the names of scores", {
+test_that("a grid may hold factors, lists, epochs and the names of metrics", {
   build <- function(loss, sizes) {
     model <- keras_model_sequential()
     for (units in c(sizes, 1)) layer_dense(model, units)
@@ -160,8 +160,8 @@ test_that("a trial that diverges or can't be built costs only itself", {
 
 test_that("callbacks that need R run in each trial", {
   still <- callback_learning_rate_scheduler(function(epoch, rate) 0)
-  scores <- cross_validate(build_fixed, many_x, many_y, rep(1:2, 30), callbacks = still)
-  expect_close(scores$loss, tapply(many_y^2, rep(1:2, 30), mean))
+  results <- cross_validate(build_fixed, many_x, many_y, rep(1:2, 30), callbacks = still)
+  expect_close(results$loss, tapply(many_y^2, rep(1:2, 30), mean))
 })
 
 test_that("mistakes in the call are errors at once", {
@@ -199,8 +199,8 @@ test_that("an error in a callback costs only its trial", {
     calls <<- calls + 1
     if (calls == 2) stop("Oh")
   })
-  expect_warning(scores <- cross_validate(build_fixed, many_x, many_y, 3, callbacks = fails), "Oh")
-  expect_identical(scores$error, c(NA, "Oh", NA))
+  expect_warning(results <- cross_validate(build_fixed, many_x, many_y, 3, callbacks = fails), "Oh")
+  expect_identical(results$error, c(NA, "Oh", NA))
 })
 
 test_that("settings that make no difference explain nothing", {
@@ -210,8 +210,8 @@ test_that("settings that make no difference explain nothing", {
 
 test_that("a class that a fold lacks is still known after preprocessing", {
   labels <- c("rare", rep(c("a", "b"), 30)[-1])
-  scores <- cross_validate(classifier, many_x, labels, 2, preprocess = function(x, y) identity)
-  expect_identical(scores$error, c(NA_character_, NA))
+  results <- cross_validate(classifier, many_x, labels, 2, preprocess = function(x, y) identity)
+  expect_identical(results$error, c(NA_character_, NA))
 })
 
 test_that("the best model trains on all rows, for as long as its folds chose", {
@@ -250,9 +250,9 @@ test_that("a held-out loss leaves out the penalty", {
     expect_close(search$results$loss, search$results$mse)
     expect_named(search$results, c("candidate", "l2", "fold", "loss", "mse", "epochs_run", "error"))
     expect_named(get_history(search$models[[1]])$metrics, c("loss", "mse", "val_loss", "val_mse"))
-    scores <- evaluate(search$models[[6]], many_x, many_y)
-    expect_named(scores, c("loss", "mse"))
-    expect_gt(scores$loss, scores$mse)
+    results <- evaluate(search$models[[6]], many_x, many_y)
+    expect_named(results, c("loss", "mse"))
+    expect_gt(results$loss, results$mse)
   }
 })
 
@@ -275,7 +275,7 @@ test_that("the best model trains for as long as the epochs that its folds restor
   expect_length(get_history(search$best_model)$epochs, median(restored))
 })
 
-test_that("evaluate() scores a search's best model", {
+test_that("evaluate() takes a search's best model", {
   search <- small_search()
   expect_identical(evaluate(search, many_x, many_y), evaluate(search$best_model, many_x, many_y))
 })

@@ -1,14 +1,14 @@
 #' Save the model during training
 #'
 #' @param filepath Where to save, as in [save_model()]. A file that is there is replaced, and
-#'   missing folders are made. The path may hold `{epoch}`, `{batch}` or a score's name in braces,
+#'   missing folders are made. The path may hold `{epoch}`, `{batch}` or a metric's name in braces,
 #'   with a format if you like: `"model-{epoch:02d}-{val_loss:.2f}.safetensors"`.
 #' @inheritParams callback_early_stopping
 #' @param save_best_only Whether to save only when `monitor` is at its best so far. The callback
 #'   remembers that best from one fit to the next.
 #' @param save_weights_only Whether to use [save_model_weights()].
 #' @param save_freq `"epoch"`, or a number of batches.
-#' @param initial_value_threshold The score that the first saved model must beat.
+#' @param initial_value_threshold The metric that the first saved model must beat.
 #' @inherit callback_early_stopping return
 #' @examples
 #' model <- keras_model_sequential(1) |>
@@ -43,7 +43,7 @@ start_checkpoint <- function(callback, context, saved, index) {
   known <- c("epoch", "batch", logged_names(context), "learning_rate")
   example <- fill_path(callback$filepath, stats::setNames(rep(1, length(known)), known))
   if (!grepl("{", dirname(callback$filepath), fixed = TRUE)) make_folder(dirname(example))
-  judge <- best_metric_tracker(callback, context, saved)
+  tracker <- best_metric_tracker(callback, context, saved)
   epoch <- batch <- seen <- 0
   notify <- function(event, index, logs, stopping) {
     if (event == "epoch_begin") {
@@ -52,13 +52,13 @@ start_checkpoint <- function(callback, context, saved, index) {
     }
     if (by_batch) batch <<- index + 1
     seen <<- seen + 1
-    if (seen %% (callback$batches %||% 1) == 0 && judge$accepts(logs)) {
+    if (seen %% (callback$batches %||% 1) == 0 && tracker$accepts(logs)) {
       save_checkpoint(callback, context, c(epoch = epoch, batch = batch, logs)[known], known)
     }
     NULL
   }
   events <- c("epoch_begin", if (by_batch) "train_batch_end" else "epoch_end")
-  new_listener(events, notify, state = judge$state)
+  new_listener(events, notify, state = tracker$state)
 }
 
 define_callback("checkpoint", start_checkpoint, writes_files = TRUE, saves_models = TRUE)
@@ -67,12 +67,12 @@ best_metric_tracker <- function(callback, context, saved) {
   sign <- if (callback$best_only && maximizes(callback, context)) 1 else -1
   memory <- callback$memory
   memory$best <- saved$numbers[["best"]] %||% memory$best %||% callback$threshold %||% (-sign * Inf)
-  # Without the score, saving every time loses least.
-  judges <- callback$best_only && callback$monitor %in% logged_names(context)
+  # Without the metric, saving every time loses least.
+  compares <- callback$best_only && callback$monitor %in% logged_names(context)
   accepts <- function(logs) {
     improved <- isTRUE(sign * logs[callback$monitor] > sign * memory$best)
     if (improved) memory$best <- logs[[callback$monitor]]
-    improved || !judges
+    improved || !compares
   }
   list(accepts = accepts, state = function() list(numbers = c(best = memory$best)))
 }

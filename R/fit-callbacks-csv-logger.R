@@ -1,8 +1,8 @@
-#' Write each epoch's scores to a CSV file
+#' Write each epoch's metrics to a CSV file
 #'
-#' As in Keras, the columns are `epoch`, counted from 0, and then the scores in order of name. A fit
-#' that resumes from a [backup][callback_backup_and_restore()] keeps the earlier rows. A name that
-#' a spreadsheet would take for a formula gets an apostrophe in front. If the disk fills up,
+#' As in Keras, the columns are `epoch`, counted from 0, and then the metrics in order of name. A
+#' fit that resumes from a [backup][callback_backup_and_restore()] keeps the earlier rows. A name
+#' that a spreadsheet would take for a formula gets an apostrophe in front. If the disk fills up,
 #' training goes on, with a warning.
 #'
 #' @param filename The file's path. Missing folders are made.
@@ -43,8 +43,8 @@ start_csv_logger <- function(callback, context, saved, index) {
 define_callback("csv_logger", start_csv_logger, writes_files = TRUE)
 
 # Settles which of the epoch's values goes into each column.
-open_log <- function(log, callback, scores) {
-  names <- c("epoch", sort(as_utf8(scores), method = "radix"))
+open_log <- function(log, callback, logged) {
+  names <- c("epoch", sort(as_utf8(logged), method = "radix"))
   if (log$lines == 0) {
     cells <- as_text_cell(names)
     special <- grepl(callback$separator, cells, fixed = TRUE) | grepl("[\",;]", cells)
@@ -143,7 +143,7 @@ log_columns <- function(bytes, callback, names) {
   columns <- if (is_string(header)) csv_cells(header, callback$separator)
   if (all(is.na(match_columns(columns, names)))) {
     abort_file(
-      sprintf("Can't add to '%s', which does not start with a header of scores.", callback$path),
+      sprintf("Can't add to '%s', which does not start with a header of metrics.", callback$path),
       "Give the `separator` that it has, save it as UTF-8, or use another file."
     )
   }
