@@ -33,8 +33,8 @@ new_layer_type <- function(
     # function(config) for the number of different tokens that it takes.
     token_count = NULL,
     # function(config) for the activation that made its values: "linear" if they have no bounds,
-    # "unknown", or NULL if they are of its input's kind. By default, its `activation` setting.
-    activation = NULL,
+    # "unknown", or NULL if they are of its input's kind.
+    activation = default_activation,
     # It scales or adds up its inputs, so that probabilities may cease to be such.
     changes_range = FALSE,
     # function(layer) for the `mean` and `variance` that it standardizes by, if it does.
@@ -67,11 +67,19 @@ new_layer_type <- function(
   mget(names(formals()))
 }
 
+# A program can compute anything, so probabilities that go in need not come out as such.
+default_activation <- function(config) {
+  config[["activation"]] %||% if (!is.null(config[["program"]])) "unknown"
+}
+
 layer_types <- new.env(parent = emptyenv())
 
 default_layer_type <- new_layer_type()
 
-define_layer <- function(kind, ...) assign(kind, new_layer_type(...), layer_types)
+define_layer <- function(kind, ...) {
+  if (!is.null(layer_types[[kind]])) stop("The layer ", kind, " is defined twice.")
+  assign(kind, new_layer_type(...), layer_types)
+}
 
 layer_type <- function(kind) {
   type <- layer_types[[kind]]

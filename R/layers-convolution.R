@@ -82,9 +82,11 @@ layer_conv_1d <- function(object, filters, kernel_size, strides = 1L, padding = 
   make_layer(object, "conv1d", config, dots)
 }
 
-define_layer("conv1d", moves_padding = function(layer, value) kernel_moves_padding(layer, value))
-
-define_layer("conv1d", keras = c(Conv1D = "layer_conv_1d"), keras_drops_mask = TRUE)
+define_layer(
+  "conv1d",
+  moves_padding = function(layer, value) kernel_moves_padding(layer, value),
+  keras = c(Conv1D = "layer_conv_1d"), keras_drops_mask = TRUE
+)
 
 convolution_config <- function(args, axes) {
   check_data_format(args$data_format)

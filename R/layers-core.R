@@ -192,9 +192,7 @@ layer_flatten <- function(object, data_format = NULL, ...) {
   make_layer(object, "flatten", list(), dots)
 }
 
-define_layer("flatten", reshapes = TRUE)
-
-define_layer("flatten", keras_drops_mask = TRUE)
+define_layer("flatten", reshapes = TRUE, keras_drops_mask = TRUE)
 
 #' @rdname layer_flatten
 #' @export
@@ -206,6 +204,4 @@ layer_reshape <- function(object, target_shape, ...) {
   make_layer(object, "reshape", config, dots)
 }
 
-define_layer("reshape", reshapes = TRUE)
-
-define_layer("reshape", keras_drops_mask = TRUE)
+define_layer("reshape", reshapes = TRUE, keras_drops_mask = TRUE)

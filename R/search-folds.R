@@ -57,7 +57,7 @@ strata_of <- function(y, model) {
     part <- plain_values(only_column(part))
     if (is_labels(part)) {
       as.vector(part)
-    } else if (length(dim(part)) > 2 || !endsWith(head$loss$kind, "crossentropy")) {
+    } else if (length(dim(part)) > 2 || !is_crossentropy(head$loss)) {
       NULL
     } else if (NCOL(part) == 1) {
       round(as.vector(part))
