@@ -73,8 +73,8 @@ Shape to_indices(SEXP numbers) { return Config{{"shape", to_numbers(numbers)}}.i
 Config to_config(SEXP list) {
   Config config;
   SEXP names = Rf_getAttrib(list, R_NamesSymbol);
-  for (R_xlen_t i = 0; TYPEOF(list) == VECSXP && i < Rf_xlength(names); ++i) {
-    const char* name = CHAR(STRING_ELT(names, i));
+  for (R_xlen_t i = 0; TYPEOF(list) == VECSXP && i < Rf_xlength(list); ++i) {
+    const char* name = Rf_isNull(names) ? "" : CHAR(STRING_ELT(names, i));
     SEXP value = VECTOR_ELT(list, i);
     switch (TYPEOF(value)) {
       case NILSXP: break;

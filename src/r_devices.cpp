@@ -266,10 +266,11 @@ Rcpp::NumericVector engine_verify(SEXP where, Rcpp::List specs, int rows) {
   return guarded([&] {
     const std::unique_ptr<Device> reference = make_cpu_device(1, "baseline");
     const std::unique_ptr<Device> candidate = to_device(where);
-    std::map<std::string, double> errors;
+    DeviceErrors errors;
+    compare_primitives(*reference, *candidate, errors);
     for (SEXP spec : specs) compare_devices(*reference, *candidate, to_model(spec), rows, errors);
     Logs listed;
-    for (const char* name : kOpNames) {
+    for (const std::string& name : verified_names()) {
       listed.emplace_back(name, errors.count(name) > 0 ? errors[name] : NA_REAL);
     }
     return from_logs(listed);

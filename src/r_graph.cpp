@@ -12,7 +12,8 @@ std::vector<double> engine_mask_droppers(SEXP spec) {
   return guarded([&] {
     Tape tape(Mode::predict, 1, 1);
     std::vector<double> places;
-    for (const Index layer : to_model(spec).network.forward(tape, {}).mask_droppers) {
+    const Network network = to_model(spec).network;
+    for (const Index layer : network.forward(tape, network.weights_on(tape), {}).mask_droppers) {
       places.push_back(static_cast<double>(layer + 1));
     }
     return places;

@@ -31,8 +31,9 @@ Rcpp::List engine_infer(SEXP layer, Rcpp::List shapes) {
                                            Rcpp::Named("learned") = weight.learned),
                         weight.name);
     }
-    return Rcpp::List::create(Rcpp::Named("output") = from_shape(signature.output),
-                              Rcpp::Named("weights") = weights);
+    Rcpp::List outputs;
+    for (const Shape& output : signature.outputs) outputs.push_back(from_shape(output));
+    return Rcpp::List::create(Rcpp::Named("outputs") = outputs, Rcpp::Named("weights") = weights);
   });
 }
 

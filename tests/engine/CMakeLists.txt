@@ -40,7 +40,7 @@ find_package(Threads REQUIRED)
 
 cmake_path(SET ENGINE NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../../src/engine)
 # image/ needs libjpeg and libpng, which a borrowed GPU host may lack. The R tests cover it.
-foreach(folder core memory device cpu cuda nn data train)
+foreach(folder core memory device cpu cuda tensor nn data train)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ENGINE}/${folder}/*.cpp)
   list(APPEND engine_sources ${sources})
   # The same units as in the R package.

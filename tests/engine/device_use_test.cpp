@@ -124,7 +124,7 @@ TEST(DeferredDevice, SpoilsNewMemoryAndChecksAddresses) {
   device.download(&value, at, 1);
   EXPECT_THAT(value, testing::IsNan());
   buffer = {};
-  EXPECT_THROW(device.run_one(op::Fill{at, 1, 0}), std::logic_error);
+  EXPECT_THROW(device.run_one(op::fill(at, 1, 0)), std::logic_error);
   EXPECT_EQ(device.trace, "awr");
 }
 

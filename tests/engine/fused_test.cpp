@@ -85,8 +85,6 @@ TEST(Fused_cuda, AgreesWithTheGeneralPathOnEveryOperation) {
     for (const Op& operation : make_plan(*sample.model, {Mode::train, 2, true}).ops)
       covered.insert(operation.index());
   }
-  // Plans have neither of these.
-  covered.insert({Op(op::Gather{}).index(), Op(op::Fill{}).index()});
   for (std::size_t i = 0; i < kFusedOps; ++i) EXPECT_EQ(covered.count(i), 1U) << kOpNames[i];
 }
 

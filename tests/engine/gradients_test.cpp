@@ -5,6 +5,7 @@
 #include "support/checks.h"
 #include "support/formulas.h"
 #include "support/models.h"
+#include "support/programs.h"
 
 namespace minnow::test {
 namespace {
@@ -141,6 +142,15 @@ LayerUse sampling(const std::string& key, const std::string& border) {
                     {"interpolation", "bilinear"s}});
 }
 
+// tanh(x w) times a second input, with the first one's mask.
+LayerUse gated_program() {
+  ProgramBuilder program;
+  const Index x = program.input(0);
+  const Index gate = program.add("tanh", {program.add("matmul", {x, program.weight({3, 3})})});
+  const Index y = program.add("multiply", {gate, program.input(1)});
+  return {program.settings({y}, {program.add("mask", {}, {{"index", 0.0}})}), 2};
+}
+
 const std::map<std::string, std::vector<LayerUse>>& layer_uses() {
   static const std::vector<LayerUse> affine{
       {}, {{{"scale", 0.0}}}, {{{"center", 0.0}}}, {{{"scale", 0.0}, {"center", 0.0}}}};
@@ -194,6 +204,7 @@ const std::map<std::string, std::vector<LayerUse>>& layer_uses() {
       {"flatten", {{}}},
       {"layer_normalization", affine},
       {"normalization", {{}, {{{"invert", 1.0}}}, {{{"mean", Reals{1, 2, 3}}, {"variance", 4.0}}}}},
+      {"program", {gated_program()}},
       {"re_lu",
        {{{{"negative_slope", 0.0}, {"threshold", 0.0}}},
         {{{"negative_slope", 0.2}, {"threshold", 0.1}, {"max_value", 0.5}}}}},
@@ -253,12 +264,12 @@ TEST_P(Gradients, ThroughAFrozenResidualBlock) {
   check(graph.finish());
   const Plan plan = make_plan(compile(graph.finish()), {Mode::predict, kRows});
   const auto* last = std::get_if<op::Convolve>(&plan.ops.back());
-  EXPECT_TRUE(last != nullptr && last->scale && last->addend && last->rectify);
+  EXPECT_TRUE(last != nullptr && last->scale && last->addend && last->relu);
 }
 
 TEST_P(Gradients, OfEveryActivation) {
   std::vector<std::string> names{"softmax"};
-  for (const Activation activation : every<Activation>()) names.emplace_back(name_of(activation));
+  names.insert(names.end(), activation_names().begin(), activation_names().end());
   for (const std::string& name : names) {
     SCOPED_TRACE(name);
     GraphBuilder graph{Shape{2}};

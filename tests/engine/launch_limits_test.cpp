@@ -12,8 +12,8 @@ namespace {
 
 std::vector<OpFamily> families_that_are_cut() {
   const std::set<std::string> names{
-      "MatMul", "ConvolveTransposed", "Pooling", "Unpooling", "WarpGradient", "EmbedGradient",
-      "Recur",  "RecurGradient",      "Tally",   "TallyBins"};
+      "MatMul", "ConvolveTransposed", "Pooling",    "Unpooling", "WarpGradient", "ScatterAdd",
+      "Recur",  "RecurGradient",      "Accumulate", "Histogram", "Elementwise"};
   std::vector<OpFamily> families = all_families();
   const auto is_whole = [&names](const OpFamily& family) { return names.count(family.name) == 0; };
   families.erase(std::remove_if(families.begin(), families.end(), is_whole), families.end());
@@ -22,12 +22,12 @@ std::vector<OpFamily> families_that_are_cut() {
 
 class Slices_cuda : public testing::TestWithParam<OpFamily> {};
 
-// With limits so small, nearly every case is cut both ways. Only a tally's sums change their order.
+// With limits so small, nearly every case is cut both ways. Only a total's sums change their order.
 TEST_P(Slices_cuda, ChangeNoResult) {
   constexpr std::size_t kMostBytes = 400000;
   const std::string name = GetParam().name;
-  const bool is_tally = name.find("Tally") == 0;
-  const cuda::LaunchLimits limits{is_tally ? 1000 : 20000, is_tally ? 1 : 400};
+  const bool is_total = name == "Accumulate" || name == "Histogram";
+  const cuda::LaunchLimits limits{is_total ? 1000 : 20000, is_total ? 1 : 400};
   const auto whole = make_cuda_device(0, {false});
   const auto cut = make_cuda_device(0, {false, limits});
   const auto cut_for_blas = make_cuda_device(0, {true, limits});
@@ -37,7 +37,7 @@ TEST_P(Slices_cuda, ChangeNoResult) {
     ++compared;
     const Bytes after = c.run(name == "MatMul" ? *cut_for_blas : *cut, operation);
     ASSERT_EQ(c.first_flaw(after, operation), "") << c.label();
-    if (is_tally) return;
+    if (is_total) return;
     EXPECT_TRUE((name == "MatMul" ? c.run(*cut, operation) : after) == c.run(*whole, operation))
         << c.label();
   });
@@ -107,20 +107,29 @@ const LongWork kLongWork[] = {
        return op::RecurGradient{net, z(256 * 64), z(64), z(256 * 64),
                                 Scratch{z(net.scratch_floats()), net.scratch_floats()}};
      }},
-    {"EmbedGradient",
-     [](Zeros& z) { return op::EmbedGradient{z(9000), z(9000), z(5), 9000, 1, 5}; }},
+    {"ScatterAdd",
+     [](Zeros& z) {
+       return op::ScatterAdd{{z(9000), 1, 5, 1, 9000, 0}, z(9000), z(5)};
+     }},
+    {"Elementwise",
+     [](Zeros& z) {
+       op::Elementwise o = op::fill(z(30000), 30000, 1);
+       while (o.instruction_count < op::kMaxInstructions)
+         o.code[o.instruction_count++] = {Function::gelu};
+       return o;
+     }},
     {"WarpGradient", [](Zeros& z) { return warp_gradient(z, 100, false); }},
     {"Enlargement", [](Zeros& z) { return warp_gradient(z, 1, true); }},
     {"Pooling",
      [](Zeros& z) {
-       return op::Pooling{kWideWindow, op::Summary::sum, z(8000), z(4001)};
+       return op::Pooling{kWideWindow, op::PoolMode::sum, z(8000), z(4001)};
      }},
     {"Unpooling",
      [](Zeros& z) {
-       return op::Unpooling{kWideWindow, op::Summary::sum, z(4001), z(8000)};
+       return op::Unpooling{kWideWindow, op::PoolMode::sum, z(4001), z(8000)};
      }},
-    {"Tally",
-     [](Zeros& z) { return op::Tally{z(1000000), {}, {z(4).address}, 1000000, 1, 1, {}}; }},
+    {"Accumulate",
+     [](Zeros& z) { return op::Accumulate{z(1000000), {}, {z(4).address}, 1000000, 1, 1, {}}; }},
     {"OwnMatMul", large_matmul},
     {"CublasMatMul", large_matmul, true}};
 

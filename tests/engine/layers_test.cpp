@@ -50,6 +50,38 @@ TEST_P(Layers, BatchNormalizationLearnsItsMomentsUnlessFrozen) {
   EXPECT_EQ(weights_of(frozen), (Reals{3, 10, 0, 1}));
 }
 
+// Far from zero, the mean of squares has lost the variance.
+TEST_P(Layers, NormalizationsFindTheVarianceFarFromZero) {
+  const Reals x{999, 1001, 1001, 999};
+  PlanExecutor by_sample(*device_, compile(single("layer_normalization", {2}, {{"epsilon", 3.0}})));
+  set_weights(by_sample, {1, 1, 0, 0});
+  EXPECT_EQ(predict(by_sample, {table_of(x, 2)}), (Reals{-0.5, 0.5, 0.5, -0.5}));
+  PlanExecutor by_batch(*device_, compile(single("batch_normalization", {2}, {{"momentum", 0.0}})));
+  train_step(by_batch, {table_of({9999, 1, 10001, 1}, 2), table_of(x, 2)});
+  EXPECT_EQ(weights_of(by_batch), (Reals{0, 0, 0, 0, 10000, 1, 1, 0}));
+}
+
+TEST_P(Layers, ReluHasItsSlopeThresholdAndCeiling) {
+  const Settings settings{{"negative_slope", 0.5}, {"threshold", 1.0}, {"max_value", 3.0}};
+  PlanExecutor executor(*device_, compile(single("re_lu", {5}, settings)));
+  EXPECT_EQ(predict(executor, {table_of({-1, 1, 2, 3, 4}, 5)}), (Reals{-1, 0, 2, 3, 3}));
+}
+
+// Stored models resume from their seed.
+TEST_P(Layers, DropoutDropsTheElementsWhoseWordsAreBelowItsRate) {
+  constexpr Index kWidth = 500;
+  constexpr float kRate = 0.3F;
+  Graph graph = single("dropout", {kWidth}, {{"rate", kRate}});
+  graph.nodes[0].training = true;
+  PlanExecutor executor(*device_, compile(graph));
+  const Reals y = predict(executor, {table_of(Reals(2 * kWidth, 1), kWidth)});
+  const Key key = random_bits(derive_key(42, Purpose::dropout, 1), 0);
+  for (Index i = 0; i < 2 * kWidth; ++i) {
+    const bool kept = static_cast<std::uint32_t>(random_bits(key, i)) >= std::floor(kRate * 0x1p32);
+    ASSERT_EQ(y[i], kept ? 1 / (1 - kRate) : 0) << i;
+  }
+}
+
 TEST_P(Layers, NormalizationUsesGivenMomentsBothWays) {
   Settings settings{{"mean", Reals{1, 2}}, {"variance", 4.0}};
   PlanExecutor forward(*device_, compile(single("normalization", {2}, settings)));

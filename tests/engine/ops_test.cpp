@@ -62,7 +62,7 @@ TEST(OperationHarness, NoticesWrongValuesAndStrayWrites) {
     OpCase c("five ones");
     const Floats y = c.output(5);
     c.expect(y, 5, [](Index) { return 1; });
-    const Op operation = op::Fill{y, count, value};
+    const Op operation = op::fill(y, count, value);
     return c.first_flaw(c.run(*make_cpu_device(1, ""), operation), operation);
   };
   EXPECT_EQ(flaw_of_filling(5, 1), "");

@@ -3,6 +3,8 @@
 
 #include "support/checks.h"
 #include "support/models.h"
+#include "support/programs.h"
+#include "train/fused_executor.h"
 
 namespace minnow::test {
 namespace {
@@ -62,7 +64,85 @@ TEST_P(Optimizers, ClipByValueByWeightOrOverall) {
   EXPECT_THAT(step({{"global_clipnorm", 6.5}}), Near({1.5, 2, 6}));
 }
 
+TEST_P(Optimizers, ClipAGradientWhoseSquareOverflowsButNotAnInfiniteOne) {
+  const auto step = [this](const std::string& clipping, double x) {
+    PlanExecutor executor(
+        *device_, compile(proportion(), {head("mean_absolute_error")}, sgd({{clipping, 0.5}})));
+    executor.progress().learning_rate = 1;
+    train_step(executor, {table_of({x, x}), table_of({1, 1})});
+    return weights_of(executor);
+  };
+  for (const char* clipping : {"clipnorm", "global_clipnorm", "clipvalue"}) {
+    EXPECT_THAT(step(clipping, 1e25), Near({0.5})) << clipping;
+    PlanExecutor executor(*device_, compile(proportion(), {head()}, sgd({{clipping, 0.5}})));
+    error_of(ErrorKind::diverged, [&] {
+      train_step(executor, {table_of({1e30}), table_of({1e18})});
+    });
+  }
+}
+
+// Every gradient is -1, and every weight starts at 2.
+Reals after_a_step(Device& device, const Settings& first, const Settings& second, double x = 1) {
+  GraphBuilder graph{Shape{1}};
+  graph.add("add", {graph.dense(0, 1, "linear", first), graph.dense(0, 1, "linear", second)});
+  const auto model =
+      std::make_shared<const Model>(compile(graph.finish(), {head("mean_absolute_error")},
+                                            sgd({{"weight_decay", 0.25}, {"momentum", 0.5}})));
+  const auto source = source_of(device, {table_of({x}), table_of({100})});
+  const auto executor = make_executor(device, model, {{Mode::train, source.get()}});
+  set_weights(*executor, {2, 2, 2, 2});
+  executor->progress().learning_rate = 1;
+  try {
+    Trainer(*executor, {}).fit(*source, nullptr, {});
+  } catch (const Error& error) {
+    EXPECT_EQ(error.kind(), ErrorKind::diverged);
+  }
+  return weights_of(*executor);
+}
+
+TEST_P(Optimizers, GiveEachWeightItsOwnRateAndDecay) {
+  EXPECT_EQ(after_a_step(*device_, {}, {}), (Reals{2.5, 2.5, 2.5, 2.5}));
+  EXPECT_EQ(after_a_step(*device_, {{"bias_weight_decay", 0.0}},
+                         {{"kernel_rate_multiplier", 0.5}, {"bias_rate_multiplier", 0.0}}),
+            (Reals{2.5, 3, 2.25, 2}));
+}
+
+TEST_P(Optimizers, ConstrainAWeightAfterEachUpdateThatIsTaken) {
+  ProgramBuilder at_most_one;
+  const Config constraint = at_most_one.program(
+      {at_most_one.add("minimum", {at_most_one.input(0), at_most_one.number(1)})});
+  const Settings settings{{"bias_constraint", constraint}};
+  EXPECT_EQ(after_a_step(*device_, settings, {}), (Reals{2.5, 1, 2.5, 2.5}));
+  EXPECT_EQ(after_a_step(*device_, settings, {}, 3e38), (Reals{2, 2, 2, 2}));
+}
+
+TEST_P(Optimizers, TakeAConstraintThatReadsItsWeightInAnotherOrder) {
+  ProgramBuilder flip;
+  const Config constraint =
+      flip.program({flip.add("transpose", {flip.input(0)}, {{"order", Reals{1, 0}}})});
+  GraphBuilder graph{Shape{40}};
+  graph.dense(0, 40, "linear", {{"use_bias", 0.0}, {"kernel_constraint", constraint}});
+  PlanExecutor executor(*device_, compile(graph.finish()));
+  randomize_weights(executor);
+  const Reals before = weights_of(executor);
+  train_step(executor, {table_of(Reals(40), 40), table_of(Reals(40), 40)});
+  const Reals after = weights_of(executor);
+  for (Index i = 0; i < 1600; ++i) ASSERT_EQ(after[i], before[i % 40 * 40 + i / 40]) << i;
+}
+
 MINNOW_ON_EVERY_DEVICE(Optimizers);
+
+TEST(OptimizerGroups, ThatMakeNoSenseAreRejected) {
+  ProgramBuilder total;
+  const Config scalar = total.program({total.add("sum", {total.input(0)})});
+  for (const Config::Entry& setting : {Config::Entry{"kernel_constraint", scalar},
+                                       {"bias_rate_multiplier", -1.0},
+                                       {"kernel_weight_decay", -1.0}}) {
+    GraphBuilder graph{Shape{2}};
+    graph.dense(0, 2, "linear", {setting});
+    EXPECT_THAT(rejection_of([&] { compile(graph.finish()); }), HasSubstr("Layer 'dense_1'"));
+  }
+}
 
 Reals rates(const std::string& kind, const Settings& settings, const Reals& steps) {
   const Schedule schedule = make_schedule(
@@ -109,6 +189,15 @@ TEST(Schedules, CosineDecayRestartsOnTheFirstStepOfEachPeriod) {
   EXPECT_THAT(restarts(1, {0, 5, 10, 25}), Near({8, 4, 4, 1}));
   EXPECT_THAT(restarts(2, {5, 10, 20, 30, 70}), Near({4, 4, 2, 2, 1}));
   EXPECT_THAT(restarts(3, {10, 40, 130, 400, 1210}), Near({4, 2, 1, 0.5, 0.25}));
+}
+
+TEST(Schedules, ATableIsStraightBetweenItsStepsAndLevelBeyond) {
+  EXPECT_EQ(rates("table", {{"values", Reals{3, 1, 2}}}, {0, 1, 2, 9}), (Reals{3, 1, 2, 2}));
+  const Config::Entry values{"values", Reals{0, 8, 4}};
+  EXPECT_EQ(rates("table", {values, {"steps", Reals{2, 6, 8}}}, {0, 3, 6, 7, 9}),
+            (Reals{0, 2, 8, 6, 4}));
+  rejection_of([&] { rates("table", {values, {"steps", Reals{2, 2, 8}}}, {}); });
+  rejection_of([&] { rates("table", {values, {"steps", Reals{2, 8}}}, {}); });
 }
 
 TEST(Schedules, AndOptimizersRejectImpossibleSettings) {

@@ -1,9 +1,8 @@
 // The layout of scratch memory, and the rewrites that come before it.
 #include "cpu/cpu_device.h"
-#include "nn/layout.h"
-#include "nn/rewrite.h"
 #include "support/checks.h"
 #include "support/models.h"
+#include "support/tensors.h"
 
 namespace minnow::test {
 namespace {
@@ -19,6 +18,15 @@ std::vector<Kind> all_of_kind(const Plan& plan) {
     if (const Kind* match = std::get_if<Kind>(&operation)) found.push_back(*match);
   }
   return found;
+}
+
+// Within all element-wise operations.
+int uses_of(Function function, const Plan& plan) {
+  int count = 0;
+  for (const op::Elementwise& o : all_of_kind<op::Elementwise>(plan)) {
+    for (int i = 0; i < o.instruction_count; ++i) count += o.code[i].function == function;
+  }
+  return count;
 }
 
 TEST(Layout, KeepsBuffersThatAreAliveTogetherApart) {
@@ -39,15 +47,16 @@ TEST(Layout, KeepsBuffersThatAreAliveTogetherApart) {
       const Index a = draws.below(i);
       const Index b = i - 1 - draws.below(3);
       last_read[a] = last_read[b] = i;
-      plan.ops.push_back(op::Add{scratch(a), scratch(b), scratch(i), 1});
+      plan.ops.push_back(op::dense_map(Function::add, scratch(a), scratch(b), scratch(i), 1));
     }
     const Index output = draws.below(kBuffers);
     plan.outputs = {scratch(output)};
     last_read[output] = kBuffers;
 
-    lay_out_scratch(plan, bytes);
+    plan.scratch_bytes = bytes;
+    lay_out_scratch(plan);
     std::vector<Floats> places = plan.fields;
-    for (const op::Add& add : all_of_kind<op::Add>(plan)) places.push_back(add.y);
+    for (const auto& o : all_of_kind<op::Elementwise>(plan)) places.push_back(o.outputs[0].data);
     ASSERT_EQ(plan.outputs[0].address, places[output].address);
     for (Index i = 0; i < kBuffers; ++i) {
       const std::uint64_t start = offset_of(places[i].address);
@@ -84,32 +93,33 @@ TEST(Layout, RefusesAPlanBeyondItsAddresses) {
   }
 }
 
-TEST(Fusion, MovesRectifiersIntoProducts) {
+TEST(Fusion, MovesReluIntoMatmuls) {
   const Plan plan = make_plan(compile(chain(3, "relu")), {Mode::train, 4});
   int rectified = 0;
   int gated = 0;
-  for (const op::MatMul& product : all_of_kind<op::MatMul>(plan)) {
-    rectified += product.rectify;
-    gated += static_cast<bool>(product.gate);
+  for (const op::MatMul& linear : all_of_kind<op::MatMul>(plan)) {
+    rectified += linear.relu;
+    gated += static_cast<bool>(linear.gate);
   }
   EXPECT_EQ(rectified, 3);
   EXPECT_EQ(gated, 2);
-  EXPECT_EQ(all_of_kind<op::Activate>(plan).size(), 0U);
-  // The last layer's gradient comes from the loss, not from a product.
-  EXPECT_EQ(all_of_kind<op::ActivateGradient>(plan).size(), 1U);
+  EXPECT_EQ(uses_of(Function::relu, plan), 0);
+  EXPECT_EQ(uses_of(Function::add, plan), 0);
+  // The last layer's gradient comes from the loss, not from a matmul.
+  EXPECT_EQ(uses_of(Function::heaviside, plan), 1);
 }
 
-TEST(Fusion, LeavesAProductThatSomethingElseReads) {
+TEST(Fusion, LeavesAMatmulThatSomethingElseReads) {
   const auto activations = [](const Graph& graph) {
     const Model model{"the model", Network(graph, 0)};
-    return all_of_kind<op::Activate>(make_plan(model, {Mode::predict, 4})).size();
+    return all_of_kind<op::Elementwise>(make_plan(model, {Mode::predict, 4})).size();
   };
   GraphBuilder graph{Shape{2}};
-  const Index product = graph.dense(0, 2);
-  const Index rectified = graph.add("activation", {product}, {{"activation", "relu"s}});
-  const Index sum = graph.add("add", {product, rectified});
+  const Index linear = graph.dense(0, 2);
+  const Index rectified = graph.add("activation", {linear}, {{"activation", "relu"s}});
+  const Index sum = graph.add("add", {linear, rectified});
   EXPECT_EQ(activations(graph.finish({rectified})), 0U);
-  EXPECT_EQ(activations(graph.finish({rectified, product})), 1U);
+  EXPECT_EQ(activations(graph.finish({rectified, linear})), 1U);
   EXPECT_EQ(activations(graph.finish({sum})), 1U);
   EXPECT_EQ(activations(chain(1, "leaky_relu")), 1U);
 }
@@ -124,68 +134,107 @@ TEST(DeadCode, IsRemoved) {
   const Plan training = make_plan(model, {Mode::train, 4});
   // Two forward, and one for the last kernel's gradient.
   EXPECT_EQ(all_of_kind<op::MatMul>(training).size(), 3U);
-  EXPECT_EQ(all_of_kind<op::Activate>(training).size(), 1U);
+  EXPECT_EQ(uses_of(Function::sigmoid, training), 1);
+  EXPECT_EQ(uses_of(Function::tanh, training), 0);
   // The loss reads the logits.
   EXPECT_EQ(all_of_kind<op::Softmax>(training).size(), 0U);
   EXPECT_EQ(all_of_kind<op::Softmax>(make_plan(model, {Mode::predict, 4})).size(), 1U);
 }
 
-constexpr Index kSide = 4;
-constexpr Index kSquare = kSide * kSide;
-constexpr std::size_t kSquares = 24;
-
-Plan random_program(Key seed) {
-  Draws draws(seed);
-  Plan plan;
-  plan.fields = {scratch(0), scratch(1)};
-  for (std::size_t i = 2; i < kSquares; ++i) {
-    const Floats recent = scratch(i - 1 - draws.below(2));
-    const Floats any = scratch(draws.below(i));
-    const Floats y = scratch(i);
-    const Op choices[] = {op::MatMul{recent, scratch(1), y, kSide, kSide, kSide},
-                          op::MatMul{any, scratch(0), y, kSide, kSide, kSide},
-                          op::Activate{Activation::relu, recent, y, kSquare},
-                          op::Activate{Activation::tanh, recent, y, kSquare},
-                          op::ActivateGradient{Activation::relu, scratch(0), recent, y, kSquare},
-                          op::Add{recent, any, y, kSquare}};
-    plan.ops.push_back(choices[draws.below(6)]);
-  }
-  plan.outputs = {scratch(kSquares - 1), scratch(draws.below(kSquares))};
-  return plan;
+TEST(DeadCode, TakesWhatOnlyAGradientWouldRead) {
+  GraphBuilder graph{Shape{4, 2}};
+  graph.add("max_pooling1d", {graph.dense(0, 2)},
+            {{"pool_size", 2.0}, {"strides", 2.0}, {"padding", "valid"s}});
+  const Model model = compile(graph.finish());
+  EXPECT_FALSE(all_of_kind<op::Pooling>(make_plan(model, {Mode::predict, 4})).at(0).taps);
+  EXPECT_TRUE(all_of_kind<op::Pooling>(make_plan(model, {Mode::train, 4})).at(0).taps);
 }
 
-// Gives each scratch buffer that has not been laid out memory of its own.
-std::vector<float> outputs_of(Plan plan) {
-  const auto device = make_cpu_device(1, "");
-  const Buffer memory = device->pool().allocate(bytes_of<float>(kSquares * kSquare), "a", "b");
-  relocate(plan, [&memory](std::uint64_t at) {
-    const Index first = is_scratch(at) ? scratch_number(at) * kSquare : 0;
-    return (memory.as<float>() + first).address + offset_of(at);
+TEST(Fusion, MakesAWeightsGradientInItsPlace) {
+  const Plan plan = make_plan(compile(chain(3, "tanh")), {Mode::train, 4});
+  EXPECT_EQ(uses_of(Function::identity, plan), 0);
+}
+
+Plan plan_of(const std::vector<Shape>& samples, const Computation& computation) {
+  Tape tape(Mode::predict, 6, 6);
+  Tensors inputs;
+  for (const Shape& sample : samples) inputs.push_back(tape.field(sample));
+  for (const Tensor& y : computation(inputs)) tape.output(data_of(y));
+  return std::move(tape).finish();
+}
+
+TEST(Fusion, MakesAChainOnePassWithNoMemoryBetween) {
+  const Plan plan = plan_of({{4, 8}, {1, 8}, {4, 1}}, [](const Tensors& in) -> Tensors {
+    const Tensor z = in[0] * in[1] + 1;
+    return {reshape(where(in[2], z * sigmoid(z), -z), {24, 8}) / 3};
   });
-  Draws draws(9);
-  for (const Floats field : plan.fields) {
-    const Reals values = draws.reals(kSquare);
-    device->upload(field, std::vector<float>(values.begin(), values.end()).data(), kSquare);
-  }
-  device->run(plan.ops.data(), plan.ops.size(), {});
-  std::vector<float> values(2 * kSquare);
-  for (const Index i : {0, 1}) device->download(&values[i * kSquare], plan.outputs[i], kSquare);
-  return values;
+  EXPECT_EQ(plan.ops.size(), 1U);
+  EXPECT_EQ(plan.workspace_bytes, bytes_of<float>(2 * 192 + 48 + 32));
 }
 
-TEST(Rewrites, KeepTheResultsOfRandomPrograms) {
-  std::size_t fused = 0;
-  for (Key seed = 0; seed < 300; ++seed) {
-    Plan plan = random_program(seed);
-    const std::vector<float> wanted = outputs_of(plan);
-    remove_dead_operations(plan, kSquares);
-    const std::size_t alive = plan.ops.size();
-    fuse_rectifiers(plan, kSquares);
-    fused += alive - plan.ops.size();
-    lay_out_scratch(plan, std::vector<std::size_t>(kSquares, bytes_of<float>(kSquare)));
-    ASSERT_EQ(outputs_of(plan), wanted) << seed;
+TEST(Fusion, WritesAResultThatALaterOperationReads) {
+  const Plan plan = plan_of({{8}}, [](const Tensors& in) -> Tensors {
+    const Tensor grown = exp(in[0]);
+    const Tensor squared = square(grown);
+    return {sum(squared, {1}), grown};
+  });
+  ASSERT_EQ(plan.ops.size(), 2U);
+  EXPECT_EQ(std::get<op::Elementwise>(plan.ops[0]).output_count, 2);
+}
+
+TEST(Fusion, ComputesNothingAgainForABroadcastOrATransposition) {
+  const auto operations = [](const Computation& computation) {
+    return plan_of({{6}, {1}}, computation).ops.size();
+  };
+  EXPECT_EQ(operations([](const Tensors& in) -> Tensors { return {in[0] * exp(in[1])}; }), 2U);
+  EXPECT_EQ(operations([](const Tensors& in) -> Tensors {
+              const Tensor y = exp(in[0]);
+              return {y + swap_last_axes(y)};
+            }),
+            2U);
+}
+
+TEST(Fusion, CutsAChainThatIsTooLongForOneOperation) {
+  const Plan plan = plan_of({{8}}, [](const Tensors& in) -> Tensors {
+    Tensor y = in[0];
+    for (int i = 0; i < 2 * op::kMaxInstructions + 1; ++i) y = tanh(y);
+    return {y};
+  });
+  EXPECT_EQ(plan.ops.size(), 3U);
+}
+
+// Of the steps that an epilogue or a chain can take, in any order.
+Tensors random_network(Key seed, const Tensors& inputs) {
+  Draws draws(seed);
+  Tensors values{inputs[0], inputs[1]};
+  for (int i = 0; i < 24; ++i) {
+    const Tensor recent = values[values.size() - 1 - draws.below(2)];
+    const Tensor any = values[draws.below(length(values))];
+    switch (draws.below(9)) {
+      case 0: values.push_back(matmul(recent, inputs[1])); break;
+      case 1: values.push_back(matmul(any, inputs[0]) + inputs[2]); break;
+      case 2: values.push_back(relu(recent)); break;
+      case 3: values.push_back(tanh(recent)); break;
+      case 4: values.push_back(multiply_no_nan(recent, heaviside(any))); break;
+      case 5: values.push_back(recent * inputs[2]); break;
+      case 6: values.push_back(swap_last_axes(recent) - any); break;
+      case 7: values.push_back(slice(concatenate({recent, any}, 0), 0, 1, 4)); break;
+      default: values.push_back(recent + any);
+    }
   }
-  EXPECT_GT(fused, 100U);
+  return {values.back(), values[draws.below(length(values))]};
+}
+
+TEST(Rewrites, KeepTheResultsOfRandomNetworksToTheBit) {
+  const auto device = make_cpu_device(1, "");
+  Draws draws(9);
+  const Arrays inputs{{{4, 4}, draws.reals(16)}, {{4, 4}, draws.reals(16)}, {{4}, draws.reals(4)}};
+  for (Key seed = 0; seed < 300; ++seed) {
+    const auto network = [seed](const Tensors& in) { return random_network(seed, in); };
+    const Arrays wanted = compute(*device, inputs, network, /*rewrites=*/false);
+    const Arrays got = compute(*device, inputs, network);
+    for (const int i : {0, 1}) ASSERT_EQ(got[i].values, wanted[i].values) << seed;
+  }
 }
 
 }  // namespace

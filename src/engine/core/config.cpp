@@ -74,4 +74,15 @@ const Config& Config::child(std::string_view key) const {
   return *get<std::shared_ptr<const Config>>(key);
 }
 
+std::vector<const Config*> Config::list(std::string_view key) const {
+  std::vector<const Config*> items;
+  if (!has(key)) return items;
+  for (const Entry& entry : child(key).entries_) {
+    const auto* item = std::get_if<std::shared_ptr<const Config>>(&entry.second.data_);
+    if (item == nullptr) reject_setting(key);
+    items.push_back(item->get());
+  }
+  return items;
+}
+
 }  // namespace minnow

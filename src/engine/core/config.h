@@ -50,6 +50,8 @@ class Config {
   [[nodiscard]] bool flag(std::string_view key) const;
   [[nodiscard]] const std::string& text(std::string_view key) const;
   [[nodiscard]] const Config& child(std::string_view key) const;
+  // The children of the child `key` in order, whatever their names. An absent list is empty.
+  [[nodiscard]] std::vector<const Config*> list(std::string_view key) const;
 
   // The option that the text under `key` names.
   template <class T>

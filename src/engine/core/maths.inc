@@ -24,18 +24,53 @@ MINNOW_INLINE T smaller(T a, T b) {
 }
 
 template <class T>
+MINNOW_INLINE auto is_nan(T x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+
+// This returns a NaN from either side.
+template <class T>
+MINNOW_INLINE T largest_or_nan(T a, T b) {
+  return is_nan(b) ? b : larger(a, b);
+}
+
+template <class T>
 MINNOW_INLINE T clamped(T x, float low, float high) {
   return smaller(larger(x, splat<T>(low)), splat<T>(high));
 }
 
 template <class T>
-MINNOW_INLINE T magnitude(T x) {
+MINNOW_INLINE T absolute(T x) {
   return from_bits(bits_of(x) & 0x7FFFFFFFU);
 }
 
 template <class T>
 MINNOW_INLINE T sign_of(T x) {
   return x > 0.0F ? splat<T>(1) : (x < 0.0F ? splat<T>(-1) : T{});
+}
+
+template <class T, class Condition>
+MINNOW_INLINE T indicator(Condition holds) {
+  return holds ? splat<T>(1) : T{};
+}
+
+template <class T>
+MINNOW_INLINE T heaviside(T x) {
+  return indicator<T>(x > 0.0F);
+}
+
+// Either choice may be a plain float.
+template <class T, class A, class B>
+MINNOW_INLINE T where(T condition, A a, B b) {
+  return condition != 0.0F ? a - T{} : b - T{};
+}
+
+// To the nearest whole number, and from halfway to the even one.
+template <class T>
+MINNOW_INLINE T rounded(T x) {
+  constexpr float kAllWhole = 8388608.0F;
+  const T size = absolute(x) < kAllWhole ? (absolute(x) + kAllWhole) - kAllWhole : absolute(x);
+  return x < 0.0F ? -size : size;
 }
 
 // Adding this rounds a small float to an integer, which then sits in the low bits.
@@ -67,7 +102,7 @@ MINNOW_INLINE T exp_of(T x) {
 
 template <class T>
 MINNOW_INLINE T exp_minus_one(T x) {
-  return magnitude(x) < 0.34F ? exp_minus_one_near_zero(x) : exp_of(x) - 1.0F;
+  return absolute(x) < 0.34F ? exp_minus_one_near_zero(x) : exp_of(x) - 1.0F;
 }
 
 // ln((2 + s) / (2 - s)) by its series, to rounding for |s| <= 0.344.
@@ -80,7 +115,6 @@ MINNOW_INLINE T log_ratio_near_zero(T s) {
   return (series * square + 1.0F) * s;
 }
 
-// Gives NaN unless x is positive and finite.
 template <class T>
 MINNOW_INLINE T log_of(T x) {
   // The offset splits x into 2^exponent times a number from sqrt(1/2) to sqrt(2).
@@ -90,7 +124,22 @@ MINNOW_INLINE T log_of(T x) {
   const T exponent = from_bits((offset >> 23U) | 0x4B400000U) - (kRoundingShift + 127.0F);
   const T near_one = log_ratio_near_zero((mantissa - 1.0F) / (0.5F * mantissa + 0.5F));
   const T result = exponent * kLn2High + (exponent * kLn2Low + near_one);
-  return x > 0.0F ? result + x * 0.0F : splat<T>(__builtin_nanf(""));
+  const T at_most_zero = x == 0.0F ? splat<T>(-HUGE_VALF) : splat<T>(__builtin_nanf(""));
+  return x > 0.0F ? (x > FLT_MAX ? x : result) : at_most_zero;
+}
+
+template <class T>
+MINNOW_INLINE T log_one_plus(T x) {
+  return absolute(x - 0.055F) < 0.345F ? log_ratio_near_zero(x / (0.5F * x + 1.0F))
+                                       : log_of(x + 1.0F);
+}
+
+template <class T>
+MINNOW_INLINE T power_of(T base, T exponent) {
+  const T size = exp_of(exponent * log_of(absolute(base)));
+  const T by_parity = rounded(0.5F * exponent) == 0.5F * exponent ? size : -size;
+  const T of_negative = rounded(exponent) == exponent ? by_parity : splat<T>(__builtin_nanf(""));
+  return exponent == 0.0F ? splat<T>(1) : (base < 0.0F ? of_negative : size);
 }
 
 template <class T>
@@ -100,10 +149,7 @@ MINNOW_INLINE T sigmoid(T x) {
 
 template <class T>
 MINNOW_INLINE T softplus(T x) {
-  const T small = exp_of(-magnitude(x));
-  const T tail =
-      small < 0.4F ? log_ratio_near_zero(small / (0.5F * small + 1.0F)) : log_of(small + 1.0F);
-  return larger(x, T{}) + tail;
+  return larger(x, T{}) + log_one_plus(exp_of(-absolute(x)));
 }
 
 template <class T>
@@ -120,11 +166,25 @@ MINNOW_INLINE T normal_density(T x) {
 // The standard normal distribution function, to 1e-7 (Abramowitz and Stegun, 26.2.17).
 template <class T>
 MINNOW_INLINE T normal_distribution(T x) {
-  const T t = 1.0F / (1.0F + 0.2316419F * magnitude(x));
+  const T t = 1.0F / (1.0F + 0.2316419F * absolute(x));
   T series = t * 1.330274429F - 1.821255978F;
   series = series * t + 1.781477937F;
   series = series * t - 0.356563782F;
   series = series * t + 0.319381530F;
   const T tail = normal_density(x) * series * t;
   return x < 0.0F ? tail : 1.0F - tail;
+}
+
+// A random word over 2^32, rounded down. So comparing it with a float is comparing the word.
+template <class T, class Word>
+MINNOW_INLINE T unit_fraction(Word word) {
+  const T high = (from_bits((word >> 16U) | 0x4B400000U) - kRoundingShift) * 0x1p-16F;
+  const T low = (from_bits((word & 0xFFFFU) | 0x4B400000U) - kRoundingShift) * 0x1p-32F;
+  const T nearest = high + low;
+  return nearest - high > low ? from_bits(bits_of(nearest) - 1U) : nearest;
+}
+
+// An index is held in a float. One that is out of range must not reach outside the data.
+MINNOW_INLINE Index checked_index(float index, Index size) {
+  return index > 0 && index < static_cast<float>(size) ? static_cast<Index>(index) : 0;
 }

@@ -17,7 +17,8 @@ enum class Purpose : std::uint64_t {
   shuffle = 2,
   dropout = 3,
   augmentation = 4,
-  split = 5
+  split = 5,
+  program = 6
 };
 
 // 64 random bits. They also serve as the key of an independent stream.

@@ -1,4 +1,4 @@
-// Shapes of tensors and weights. Storage is always dense and row-major.
+// Shapes of tensors, samples and weights, with the outermost axis first.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +9,6 @@ namespace minnow {
 
 using Index = std::int64_t;
 
-// A tensor's shape describes one sample: it leaves out the batch axis.
 using Shape = std::vector<Index>;
 
 // The most elements in one sample or one weight. R's ordinary vectors share this limit.

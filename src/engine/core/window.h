@@ -8,7 +8,7 @@
 namespace minnow {
 
 // In 32 bits, which hold any place within one padded image, and which a card divides much faster.
-struct Slide {
+struct WindowAxis {
   int input = 1, output = 1;
   int size = 1, stride = 1, dilation = 1;
   int before = 0;  // padding. That at the far end follows from the rest.
@@ -43,7 +43,7 @@ struct Slide {
 
 struct Window {
   Index images = 1;
-  Slide down, across;
+  WindowAxis down, across;
   int channels = 1;
 
   [[nodiscard]] MINNOW_SHARED Index inputs() const { return images * down.input * across.input; }

@@ -110,17 +110,17 @@ inline constexpr int kBlasTransposed = 1;
 // clang-format on
 
 template <class Signature>
-struct Function;
+struct Symbol;
 
 // Knows its symbol, for the text of an error.
 template <class... Parameters>
-struct Function<Status(Parameters...)> {
+struct Symbol<Status(Parameters...)> {
   const char* symbol;
   Status (*unchecked)(Parameters...) = nullptr;
 };
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are names and types.
-#define MINNOW_MEMBER(member, symbol, parameters) Function<Status parameters> member{#symbol};
+#define MINNOW_MEMBER(member, symbol, parameters) Symbol<Status parameters> member{#symbol};
 struct Driver {
   MINNOW_DRIVER_CALLS(MINNOW_MEMBER)
 };

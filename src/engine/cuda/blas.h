@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cuda/api.h"
-#include "device/dense_ops.h"
+#include "device/primitive_ops.h"
 
 namespace minnow::cuda {
 

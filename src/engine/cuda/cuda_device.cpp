@@ -4,7 +4,6 @@
 #include <map>
 
 #include "cuda/launcher.h"
-#include "cuda/program.h"
 
 namespace minnow {
 namespace {
@@ -116,12 +115,6 @@ class CudaDevice final : public Device, public FusedRunner {
   FusedRunner* fused() override { return this; }
 
   [[nodiscard]] std::size_t fast_bytes() const override { return context_.card().shared_bytes; }
-
-  [[nodiscard]] std::vector<Instruction> encode(const std::vector<Op>& ops) const override {
-    std::vector<Instruction> program(ops.size());
-    std::transform(ops.begin(), ops.end(), program.begin(), cuda::encode_instruction);
-    return program;
-  }
 
   // The smallest models get fewer threads, so that more of them share a multiprocessor.
   void run_fused(DevicePtr<FusedJob> jobs, Index count, std::size_t fast_bytes) override {

@@ -34,68 +34,32 @@ struct Sliced {
   Slice slice;
 };
 
-struct DropoutArgs {
-  Floats x, y;
-  Index count, first;
-  Key step_key;
-  std::uint32_t threshold;
-  float scale;
-};
-
-// Each row of the grid sums its share of the rows into a row of `sums`. A term is x[i, j], or its
-// product with factor[i, j], or its squared distance from centre[j]. First, x[i, j] becomes zero in
-// place where the optional gate[i, j] is not positive.
-struct ColumnSumArgs {
-  Floats x, factor, centre, sums;
-  Index rows, columns, stride;
-  float divisor;
+// Each row of the grid reduces its share of the terms, and leaves a row of results. First, a term
+// becomes zero in place where its counterpart in the optional `gate` is not positive.
+struct ReduceColumnsArgs {
+  op::Reduce operation;
   Floats gate = {};
 };
 
 // A batch's inputs and targets, say. The second may have no rows.
-struct GatherArgs {
-  op::Gather first, second;
+struct GatherBatchArgs {
+  op::GatherBatch first, second;
 };
 
-// For the first `columns` of matrices whose rows are `stride` long.
-struct ColumnGradientArgs {
-  op::StandardizeColumnsGradient operation;
-  Index stride;
-  Floats mean_dy, mean_product;
-};
-
-struct ElementLossArgs {
-  op::LossOperands operands;
-  Discrepancy kind;
-  float parameter;
-};
-
-struct CrossEntropyArgs {
-  op::LossOperands operands;
-  float smoothing;
-  bool sparse;
-};
-
-// Block b leaves its sums of |x| and of x^2 in partials[2 * b] and partials[2 * b + 1].
-struct NormArgs {
-  Floats x;
-  Index count;
-  Doubles partials;
-};
-
-template <class Operation>
-struct WithNorms {
-  Operation operation;
-  Doubles partials;
-  Index blocks;
-};
+// Into how many sets of rows the threads of a ScatterAdd divide a table.
+MINNOW_SHARED int scatter_buckets(const op::Indexing& o) {
+  constexpr Index kRowsPerBucket = 64;
+  constexpr Index kMostBuckets = 256;
+  const Index buckets = (o.size + kRowsPerBucket - 1) / kRowsPerBucket;
+  return static_cast<int>(buckets < kMostBuckets ? buckets : kMostBuckets);
+}
 
 // Where a matmul's result goes, and what op::Convolve would do to it on the way.
 struct Epilogue {
   Floats result;
   Index rows, columns;
   Floats bias;
-  bool rectify;
+  bool relu;
   Floats gate;
   Floats scale = {}, shift = {}, addend = {};
 };
@@ -107,14 +71,14 @@ struct FinishArgs {
   Index count;
 };
 
-// A block makes a square of the result, and goes through the factors so many steps at a time.
+// A block makes a square of the result, and goes through the operands so many steps at a time.
 inline constexpr int kMatMulTile = 64;
 inline constexpr int kMatMulDepth = 16;
-// The floats in a row of a factor's tile, padded to spread its columns over the banks.
+// The floats in a row of an operand's tile, padded to spread its columns over the banks.
 inline constexpr int kMatMulPitch = kMatMulTile + 4;
 
-// Element (i, p) of a factor, where p is summed over, is at i * outer_step + p * inner_step.
-struct Factor {
+// Element (i, p) of an operand, where p is summed over, is at i * outer_step + p * inner_step.
+struct MatrixView {
   Floats values;
   Index outer_step, inner_step;
   Index batch_step = 0;
@@ -122,7 +86,7 @@ struct Factor {
 
 // The results of a batch lie one after another. The last sums over `last_depth` steps.
 struct MatMulArgs {
-  Factor a, b;
+  MatrixView a, b;
   Epilogue epilogue;
   Index batches, depth, last_depth;
 };
@@ -142,7 +106,7 @@ struct PatchArgs {
 
  private:
   [[nodiscard]] MINNOW_SHARED Index line_under(Index output, int below) const {
-    const Slide& down = window.down;
+    const WindowAxis& down = window.down;
     const Index line = output / window.across.output;
     const int row = down.source(static_cast<int>(line % down.output), 0) + below;
     const int within = row < 0 ? 0 : (row < down.input ? row : down.input);
@@ -156,69 +120,31 @@ struct MapArgs {
   Index first_row;
 };
 
-// The tokens of one bucket are those with one remainder.
-struct EmbedGradientArgs {
-  op::EmbedGradient operation;
-  Index buckets;
-};
-
-// Its items are the states of a recurrence, and its steps are turns. Unless the kernel
-// `multiplies`, it takes one turn, whose matmul has been done.
+// Its items are the states of a recurrence, and its steps are timesteps. Unless the kernel
+// `multiplies`, it takes one timestep, whose matmul has been done.
 template <class Operation>
-struct TurnArgs {
+struct RecurrenceArgs {
   Operation operation;
   Slice slice;
   bool multiplies;
 };
 
-inline DropoutArgs arguments_of(const op::Dropout& o, Index first_row, Key step_key) {
-  return {o.x, o.y, o.count, first_row * o.row_length, step_key, o.threshold(), 1 / (1 - o.rate)};
-}
-
-inline ElementLossArgs arguments_of(const op::ElementLoss& o) {
-  const op::LossOperands& operands = o;
-  return {operands, o.kind, o.parameter};
-}
-
-inline CrossEntropyArgs arguments_of(const op::CrossEntropy& o) {
-  const op::LossOperands& operands = o;
-  return {operands, o.smoothing, o.sparse};
-}
-
 // clang-format off
 #define MINNOW_KERNELS(X)                                   \
-  X(fill, op::Fill)                                         \
-  X(add, op::Add)                                           \
-  X(copy_block, op::CopyBlock)                              \
-  X(gather, GatherArgs)                                     \
+  X(elementwise, Sliced<AtStep<op::Elementwise>>)           \
+  X(reduce_rows, op::Reduce)                                \
+  X(reduce_columns, ReduceColumnsArgs)                      \
+  X(gather, op::Gather)                                     \
+  X(scatter_add, Sliced<op::ScatterAdd>)                    \
   X(matmul, Sliced<MatMulArgs>)                             \
   X(finish_matmul, FinishArgs)                              \
-  X(activate, op::Activate)                                 \
-  X(activate_gradient, op::ActivateGradient)                \
-  X(dropout, DropoutArgs)                                   \
-  X(penalty_gradient, op::PenaltyGradient)                  \
-  X(sum_columns, ColumnSumArgs)                             \
-  X(scale_columns, op::ScaleColumns)                        \
-  X(standardize_columns, op::StandardizeColumns)            \
-  X(standardize_columns_gradient, ColumnGradientArgs)       \
   X(softmax, op::Softmax)                                   \
-  X(softmax_gradient, op::SoftmaxGradient)                  \
-  X(standardize_rows, op::StandardizeRows)                  \
-  X(standardize_rows_gradient, op::StandardizeRowsGradient) \
-  X(element_loss, ElementLossArgs)                          \
-  X(cross_entropy_of_logits, CrossEntropyArgs)              \
-  X(cross_entropy_of_probabilities, CrossEntropyArgs)       \
-  X(class_match, op::ClassMatch)                            \
-  X(tally, AtStep<op::Tally>)                               \
-  X(tally_bins, op::TallyBins)                              \
-  X(partial_norms, NormArgs)                                \
-  X(penalty, WithNorms<op::Penalty>)                        \
-  X(clip_norm, WithNorms<op::Clip>)                         \
-  X(clip_values, op::Clip)                                  \
-  X(guard, AtStep<op::Guard>)                               \
-  X(moving_average, op::MovingAverage)                      \
+  X(cross_entropy, op::CrossEntropy)                        \
+  X(accumulate, AtStep<op::Accumulate>)                     \
+  X(histogram, op::Histogram)                               \
+  X(check_finite, AtStep<op::CheckFinite>)                  \
   X(update, AtStep<op::Update>)                             \
-  X(ramp, op::Ramp)                                         \
+  X(gather_batch, GatherBatchArgs)                          \
   X(unfold, PatchArgs)                                      \
   X(fold, Sliced<PatchArgs>)                                \
   X(pooling, Sliced<op::Pooling>)                           \
@@ -227,12 +153,8 @@ inline CrossEntropyArgs arguments_of(const op::CrossEntropy& o) {
   X(warp, op::Warp)                                         \
   X(enlargement_gradient, Sliced<op::WarpGradient>)         \
   X(warp_gradient, Sliced<op::WarpGradient>)                \
-  X(find_mask, op::FindMask)                                \
-  X(broadcast, op::Broadcast)                               \
-  X(embed, op::Embed)                                       \
-  X(embed_gradient, Sliced<EmbedGradientArgs>)              \
-  X(recur, TurnArgs<op::Recur>)                             \
-  X(recur_gradient, TurnArgs<op::RecurGradient>)            \
+  X(recur, RecurrenceArgs<op::Recur>)                       \
+  X(recur_gradient, RecurrenceArgs<op::RecurGradient>)      \
   X(fused, DevicePtr<FusedJob>)
 // clang-format on
 

@@ -8,23 +8,10 @@
 namespace minnow::cuda {
 namespace {
 
-// The first half of the scratch holds two vectors for this many columns, and the second half holds
-// partial sums.
-constexpr Index kSlabColumns = kScratchFloats / 4;
-constexpr Index kPartialFloats = kScratchFloats / 2;
-
-template <class Operation>
-Grid by_rows(const Operation& o) {
-  return over_rows(o.rows, o.columns);
-}
-
-template <class Operation>
-Grid over_cells(const Operation& o) {
-  return over_elements(o.rows * o.columns);
-}
-
-// About what a thread spends on one term of a sum, and on one pixel of the affine sampler.
+// About what a thread spends on a term of a sum, on an element-wise function, and on a pixel of the
+// affine sampler.
 constexpr Index kTapInstructions = 60;
+constexpr Index kFunctionInstructions = 120;
 constexpr Index kPixelInstructions = 200;
 
 Index taps_of(const Window& w) { return Index{w.down.size} * w.across.size; }
@@ -35,117 +22,71 @@ bool overlaps(Floats a, Index a_count, Floats b, Index b_count) {
 
 class Launcher {
  public:
-  Launcher(const Queue& queue, const Step& step)
-      : queue_(queue), scratch_(queue.scratch.address), step_(step) {}
+  Launcher(const Queue& queue, const Step& step) : queue_(queue), step_(step) {}
 
-  void operator()(const op::Fill& o) { run<Kernel::fill>(over_elements(o.count), o); }
-  void operator()(const op::Add& o) { run<Kernel::add>(over_elements(o.count), o); }
-  void operator()(const op::CopyBlock& o) { run<Kernel::copy_block>(over_cells(o), o); }
-  void operator()(const op::Gather& o) { run<Kernel::gather>(over_cells(o), {o, {}}); }
-  void operator()(const op::ScaleColumns& o) { run<Kernel::scale_columns>(over_cells(o), o); }
-  void operator()(const op::Activate& o) { run<Kernel::activate>(over_elements(o.count), o); }
-  void operator()(const op::Softmax& o) { run<Kernel::softmax>(by_rows(o), o); }
-  void operator()(const op::SoftmaxGradient& o) { run<Kernel::softmax_gradient>(by_rows(o), o); }
-  void operator()(const op::StandardizeRows& o) { run<Kernel::standardize_rows>(by_rows(o), o); }
-  void operator()(const op::ClassMatch& o) { run<Kernel::class_match>(by_rows(o), o); }
-  void operator()(const op::Guard& o) { run<Kernel::guard>(over_elements(o.count), {o, step_}); }
-  void operator()(const op::Update& o) { run<Kernel::update>(over_elements(o.count), {o, step_}); }
+  void operator()(const op::Elementwise& o) {
+    run_sliced<Kernel::elementwise>(AtStep<op::Elementwise>{o, step_},
+                                    {o.count(), 1, o.instruction_count * kFunctionInstructions});
+  }
+
+  // A few long rows would each keep one block busy, and leave the rest idle.
+  void operator()(const op::Reduce& o) {
+    constexpr Index kLongRow = 8192;
+    constexpr Index kAmpleRows = 64;
+    const bool by_rows = o.inner == 1 && (o.size <= kLongRow || o.outer >= kAmpleRows);
+    if (!by_rows && o.reduction != Reduction::argmax) return reduce_columns({o});
+    run<Kernel::reduce_rows>(over_rows(o.outer * o.inner, o.size), o);
+  }
+
+  void operator()(const op::Gather& o) {
+    const op::Indexing& at = o.indexing;
+    run<Kernel::gather>(over_elements(at.outer * at.count * at.inner), o);
+  }
+
+  void operator()(const op::ScatterAdd& o) {
+    const op::Indexing& at = o.indexing;
+    (*this)(op::fill(o.table, at.outer * at.size * at.inner, 0));
+    run_sliced<Kernel::scatter_add>(
+        o, {at.outer * scatter_buckets(at) * at.inner, at.count, kTapInstructions});
+  }
 
   void operator()(const op::MatMul& o) { matmul(queue_, o); }
 
-  void operator()(const op::ActivateGradient& o) {
-    run<Kernel::activate_gradient>(over_elements(o.count), o);
+  void operator()(const op::GatherBatch& o) {
+    run<Kernel::gather_batch>(over_elements(o.rows * o.columns), {o, {}});
   }
 
-  void operator()(const op::Dropout& o) {
-    run<Kernel::dropout>(over_elements(o.count),
-                         arguments_of(o, step_.first_row, random_bits(o.key, step_.number)));
-  }
-
-  void operator()(const op::ColumnSum& o) {
-    sum_columns({o.x, o.factor, {}, o.y, o.rows, o.columns, o.columns, 1});
-  }
-
-  void operator()(const op::ColumnMoments& o) {
-    const auto rows = static_cast<float>(o.rows);
-    sum_columns({o.x, {}, {}, o.mean, o.rows, o.columns, o.columns, rows});
-    sum_columns({o.x, {}, o.mean, o.variance, o.rows, o.columns, o.columns, rows});
-  }
-
-  void operator()(const op::StandardizeColumns& o) {
-    run<Kernel::standardize_columns>(over_cells(o), o);
-  }
-
-  void operator()(const op::StandardizeColumnsGradient& o) {
-    const Floats mean_dy{scratch_};
-    const Floats mean_product = mean_dy + kSlabColumns;
-    const auto rows = static_cast<float>(o.rows);
-    for (Index first = 0; first < o.columns; first += kSlabColumns) {
-      const op::StandardizeColumnsGradient slab{
-          o.y + first,  o.dy + first, o.variance + first,
-          o.dx + first, o.rows,       std::min(kSlabColumns, o.columns - first),
-          o.epsilon};
-      sum_columns({slab.dy, {}, {}, mean_dy, o.rows, slab.columns, o.columns, rows});
-      sum_columns({slab.dy, slab.y, {}, mean_product, o.rows, slab.columns, o.columns, rows});
-      run<Kernel::standardize_columns_gradient>(over_cells(slab),
-                                                {slab, o.columns, mean_dy, mean_product});
-    }
-  }
-
-  void operator()(const op::StandardizeRowsGradient& o) {
-    run<Kernel::standardize_rows_gradient>(by_rows(o), o);
-  }
-
-  void operator()(const op::ElementLoss& o) {
-    run<Kernel::element_loss>(by_rows(o), arguments_of(o));
-  }
+  void operator()(const op::Softmax& o) { run<Kernel::softmax>(over_rows(o.rows, o.columns), o); }
 
   void operator()(const op::CrossEntropy& o) {
-    const CrossEntropyArgs args = arguments_of(o);
-    if (o.from_logits) return run<Kernel::cross_entropy_of_logits>(by_rows(o), args);
-    run<Kernel::cross_entropy_of_probabilities>(by_rows(o), args);
+    run<Kernel::cross_entropy>(over_rows(o.rows, o.columns), o);
   }
 
-  void operator()(const op::Tally& o) {
+  void operator()(const op::CheckFinite& o) {
+    run<Kernel::check_finite>(over_elements(o.count), {o, step_});
+  }
+
+  void operator()(const op::Update& o) { run<Kernel::update>(over_elements(o.count), {o, step_}); }
+
+  void operator()(const op::Accumulate& o) {
     for_weighted_runs(o.rows, o.weights, o.rows_per_weight, 1,
                       [&](Index first, Index rows, Floats weights) {
-                        const op::Tally part{o.values + first,  weights, o.totals, rows,
-                                             o.rows_per_weight, o.scale, o.fault};
-                        run<Kernel::tally>(over_rows(1, rows), {part, step_});
+                        const op::Accumulate part{o.values + first,  weights, o.totals, rows,
+                                                  o.rows_per_weight, o.scale, o.fault};
+                        run<Kernel::accumulate>(over_rows(1, rows), {part, step_});
                       });
   }
 
-  void operator()(const op::TallyBins& o) {
+  void operator()(const op::Histogram& o) {
     const Index bins = o.threshold_count + 1;
     for_weighted_runs(o.count, o.weights, o.elements_per_weight, bins,
                       [&](Index first, Index count, Floats weights) {
-                        run<Kernel::tally_bins>(
+                        run<Kernel::histogram>(
                             over_rows(bins, count),
                             {o.predicted + first, o.target + first, weights, o.thresholds, o.counts,
                              count, o.elements_per_weight, o.threshold_count});
                       });
   }
-
-  void operator()(const op::Penalty& o) {
-    const Index blocks = find_norms(o.x, o.count);
-    run<Kernel::penalty>(over_rows(1, blocks), {o, Doubles{scratch_}, blocks});
-  }
-
-  void operator()(const op::PenaltyGradient& o) {
-    run<Kernel::penalty_gradient>(over_elements(o.count), o);
-  }
-
-  void operator()(const op::Clip& o) {
-    if (!o.by_norm) return run<Kernel::clip_values>(over_elements(o.count), o);
-    const Index blocks = find_norms(o.x, o.count);
-    run<Kernel::clip_norm>(over_elements(o.count, kNormBlocks), {o, Doubles{scratch_}, blocks});
-  }
-
-  void operator()(const op::MovingAverage& o) {
-    run<Kernel::moving_average>(over_elements(o.count), o);
-  }
-
-  void operator()(const op::Ramp& o) { run<Kernel::ramp>(over_elements(o.count), o); }
 
   void operator()(const op::Convolve& o) {
     for_patches(o.window, o.x, o.scratch, [&](const PatchArgs& run_of) {
@@ -153,14 +94,14 @@ class Launcher {
       const Index start = run_of.first * o.filters;
       matmul(queue_,
              {run_of.patches, o.kernel, o.y + start, run_of.count, o.filters, o.window.patch(),
-              false, false, o.bias, o.rectify, advanced(o.gate, start)},
+              false, false, o.bias, o.relu, advanced(o.gate, start)},
              {o.scale, o.shift, advanced(o.addend, start)});
     });
   }
 
   void operator()(const op::ConvolveTransposed& o) {
     const Window& w = o.window;
-    if (!is_pointwise(w)) (*this)(op::Fill{o.y, w.inputs() * w.channels, 0});
+    if (!is_pointwise(w)) (*this)(op::fill(o.y, w.inputs() * w.channels, 0));
     for_patches(w, o.y, o.scratch, [&](const PatchArgs& run_of) {
       (*this)(op::MatMul{o.x + run_of.first * o.filters, o.kernel, run_of.patches, run_of.count,
                          w.patch(), o.filters, false, /*transpose_b=*/true});
@@ -168,7 +109,7 @@ class Launcher {
       run_sliced<Kernel::fold>(run_of,
                                {run_of.end() - run_of.start(), taps_of(w), kTapInstructions});
     });
-    finish_matmul(queue_, {o.y, w.inputs(), w.channels, o.bias, o.rectify, o.gate});
+    finish_matmul(queue_, {o.y, w.inputs(), w.channels, o.bias, o.relu, o.gate});
   }
 
   void operator()(const op::KernelGradient& o) {
@@ -179,7 +120,7 @@ class Launcher {
       unfold(run_of);
       (*this)(op::MatMul{run_of.patches, o.outputs + run_of.first * o.filters, sum,
                          o.window.patch(), o.filters, run_of.count, /*transpose_a=*/true});
-      if (run_of.first > 0) (*this)(op::Add{o.kernel, sum, o.kernel, count});
+      if (run_of.first > 0) (*this)(op::dense_map(Function::add, o.kernel, sum, o.kernel, count));
     });
   }
 
@@ -190,8 +131,8 @@ class Launcher {
 
   void operator()(const op::Unpooling& o) {
     const Window& w = o.window;
-    const auto overlap = [](const Slide& slide) {
-      return std::min<Index>(ceil_div(slide.size, slide.stride), slide.output);
+    const auto overlap = [](const WindowAxis& axis) {
+      return std::min<Index>(ceil_div(axis.size, axis.stride), axis.output);
     };
     run_sliced<Kernel::unpooling>(
         o, {w.inputs() * w.channels, overlap(w.down) * overlap(w.across), kTapInstructions});
@@ -216,24 +157,8 @@ class Launcher {
       const Index near = 9 * pixels / sampling.height / sampling.width;
       return run_sliced<Kernel::enlargement_gradient>(o, {floats, near, kPixelInstructions});
     }
-    (*this)(op::Fill{o.dx, floats, 0});
+    (*this)(op::fill(o.dx, floats, 0));
     run_sliced<Kernel::warp_gradient>(o, {planes, pixels, kPixelInstructions});
-  }
-
-  void operator()(const op::FindMask& o) { run<Kernel::find_mask>(by_rows(o), o); }
-
-  void operator()(const op::Broadcast& o) {
-    run<Kernel::broadcast>(over_elements(o.extents[0] * o.extents[1] * o.extents[2]), o);
-  }
-
-  void operator()(const op::Embed& o) { run<Kernel::embed>(over_elements(o.count * o.width), o); }
-
-  void operator()(const op::EmbedGradient& o) {
-    constexpr Index kRowsPerBucket = 64;
-    const Index buckets = std::min<Index>(ceil_div(o.table_rows, kRowsPerBucket), 256);
-    (*this)(op::Fill{o.table, o.table_rows * o.width, 0});
-    run_sliced<Kernel::embed_gradient>(EmbedGradientArgs{o, buckets},
-                                       {buckets * o.width, o.count, kTapInstructions});
   }
 
   void operator()(const op::Recur& o) { recur<Kernel::recur>(o); }
@@ -241,38 +166,34 @@ class Launcher {
 
   // Runs two neighbours in a launch less, or returns false.
   bool run_together(const Op& first, const Op& second) {
-    const auto* gather = std::get_if<op::Gather>(&first);
-    const auto* other = std::get_if<op::Gather>(&second);
+    const auto* gather = std::get_if<op::GatherBatch>(&first);
+    const auto* other = std::get_if<op::GatherBatch>(&second);
     // Only the fields of one batch share their indices, and they are all in use at once.
     if (gather != nullptr && other != nullptr && other->indices == gather->indices) {
       const Index cells = std::max(gather->rows * gather->columns, other->rows * other->columns);
-      run<Kernel::gather>(over_elements(cells), {*gather, *other});
+      run<Kernel::gather_batch>(over_elements(cells), {*gather, *other});
       return true;
     }
-    const auto* product = std::get_if<op::MatMul>(&first);
-    const auto* sum = std::get_if<op::ColumnSum>(&second);
+    const auto* gated = std::get_if<op::MatMul>(&first);
+    const auto* sum = std::get_if<op::Reduce>(&second);
     // Our own matmul applies the gate itself.
-    if (!queue_.uses_blas || product == nullptr || sum == nullptr || product->bias ||
-        product->rectify || sum->x.address != product->c.address || sum->rows != product->m ||
-        sum->columns != product->n || sum->factor) {
+    if (!queue_.uses_blas || gated == nullptr || sum == nullptr || !gated->gate || gated->bias ||
+        gated->relu || sum->reduction != Reduction::sum || !(sum->x == gated->c) ||
+        sum->outer != 1 || sum->size != gated->m || sum->inner != gated->n) {
       return false;
     }
     // The plan may have given the gate's place to the sum, since it expects one to end first.
-    if (product->gate && overlaps(product->gate, product->m * product->n, sum->y, sum->columns)) {
-      return false;
-    }
-    op::MatMul ungated = *product;
+    if (overlaps(gated->gate, gated->m * gated->n, sum->y, sum->inner)) return false;
+    op::MatMul ungated = *gated;
     ungated.gate = {};
     matmul(queue_, ungated);
-    sum_columns({sum->x, {}, {}, sum->y, sum->rows, sum->columns, sum->columns, 1, product->gate});
+    reduce_columns({*sum, gated->gate});
     return true;
   }
 
  private:
-  static constexpr Index kNormBlocks = kBlockThreads;
-
   // A block takes one row in one direction. If the kernel is small, it makes its own matmuls and
-  // takes many turns in a launch. If not, all rows share a matmul at each turn.
+  // takes many timesteps in a launch. If not, all rows share a matmul at each timestep.
   template <Kernel kKernel, class Operation>
   void recur(const Operation& o) {
     constexpr Index kMostOwnWeights = Index{1} << 16;
@@ -281,25 +202,27 @@ class Launcher {
     const op::Recurrence& net = o.net;
     const bool multiplies = net.units * net.width() <= kMostOwnWeights;
     const unsigned threads = lanes_for(multiplies ? net.width() : net.units);
-    const auto take_turns = [&](const Slice& slice) {
+    const auto run_timesteps = [&](const Slice& slice) {
       run<kKernel>({blocks_for(slice.items, 1), 1, threads, 1}, {o, slice, multiplies});
     };
     if (multiplies) {
-      const Index turn = kTermInstructions * net.width() + kCellInstructions;
-      return for_slices(queue_.limits, {net.states(), net.steps, turn, threads}, take_turns);
+      const Index timestep = kTermInstructions * net.width() + kCellInstructions;
+      return for_slices(queue_.limits, {net.states(), net.steps, timestep, threads}, run_timesteps);
     }
     const Floats narrow = o.scratch.at + net.narrow_at(0);
     const Floats wide = o.scratch.at + net.wide_at(0);
-    const op::MatMul first =
+    op::MatMul terms =
         kKernel == Kernel::recur
             ? op::MatMul{narrow, net.kernels[0], wide, net.rows, net.width(), net.units}
             : op::MatMul{wide,      net.kernels[0], narrow, net.rows,
                          net.units, net.width(),    false,  /*transpose_b=*/true};
-    const Index kernel_step =
+    terms.batches = net.directions;
+    terms.a_stride = terms.m * terms.k;
+    terms.b_stride =
         static_cast<Index>(net.kernels[1].address - net.kernels[0].address) / Index{sizeof(float)};
     for (Index done = 0; done < net.steps; ++done) {
-      if (done > 0) batched_matmul(queue_, first, net.directions, first.m * first.k, kernel_step);
-      take_turns({0, net.states(), done, done + 1, done + 1 == net.steps});
+      if (done > 0) matmul(queue_, terms);
+      run_timesteps({0, net.states(), done, done + 1, done + 1 == net.steps});
     }
   }
 
@@ -353,36 +276,28 @@ class Launcher {
     }
   }
 
-  // Leaves partial norms in the scratch, and returns how many.
-  Index find_norms(Floats x, Index count) {
-    const Grid grid = over_elements(count, kNormBlocks);
-    run<Kernel::partial_norms>(grid, {x, count, Doubles{scratch_}});
-    return grid.blocks_x;
-  }
-
-  // A tall matrix is cut into bands, whose sums a second launch adds up.
-  void sum_columns(const ColumnSumArgs& whole) {
+  // A tall matrix is cut into bands, whose results a second launch reduces.
+  void reduce_columns(const ReduceColumnsArgs& whole) {
     constexpr Index kRowsPerThread = 32;
-    const unsigned across = lanes_for(whole.columns, kWarpThreads);
+    const op::Reduce& o = whole.operation;
+    const Index columns = o.outer * o.inner;
+    const unsigned across = o.inner == 1 ? 1 : lanes_for(columns, kWarpThreads);
     const auto grid = [&](Index rows, unsigned bands) {
-      return Grid{blocks_for(whole.columns, across), bands, across,
+      return Grid{blocks_for(columns, across), bands, across,
                   lanes_for(rows, kBlockThreads / across)};
     };
     const Index band_rows = kRowsPerThread * (kBlockThreads / across);
-    const Index most_bands = std::min(kPartialFloats / whole.columns, band_rows);
-    const unsigned bands = blocks_for(whole.rows, band_rows, most_bands);
-    if (bands <= 1) return run<Kernel::sum_columns>(grid(whole.rows, 1), whole);
-    ColumnSumArgs banded = whole;
-    banded.sums = Floats{scratch_} + 2 * kSlabColumns;
-    banded.divisor = 1;
-    run<Kernel::sum_columns>(grid(whole.rows, bands), banded);
-    run<Kernel::sum_columns>(
-        grid(bands, 1),
-        {banded.sums, {}, {}, whole.sums, bands, whole.columns, whole.columns, whole.divisor});
+    const Index most_bands = std::min(kScratchFloats / 2 / columns, band_rows);
+    const unsigned bands = blocks_for(o.size, band_rows, most_bands);
+    if (bands <= 1) return run<Kernel::reduce_columns>(grid(o.size, 1), whole);
+    ReduceColumnsArgs banded = whole;
+    banded.operation.y = queue_.scratch;
+    run<Kernel::reduce_columns>(grid(o.size, bands), banded);
+    run<Kernel::reduce_columns>(grid(bands, 1),
+                                {{o.reduction, queue_.scratch, o.y, 1, bands, columns}});
   }
 
   const Queue& queue_;
-  std::uint64_t scratch_;
   const Step& step_;
 };
 

@@ -38,7 +38,7 @@ void require_kernels_for(int capability);
 
 // Fills in a function of a library that is open. False if the library lacks it.
 template <class Signature>
-bool find_function(void* library, Function<Signature>& function) {
+bool find_function(void* library, Symbol<Signature>& function) {
   function.unchecked =
       reinterpret_cast<Signature*>(platform::find_symbol(library, function.symbol));
   return function.unchecked != nullptr;
@@ -55,7 +55,7 @@ Error driver_error(const char* symbol, Status status);
 
 // Calls the driver, and throws if it fails.
 template <class Signature, class... Arguments>
-void call(const Function<Signature>& function, Arguments... arguments) {
+void call(const Symbol<Signature>& function, Arguments... arguments) {
   const Status status = function.unchecked(arguments...);
   if (status != 0) throw driver_error(function.symbol, status);
 }

@@ -6,10 +6,10 @@ namespace minnow::cuda {
 namespace {
 
 MatMulArgs matmul_args(const op::MatMul& o, const ConvolutionTerms& terms = {}) {
-  return {o.transpose_a ? Factor{o.a, 1, o.m} : Factor{o.a, o.k, 1},
-          o.transpose_b ? Factor{o.b, o.k, 1} : Factor{o.b, 1, o.n},
-          {o.c, o.m, o.n, o.bias, o.rectify, o.gate, terms.scale, terms.shift, terms.addend},
-          1,
+  return {o.transpose_a ? MatrixView{o.a, 1, o.m, o.a_stride} : MatrixView{o.a, o.k, 1, o.a_stride},
+          o.transpose_b ? MatrixView{o.b, o.k, 1, o.b_stride} : MatrixView{o.b, 1, o.n, o.b_stride},
+          {o.c, o.m, o.n, o.bias, o.relu, o.gate, terms.scale, terms.shift, terms.addend},
+          o.batches,
           o.k,
           o.k};
 }
@@ -68,32 +68,23 @@ void run_blas(const Queue& queue, const op::MatMul& o) {
 }  // namespace
 
 void matmul(const Queue& queue, const op::MatMul& o, const ConvolutionTerms& terms) {
+  // cuBLAS takes a launch for each batch, which only a few large ones repay.
+  constexpr Index kFewBatches = 2;
+  constexpr Index kLargeWork = Index{1} << 24;
   const MatMulArgs args = matmul_args(o, terms);
-  if (!queue.uses_blas) return run_own_kernel(queue, args);
-  run_blas(queue, o);
-  finish_matmul(queue, args.epilogue);
-}
-
-void batched_matmul(const Queue& queue, const op::MatMul& first, Index batches, Index a_step,
-                    Index b_step) {
-  if (!queue.uses_blas && batches > 1) {
-    MatMulArgs args = matmul_args(first);
-    args.batches = batches;
-    args.a.batch_step = a_step;
-    args.b.batch_step = b_step;
-    return run_tiles(queue, args);
-  }
-  for (Index batch = 0; batch < batches; ++batch) {
-    op::MatMul one = first;
-    one.a = first.a + batch * a_step;
-    one.b = first.b + batch * b_step;
-    one.c = first.c + batch * first.m * first.n;
-    matmul(queue, one);
+  if (queue.uses_blas && (o.batches <= kFewBatches || o.m * o.n * o.k >= kLargeWork)) {
+    for (Index batch = 0; batch < o.batches; ++batch) run_blas(queue, o.batch(batch));
+    finish_matmul(queue, args.epilogue);
+  } else if (o.batches == 1) {
+    run_own_kernel(queue, args);
+  } else {
+    run_tiles(queue, args);
   }
 }
 
 void finish_matmul(const Queue& queue, const Epilogue& epilogue) {
-  if (epilogue.bias || epilogue.rectify || epilogue.gate || epilogue.scale || epilogue.addend) {
+  if (epilogue.bias || epilogue.relu || epilogue.gate || epilogue.scale || epilogue.shift ||
+      epilogue.addend) {
     sum_parts(queue, epilogue, epilogue.result, 1);
   }
 }

@@ -10,7 +10,7 @@ namespace {
 
 // Whether a call succeeded. An older NVML may lack it, which costs only that value.
 template <class Signature, class... Arguments>
-bool ask(const Function<Signature>& function, Arguments... arguments) {
+bool ask(const Symbol<Signature>& function, Arguments... arguments) {
   return function.unchecked != nullptr && function.unchecked(arguments...) == 0;
 }
 

@@ -70,7 +70,7 @@ class TableSource final : public BatchSource {
     for (std::size_t i = 0; i < tables_.size(); ++i) {
       if (const Floats copy = copies_[i]) {
         const Indices indices = device_order_.as<std::int32_t>() + first;
-        gathers_.emplace_back(op::Gather{copy, indices, fields[i], rows, widths_[i]});
+        gathers_.emplace_back(op::GatherBatch{copy, indices, fields[i], rows, widths_[i]});
         continue;
       }
       uploader_.send(*tables_[i], order_.rows().data() + first, rows, fields[i]);

@@ -53,7 +53,7 @@ class Device {
 
   void clear(const Buffer& buffer) {
     const auto count = static_cast<Index>(buffer.bytes() / sizeof(float));
-    if (count > 0) run_one(op::Fill{buffer.as<float>(), count, 0});
+    if (count > 0) run_one(op::fill(buffer.as<float>(), count, 0));
   }
 };
 

@@ -2,8 +2,6 @@
 // threads, and that block's fast memory holds its weights, gradients and workspace.
 #pragma once
 
-#include <vector>
-
 #include "core/compiler.h"
 #include "device/ops.h"
 
@@ -13,10 +11,9 @@ namespace minnow {
 // null. Optimizer slots, totals and the fault are in the device's ordinary memory.
 inline constexpr std::uint64_t kFastMemoryStart = 64;
 
-// An operation in the back end's own encoding.
-struct Instruction {
-  std::uint64_t words[16];
-};
+// A program is its operations one after another: each is a word with its place in Op, and then its
+// bytes, padded to a word.
+using ProgramPtr = DevicePtr<std::uint64_t>;
 
 // One model's share of a launch. The fast memory starts with `loaded` floats of `state`, and then
 // `cleared` zeros. The first `stored` floats go back at the end.
@@ -35,8 +32,8 @@ MINNOW_SHARED constexpr std::size_t padded_to_word(std::size_t bytes) {
 // these parts is padded to a multiple of 8 bytes.
 struct FusedStep {
   Step step;
-  DevicePtr<Instruction> program;
-  std::int32_t instruction_count, rows, field_count, resets_totals;
+  ProgramPtr program;
+  std::int32_t operation_count, rows, field_count, resets_totals;
 };
 
 // The batch's rows are gathered from `table`. If that is null, their values follow.
@@ -52,7 +49,6 @@ class FusedRunner {
 
   // The most that one block can have.
   [[nodiscard]] virtual std::size_t fast_bytes() const = 0;
-  [[nodiscard]] virtual std::vector<Instruction> encode(const std::vector<Op>& ops) const = 0;
   // Queues the jobs. A job's result depends neither on the others nor on `fast_bytes`, which is
   // the most that any of them needs.
   virtual void run_fused(DevicePtr<FusedJob> jobs, Index count, std::size_t fast_bytes) = 0;

@@ -7,13 +7,13 @@
 #include "core/random.h"
 #include "core/sampler.h"
 #include "core/window.h"
-#include "device/step.h"
+#include "device/primitive_ops.h"
 
 namespace minnow::op {
 
 // What the three products of a convolution share. Its kernel is a matrix with a row for each float
 // of a patch, and a column for each filter. Padding reads as zeros.
-struct Filtering {
+struct ConvolutionShape {
   Window window;
   Index filters;
 
@@ -39,19 +39,19 @@ struct Filtering {
   }
 };
 
-// `bias`, `rectify` and `gate` finish the result, as they do for MatMul.
-struct Convolution : Filtering {
+// `bias`, `relu` and `gate` finish the result, as they do for MatMul.
+struct Convolution : ConvolutionShape {
   Floats x, kernel, y;
   Scratch scratch;
   Floats bias = {};
-  bool rectify = false;
+  bool relu = false;
   Floats gate = {};
   auto reads() { return std::tie(x, kernel, bias, gate); }
   auto writes() { return std::tie(y, scratch.at); }
 };
 
-// From the window's inputs to its outputs. After the bias and before ReLU come, if they are given,
-// a `scale` and a `shift` for each filter, and then an `addend` for each element.
+// From the window's inputs to its outputs. After the bias and before ReLU come, each optional, a
+// `scale` and a `shift` for each filter, and then an `addend` for each element.
 struct Convolve : Convolution {
   Floats scale = {}, shift = {}, addend = {};
   auto reads() { return std::tie(x, kernel, bias, gate, scale, shift, addend); }
@@ -60,7 +60,7 @@ struct Convolve : Convolution {
 // From the window's outputs to its inputs, so each of the two is the other's gradient.
 struct ConvolveTransposed : Convolution {};
 
-struct KernelGradient : Filtering {
+struct KernelGradient : ConvolutionShape {
   Floats inputs, outputs, kernel;
   Scratch scratch;
   auto reads() { return std::tie(inputs, outputs); }
@@ -68,13 +68,13 @@ struct KernelGradient : Filtering {
 };
 
 // Padding counts for none of these. A window that holds only padding can have only a sum.
-enum class Summary { largest, mean, sum };
+enum class PoolMode { max, average, sum };
 
-// Summarises each channel of each window, which has no dilation. For `largest`, the optional `taps`
+// Pools each channel of each window, which has no dilation. For `max`, the optional `taps`
 // get the number of the first tap that has that value, counted by rows.
 struct Pooling {
   Window window;
-  Summary summary;
+  PoolMode mode;
   Floats x, y;
   Floats taps = {};
   auto reads() { return std::tie(x); }
@@ -85,7 +85,7 @@ struct Pooling {
 // is not positive.
 struct Unpooling {
   Window window;
-  Summary summary;
+  PoolMode mode;
   Floats y, x;
   Floats taps = {};
   Floats gate = {};

@@ -1,4 +1,4 @@
-// The operations that a back end must run. Matrices are dense and row-major.
+// The operations that a back end must run. Arrays are dense and row-major, but for views.
 //
 // An operation lists the pointers that it only reads in reads(), and all others in writes(). The
 // planner takes lifetimes and relocations from those lists. A pointer marked optional may be null.
@@ -9,60 +9,40 @@
 #include <type_traits>
 #include <variant>
 
-#include "device/dense_ops.h"
 #include "device/image_ops.h"
-#include "device/sequence_ops.h"
+#include "device/primitive_ops.h"
+#include "device/recurrent_ops.h"
+#include "device/training_ops.h"
 
 namespace minnow {
 
 // clang-format off
 // These also run within the fused kernel.
-#define MINNOW_FUSED_OPS(X)                                   \
-  X(Fill, fill)                                               \
-  X(Add, add)                                                 \
-  X(CopyBlock, copy_block)                                    \
-  X(Gather, gather)                                           \
-  X(MatMul, mat_mul)                                          \
-  X(ColumnSum, column_sum)                                    \
-  X(ScaleColumns, scale_columns)                              \
-  X(Activate, activate)                                       \
-  X(ActivateGradient, activate_gradient)                      \
-  X(Softmax, softmax)                                         \
-  X(SoftmaxGradient, softmax_gradient)                        \
-  X(Dropout, dropout)                                         \
-  X(ColumnMoments, column_moments)                            \
-  X(StandardizeColumns, standardize_columns)                  \
-  X(StandardizeColumnsGradient, standardize_columns_gradient) \
-  X(StandardizeRows, standardize_rows)                        \
-  X(StandardizeRowsGradient, standardize_rows_gradient)       \
-  X(ElementLoss, element_loss)                                \
-  X(CrossEntropy, cross_entropy)                              \
-  X(ClassMatch, class_match)                                  \
-  X(Tally, tally)                                             \
-  X(TallyBins, tally_bins)                                    \
-  X(Penalty, penalty)                                         \
-  X(PenaltyGradient, penalty_gradient)                        \
-  X(Clip, clip)                                               \
-  X(Guard, guard)                                             \
-  X(MovingAverage, moving_average)                            \
+#define MINNOW_FUSED_OPS(X)                  \
+  X(Elementwise, elementwise)                \
+  X(Reduce, reduce)                          \
+  X(Gather, gather)                          \
+  X(ScatterAdd, scatter_add)                 \
+  X(MatMul, matmul)                          \
+  X(Softmax, softmax)                        \
+  X(CrossEntropy, cross_entropy)             \
+  X(Accumulate, accumulate)                  \
+  X(Histogram, histogram)                    \
+  X(CheckFinite, check_finite)               \
   X(Update, update)
 
-#define MINNOW_OPS(X)                                         \
-  MINNOW_FUSED_OPS(X)                                         \
-  X(Ramp, ramp)                                               \
-  X(Convolve, convolve)                                       \
-  X(ConvolveTransposed, convolve_transposed)                  \
-  X(KernelGradient, kernel_gradient)                          \
-  X(Pooling, pooling)                                         \
-  X(Unpooling, unpooling)                                     \
-  X(DrawMaps, draw_maps)                                      \
-  X(Warp, warp)                                               \
-  X(WarpGradient, warp_gradient)                              \
-  X(FindMask, find_mask)                                      \
-  X(Broadcast, broadcast)                                     \
-  X(Embed, embed)                                             \
-  X(EmbedGradient, embed_gradient)                            \
-  X(Recur, recur)                                             \
+#define MINNOW_OPS(X)                        \
+  MINNOW_FUSED_OPS(X)                        \
+  X(GatherBatch, gather_batch)               \
+  X(Convolve, convolve)                      \
+  X(ConvolveTransposed, convolve_transposed) \
+  X(KernelGradient, kernel_gradient)         \
+  X(Pooling, pooling)                        \
+  X(Unpooling, unpooling)                    \
+  X(DrawMaps, draw_maps)                     \
+  X(Warp, warp)                              \
+  X(WarpGradient, warp_gradient)             \
+  X(Recur, recur)                            \
   X(RecurGradient, recur_gradient)
 // clang-format on
 

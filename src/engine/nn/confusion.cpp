@@ -1,11 +1,9 @@
-#include "nn/confusion.h"
-
+// Metrics that count true and false positives at thresholds: precision, recall and AUC.
 #include <algorithm>
 #include <cmath>
 #include <optional>
-#include <utility>
 
-#include "nn/masks.h"
+#include "nn/metric.h"
 
 namespace minnow {
 namespace {
@@ -50,21 +48,10 @@ double precision_area(Positives low, Positives high) {
   return slope * (low.right - high.right + intercept * std::log(growth));
 }
 
-Floats column_of(Tape& tape, Floats x, Index rows, Index columns, Index column) {
-  const Floats y = tape.scratch(rows);
-  tape.emit(op::CopyBlock{x + column, y, rows, 1, columns, 1});
-  return y;
-}
-
-// 1 where a class number is `wanted`, and 0 elsewhere.
-Floats is_class(Tape& tape, Floats numbers, Index rows, Index wanted) {
-  return find_mask(tape, find_mask(tape, numbers, rows, 1, static_cast<float>(wanted)), rows, 1, 1);
-}
-
 class Confusion final : public Metric {
  public:
   Confusion(const Config& config, Index columns, bool sparse_targets)
-      : score_(score_of(config)),
+      : statistic_(statistic_of(config)),
         from_logits_(config.flag("from_logits")),
         thresholds_(config.text("kind") == "auc" ? curve_thresholds(config)
                                                  : std::vector<float>{config.real("threshold")}),
@@ -79,24 +66,21 @@ class Confusion final : public Metric {
   [[nodiscard]] bool sparse() const override { return sparse_; }
   [[nodiscard]] Index total_count() const override { return 2 * (length(thresholds_) + 1); }
 
-  void plan(Tape& tape, const Comparison& comparison, Doubles totals) const override {
-    const Tensor& y = comparison.predicted;
-    const Index rows = tape.lines(y);
-    const Index columns = class_ ? 1 : y.columns();
-    Floats predicted = y.data;
-    Floats target = comparison.target;
+  void plan(const Comparison& comparison, Doubles totals) const override {
+    auto [predicted, target, weights] = comparison;
+    Tape& tape = predicted.tape();
     if (class_) {
-      predicted = column_of(tape, predicted, rows, y.columns(), *class_);
-      target = sparse_ ? is_class(tape, target, rows, *class_)
-                       : column_of(tape, target, rows, y.columns(), *class_);
+      predicted = slice(predicted, -1, *class_, 1);
+      target =
+          sparse_ ? equal(target, static_cast<double>(*class_)) : slice(target, -1, *class_, 1);
     }
-    if (from_logits_) {
-      const Floats logits = std::exchange(predicted, tape.scratch(rows * columns));
-      tape.emit(op::Activate{Activation::sigmoid, logits, predicted, rows * columns});
-    }
-    tape.emit(op::TallyBins{predicted, target, comparison.weights, tape.constant(thresholds_),
-                            totals, rows * columns, comparison.rows_per_weight() * columns,
-                            length(thresholds_)});
+    if (from_logits_) predicted = sigmoid(predicted);
+    const Index count = predicted.count();
+    const Tensor thresholds =
+        tape.constant({thresholds_.begin(), thresholds_.end()}, {length(thresholds_)});
+    tape.emit(op::Histogram{data_of(predicted), data_of(target), data_of(weights),
+                            data_of(thresholds), totals, count,
+                            weights ? count / weights.count() : 1, length(thresholds_)});
   }
 
   [[nodiscard]] double result(const double* totals) const override {
@@ -106,17 +90,17 @@ class Confusion final : public Metric {
       above[bin] = {above[bin + 1].wrong + totals[2 * bin],
                     above[bin + 1].right + totals[2 * bin + 1]};
     }
-    if (score_ == Score::precision) return ratio(above[1].right, above[1].all());
-    if (score_ == Score::recall) return ratio(above[1].right, above[0].right);
-    if (score_ == Score::true_positives) return above[1].right;
-    if (score_ == Score::false_positives) return above[1].wrong;
-    if (score_ == Score::true_negatives) return totals[0];
-    if (score_ == Score::false_negatives) return totals[1];
+    if (statistic_ == Statistic::precision) return ratio(above[1].right, above[1].all());
+    if (statistic_ == Statistic::recall) return ratio(above[1].right, above[0].right);
+    if (statistic_ == Statistic::true_positives) return above[1].right;
+    if (statistic_ == Statistic::false_positives) return above[1].wrong;
+    if (statistic_ == Statistic::true_negatives) return totals[0];
+    if (statistic_ == Statistic::false_negatives) return totals[1];
     double area = 0;
     for (std::size_t t = 1; t < thresholds_.size(); ++t) {
       const Positives low = above[t];
       const Positives high = above[t + 1];
-      area += score_ == Score::roc_area
+      area += statistic_ == Statistic::roc_area
                   ? ratio(low.wrong - high.wrong, above[0].wrong) * (low.right + high.right) / 2
                   : precision_area(low, high);
     }
@@ -124,7 +108,7 @@ class Confusion final : public Metric {
   }
 
  private:
-  enum class Score {
+  enum class Statistic {
     precision,
     recall,
     roc_area,
@@ -135,20 +119,20 @@ class Confusion final : public Metric {
     false_negatives
   };
 
-  static Score score_of(const Config& config) {
+  static Statistic statistic_of(const Config& config) {
     if (config.text("kind") == "auc") {
-      return config.choice<Score>("curve",
-                                  {{"ROC", Score::roc_area}, {"PR", Score::precision_recall_area}});
+      return config.choice<Statistic>(
+          "curve", {{"ROC", Statistic::roc_area}, {"PR", Statistic::precision_recall_area}});
     }
-    return config.choice<Score>("kind", {{"precision", Score::precision},
-                                         {"recall", Score::recall},
-                                         {"true_positives", Score::true_positives},
-                                         {"false_positives", Score::false_positives},
-                                         {"true_negatives", Score::true_negatives},
-                                         {"false_negatives", Score::false_negatives}});
+    return config.choice<Statistic>("kind", {{"precision", Statistic::precision},
+                                             {"recall", Statistic::recall},
+                                             {"true_positives", Statistic::true_positives},
+                                             {"false_positives", Statistic::false_positives},
+                                             {"true_negatives", Statistic::true_negatives},
+                                             {"false_negatives", Statistic::false_negatives}});
   }
 
-  Score score_;
+  Statistic statistic_;
   bool from_logits_;
   std::vector<float> thresholds_;
   bool sparse_;

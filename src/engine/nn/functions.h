@@ -1,44 +1,44 @@
-// Differentiable steps that several layers are made of.
+// Functions on tensors that several layers, losses or metrics share.
 #pragma once
 
-#include "core/config.h"
-#include "nn/tape.h"
+#include "nn/layer.h"
+#include "tensor/gradients.h"
 
 namespace minnow {
 
 // The setting `activation`: an element-wise function, or softmax along the last axis.
-class ActivationFunction {
+class Activation {
  public:
-  explicit ActivationFunction(const Config& config, const char* key = "activation");
+  explicit Activation(const Config& config, const char* key = "activation");
 
-  Tensor apply(Tape& tape, const Tensor& x) const;
+  Tensor operator()(const Tensor& x) const;
   // Rejects a function that a recurrent cell can't have.
-  [[nodiscard]] Activation for_cell() const;
+  [[nodiscard]] Function for_cell() const;
 
  private:
-  bool softmax_;
-  Activation activation_ = Activation::linear;
+  std::optional<Function> function_;  // softmax has none
 };
 
-// A setting with one value or `count` of them, as `count` constants.
+// What softmax or the sigmoid made `y` from, or a null tensor. Cross-entropy is exact on those.
+Tensor softmax_logits(const Tensor& y);
+Tensor sigmoid_logits(const Tensor& y);
+
+// Its first axis is the batch.
+Tensor dropout(const Tensor& x, float rate, Key key);
+
+// A setting with one value or `count` of them.
 void require_recyclable(const Config& config, const std::string& name, Index count);
-Floats recycled(Tape& tape, const std::vector<double>& given, Index count);
+Tensor setting_tensor(Tape& tape, const Config& config, const std::string& name);
 
-Tensor add_tensors(Tape& tape, const Tensor& a, const Tensor& b);
+// `shape`, with a last axis of that length.
+Shape with_columns(Shape shape, Index columns);
+Axes all_but_last_axis(const Tensor& x);
 
-// x * scale + shift along the last axis. Either may be null.
-Tensor scale_and_shift(Tape& tape, const Tensor& x, Floats scale, Floats shift);
+// `weights`, each divided by the number of steps that `mask` keeps in the whole batch.
+Tensor per_kept_step(const Tensor& weights, const Tensor& mask);
 
-// Standardizes the last axis by moments that are not learned, as op::StandardizeColumns does.
-struct FixedMoments {
-  Floats mean, variance;
-  Index columns;
-  float epsilon;
-  float floor = 0;
-  bool invert = false;
-};
-Tensor standardize(Tape& tape, const Tensor& x, const FixedMoments& moments);
-
-Tensor pool(Tape& tape, const Tensor& x, Window window, op::Summary summary, const Shape& output);
+// From the window's inputs to its outputs, and back, as op::Pooling and op::Unpooling.
+Tensor pool(const Tensor& x, Window window, op::PoolMode mode, const Shape& output);
+Tensor unpool(const Tensor& y, Window window, op::PoolMode mode, const Shape& input);
 
 }  // namespace minnow

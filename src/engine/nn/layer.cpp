@@ -13,9 +13,36 @@ std::map<std::string, LayerFactory>& factories() {
 
 }  // namespace
 
+Regularizer regularizer_of(const Config& config, std::string_view key) {
+  if (!config.has(key)) return {};
+  const Config& settings = config.child(key);
+  return {settings.real("l1"), settings.real("l2")};
+}
+
 WeightSpec weight_of(const Config& config, const std::string& name, Shape shape) {
-  return {name, std::move(shape), config.child(name + "_initializer"),
-          regularizer_of(config, name + "_regularizer")};
+  WeightSpec weight{name, std::move(shape), config.child(name + "_initializer"),
+                    regularizer_of(config, name + "_regularizer")};
+  OptimizerGroup& group = weight.group;
+  group.rate_multiplier = config.real(name + "_rate_multiplier", 1);
+  if (const auto key = name + "_weight_decay"; config.has(key))
+    group.weight_decay = config.real(key);
+  if (group.rate_multiplier < 0 || group.weight_decay.value_or(0) < 0) {
+    reject("needs a rate multiplier and a weight decay of at least 0.");
+  }
+  if (const auto key = name + "_constraint"; config.has(key)) {
+    group.constraint.emplace(config.child(key));
+    Tape tape(Mode::predict, 1, 1);
+    constrained(tape.record({tape.allocate(weight.shape)}), *group.constraint);
+  }
+  return weight;
+}
+
+Tensor constrained(const Tensor& weight, const Program& constraint) {
+  const std::vector<Tensor> results = constraint.select(constraint.run(weight.tape(), {{weight}}));
+  if (results.size() != 1 || !results[0] || results[0].shape() != weight.shape()) {
+    reject("A constraint must give one tensor, of its weight's shape.");
+  }
+  return results[0];
 }
 
 bool register_layer(const std::string& kind, LayerFactory factory) {

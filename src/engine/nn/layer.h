@@ -1,16 +1,32 @@
-// What a kind of layer must provide. Each kind lives in one file under layers/ and registers
-// itself there.
+// What a kind of layer must provide. The kinds live under layers/, and register themselves there.
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "core/config.h"
-#include "nn/regularizer.h"
-#include "nn/tape.h"
+#include "tensor/program.h"
 
 namespace minnow {
+
+// L1 and L2 penalties on weights and activations.
+struct Regularizer {
+  float l1 = 0;
+  float l2 = 0;
+
+  explicit operator bool() const { return l1 != 0 || l2 != 0; }
+};
+
+// An absent entry is no penalty.
+Regularizer regularizer_of(const Config& config, std::string_view key);
+
+// How the optimizer treats one weight.
+struct OptimizerGroup {
+  float rate_multiplier = 1;
+  std::optional<float> weight_decay = {};  // in place of the optimizer's
+  std::optional<Program> constraint = {};  // gives the weight's value after each update
+};
 
 struct WeightSpec {
   std::string name;
@@ -18,25 +34,46 @@ struct WeightSpec {
   Config initializer;
   Regularizer regularizer = {};
   bool learned = true;  // false for a statistic, which no optimizer touches
+  OptimizerGroup group = {};
 };
 
-// The weight `name`, with the settings `<name>_initializer` and `<name>_regularizer`.
+// The weight `name`, with the setting `<name>_initializer`, and the optional `<name>_regularizer`,
+// `<name>_rate_multiplier`, `<name>_weight_decay` and `<name>_constraint`.
 WeightSpec weight_of(const Config& config, const std::string& name, Shape shape);
 
+Tensor constrained(const Tensor& weight, const Program& constraint);
+
+// Its shapes are those of one sample.
 struct Signature {
-  Shape output;
-  std::vector<WeightSpec> weights = {};
+  Signature() = default;
+  Signature(Shape output, std::vector<WeightSpec> given = {})
+      : outputs{std::move(output)}, weights(std::move(given)) {}
+
+  std::vector<Shape> outputs;
+  std::vector<WeightSpec> weights;
+};
+
+// What goes from one layer to the next. The optional mask has the tensor's shape with a last axis
+// of 1: it is 0 for a step of padding, and otherwise 1.
+struct Masked {
+  Tensor tensor;
+  Tensor mask = {};
 };
 
 // One use of a layer. A shared layer has several.
 struct Call {
-  std::vector<Tensor> inputs;
-  std::vector<Floats> weights;  // in the signature's order
-  Shape output;
-  bool training;  // as in fit(), unless the call itself says otherwise
+  Tape& tape;
+  std::vector<Masked> inputs;
+  std::vector<Tensor> weights;  // in the signature's order
+  Shape output;                 // the whole shape of the first
+  bool training;                // as in fit(), unless the call itself says otherwise
   bool frozen;
   Key seed;     // the model's
   Index place;  // among the model's calls
+
+  // Of the first input.
+  [[nodiscard]] const Tensor& x() const { return inputs[0].tensor; }
+  [[nodiscard]] const Tensor& mask() const { return inputs[0].mask; }
 
   // Of this call's random numbers. The setting `seed` takes the place of the model's.
   [[nodiscard]] Key key(const Config& config, Purpose purpose) const {
@@ -49,35 +86,15 @@ class Layer {
  public:
   virtual ~Layer() = default;
 
-  // Rejects inputs that the layer can't take, in words that follow "Layer 'name' ".
+  // From the shapes of one sample. Rejects inputs that the layer can't take, in words that follow
+  // "Layer 'name' ".
   [[nodiscard]] virtual Signature infer(const std::vector<Shape>& inputs) const = 0;
 
-  // Emits the forward operations, and registers the backward ones with tape.on_backward().
-  virtual Tensor apply(Tape& tape, const Call& call) const = 0;
-
-  // The mask of the output. As in Keras, it is lost unless the layer knows better.
-  virtual Floats mask(Tape& /*tape*/, const Call& /*call*/, const Tensor& /*output*/) const {
-    return {};
-  }
+  // As in Keras, a mask is lost unless the layer passes it on.
+  [[nodiscard]] virtual std::vector<Masked> apply(const Call& call) const = 0;
 
   // Whether it sums up the steps that a mask keeps, so that an output without one has lost nothing.
   [[nodiscard]] virtual bool consumes_mask() const { return false; }
-};
-
-// A layer that works on each step alone, and so passes its input's mask on.
-class StepwiseLayer : public Layer {
- public:
-  Floats mask(Tape& /*tape*/, const Call& call, const Tensor& /*output*/) const final {
-    return call.inputs[0].mask;
-  }
-};
-
-// A layer whose apply() sets the mask.
-class MaskingLayer : public Layer {
- public:
-  Floats mask(Tape& /*tape*/, const Call& /*call*/, const Tensor& output) const final {
-    return output.mask;
-  }
 };
 
 std::unique_ptr<Layer> make_layer(const std::string& kind, const Config& config);
@@ -94,12 +111,14 @@ bool register_layer(const std::string& kind) {
   });
 }
 
+inline Shape sample_of(const Shape& whole) { return {whole.begin() + 1, whole.end()}; }
+
 const Shape& only_input(const std::vector<Shape>& inputs);
 // The same, if it has `axes` axes before its channels: 2 for an image, and 1 for a sequence.
 const Shape& only_input(const std::vector<Shape>& inputs, Index axes);
 
-// The place in `shape` of an axis as keras3 counts: from 1 with the batch axis first, or from -1
-// at the end.
+// The place in a sample's `shape` of an axis as keras3 counts: from 1 with the batch axis first, or
+// from -1 at the end.
 std::size_t find_axis(Index axis, const Shape& shape);
 
 void require_last_axis(Index axis, const Shape& shape);

@@ -1,41 +1,45 @@
 // Losses: what each row of a prediction costs, given its target. Most serve as metrics too.
 #pragma once
 
-#include "core/config.h"
-#include "nn/tape.h"
+#include "nn/functions.h"
 
 namespace minnow {
 
-// One output of the model beside what it should have been.
+// One output of the model beside what it should have been. An output with several axes has a row
+// for each place along all but the last.
 struct Comparison {
   Tensor predicted;
-  Floats target;
-  Floats weights;  // of each sample, or if the output has a mask, of each row; may be null
-
-  // An output with several axes has a row for each place along all but the last.
-  [[nodiscard]] Index rows_per_sample() const {
-    return element_count(predicted.shape) / predicted.columns();
-  }
-  [[nodiscard]] Index rows_per_weight() const { return predicted.mask ? 1 : rows_per_sample(); }
+  Tensor target;        // a sparse one has a last axis of 1
+  Tensor weights = {};  // optional: one for each sample or for each row, with as many axes
 };
+
+// Adds `scale` times the weighted sum of `values` to totals[0], and the weights to totals[1].
+void accumulate(const Tensor& values, const Tensor& weights, Doubles totals, double scale = 1,
+                FaultPtr fault = {});
 
 class Loss {
  public:
   explicit Loss(const Config& config);
 
   // Whether a target is a class number for each row, and not a value for each element.
-  [[nodiscard]] bool sparse() const { return form_ == Form::sparse; }
+  [[nodiscard]] bool sparse() const { return sparse_; }
 
-  // Returns the loss of each row. With a `gradient_scale`, also adds that multiple of their
-  // weighted sum to the tape's gradients.
-  Floats plan(Tape& tape, const Comparison& comparison, float gradient_scale = 0) const;
+  struct Result {
+    Tensor values;  // of each row, with a last axis of 1
+    Seed seed;      // of the gradient of `scale` times their weighted sum
+  };
+  [[nodiscard]] Result plan(const Comparison& comparison, double scale = 1) const;
 
  private:
-  enum class Form { elementwise, categorical, sparse };
+  // The loss of each element, which a row averages, from the prediction, the target and a setting.
+  using Formula = Tensor (*)(const Tensor& predicted, const Tensor& target, float setting);
 
-  Form form_ = Form::elementwise;
-  Discrepancy discrepancy_ = Discrepancy::squared;
-  float parameter_ = 0;
+  [[nodiscard]] Result softmax_cross_entropy(const Tensor& logits, const Comparison& comparison,
+                                             double scale) const;
+
+  Formula formula_;
+  float setting_ = 0;
+  bool sparse_;
   bool from_logits_;
 };
 

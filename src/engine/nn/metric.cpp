@@ -3,9 +3,6 @@
 #include <cmath>
 #include <utility>
 
-#include "nn/confusion.h"
-#include "nn/functions.h"
-
 namespace minnow {
 namespace {
 
@@ -14,14 +11,8 @@ class Mean : public Metric {
  public:
   [[nodiscard]] Index total_count() const final { return 2; }
 
-  void plan(Tape& tape, const Comparison& comparison, Doubles totals) const final {
-    tape.emit(op::Tally{row_values(tape, comparison),
-                        comparison.weights,
-                        totals,
-                        tape.lines(comparison.predicted),
-                        comparison.rows_per_weight(),
-                        1,
-                        {}});
+  void plan(const Comparison& comparison, Doubles totals) const final {
+    accumulate(row_values(comparison), comparison.weights, totals);
   }
 
   [[nodiscard]] double result(const double* totals) const override {
@@ -29,7 +20,7 @@ class Mean : public Metric {
   }
 
  private:
-  virtual Floats row_values(Tape& tape, const Comparison& comparison) const = 0;
+  [[nodiscard]] virtual Tensor row_values(const Comparison& comparison) const = 0;
 };
 
 class MeanLoss : public Mean {
@@ -38,8 +29,8 @@ class MeanLoss : public Mean {
   [[nodiscard]] bool sparse() const final { return loss_.sparse(); }
 
  private:
-  Floats row_values(Tape& tape, const Comparison& comparison) const final {
-    return loss_.plan(tape, comparison);
+  [[nodiscard]] Tensor row_values(const Comparison& comparison) const final {
+    return loss_.plan(comparison).values;
   }
 
   Loss loss_;
@@ -59,14 +50,12 @@ class ClassAccuracy final : public Mean {
   [[nodiscard]] bool sparse() const override { return sparse_; }
 
  private:
-  Floats row_values(Tape& tape, const Comparison& comparison) const override {
+  [[nodiscard]] Tensor row_values(const Comparison& comparison) const override {
     // Softmax keeps the order of a row, so a training step can do without it.
-    const Tensor& y = comparison.predicted;
-    const Floats scores = y.squash == Tensor::Squash::softmax ? y.logits : y.data;
-    const Floats values = tape.scratch(tape.lines(y));
-    tape.emit(
-        op::ClassMatch{scores, comparison.target, values, tape.lines(y), y.columns(), sparse_});
-    return values;
+    const Tensor logits = softmax_logits(comparison.predicted);
+    const Tensor chosen = reduce(Reduction::argmax, logits ? logits : comparison.predicted, {-1});
+    const Tensor& target = comparison.target;
+    return equal(chosen, sparse_ ? target : reduce(Reduction::argmax, target, {-1}));
   }
 
   bool sparse_;
@@ -84,17 +73,12 @@ class LabelAccuracy final : public Metric {
   [[nodiscard]] bool sparse() const override { return false; }
   [[nodiscard]] Index total_count() const override { return 6; }
 
-  void plan(Tape& tape, const Comparison& comparison, Doubles totals) const override {
-    by_class_.plan(tape, comparison, totals);
-    by_label_.plan(tape, comparison, totals + 2);
+  void plan(const Comparison& comparison, Doubles totals) const override {
+    by_class_.plan(comparison, totals);
+    by_label_.plan(comparison, totals + 2);
     // The share of each row's labels that are on, against that of a single label.
-    const Tensor& y = comparison.predicted;
-    const Comparison on{{comparison.target, y.shape}, tape.filled(tape.count(y), 1), {}};
-    Tensor shares{Loss(binary_accuracy()).plan(tape, on), y.shape};
-    shares.shape.back() = 1;
-    shares.mask = y.mask;
-    distance_.plan(tape, {shares, tape.filled(tape.lines(y), share_), comparison.weights},
-                   totals + 4);
+    const Tensor shares = mean(less(0.5, comparison.target), {-1});
+    distance_.plan({shares, shares.tape().full({}, share_), comparison.weights}, totals + 4);
   }
 
   [[nodiscard]] double result(const double* totals) const override {
@@ -120,11 +104,9 @@ class OnLogits final : public Metric {
   [[nodiscard]] bool sparse() const override { return metric_->sparse(); }
   [[nodiscard]] Index total_count() const override { return metric_->total_count(); }
 
-  void plan(Tape& tape, const Comparison& comparison, Doubles totals) const override {
-    Comparison activated = comparison;
-    activated.predicted = activation_.apply(tape, comparison.predicted);
-    activated.predicted.mask = comparison.predicted.mask;
-    metric_->plan(tape, activated, totals);
+  void plan(const Comparison& comparison, Doubles totals) const override {
+    metric_->plan({activation_(comparison.predicted), comparison.target, comparison.weights},
+                  totals);
   }
 
   [[nodiscard]] double result(const double* totals) const override {
@@ -132,7 +114,7 @@ class OnLogits final : public Metric {
   }
 
  private:
-  ActivationFunction activation_;
+  Activation activation_;
   std::unique_ptr<Metric> metric_;
 };
 

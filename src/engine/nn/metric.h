@@ -1,4 +1,4 @@
-// Scores that are summed on the device over a pass, and worked out on the host at its end.
+// Metrics that are summed on the device over a pass, and worked out on the host at its end.
 #pragma once
 
 #include <memory>
@@ -16,12 +16,16 @@ class Metric {
   // How many running totals it keeps. They start at zero.
   [[nodiscard]] virtual Index total_count() const = 0;
 
-  virtual void plan(Tape& tape, const Comparison& comparison, Doubles totals) const = 0;
+  virtual void plan(const Comparison& comparison, Doubles totals) const = 0;
   [[nodiscard]] virtual double result(const double* totals) const = 0;
 };
 
 // The kind "accuracy" becomes the one that suits the output's width and its targets. With an
 // `activation`, the metric sees the output through it.
 std::unique_ptr<Metric> make_metric(const Config& config, Index columns, bool sparse_targets);
+
+// Those that count true and false positives at thresholds: precision, recall and AUC.
+std::unique_ptr<Metric> make_confusion_metric(const Config& config, Index columns,
+                                              bool sparse_targets);
 
 }  // namespace minnow

@@ -3,45 +3,91 @@
 #include <utility>
 
 namespace minnow {
+namespace {
+
+// Leaves the gradients of the trained weights in their region, a term at a time, so that none of
+// them waits in the workspace.
+class GradientWriter {
+ public:
+  // The parts of a batch add to what is there.
+  GradientWriter(Tape& tape, const Network& network, const std::vector<Tensor>& weights) {
+    for (std::size_t i = 0; tape.training() && i < weights.size(); ++i) {
+      const Weight& weight = network.weights()[i];
+      if (!weight.trained) continue;
+      trained_.push_back(weights[i]);
+      gradients_.push_back(tape.record({weight.view_in(Region::gradients)}));
+    }
+    has_term_.resize(trained_.size(), tape.rows() < tape.batch_rows());
+  }
+
+  void add(const std::vector<Seed>& seeds) {
+    backpropagate(seeds, trained_, [this](std::size_t i, const Tensor& term) {
+      if (has_term_[i]) return assign(gradients_[i].view(), gradients_[i] + term);
+      place(gradients_[i].view(), term);
+      has_term_[i] = true;
+    });
+  }
+
+ private:
+  std::vector<Tensor> trained_, gradients_;
+  std::vector<bool> has_term_;
+};
+
+// As in Keras, a frozen weight's penalty is no part of the loss.
+std::vector<Seed> plan_weight_penalties(const Network& network,
+                                        const std::vector<Tensor>& weights) {
+  std::vector<Seed> seeds;
+  for (std::size_t i = 0; i < weights.size(); ++i) {
+    const Weight& weight = network.weights()[i];
+    if (!weight.trained || !weight.spec.regularizer) continue;
+    seeds.push_back(plan_penalty({weights[i], weight.spec.regularizer, 1}));
+  }
+  return seeds;
+}
+
+}  // namespace
 
 Plan make_plan(const Model& model, const BatchKind& kind) {
   Tape tape(kind.mode, kind.rows, kind.batch_rows);
+  const Network& network = model.network;
+  const std::vector<Tensor> weights = network.weights_on(tape);
   if (kind.mode == Mode::predict) {
-    for (const Tensor& output : model.network.forward(tape, kind.stretches).outputs)
-      tape.output(output);
+    for (const Masked& output : network.forward(tape, weights, kind.stretches).outputs) {
+      tape.output(data_of(output.tensor));
+    }
     return std::move(tape).finish();
   }
   if (!model.objective) reject("The model has no loss.");
   if (tape.training() && !model.optimizer) reject("The model has no optimizer.");
-  const std::vector<Penalty> penalties = model.network.track_weights(tape);
+  GradientWriter gradients(tape, network, weights);
   if (kind.rows > 0) {
-    model.objective->plan(tape, model.network.forward(tape, kind.stretches), kind.weighted);
-    tape.backward();
+    const ForwardPass pass = network.forward(tape, weights, kind.stretches);
+    gradients.add(model.objective->plan(tape, pass, kind.weighted));
   }
   if (kind.rows == 0 || kind.rows == kind.batch_rows) {
-    for (const Penalty& penalty : penalties) plan_penalty(tape, penalty);
-    if (tape.training()) model.optimizer->plan(tape, model.network);
+    gradients.add(plan_weight_penalties(network, weights));
+    if (tape.training()) model.optimizer->plan(tape, network);
   }
   return std::move(tape).finish();
 }
 
 double multiplications_in(const Plan& plan) {
   double count = 0;
-  const auto add = [&count](Index results, Index depth) {
+  const auto add_terms = [&count](Index results, Index depth) {
     count += static_cast<double>(results) * static_cast<double>(depth);
   };
-  const auto add_products = [&add](const auto& o) {
+  const auto add_operation = [&add_terms](const auto& o) {
     using Operation = std::decay_t<decltype(o)>;
     if constexpr (std::is_same_v<Operation, op::MatMul>) {
-      add(o.m * o.n, o.k);
-    } else if constexpr (std::is_base_of_v<op::Filtering, Operation>) {
-      add(o.window.outputs() * o.filters, o.window.patch());
+      add_terms(o.batches * o.m * o.n, o.k);
+    } else if constexpr (std::is_base_of_v<op::ConvolutionShape, Operation>) {
+      add_terms(o.window.outputs() * o.filters, o.window.patch());
     } else if constexpr (std::is_same_v<Operation, op::Recur> ||
                          std::is_same_v<Operation, op::RecurGradient>) {
-      add(o.net.states() * o.net.steps * o.net.width(), o.net.units);
+      add_terms(o.net.states() * o.net.steps * o.net.width(), o.net.units);
     }
   };
-  for (const Op& operation : plan.ops) std::visit(add_products, operation);
+  for (const Op& operation : plan.ops) std::visit(add_operation, operation);
   return count;
 }
 

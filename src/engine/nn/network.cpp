@@ -41,7 +41,7 @@ Signature infer_signature(const LayerSpec& layer, const std::vector<Shape>& inpu
     if (inputs.empty()) reject("has no input.");
     std::for_each(inputs.begin(), inputs.end(), check_sample_shape);
     Signature signature = make_layer(layer.kind, layer.config)->infer(inputs);
-    check_sample_shape(signature.output);
+    std::for_each(signature.outputs.begin(), signature.outputs.end(), check_sample_shape);
     for (const WeightSpec& weight : signature.weights) element_count(weight.shape);
     regularizer_of(layer.config, "activity_regularizer");
     return signature;
@@ -72,7 +72,7 @@ void Network::infer_shapes() {
     } else {
       require_same_weights(spec, member.weights, signature.weights);
     }
-    shapes_.push_back(std::move(signature.output));
+    shapes_.insert(shapes_.end(), signature.outputs.begin(), signature.outputs.end());
   }
   pick(shapes_, graph_.outputs);
 }
@@ -97,17 +97,13 @@ void Network::place_weights() {
 
 std::vector<Shape> Network::output_shapes() const { return pick(shapes_, graph_.outputs); }
 
-std::vector<Penalty> Network::track_weights(Tape& tape) const {
-  std::vector<Penalty> penalties;
+std::vector<Tensor> Network::weights_on(Tape& tape) const {
+  std::vector<Tensor> tensors;
+  tensors.reserve(weights_.size());
   for (const Weight& weight : weights_) {
-    const Floats values = weight.in(Region::weights);
-    if (tape.training() && weight.trained) tape.track(values, weight.in(Region::gradients));
-    // As in Keras, a frozen weight's penalty is no part of the loss.
-    if (weight.trained && weight.spec.regularizer) {
-      penalties.push_back({values, weight.count, weight.spec.regularizer, 1});
-    }
+    tensors.push_back(tape.record({weight.view_in(Region::weights)}));
   }
-  return penalties;
+  return tensors;
 }
 
 std::vector<Index> Network::stretches(const std::vector<Index>& widths) const {
@@ -127,44 +123,48 @@ std::vector<Shape> Network::stretched_shapes(const std::vector<Index>& extents) 
   }
   for (const Graph::Node& node : graph_.nodes) {
     const LayerSpec& spec = element(graph_.layers, node.layer);
-    Signature signature = infer_signature(spec, pick(shapes, node.inputs));
+    const Signature signature = infer_signature(spec, pick(shapes, node.inputs));
     require_same_weights(spec, element(members_, node.layer).weights, signature.weights);
-    shapes.push_back(std::move(signature.output));
+    shapes.insert(shapes.end(), signature.outputs.begin(), signature.outputs.end());
   }
   return shapes;
 }
 
-ForwardPass Network::forward(Tape& tape, const std::vector<Index>& extents) const {
+ForwardPass Network::forward(Tape& tape, const std::vector<Tensor>& weights,
+                             const std::vector<Index>& extents) const {
+  const auto any_mask = [](const std::vector<Masked>& tensors) {
+    return std::any_of(tensors.begin(), tensors.end(),
+                       [](const Masked& x) { return static_cast<bool>(x.mask); });
+  };
   const std::vector<Shape> shapes = stretched_shapes(extents);
   ForwardPass pass;
-  std::vector<Tensor> values;
+  std::vector<Masked> values;
   values.reserve(shapes_.size());
-  for (std::size_t i = 0; i < graph_.inputs.size(); ++i) {
-    values.push_back({tape.field(element_count(shapes[i])), shapes[i]});
-  }
+  for (std::size_t i = 0; i < graph_.inputs.size(); ++i) values.push_back({tape.field(shapes[i])});
+  Index place = input_count();
   for (const Graph::Node& node : graph_.nodes) {
     const LayerSpec& spec = element(graph_.layers, node.layer);
     const Member& member = element(members_, node.layer);
-    const bool training = node.training.value_or(tape.training());
-    Call call{pick(values, node.inputs), {},    shapes[values.size()], training,
-              !spec.trainable,           seed_, length(values)};
-    for (std::size_t i = 0; i < member.weights.size(); ++i) {
-      call.weights.push_back(weights_[member.first_weight + i].in(Region::weights));
-    }
-    const auto masked = [&call] {
-      return std::any_of(call.inputs.begin(), call.inputs.end(),
-                         [](const Tensor& x) { return static_cast<bool>(x.mask); });
-    };
-    const bool gets_mask = masked();
+    const Tensor* own = weights.data() + member.first_weight;
+    Call call{tape,
+              pick(values, node.inputs),
+              {own, own + member.weights.size()},
+              tape.batch_of(shapes[values.size()]),
+              node.training.value_or(tape.training()),
+              !spec.trainable,
+              seed_,
+              place++};
+    const bool gets_mask = any_mask(call.inputs);
     // Pooling from a Keras file does as Keras's does.
     if (spec.config.flag("ignores_mask")) call.inputs[0].mask = {};
-    Tensor& y = values.emplace_back(member.layer->apply(tape, call));
-    y.mask = member.layer->mask(tape, call, y);
-    const bool consumed = member.layer->consumes_mask() && masked();
-    if (gets_mask && !y.mask && !consumed) pass.mask_droppers.push_back(node.layer);
-    if (const Regularizer activity = regularizer_of(spec.config, "activity_regularizer")) {
-      pass.penalties.push_back(
-          {y.data, tape.count(y), activity, 1 / static_cast<double>(tape.batch_rows())});
+    const std::vector<Masked> outputs = member.layer->apply(call);
+    const bool consumed = member.layer->consumes_mask() && any_mask(call.inputs);
+    if (gets_mask && !any_mask(outputs) && !consumed) pass.mask_droppers.push_back(node.layer);
+    const Regularizer activity = regularizer_of(spec.config, "activity_regularizer");
+    for (const Masked& y : outputs) {
+      values.push_back(y);
+      if (!activity) continue;
+      pass.penalties.push_back({y.tensor, activity, 1 / static_cast<double>(tape.batch_rows())});
     }
   }
   pass.outputs = pick(values, graph_.outputs);

@@ -17,7 +17,7 @@ struct LayerSpec {
   bool trainable = true;
 };
 
-// Values are numbered from 0: the inputs, then the result of each node. A node reads only earlier
+// Values are numbered from 0: the inputs, then the outputs of each node. A node reads only earlier
 // values. Nested models have been written out.
 struct Graph {
   struct Node {
@@ -48,18 +48,18 @@ struct Weight {
   Index offset;  // in floats. Gradients and optimizer slots use the same offsets.
 
   [[nodiscard]] Floats in(Region region) const { return start_of<float>(region) + offset; }
+  [[nodiscard]] View view_in(Region region) const { return row_major(in(region), spec.shape); }
 };
 
-// A term of the loss: `scale` times the regularizer's value on `count` floats.
+// A term of the loss: `scale` times the regularizer's value on a tensor.
 struct Penalty {
-  Floats values;
-  Index count;
+  Tensor values;
   Regularizer regularizer;
   double scale;
 };
 
 struct ForwardPass {
-  std::vector<Tensor> outputs;
+  std::vector<Masked> outputs;
   std::vector<Penalty> penalties;    // on activations
   std::vector<Index> mask_droppers;  // the layers that got a mask, and neither used nor kept it
 };
@@ -77,13 +77,14 @@ class Network {
   [[nodiscard]] Index output_count() const { return length(graph_.outputs); }
   [[nodiscard]] std::vector<Shape> output_shapes() const;
 
-  // Asks for the gradients of the trained weights, and returns their penalties.
-  std::vector<Penalty> track_weights(Tape& tape) const;
+  // A tensor for each of weights().
+  std::vector<Tensor> weights_on(Tape& tape) const;
   // The length of each open axis, in a batch whose fields have these widths.
   [[nodiscard]] std::vector<Index> stretches(const std::vector<Index>& widths) const;
 
   // Adds a field to the tape for each input. With no `extents`, open axes are as in the graph.
-  ForwardPass forward(Tape& tape, const std::vector<Index>& extents) const;
+  ForwardPass forward(Tape& tape, const std::vector<Tensor>& weights,
+                      const std::vector<Index>& extents) const;
 
  private:
   struct Member {

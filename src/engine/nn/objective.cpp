@@ -1,8 +1,5 @@
 #include "nn/objective.h"
 
-#include "nn/broadcast.h"
-#include "nn/masks.h"
-
 namespace minnow {
 namespace {
 
@@ -10,13 +7,6 @@ constexpr Doubles kTotals = start_of<double>(Region::totals);
 
 FaultPtr fault_in(const Tape& tape) {
   return tape.training() ? start_of<Fault>(Region::fault) : FaultPtr{};
-}
-
-Floats weights_for(Tape& tape, const Comparison& comparison, Floats of_samples) {
-  const Floats mask = comparison.predicted.mask;
-  if (!mask) return of_samples;
-  return broadcast(tape, op::Combine::multiply, mask, of_samples,
-                   Spread::by_row(tape.rows(), comparison.rows_per_sample()));
 }
 
 [[noreturn]] void reject_metric(const std::string& name, bool sparse_loss, Index units) {
@@ -36,22 +26,14 @@ Floats weights_for(Tape& tape, const Comparison& comparison, Floats of_samples) 
 }  // namespace
 
 // Each batch's loss counts once for each of its rows.
-void plan_penalty(Tape& tape, const Penalty& penalty) {
-  const Regularizer& rates = penalty.regularizer;
-  const Floats value = tape.scratch(1);
-  tape.emit(op::Penalty{penalty.values, value, penalty.count, rates.l1, rates.l2});
-  tape.emit(op::Tally{value,
-                      {},
-                      kTotals,
-                      1,
-                      1,
-                      penalty.scale * static_cast<double>(tape.batch_rows()),
-                      fault_in(tape)});
-  const auto scale = static_cast<float>(penalty.scale);
-  tape.contribute(penalty.values, penalty.count, [&](Floats dx) {
-    tape.emit(
-        op::PenaltyGradient{penalty.values, dx, penalty.count, rates.l1 * scale, rates.l2 * scale});
-  });
+Seed plan_penalty(const Penalty& penalty) {
+  const Tensor& x = penalty.values;
+  const auto [l1, l2] = penalty.regularizer;
+  Tensor terms = l2 != 0 ? l2 * square(x) : x.tape().full({}, 0);
+  if (l1 != 0) terms = terms + l1 * absolute(x);
+  accumulate(sum(terms, all_axes(x)), {}, kTotals,
+             penalty.scale * static_cast<double>(x.tape().batch_rows()), fault_in(x.tape()));
+  return {terms, penalty.scale};
 }
 
 Objective::Objective(const std::vector<HeadSpec>& heads, const std::vector<Shape>& outputs) {
@@ -68,58 +50,63 @@ Objective::Objective(const std::vector<HeadSpec>& heads, const std::vector<Shape
         reject_metric(wanted.name, head.loss.sparse(), outputs[i].back());
       }
       const Index first_total = claim_totals(metric->total_count());
-      head.scores.push_back({wanted.name, std::move(metric), wanted.weighted, first_total});
+      head.metrics.push_back({wanted.name, std::move(metric), wanted.weighted, first_total});
     }
     logs_penalty_ = logs_penalty_ || spec.loss.flag("logs_penalty");
     heads_.push_back(std::move(head));
   }
 }
 
-void Objective::plan(Tape& tape, const ForwardPass& pass, bool weighted) const {
+std::vector<Seed> Objective::plan(Tape& tape, const ForwardPass& pass, bool weighted) const {
   std::vector<Comparison> comparisons;
   for (std::size_t i = 0; i < heads_.size(); ++i) {
-    const Tensor& y = pass.outputs[i];
-    const Index width = element_count(y.shape) / (heads_[i].loss.sparse() ? y.columns() : 1);
-    comparisons.push_back({y, tape.field(width), y.mask});
+    const auto& [y, mask] = pass.outputs[i];
+    const Index columns = heads_[i].loss.sparse() ? 1 : y.columns();
+    comparisons.push_back({y, tape.field(with_columns(sample_of(y.shape()), columns)), mask});
   }
+  const auto batch_rows = static_cast<double>(tape.batch_rows());
+  std::vector<Seed> seeds;
   for (std::size_t i = 0; i < heads_.size(); ++i) {
     const Head& head = heads_[i];
+    const auto& [y, mask] = pass.outputs[i];
     Comparison comparison = comparisons[i];
-    if (weighted) comparison.weights = weights_for(tape, comparison, tape.field(1));
+    if (weighted) {
+      const Tensor of_samples = tape.field(Shape(y.rank() - 1, 1));
+      comparison.weights = mask ? mask * of_samples : of_samples;
+    }
     // A mean is over the steps that a mask keeps, which only the device can count.
-    const Index lines = tape.lines(comparison.predicted);
-    const Floats mask = comparison.predicted.mask;
     Comparison costs = comparison;
-    if (mask && !head.sums) costs.weights = per_kept_step(tape, comparison.weights, mask, lines);
+    if (mask && !head.sums) costs.weights = per_kept_step(comparison.weights, mask);
+    const Index rows_per_sample = y.lines() / tape.rows();
     const double reduction =
-        head.sums || mask ? 1
-                          : 1 / static_cast<double>(tape.batch_rows() * costs.rows_per_sample());
-    const Floats values =
-        head.loss.plan(tape, costs, static_cast<float>(head.loss_weight * reduction));
-    tape.emit(op::Tally{values, costs.weights, kTotals + head.first_total, lines,
-                        costs.rows_per_weight(), reduction * static_cast<double>(tape.batch_rows()),
-                        fault_in(tape)});
-    for (const Score& score : head.scores) {
-      score.metric->plan(tape, score.weighted ? comparison : comparisons[i],
-                         kTotals + score.first_total);
+        head.sums || mask ? 1 : 1 / (batch_rows * static_cast<double>(rows_per_sample));
+    const Loss::Result loss = head.loss.plan(costs, head.loss_weight * reduction);
+    if (head.loss_weight != 0) seeds.push_back(loss.seed);
+    accumulate(loss.values, costs.weights, kTotals + head.first_total, reduction * batch_rows,
+               fault_in(tape));
+    for (const HeadMetric& kept : head.metrics) {
+      kept.metric->plan(kept.weighted ? comparison : comparisons[i], kTotals + kept.first_total);
     }
   }
-  for (const Penalty& penalty : pass.penalties) plan_penalty(tape, penalty);
+  for (const Penalty& penalty : pass.penalties) seeds.push_back(plan_penalty(penalty));
+  return seeds;
 }
 
 Logs Objective::read(const std::vector<double>& totals, Index rows) const {
-  const auto mean = [&](Index total) { return totals.data()[total] / static_cast<double>(rows); };
-  Logs logs{{"loss", mean(0)}};
+  const auto average = [&](Index total) {
+    return totals.data()[total] / static_cast<double>(rows);
+  };
+  Logs logs{{"loss", average(0)}};
   for (const Head& head : heads_) {
-    logs[0].second += head.loss_weight * mean(head.first_total);
-    if (heads_.size() > 1) logs.emplace_back(head.loss_name, mean(head.first_total));
+    logs[0].second += head.loss_weight * average(head.first_total);
+    if (heads_.size() > 1) logs.emplace_back(head.loss_name, average(head.first_total));
   }
   for (const Head& head : heads_) {
-    for (const Score& score : head.scores) {
-      logs.emplace_back(score.name, score.metric->result(totals.data() + score.first_total));
+    for (const HeadMetric& kept : head.metrics) {
+      logs.emplace_back(kept.name, kept.metric->result(totals.data() + kept.first_total));
     }
   }
-  if (logs_penalty_) logs.emplace_back(".penalty", mean(0));
+  if (logs_penalty_) logs.emplace_back(".penalty", average(0));
   return logs;
 }
 

@@ -10,7 +10,7 @@
 
 namespace minnow {
 
-// Named scores, with the loss first.
+// Named metrics, with the loss first.
 using Logs = std::vector<std::pair<std::string, double>>;
 
 struct MetricSpec {
@@ -27,8 +27,8 @@ struct HeadSpec {
   std::vector<MetricSpec> metrics = {};
 };
 
-// Adds a term to the loss, and in training to the gradients.
-void plan_penalty(Tape& tape, const Penalty& penalty);
+// Adds a term to the loss, and returns the seed of its gradient.
+Seed plan_penalty(const Penalty& penalty);
 
 class Objective {
  public:
@@ -38,15 +38,15 @@ class Objective {
   [[nodiscard]] Index total_count() const { return total_count_; }
 
   // Adds a field to the tape for each target, and then if `weighted`, one for each output's sample
-  // weights. In training, starts the gradients.
-  void plan(Tape& tape, const ForwardPass& pass, bool weighted) const;
+  // weights. Returns the seeds of the gradient.
+  std::vector<Seed> plan(Tape& tape, const ForwardPass& pass, bool weighted) const;
 
-  // The scores of a pass over `rows` samples. If a loss has the flag `logs_penalty`, they end
+  // The metrics of a pass over `rows` samples. If a loss has the flag `logs_penalty`, they end
   // with ".penalty", the regularizers' part of the loss.
   [[nodiscard]] Logs read(const std::vector<double>& totals, Index rows) const;
 
  private:
-  struct Score {
+  struct HeadMetric {
     std::string name;
     std::unique_ptr<Metric> metric;
     bool weighted;
@@ -58,7 +58,7 @@ class Objective {
     bool sums;  // rather than averages
     double loss_weight;
     Index first_total;
-    std::vector<Score> scores;
+    std::vector<HeadMetric> metrics;
   };
 
   Index claim_totals(Index count) { return std::exchange(total_count_, total_count_ + count); }

@@ -4,12 +4,27 @@
 #include <cfloat>
 #include <cmath>
 
+#include "tensor/primitives.h"
+
 namespace minnow {
 namespace {
 
 // Beyond these a float can't hold a gradient's square, or its product with the learning rate.
 constexpr double kLargestGradient = 1.8e19;
 constexpr double kLargestChange = 1e37;
+
+constexpr FaultPtr kFault = start_of<Fault>(Region::fault);
+
+// A gradient that is not finite stays so, for the check that follows.
+void clip_norm(const Tensor& x, float limit) {
+  const Tensor norm = reduce(Reduction::norm, x, all_axes(x));
+  assign(x.view(), x * where(less_equal(norm, limit), 1, limit / norm));
+}
+
+void clip_values(const Tensor& x, float limit) {
+  const Tensor clipped = clip(x, -limit, limit);
+  assign(x.view(), where(less(FLT_MAX, absolute(x)), x, clipped));
+}
 
 }  // namespace
 
@@ -86,24 +101,61 @@ Step Optimizer::step(const Progress& progress) const {
           static_cast<float>(std::min(kLargestGradient, kLargestChange / std::max(size, 1.0)))};
 }
 
+void Optimizer::clip_gradients(Tape& tape, const Network& network) const {
+  for (const Weight& weight : network.weights()) {
+    if (clip_norm_ == 0 || !weight.trained) continue;
+    clip_norm(tape.record({weight.view_in(Region::gradients)}), clip_norm_);
+  }
+  const Tensor all = tape.leaf(start_of<float>(Region::gradients), {network.trained_floats()});
+  if (global_clip_norm_ != 0) clip_norm(all, global_clip_norm_);
+  if (clip_value_ != 0) clip_values(all, clip_value_);
+}
+
+// One for each run of weights whose groups agree, so most models have just one.
+std::vector<op::Update> Optimizer::updates_of(const Network& network) const {
+  std::vector<op::Update> updates;
+  for (const Weight& weight : network.weights()) {
+    if (!weight.trained) continue;
+    UpdateSettings settings = settings_;
+    settings.rate_multiplier = weight.spec.group.rate_multiplier;
+    settings.weight_decay = weight.spec.group.weight_decay.value_or(settings_.weight_decay);
+    if (!updates.empty()) {
+      op::Update& last = updates.back();
+      if (last.settings.rate_multiplier == settings.rate_multiplier &&
+          last.settings.weight_decay == settings.weight_decay) {
+        continue;
+      }
+      last.count -= network.trained_floats() - weight.offset;
+    }
+    op::Update update{settings,
+                      weight.in(Region::weights),
+                      weight.in(Region::gradients),
+                      {},
+                      network.trained_floats() - weight.offset,
+                      kFault};
+    for (const Slot& slot : slots_) update.slots[slot.number] = weight.in(slot_region(slot.number));
+    updates.push_back(update);
+  }
+  return updates;
+}
+
 void Optimizer::plan(Tape& tape, const Network& network) const {
   const Index count = network.trained_floats();
   if (count == 0) return;
-  const Floats gradients = start_of<float>(Region::gradients);
-  const FaultPtr fault = start_of<Fault>(Region::fault);
-  for (const Weight& weight : network.weights()) {
-    if (clip_norm_ == 0 || !weight.trained) continue;
-    tape.emit(op::Clip{weight.in(Region::gradients), weight.count, clip_norm_, true});
-  }
-  if (global_clip_norm_ != 0) tape.emit(op::Clip{gradients, count, global_clip_norm_, true});
-  if (clip_value_ != 0) tape.emit(op::Clip{gradients, count, clip_value_, false});
-  tape.emit(op::Guard{gradients, count, Fault::gradient, fault});
-
-  op::Update update{settings_, start_of<float>(Region::weights), gradients, {}, count, fault};
-  for (const Slot& slot : slots_) {
-    update.slots[slot.number] = start_of<float>(slot_region(slot.number));
-  }
-  tape.commit(update);
+  clip_gradients(tape, network);
+  tape.emit(op::CheckFinite{start_of<float>(Region::gradients), count, Fault::gradient, kFault});
+  tape.commit([this, &tape, &network] {
+    for (const op::Update& update : updates_of(network)) tape.emit(update);
+    for (const Weight& weight : network.weights()) {
+      const std::optional<Program>& constraint = weight.spec.group.constraint;
+      if (!weight.trained || !constraint) continue;
+      const Tensor updated = tape.record({weight.view_in(Region::weights)});
+      // Through scratch, since the result might be a view of the weight itself.
+      const View copy = tape.allocate(weight.spec.shape);
+      assign(copy, constrained(updated, *constraint));
+      assign(updated.view(), tape.record({copy}), kFault);
+    }
+  });
 }
 
 }  // namespace minnow

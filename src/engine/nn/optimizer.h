@@ -1,13 +1,18 @@
 // An optimizer's settings: the state that it keeps, its rate at each step and its operations.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "nn/network.h"
-#include "nn/schedule.h"
 
 namespace minnow {
+
+// A learning rate that depends on the number of updates made.
+using Schedule = std::function<double(double updates)>;
+
+Schedule make_schedule(const Config& config);
 
 // One number of state for each trained element.
 struct Slot {
@@ -31,11 +36,13 @@ class Optimizer {
   [[nodiscard]] double learning_rate(const Progress& progress) const;
   [[nodiscard]] Step step(const Progress& progress) const;
 
-  // Follows tape.backward().
+  // Clips the gradients that have been left in their region, and updates the weights.
   void plan(Tape& tape, const Network& network) const;
 
  private:
   void set_rates(double momentum, double decay);
+  void clip_gradients(Tape& tape, const Network& network) const;
+  [[nodiscard]] std::vector<op::Update> updates_of(const Network& network) const;
 
   UpdateSettings settings_;
   double momentum_ = 0;

@@ -1,7 +1,9 @@
-#include "nn/schedule.h"
-
+// Learning rates that depend on the number of updates made.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+
+#include "nn/optimizer.h"
 
 namespace minnow {
 namespace {
@@ -85,6 +87,27 @@ Schedule cosine_decay_restarts(const Config& config) {
   };
 }
 
+// Any schedule: straight lines between `values` at ascending `steps`, and level beyond them.
+// Without `steps`, there is a value for each update.
+Schedule table_schedule(const Config& config) {
+  const std::vector<double>& values = config.numbers("values");
+  std::vector<double> steps(values.size());
+  std::iota(steps.begin(), steps.end(), 0);
+  if (config.has("steps")) steps = config.numbers("steps");
+  const auto is_out_of_order = [](double a, double b) { return !(a < b); };
+  if (values.empty() || steps.size() != values.size() ||
+      std::adjacent_find(steps.begin(), steps.end(), is_out_of_order) != steps.end()) {
+    reject("A schedule's table needs a value for each of its ascending `steps`.");
+  }
+  return [steps, values](double step) {
+    const auto next = static_cast<std::size_t>(std::upper_bound(steps.begin(), steps.end(), step) -
+                                               steps.begin());
+    if (next == 0 || next == steps.size()) return next == 0 ? values.front() : values.back();
+    const double done = (step - steps[next - 1]) / (steps[next] - steps[next - 1]);
+    return values[next - 1] + done * (values[next] - values[next - 1]);
+  };
+}
+
 }  // namespace
 
 Schedule make_schedule(const Config& config) {
@@ -94,7 +117,8 @@ Schedule make_schedule(const Config& config) {
                {"piecewise_constant_decay", piecewise_constant_decay},
                {"polynomial_decay", polynomial_decay},
                {"cosine_decay", cosine_decay},
-               {"cosine_decay_restarts", cosine_decay_restarts}})(config);
+               {"cosine_decay_restarts", cosine_decay_restarts},
+               {"table", table_schedule}})(config);
 }
 
 }  // namespace minnow

@@ -4,7 +4,7 @@
 
 namespace minnow {
 
-Slide Stepping::over(Index input) const {
+WindowAxis WindowSettings::over(Index input) const {
   if (padding == Padding::valid) {
     if (input < reach()) {
       reject("has a window that spans " + std::to_string(reach()) + " along an axis of only " +
@@ -18,7 +18,7 @@ Slide Stepping::over(Index input) const {
   return placed(input, output, padding == Padding::causal ? reach() - 1 : missing / 2);
 }
 
-Slide Stepping::placed(Index input, Index output, Index before) const {
+WindowAxis WindowSettings::placed(Index input, Index output, Index before) const {
   element_count({input + before});
   element_count({output});
   element_count({(output - 1) * stride + reach()});
@@ -26,8 +26,8 @@ Slide Stepping::placed(Index input, Index output, Index before) const {
           narrow(stride), narrow(dilation), narrow(before)};
 }
 
-std::vector<Stepping> steppings_of(const Config& config, const std::string& size_key) {
-  using Padding = Stepping::Padding;
+std::vector<WindowSettings> window_settings(const Config& config, const std::string& size_key) {
+  using Padding = WindowSettings::Padding;
   const Shape sizes = config.integers(size_key);
   const Shape strides = config.integers("strides");
   const Shape dilations =
@@ -38,26 +38,26 @@ std::vector<Stepping> steppings_of(const Config& config, const std::string& size
   }
   const auto padding = config.choice<Padding>(
       "padding", {{"valid", Padding::valid}, {"same", Padding::same}, {"causal", Padding::causal}});
-  std::vector<Stepping> steppings;
+  std::vector<WindowSettings> settings;
   for (std::size_t axis = 0; axis < sizes.size(); ++axis) {
     element_count({sizes[axis], strides[axis], dilations[axis]});
-    steppings.push_back({sizes[axis], strides[axis], dilations[axis], padding});
+    settings.push_back({sizes[axis], strides[axis], dilations[axis], padding});
   }
-  return steppings;
+  return settings;
 }
 
-Window window_of(const std::vector<Slide>& slides, Index channels) {
-  const Slide down = slides.size() > 1 ? slides[0] : Slide{};
-  element_count({down.padded(), slides.back().padded(), channels});
-  return {1, down, slides.back(), narrow(channels)};
+Window window_of(const std::vector<WindowAxis>& axes, Index channels) {
+  const WindowAxis down = axes.size() > 1 ? axes[0] : WindowAxis{};
+  element_count({down.padded(), axes.back().padded(), channels});
+  return {1, down, axes.back(), narrow(channels)};
 }
 
-Window window_over(const Shape& input, const std::vector<Stepping>& steppings) {
-  std::vector<Slide> slides(steppings.size());
-  for (std::size_t axis = 0; axis < slides.size(); ++axis) {
-    slides[axis] = steppings[axis].over(input[axis]);
+Window window_over(const Shape& input, const std::vector<WindowSettings>& settings) {
+  std::vector<WindowAxis> axes(settings.size());
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    axes[axis] = settings[axis].over(input[axis]);
   }
-  return window_of(slides, input.back());
+  return window_of(axes, input.back());
 }
 
 Shape output_shape(const Window& window, const Shape& like, Index channels) {

@@ -65,14 +65,13 @@ void FusedExecutor::upload_programs() {
   for (int slot = 0; slot < kMaxSlots; ++slot) {
     address(slot_region(slot)) = (lane_.job.state + plans_.start_of(slot_region(slot))).address;
   }
-  std::vector<Op> ops;
   for (FusedPlans::Entry& entry : plans_.entries) {
     address(Region::constants) = in_fast_memory(entry.constants_start);
     entry.plan = bind_plan(std::move(entry.plan), regions);
-    ops.insert(ops.end(), entry.plan.ops.begin(), entry.plan.ops.end());
   }
-  const std::vector<Instruction> programs = device().fused()->encode(ops);
-  wave_->upload(lane_, programs_.address, programs.data(), bytes_of<Instruction>(length(programs)));
+  const std::vector<std::uint64_t> programs = plans_.encode();
+  wave_->upload(lane_, programs_.address, programs.data(),
+                bytes_of<std::uint64_t>(length(programs)));
 }
 
 float* FusedExecutor::in_state(const Weight& weight, Region region) {
@@ -125,12 +124,9 @@ void FusedExecutor::queue(const Feed& feed, Index rows, Step step, const OutputR
   }
 
   lane_.steps.reserve(lane_.most_step_bytes);
-  const FusedStep header{step,
-                         programs_ + entry->first_instruction,
-                         narrow(length(plan.ops)),
-                         narrow(rows),
-                         narrow(length(plan.fields)),
-                         std::exchange(resets_totals_, false) ? 1 : 0};
+  const FusedStep header{
+      step,         programs_ + entry->first_word, narrow(length(plan.ops)),
+      narrow(rows), narrow(length(plan.fields)),   std::exchange(resets_totals_, false) ? 1 : 0};
   append(&header, sizeof header);
   append(batch.rows, bytes_of<std::int32_t>(rows));
   for (std::size_t i = 0; i < plan.fields.size(); ++i) {

@@ -41,7 +41,7 @@ class FusedExecutor final : public Executor {
   std::shared_ptr<Wave> wave_;
   Wave::Lane& lane_;
   FusedPlans plans_;
-  DevicePtr<Instruction> programs_;
+  ProgramPtr programs_;
   std::vector<float> state_;
   enum class Newer { neither, host, device } newer_ = Newer::host;  // copy of the state
   bool resets_totals_ = false;

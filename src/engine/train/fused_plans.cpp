@@ -1,6 +1,7 @@
 #include "train/fused_plans.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "device/fused.h"
 
@@ -11,15 +12,32 @@ namespace {
 constexpr std::size_t kLeastQueueBytes = std::size_t{24} << 10U;
 // Decoding an operation and meeting at its barrier take about as long as this many multiplications.
 constexpr double kOperationCost = 1e4;
+// And an element-wise function or a term of a search as long as this many.
+constexpr double kElementCost = 10;
+
+// The work of an operation other than its multiplications.
+Index elements_in(const Op& operation) {
+  if (const auto* o = std::get_if<op::Elementwise>(&operation))
+    return o->count() * o->instruction_count;
+  if (const auto* o = std::get_if<op::Histogram>(&operation)) return o->count * o->threshold_count;
+  // One thread goes through all the picks.
+  if (const auto* o = std::get_if<op::ScatterAdd>(&operation)) {
+    return o->indexing.count * std::max<Index>(o->indexing.outer * o->indexing.inner, 256);
+  }
+  return 0;
+}
 
 double cost_of(const Plan& plan) {
   double cost = multiplications_in(plan);
   for (const Op& operation : plan.ops) {
-    const auto* bins = std::get_if<op::TallyBins>(&operation);
-    cost += kOperationCost;
-    if (bins != nullptr) cost += 10 * static_cast<double>(bins->count * bins->threshold_count);
+    cost += kOperationCost + kElementCost * static_cast<double>(elements_in(operation));
   }
   return cost;
+}
+
+Index words_of(const Op& operation) {
+  const std::size_t bytes = std::visit([](const auto& o) { return sizeof o; }, operation);
+  return 1 + static_cast<Index>(padded_to_word(bytes) / sizeof(std::uint64_t));
 }
 
 }  // namespace
@@ -59,7 +77,7 @@ std::optional<FusedPlans> FusedPlans::fit(const Model& model, const std::vector<
 void FusedPlans::add(const Model& model, const BatchKind& kind) {
   const auto has_kind = [&kind](const Entry& entry) { return entry.kind == kind; };
   if (std::any_of(entries.begin(), entries.end(), has_kind)) return;
-  Entry entry{kind, make_plan(model, kind), loaded_floats, instruction_count, 0, 0};
+  Entry entry{kind, make_plan(model, kind), loaded_floats, program_words, 0, 0};
   const auto twin = std::find_if(entries.begin(), entries.end(), [&entry](const Entry& other) {
     return other.plan.constants == entry.plan.constants;
   });
@@ -68,7 +86,7 @@ void FusedPlans::add(const Model& model, const BatchKind& kind) {
   } else {
     loaded_floats += round_up(length(entry.plan.constants), 16);
   }
-  instruction_count += length(entry.plan.ops);
+  for (const Op& operation : entry.plan.ops) program_words += words_of(operation);
   entry.most_step_bytes = sizeof(FusedStep) + padded_to_word(bytes_of<std::int32_t>(kind.rows));
   for (const Index width : entry.plan.field_widths) {
     entry.most_step_bytes +=
@@ -78,6 +96,19 @@ void FusedPlans::add(const Model& model, const BatchKind& kind) {
   entries.push_back(std::move(entry));
 }
 
+std::vector<std::uint64_t> FusedPlans::encode() const {
+  std::vector<std::uint64_t> words(static_cast<std::size_t>(program_words));
+  std::uint64_t* next = words.data();
+  for (const Entry& entry : entries) {
+    for (const Op& operation : entry.plan.ops) {
+      next[0] = operation.index();
+      std::visit([next](const auto& o) { std::memcpy(next + 1, &o, sizeof o); }, operation);
+      next += words_of(operation);
+    }
+  }
+  return words;
+}
+
 Index FusedPlans::start_of(Region region) const {
   if (region == Region::weights) return 0;
   return slot_starts_.at(static_cast<std::size_t>(region) -
@@ -85,7 +116,7 @@ Index FusedPlans::start_of(Region region) const {
 }
 
 std::size_t FusedPlans::image_bytes() const {
-  return bytes_of<float>(state_floats) + bytes_of<Instruction>(instruction_count);
+  return bytes_of<float>(state_floats) + bytes_of<std::uint64_t>(program_words);
 }
 
 std::size_t FusedPlans::report_bytes() const {

@@ -14,8 +14,8 @@ class FusedPlans {
   struct Entry {
     BatchKind kind;
     Plan plan;
-    Index constants_start;    // in the state
-    Index first_instruction;  // among those of all plans
+    Index constants_start;  // in the state
+    Index first_word;       // of its program, among those of all plans
     std::size_t most_step_bytes;
     double cost;  // of a step, in multiplications or what takes as long
   };
@@ -23,6 +23,9 @@ class FusedPlans {
   // Nothing if a block with `most_fast_bytes` can't hold the model.
   static std::optional<FusedPlans> fit(const Model& model, const std::vector<BatchKind>& kinds,
                                        std::size_t most_fast_bytes);
+
+  // The programs of all plans, once those are bound to their memory.
+  [[nodiscard]] std::vector<std::uint64_t> encode() const;
 
   // Where a region starts in the state.
   [[nodiscard]] Index start_of(Region region) const;
@@ -34,7 +37,7 @@ class FusedPlans {
 
   std::vector<Entry> entries;
   Index weight_floats = 0, loaded_floats = 0, trained_floats = 0, state_floats = 0;
-  Index total_count = 0, instruction_count = 0;
+  Index total_count = 0, program_words = 0;
   std::size_t fast_bytes = 0;
   std::size_t queue_bytes = 0;  // its job, and its steps
 

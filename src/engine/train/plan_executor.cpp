@@ -26,7 +26,7 @@ PlanExecutor::PlanExecutor(Device& device, std::shared_ptr<const Model> shared)
   for (const Slot& slot : model().optimizer->slots()) {
     if (slot.start == 0) continue;
     device.run_one(
-        op::Fill{plans_.buffer(slot_region(slot.number)).as<float>(), count, slot.start});
+        op::fill(plans_.buffer(slot_region(slot.number)).as<float>(), count, slot.start));
   }
 }
 

@@ -37,6 +37,9 @@ struct Distance {
         return static_cast<double>(read);
       };
       if (value(wanted) == value(before) && value(got) == value(before)) continue;
+      // Outside a function's domain, both must say so.
+      if (std::isnan(value(wanted)) && std::isnan(value(got))) continue;
+      if (std::isinf(value(wanted)) && value(wanted) == value(got)) continue;
       apart += std::pow(value(got) - value(wanted), 2);
       size += std::pow(value(wanted), 2);
     }
@@ -48,37 +51,60 @@ struct Distance {
   }
 };
 
-// A training step with all of its memory in one block.
+std::string function_name(Function function) {
+  return std::string("elementwise: ") + info_of(function).name;
+}
+
+std::string reduction_name(std::size_t number) {
+  return std::string("reduce: ") + kReductionNames[number];
+}
+
+// A plan with all of its memory in one block.
 class Probe {
  public:
-  Probe(const Model& model, Index rows) {
-    const Plan plan = make_plan(model, {Mode::train, rows, true});
+  Probe(const Plan& plan, const std::vector<RegionSize>& regions) {
     // Offset 0 would read as a null pointer.
     memory_.resize(Pool::kGranule);
-    for (const RegionSize& size : all_regions(model, plan)) {
+    for (const RegionSize& size : regions) {
       starts_[static_cast<std::size_t>(size.region)] = memory_.size();
       memory_.resize(memory_.size() + Pool::padded(size.bytes));
     }
-    const Plan bound = bind_plan(plan, starts_);
+    plan_ = bind_plan(plan, starts_);
     std::copy_n(reinterpret_cast<const unsigned char*>(plan.constants.data()),
                 bytes_of<float>(length(plan.constants)), memory_.data() + start(Region::constants));
-    for (const Weight& weight : model.network.weights()) {
-      const Floats values = Floats{start(Region::weights)} + weight.offset;
-      randomize(values, weight.count, weight.spec.learned ? -0.5 : 0.5);
-    }
-    // Values from 0 to 1 suit every input, target and sample weight.
-    for (std::size_t i = 0; i < bound.fields.size(); ++i) {
-      randomize(bound.fields[i], rows * bound.field_widths[i], 0);
-    }
-    add_data_operations(bound.fields[0], rows, bound.field_widths[0]);
-    ops_.insert(ops_.end(), bound.ops.begin(), bound.ops.end());
-    step_ = model.optimizer->step({3, 3, 0.01});
   }
 
-  void compare(Device& reference, Device& candidate, std::map<std::string, double>& errors) {
-    for (const Op& operation : ops_) {
-      Memory wanted = run_on(reference, operation, step_, memory_);
-      const Memory got = run_on(candidate, operation, step_, memory_);
+  void randomize_weights(const Network& network) {
+    for (const Weight& weight : network.weights()) {
+      const Floats values = Floats{start(Region::weights)} + weight.offset;
+      randomize(values, weight.count, weight.spec.learned ? -0.5 : 0.5, 1);
+    }
+  }
+
+  void randomize_fields(Index rows, double low, double range) {
+    for (std::size_t i = 0; i < plan_.fields.size(); ++i) {
+      randomize(plan_.fields[i], rows * plan_.field_widths[i], low, range);
+    }
+  }
+
+  // Sources run this, so no plan has it.
+  void gather_first_field(Index rows) {
+    const Index width = plan_.field_widths[0];
+    const Indices order{memory_.size()};
+    const Floats copy{(order + rows).address};
+    memory_.resize((copy + rows * width).address);
+    std::vector<std::int32_t> shuffled(static_cast<std::size_t>(rows));
+    random_permutation(1, shuffled);
+    std::memcpy(&memory_[order.address], shuffled.data(), bytes_of<std::int32_t>(rows));
+    plan_.ops.insert(plan_.ops.begin(), op::GatherBatch{plan_.fields[0], order, copy, rows, width});
+  }
+
+  // Returns the largest of the errors.
+  double compare(Device& reference, Device& candidate, const Step& step, DeviceErrors& errors) {
+    double largest = 0;
+    for (const Op& operation : plan_.ops) {
+      Memory wanted = run_on(reference, operation, step, memory_);
+      const Memory got = run_on(candidate, operation, step, memory_);
       // The fault follows the totals, and all else is floats.
       const std::size_t totals = start(Region::totals);
       const std::size_t fault = start(Region::fault);
@@ -89,8 +115,10 @@ class Probe {
       distance.add<float>(memory_, wanted, got, fault + sizeof(Fault), memory_.size());
       double& error = errors[kOpNames[operation.index()]];
       error = std::max(error, distance.relative());
+      largest = std::max(largest, distance.relative());
       memory_ = std::move(wanted);
     }
+    return largest;
   }
 
  private:
@@ -98,37 +126,66 @@ class Probe {
     return starts_[static_cast<std::size_t>(region)];
   }
 
-  void randomize(Floats at, Index count, double low) {
+  void randomize(Floats at, Index count, double low, double range) {
     for (Index i = 0; i < count; ++i) {
       const std::uint64_t place = (at + i).address;
-      const auto value = static_cast<float>(low + random_uniform(1, place));
+      const auto value = static_cast<float>(low + range * random_uniform(1, place));
       std::memcpy(&memory_[place], &value, sizeof value);
     }
   }
 
-  // Sources and executors run these, so no plan has them.
-  void add_data_operations(Floats inputs, Index rows, Index width) {
-    const Indices order{memory_.size()};
-    const Floats copy{(order + rows).address};
-    memory_.resize((copy + rows * width).address);
-    std::vector<std::int32_t> shuffled(static_cast<std::size_t>(rows));
-    random_permutation(1, shuffled);
-    std::memcpy(&memory_[order.address], shuffled.data(), bytes_of<std::int32_t>(rows));
-    ops_.emplace_back(op::Fill{copy, rows * width, 0.5F});
-    ops_.emplace_back(op::Gather{inputs, order, copy, rows, width});
-  }
-
   RegionAddresses starts_{};
   Memory memory_;
-  std::vector<Op> ops_;
-  Step step_;
+  Plan plan_;
 };
 
 }  // namespace
 
+std::vector<std::string> verified_names() {
+  std::vector<std::string> names(std::begin(kOpNames), std::end(kOpNames));
+  for (const FunctionInfo& info : kFunctions) names.push_back(function_name(info.function));
+  for (std::size_t i = 0; i < std::size(kReductionNames); ++i) names.push_back(reduction_name(i));
+  return names;
+}
+
 void compare_devices(Device& reference, Device& candidate, const Model& model, Index rows,
-                     std::map<std::string, double>& errors) {
-  Probe(model, rows).compare(reference, candidate, errors);
+                     DeviceErrors& errors) {
+  const Plan plan = make_plan(model, {Mode::train, rows, true});
+  Probe probe(plan, all_regions(model, plan));
+  probe.randomize_weights(model.network);
+  // Values from 0 to 1 suit every input, target and sample weight.
+  probe.randomize_fields(rows, 0, 1);
+  probe.gather_first_field(rows);
+  probe.compare(reference, candidate, model.optimizer->step({3, 3, 0.01}), errors);
+}
+
+void compare_primitives(Device& reference, Device& candidate, DeviceErrors& errors) {
+  constexpr Index kRows = 7;
+  const auto error_of = [&](const std::function<std::vector<Tensor>(const Tensor&)>& compute) {
+    Tape tape(Mode::predict, kRows, kRows);
+    for (const Tensor& y : compute(tape.field({9, 9}))) tape.output(data_of(y));
+    const Plan plan = std::move(tape).finish();
+    Probe probe(plan, {{Region::workspace, "", plan.workspace_bytes}});
+    probe.randomize_fields(kRows, -3, 6);
+    return probe.compare(reference, candidate, {3}, errors);
+  };
+  for (const FunctionInfo& info : kFunctions) {
+    errors[function_name(info.function)] =
+        error_of([&info](const Tensor& x) -> std::vector<Tensor> {
+          if (info.arity == 0) return {random_uniform(x.tape(), x.shape(), 1, true)};
+          // One operand is transposed, and another is broadcast.
+          std::vector<Operand> operands{x, swap_last_axes(x), slice(x, 1, 0, 1)};
+          if (info.function == Function::where) operands[0] = heaviside(x);
+          operands.erase(operands.begin() + info.arity, operands.end());
+          return {elementwise(info.function, operands) + 1};
+        });
+  }
+  for (std::size_t i = 0; i < std::size(kReductionNames); ++i) {
+    errors[reduction_name(i)] = error_of([i](const Tensor& x) -> std::vector<Tensor> {
+      return {reduce(static_cast<Reduction>(i), x, {1}), reduce(static_cast<Reduction>(i), x, {2})};
+    });
+  }
+  error_of([](const Tensor& x) -> std::vector<Tensor> { return {matmul(x, swap_last_axes(x))}; });
 }
 
 }  // namespace minnow

@@ -9,10 +9,18 @@
 
 namespace minnow {
 
-// Takes a training step of `model` on random values, and runs each of its operations on both
-// devices from the same memory. Raises each operation's entry in `errors` to the relative distance
-// between the two results.
+// By the name of each operation, element-wise function and reduction: the largest relative distance
+// between its results on two devices, which run it from the same memory.
+using DeviceErrors = std::map<std::string, double>;
+
+// Those names, in order.
+std::vector<std::string> verified_names();
+
+// For each operation of a training step of `model` on random values.
 void compare_devices(Device& reference, Device& candidate, const Model& model, Index rows,
-                     std::map<std::string, double>& errors);
+                     DeviceErrors& errors);
+
+// For each primitive on its own.
+void compare_primitives(Device& reference, Device& candidate, DeviceErrors& errors);
 
 }  // namespace minnow

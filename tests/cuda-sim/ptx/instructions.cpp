@@ -160,6 +160,12 @@ class Table {
     add("and.b" + width, [](T a, T b) -> T { return a & b; });
     add("or.b" + width, [](T a, T b) -> T { return a | b; });
     add("xor.b" + width, [](T a, T b) -> T { return a ^ b; });
+    add("bfi.b" + width, [](T field, T base, u32 start, u32 count) -> T {
+      const u32 bits = std::min(count & 0xFFU, u32{kWidth});
+      const u64 ones = bits == 64 ? ~u64{0} : (u64{1} << bits) - 1;
+      const u32 shift = start & 0xFFU;
+      return shift >= kWidth ? base : (base & ~(ones << shift)) | (field & ones) << shift;
+    });
     add("shl.b" + width, [](T a, u32 by) -> T { return by < kWidth ? a << (by % kWidth) : 0; });
   }
 
@@ -236,6 +242,8 @@ class Table {
     add("cvta.to.global.u64", [](u64 a) { return a; });
     // The parser gives these two names to the forms of mov.b64 that have braces.
     add("pack.b64", [](u32 low, u32 high) { return u64{high} << 32U | low; });
+    forms["trap"] = {[](Warp& /*warp*/, const Instruction& /*trap*/) { require(false, "a trap"); },
+                     {}};
     forms["unpack.b64"] = {unpack, {false, false, true}};
     forms["shfl.sync.bfly.b32"] = {shuffle, std::vector<bool>(6)};
   }

@@ -10,16 +10,16 @@ namespace {
 std::string describe(const Window& w) {
   std::ostringstream text;
   text << w.images << " images of " << w.channels << " channels;";
-  for (const Slide& s : {w.down, w.across}) {
+  for (const WindowAxis& s : {w.down, w.across}) {
     text << ' ' << to_string({s.input, s.output, s.size, s.stride, s.dilation, s.before});
   }
   return text.str();
 }
 
 // Each window holds at least one input. Some inputs may lie under none.
-Slide random_slide(Draws& draws, bool dilates) {
+WindowAxis random_slide(Draws& draws, bool dilates) {
   const auto below = [&draws](int limit) { return static_cast<int>(draws.below(limit)); };
-  Slide s{0, 1 + below(5), 1 + below(3), 1 + below(3), dilates ? 1 + below(2) : 1};
+  WindowAxis s{0, 1 + below(5), 1 + below(3), 1 + below(3), dilates ? 1 + below(2) : 1};
   s.before = below(s.size);
   s.input = std::max(s.source(s.output - 1, 0) + 1, 1) + below(s.size * s.dilation + 1);
   return s;
@@ -49,7 +49,7 @@ void for_taps(const Window& w, const Body& body) {
 
 // Calls body(input, weight, output) for the three floats of each product.
 template <class Body>
-void for_products(const op::Filtering& f, const Body& body) {
+void for_products(const op::ConvolutionShape& f, const Body& body) {
   const Index channels = f.window.channels;
   for_taps(f.window, [&](Index output, Index tap, Index input) {
     for (Index channel = 0; channel < channels; ++channel) {
@@ -64,17 +64,17 @@ void for_products(const op::Filtering& f, const Body& body) {
 // Calls body(case, filtering, patches that fit in the scratch, options).
 template <class Body>
 void for_filterings(const Body& body) {
-  const Slide same{14, 14, 3, 1, 1, 1};
+  const WindowAxis same{14, 14, 3, 1, 1, 1};
   // Several blocks and parts, several panels each way, windows of one pixel, and a long kernel.
-  std::vector<op::Filtering> all{{{3, same, same, 5}, 24},
-                                 {{2, {5, 3, 3}, {4, 3, 2}, 81}, 70},
-                                 {{2, {3, 3}, {4, 4}, 6}, 5},
-                                 {{2, {3, 2, 1, 2}, {4, 2, 1, 2}, 6}, 5},
-                                 {{1, {}, {4, 3, 2}, 3}, 300}};
+  std::vector<op::ConvolutionShape> all{{{3, same, same, 5}, 24},
+                                        {{2, {5, 3, 3}, {4, 3, 2}, 81}, 70},
+                                        {{2, {3, 3}, {4, 4}, 6}, 5},
+                                        {{2, {3, 2, 1, 2}, {4, 2, 1, 2}, 6}, 5},
+                                        {{1, {}, {4, 3, 2}, 3}, 300}};
   Draws draws(1);
   for (int i = 0; i < 40; ++i)
     all.push_back({random_window(draws, true), kCounts[draws.below(14)] % 40});
-  for (const op::Filtering& f : all) {
+  for (const op::ConvolutionShape& f : all) {
     const Index patches = draws.below(2) == 0 ? f.ample_patches() : 1 + f.window.outputs() / 3;
     const Index options = draws.below(32);
     OpCase c(describe(f.window), "filters", f.filters, "patches", patches, "options", options);
@@ -85,7 +85,7 @@ void for_filterings(const Body& body) {
 template <class Operation>
 void convolve(const Check& check) {
   constexpr bool kForward = std::is_same_v<Operation, op::Convolve>;
-  for_filterings([&](OpCase& c, const op::Filtering& f, Index patches, Index options) {
+  for_filterings([&](OpCase& c, const op::ConvolutionShape& f, Index patches, Index options) {
     const Index inputs = f.window.inputs() * f.window.channels;
     const Index outputs = f.window.outputs() * f.filters;
     const Index columns = kForward ? f.filters : f.window.channels;
@@ -120,7 +120,7 @@ void convolve(const Check& check) {
 }
 
 void kernel_gradient(const Check& check) {
-  for_filterings([&](OpCase& c, const op::Filtering& f, Index patches, Index /*options*/) {
+  for_filterings([&](OpCase& c, const op::ConvolutionShape& f, Index patches, Index /*options*/) {
     const auto x = c.random(f.window.inputs() * f.window.channels);
     const auto dy = c.random(f.window.outputs() * f.filters);
     Reals sums(f.window.patch() * f.filters);
@@ -136,7 +136,7 @@ void kernel_gradient(const Check& check) {
 struct Pooled {
   Reals values, taps, counts;
 
-  Pooled(const Window& w, op::Summary summary, const Reals& x)
+  Pooled(const Window& w, op::PoolMode summary, const Reals& x)
       : values(w.outputs() * w.channels), taps(values), counts(values) {
     for_taps(w, [&](Index output, Index tap, Index input) {
       for (Index channel = 0; channel < w.channels; ++channel) {
@@ -144,10 +144,10 @@ struct Pooled {
         const double value = x[input * w.channels + channel];
         const bool leads = counts[i]++ == 0 || value > values[i];
         if (leads) taps[i] = static_cast<double>(tap);
-        values[i] = summary != op::Summary::largest ? values[i] + value : leads ? value : values[i];
+        values[i] = summary != op::PoolMode::max ? values[i] + value : leads ? value : values[i];
       }
     });
-    if (summary != op::Summary::mean) counts.assign(counts.size(), 1);
+    if (summary != op::PoolMode::average) counts.assign(counts.size(), 1);
   }
 };
 
@@ -160,8 +160,8 @@ void for_poolings(const Body& body) {
   // As for zero padding, some of whose windows hold nothing.
   all.push_back({2, {3, 7, 1, 1, 1, 2}, {2, 5, 1, 1, 1, 1}, 3});
   for (const Window& w : all) {
-    for (const auto summary : {op::Summary::largest, op::Summary::mean, op::Summary::sum}) {
-      if (&w == &all.back() && summary != op::Summary::sum) continue;
+    for (const auto summary : {op::PoolMode::max, op::PoolMode::average, op::PoolMode::sum}) {
+      if (&w == &all.back() && summary != op::PoolMode::sum) continue;
       OpCase c(describe(w), static_cast<int>(summary));
       body(c, w, summary,
            tabulate(w.inputs() * w.channels, [&](Index) { return draws.below(5) - 3.0; }));
@@ -170,12 +170,12 @@ void for_poolings(const Body& body) {
 }
 
 void pooling(const Check& check) {
-  for_poolings([&](OpCase& c, const Window& w, op::Summary summary, const Reals& x) {
+  for_poolings([&](OpCase& c, const Window& w, op::PoolMode summary, const Reals& x) {
     const Pooled wanted(w, summary, x);
     const Index count = length(wanted.values);
     op::Pooling operation{w, summary, c.given(x), c.output(count)};
     c.expect(operation.y, count, [&](Index i) { return wanted.values[i] / wanted.counts[i]; });
-    if (summary == op::Summary::largest && w.images != 2) {
+    if (summary == op::PoolMode::max && w.images != 2) {
       operation.taps = c.output(count);
       c.expect_exactly(operation.taps, count, [&](Index i) { return wanted.taps[i]; });
     }
@@ -184,13 +184,13 @@ void pooling(const Check& check) {
   OpCase c("NaN");
   const Floats y = c.output(1);
   c.expect(y, 1, [](Index) { return NAN; });
-  check(c, op::Pooling{{1, {}, {3, 1, 3}, 1}, op::Summary::largest, c.given({1, NAN, 2}), y});
+  check(c, op::Pooling{{1, {}, {3, 1, 3}, 1}, op::PoolMode::max, c.given({1, NAN, 2}), y});
 }
 
 void unpooling(const Check& check) {
-  for_poolings([&](OpCase& c, const Window& w, op::Summary summary, const Reals& x) {
+  for_poolings([&](OpCase& c, const Window& w, op::PoolMode summary, const Reals& x) {
     const Pooled pooled(w, summary, x);
-    const bool largest = summary == op::Summary::largest;
+    const bool largest = summary == op::PoolMode::max;
     const bool gated = w.images % 2 == 1;
     const auto dy = c.random(length(pooled.values));
     const auto gate = c.random(length(pooled.values));

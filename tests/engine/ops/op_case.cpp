@@ -40,7 +40,7 @@ std::uint64_t OpCase::claim(Index count, std::size_t element_bytes) {
   return address;
 }
 
-Operand<float> OpCase::random(Index count, double low, double high) {
+Given<float> OpCase::random(Index count, double low, double high) {
   return given(draws_.reals(count, low, high));
 }
 
@@ -108,8 +108,8 @@ std::string OpCase::first_flaw(Bytes after, Op operation) const {
 
 std::vector<OpFamily> all_families() {
   std::vector<OpFamily> all;
-  for (const auto& some : {elementwise_families(), matrix_families(), image_families(),
-                           sequence_families(), loss_families(), update_families()}) {
+  for (const auto& some : {primitive_families(), matmul_families(), image_families(),
+                           recurrent_families(), training_families(), update_families()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

@@ -14,7 +14,7 @@ namespace minnow::test {
 
 // Its address is an offset into the case's memory.
 template <class T>
-struct Operand : DevicePtr<T> {
+struct Given : DevicePtr<T> {
   Reals values;  // before the operation
 
   double operator[](Index i) const { return values[i]; }
@@ -38,13 +38,13 @@ class OpCase {
   Draws& draws() { return draws_; }
 
   template <class T = float>
-  Operand<T> given(Reals values) {
+  Given<T> given(Reals values) {
     const std::vector<T> stored(values.begin(), values.end());
     const std::uint64_t address = claim(length(values), sizeof(T));
     std::memcpy(&memory_[address], stored.data(), stored.size() * sizeof(T));
     return {{address}, Reals(stored.begin(), stored.end())};
   }
-  Operand<float> random(Index count, double low = -1, double high = 1);
+  Given<float> random(Index count, double low = -1, double high = 1);
   Floats output(Index count) { return {claim(count, sizeof(float))}; }
   Scratch scratch(Index count) { return {output(count), count}; }
   FaultPtr fault(Fault state = {});
@@ -103,11 +103,11 @@ inline void PrintTo(const OpFamily& family, std::ostream* out) { *out << family.
 #define MINNOW_FAMILY(Name, generate) \
   OpFamily { #Name, Op(op::Name{}).index(), generate }
 
-std::vector<OpFamily> elementwise_families();
-std::vector<OpFamily> matrix_families();
+std::vector<OpFamily> primitive_families();
+std::vector<OpFamily> matmul_families();
 std::vector<OpFamily> image_families();
-std::vector<OpFamily> sequence_families();
-std::vector<OpFamily> loss_families();
+std::vector<OpFamily> recurrent_families();
+std::vector<OpFamily> training_families();
 std::vector<OpFamily> update_families();
 std::vector<OpFamily> all_families();
 

@@ -1,4 +1,4 @@
-// The end of a training step: clipping, the divergence flag and the optimizers.
+// The end of a training step: the divergence flag and the optimizers.
 #include <algorithm>
 #include <array>
 #include <cfloat>
@@ -12,33 +12,7 @@ namespace {
 
 constexpr Fault kEarlierFault{Fault::loss, 2};
 
-void clip(const Check& check) {
-  for (const Index count : kCounts) {
-    for (const bool by_norm : kBoth) {
-      // The squares of the last size overflow a float.
-      for (const double size : {1e-3, 1.0, 1e25}) {
-        OpCase c(count, "by norm", by_norm, "size", size);
-        const auto x = c.random(count, -size, size);
-        const double norm = std::sqrt(sum_of(count, [&](Index i) { return x[i] * x[i]; }));
-        const auto clipped = [&](Index i) {
-          return by_norm ? x[i] * std::min(1.0, 0.5 / norm) : std::clamp(x[i], -0.5, 0.5);
-        };
-        c.expect(x, count, clipped, 0);
-        check(c, op::Clip{x, count, 0.5F, by_norm});
-      }
-    }
-  }
-  for (const double bad : {NAN, INFINITY, -INFINITY}) {
-    for (const bool by_norm : kBoth) {
-      OpCase c(bad, "by norm", by_norm);
-      const auto x = c.given({bad});
-      c.expect_exactly(x, 1, [&](Index) { return by_norm ? NAN : bad; });
-      check(c, op::Clip{x, 1, 0.5F, by_norm});
-    }
-  }
-}
-
-void check_guard(const Check& check, Index count, Index place, double value, Fault::Cause cause,
+void check_value(const Check& check, Index count, Index place, double value, Fault::Cause cause,
                  Fault before = {}, float limit = 100) {
   OpCase c(count, "with", value, "at", place, "cause", cause, "after", before.cause, "limit",
            limit);
@@ -49,38 +23,23 @@ void check_guard(const Check& check, Index count, Index place, double value, Fau
   const FaultPtr fault = c.fault(before);
   const bool bad = !std::isfinite(value) || (cause == Fault::gradient && std::abs(value) > limit);
   if (bad && before.cause == Fault::none) c.expect(fault, {cause, c.step.number});
-  check(c, op::Guard{x, count, cause, fault});
+  check(c, op::CheckFinite{x, count, cause, fault});
 }
 
-void guard(const Check& check) {
+void check_finite(const Check& check) {
   for (const Fault::Cause cause : {Fault::gradient, Fault::statistics}) {
     for (const Index count : kCounts) {
-      check_guard(check, count, 0, 0, cause);
+      check_value(check, count, 0, 0, cause);
       for (const Index place : {Index{0}, count / 2, count - 1}) {
-        check_guard(check, count, place, NAN, cause);
+        check_value(check, count, place, NAN, cause);
       }
     }
     for (const double value : {-NAN, INFINITY, -INFINITY, FLT_MAX, 100.0F, 101.0F, -101.0F}) {
-      check_guard(check, 21, 18, value, cause);
-      check_guard(check, 21, 18, value, cause, kEarlierFault);
+      check_value(check, 21, 18, value, cause);
+      check_value(check, 21, 18, value, cause, kEarlierFault);
     }
     // This is how the optimizer refuses a learning rate that has run away.
-    check_guard(check, 1, 0, 0, cause, {}, -1);
-  }
-}
-
-void moving_average(const Check& check) {
-  for (const Index count : kCounts) {
-    for (const bool refused : kBoth) {
-      OpCase c(count, "fault", refused);
-      const auto x = c.random(count);
-      const auto average = c.random(count);
-      const FaultPtr fault = c.fault(refused ? kEarlierFault : Fault{});
-      if (!refused) {
-        c.expect(average, count, [&](Index i) { return 0.875 * average[i] + 0.125 * x[i]; });
-      }
-      check(c, op::MovingAverage{x, average, count, 0.875F, fault});
-    }
+    check_value(check, 1, 0, 0, cause, {}, -1);
   }
 }
 
@@ -121,9 +80,12 @@ void check_update(const Check& check, const UpdateSettings& settings, Index coun
   if (refused) return check(c, update);
   c.expect(weights, count, [&](Index i) {
     double slots[kMaxSlots] = {state[0][i], state[1][i], state[2][i]};
-    const double change = exact_update(settings, c.step.corrected_rate, gradients[i], slots);
+    const double change = exact_update(settings, c.step.corrected_rate * settings.rate_multiplier,
+                                       gradients[i], slots);
     for (int s = 0; s < kMaxSlots; ++s) state[s][i] = slots[s];
-    return weights[i] * (1.0 - settings.weight_decay * c.step.learning_rate) + change;
+    return weights[i] *
+               (1.0 - settings.weight_decay * c.step.learning_rate * settings.rate_multiplier) +
+           change;
   });
   for (int s = 0; s < kMaxSlots; ++s) {
     if (update.slots[s]) c.expect(update.slots[s], count, [&](Index i) { return state[s][i]; });
@@ -135,9 +97,9 @@ void update(const Check& check) {
   for (const UpdateRule rule : every<UpdateRule>()) {
     for (int options = 0; options < 8; ++options) {
       const float momentum = options & 1 ? 0.875F : 0;
-      const UpdateSettings settings{rule,  (options & 2) != 0,    momentum,
-                                    0.75F, 1 - momentum,          0.25F,
-                                    0.01F, options & 4 ? 0.1F : 0};
+      const UpdateSettings settings{rule,  (options & 2) != 0,     momentum,
+                                    0.75F, 1 - momentum,           0.25F,
+                                    0.01F, options & 4 ? 0.1F : 0, options % 3 == 0 ? 0.5F : 1};
       check_update(check, settings, 37, false);
       check_update(check, settings, 37, true);
       if (options != 7) continue;
@@ -149,8 +111,7 @@ void update(const Check& check) {
 }  // namespace
 
 std::vector<OpFamily> update_families() {
-  return {MINNOW_FAMILY(Clip, clip), MINNOW_FAMILY(Guard, guard),
-          MINNOW_FAMILY(MovingAverage, moving_average), MINNOW_FAMILY(Update, update)};
+  return {MINNOW_FAMILY(CheckFinite, check_finite), MINNOW_FAMILY(Update, update)};
 }
 
 }  // namespace minnow::test

@@ -26,7 +26,7 @@ class DeferredDevice::Memory final : public MemorySource {
       address = kUnmapped | ((++count_ * 40503 & 0xFFFFU) << 32U);
     } while (device_.blocks_.count(address) > 0);
     Buffer block = cpu_pool().allocate(bytes, "deferred", "block");
-    device_.cpu_->run_one(op::Fill{block.as<float>(), static_cast<Index>(bytes / 4), NAN});
+    device_.cpu_->run_one(op::fill(block.as<float>(), static_cast<Index>(bytes / 4), NAN));
     device_.blocks_[address] = std::move(block);
     return address;
   }

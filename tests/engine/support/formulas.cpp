@@ -12,39 +12,6 @@ double sign(double x) { return (x > 0) - (x < 0); }
 
 }  // namespace
 
-const char* name_of(Activation activation) {
-  switch (activation) {
-    case Activation::linear: return "linear";
-    case Activation::relu: return "relu";
-    case Activation::leaky_relu: return "leaky_relu";
-    case Activation::sigmoid: return "sigmoid";
-    case Activation::tanh: return "tanh";
-    case Activation::elu: return "elu";
-    case Activation::selu: return "selu";
-    case Activation::gelu: return "gelu";
-    case Activation::silu: return "silu";
-    case Activation::softplus: return "softplus";
-    case Activation::softsign: return "softsign";
-    case Activation::exponential: return "exponential";
-  }
-  return nullptr;
-}
-
-const char* name_of(Discrepancy kind) {
-  switch (kind) {
-    case Discrepancy::squared: return "squared";
-    case Discrepancy::absolute: return "absolute";
-    case Discrepancy::absolute_percentage: return "absolute_percentage";
-    case Discrepancy::huber: return "huber";
-    case Discrepancy::quantile: return "quantile";
-    case Discrepancy::poisson: return "poisson";
-    case Discrepancy::binary: return "binary";
-    case Discrepancy::binary_logits: return "binary_logits";
-    case Discrepancy::binary_match: return "binary_match";
-  }
-  return nullptr;
-}
-
 const char* name_of(UpdateRule rule) {
   switch (rule) {
     case UpdateRule::sgd: return "sgd";
@@ -56,61 +23,67 @@ const char* name_of(UpdateRule rule) {
   return nullptr;
 }
 
-Tangent exact_activation(Activation activation, double x) {
+const std::vector<std::string>& activation_names() {
+  static const std::vector<std::string> names{"linear", "relu",     "leaky_relu", "sigmoid",
+                                              "tanh",   "elu",      "selu",       "gelu",
+                                              "silu",   "softplus", "softsign",   "exponential"};
+  return names;
+}
+
+Tangent exact_activation(const std::string& name, double x) {
   constexpr double kScale = 1.0507009873554805;
   constexpr double kAlpha = 1.6732632423543772;
-  switch (activation) {
-    case Activation::linear: break;
-    case Activation::relu: return x > 0 ? Tangent{x, 1} : Tangent{0, 0};
-    case Activation::leaky_relu: return x >= 0 ? Tangent{x, 1} : Tangent{0.2 * x, 0.2};
-    case Activation::sigmoid: return {logistic(x), logistic(x) * logistic(-x)};
-    case Activation::tanh: return {std::tanh(x), std::pow(std::cosh(x), -2)};
-    case Activation::elu: return x > 0 ? Tangent{x, 1} : Tangent{std::expm1(x), std::exp(x)};
-    case Activation::selu:
-      if (x > 0) return {kScale * x, kScale};
-      return {kScale * kAlpha * std::expm1(x), kScale * kAlpha * std::exp(x)};
-    case Activation::gelu: {
-      const double below = std::erfc(-x / std::sqrt(2.0)) / 2;
-      return {x * below, below + x * std::exp(-x * x / 2) / std::sqrt(2 * std::acos(-1.0))};
-    }
-    case Activation::silu: return {x * logistic(x), logistic(x) * (1 + x * logistic(-x))};
-    case Activation::softplus: return {log_one_plus_exp(x), logistic(x)};
-    case Activation::softsign: return {x / (1 + std::abs(x)), std::pow(1 + std::abs(x), -2)};
-    case Activation::exponential: return {std::exp(x), std::exp(x)};
+  if (name == "relu") return x > 0 ? Tangent{x, 1} : Tangent{0, 0};
+  if (name == "leaky_relu") return x >= 0 ? Tangent{x, 1} : Tangent{0.2 * x, 0.2};
+  if (name == "sigmoid") return {logistic(x), logistic(x) * logistic(-x)};
+  if (name == "tanh") return {std::tanh(x), std::pow(std::cosh(x), -2)};
+  if (name == "elu") return x > 0 ? Tangent{x, 1} : Tangent{std::expm1(x), std::exp(x)};
+  if (name == "selu") {
+    if (x > 0) return {kScale * x, kScale};
+    return {kScale * kAlpha * std::expm1(x), kScale * kAlpha * std::exp(x)};
   }
+  if (name == "gelu") {
+    const double below = std::erfc(-x / std::sqrt(2.0)) / 2;
+    return {x * below, below + x * std::exp(-x * x / 2) / std::sqrt(2 * std::acos(-1.0))};
+  }
+  if (name == "silu") return {x * logistic(x), logistic(x) * (1 + x * logistic(-x))};
+  if (name == "softplus") return {log_one_plus_exp(x), logistic(x)};
+  if (name == "softsign") return {x / (1 + std::abs(x)), std::pow(1 + std::abs(x), -2)};
+  if (name == "exponential") return {std::exp(x), std::exp(x)};
   return {x, 1};
 }
 
 double clip_probability(double p) { return std::clamp<double>(p, kFuzz, 1 - kFuzz); }
 
-Tangent exact_discrepancy(Discrepancy kind, double parameter, double predicted, double target) {
+Tangent exact_loss(const std::string& kind, double setting, double predicted, double target) {
   const double error = predicted - target;
-  const double label = target * (1 - parameter) + parameter / 2;
-  switch (kind) {
-    case Discrepancy::squared: return {error * error, 2 * error};
-    case Discrepancy::absolute: return {std::abs(error), sign(error)};
-    case Discrepancy::absolute_percentage: {
-      const double size = std::max<double>(std::abs(target), kFuzz);
-      return {100 * std::abs(error) / size, 100 * sign(error) / size};
-    }
-    case Discrepancy::huber:
-      if (std::abs(error) <= parameter) return {error * error / 2, error};
-      return {parameter * (std::abs(error) - parameter / 2), parameter * sign(error)};
-    case Discrepancy::quantile:
-      return {std::max(-parameter * error, (1 - parameter) * error), (error >= 0) - parameter};
-    case Discrepancy::poisson:
-      return {predicted - target * std::log(predicted + kFuzz), 1 - target / (predicted + kFuzz)};
-    case Discrepancy::binary: {
-      const double p = clip_probability(predicted);
-      return {-label * std::log(p) - (1 - label) * std::log(1 - p),
-              p == predicted ? (1 - label) / (1 - p) - label / p : 0};
-    }
-    case Discrepancy::binary_logits:
-      return {label * log_one_plus_exp(-predicted) + (1 - label) * log_one_plus_exp(predicted),
-              logistic(predicted) - label};
-    case Discrepancy::binary_match: break;
+  const double label = target * (1 - setting) + setting / 2;
+  if (kind == "mean_squared_error") return {error * error, 2 * error};
+  if (kind == "mean_absolute_error") return {std::abs(error), sign(error)};
+  if (kind == "mean_absolute_percentage_error") {
+    const double size = std::max<double>(std::abs(target), kFuzz);
+    return {100 * std::abs(error) / size, 100 * sign(error) / size};
   }
-  return {(predicted > parameter) == (target == 1) ? 1.0 : 0.0, 0};
+  if (kind == "huber") {
+    if (std::abs(error) <= setting) return {error * error / 2, error};
+    return {setting * (std::abs(error) - setting / 2), setting * sign(error)};
+  }
+  if (kind == "quantile") {
+    return {std::max(-setting * error, (1 - setting) * error), (error >= 0) - setting};
+  }
+  if (kind == "poisson") {
+    return {predicted - target * std::log(predicted + kFuzz), 1 - target / (predicted + kFuzz)};
+  }
+  if (kind == "binary_crossentropy") {
+    const double p = clip_probability(predicted);
+    return {-label * std::log(p) - (1 - label) * std::log(1 - p),
+            p == predicted ? (1 - label) / (1 - p) - label / p : 0};
+  }
+  if (kind == "binary_logits") {
+    return {label * log_one_plus_exp(-predicted) + (1 - label) * log_one_plus_exp(predicted),
+            logistic(predicted) - label};
+  }
+  return {(predicted > setting) == (target == 1) ? 1.0 : 0.0, 0};
 }
 
 double exact_update(const UpdateSettings& settings, double rate, double gradient,

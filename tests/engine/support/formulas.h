@@ -1,15 +1,14 @@
-// The element-wise formulas, plainly and in double precision.
+// Keras's activations, losses and optimizers, plainly and in double precision.
 #pragma once
 
+#include <string>
 #include <vector>
 
-#include "core/formulas.h"
+#include "device/training_ops.h"
 
 namespace minnow::test {
 
-// Null past the last enumerator. The compiler insists that these name every one.
-const char* name_of(Activation activation);
-const char* name_of(Discrepancy kind);
+// Null past the last enumerator. The compiler insists that this names every one.
 const char* name_of(UpdateRule rule);
 
 template <class Enum>
@@ -25,8 +24,11 @@ struct Tangent {
   double value, slope;
 };
 
-Tangent exact_activation(Activation activation, double x);
-Tangent exact_discrepancy(Discrepancy kind, double parameter, double predicted, double target);
+// By their names in a layer's settings.
+const std::vector<std::string>& activation_names();
+Tangent exact_activation(const std::string& name, double x);
+// Of one element, by the kind of loss. "binary_logits" is binary cross-entropy from logits.
+Tangent exact_loss(const std::string& kind, double setting, double predicted, double target);
 
 // Advances `slots` and returns what to add to the weight.
 double exact_update(const UpdateSettings& settings, double rate, double gradient,

@@ -54,7 +54,7 @@ const float* with_padding(const Window& w, Floats images, Floats copy, const Con
 
 // One block of a product whose A lies on two lattices. Its sums start at `first` in `along`.
 void multiply_lattices(const float* a, const Lattice& across, const Lattice& along, Index first,
-                       const Factor& b, float* c, const Block& block, const Ends& ends) {
+                       const Matrix& b, float* c, const Block& block, const Epilogue& epilogue) {
   Index rows[kBlockRows];
   Index targets[kBlockRows];
   Index steps[kPanelDepth];
@@ -63,27 +63,27 @@ void multiply_lattices(const float* a, const Lattice& across, const Lattice& alo
   const Listed places{a, rows, steps, c + block.row * b.stride, targets};
   for_panels(b, block.column, block.end_column, block.rows, [&](const Panel& panel) {
     along.list(first + panel.first, panel.depth, steps);
-    multiply_panel(places, panel, ends.within(panel, b.depth), block.rows);
+    multiply_panel(places, panel, epilogue.within(panel, b.depth), block.rows);
   });
 }
 
 void run(const op::Convolve& o, const Context& context) {
   const float* images = with_padding(o.window, o.x, o.scratch.at, context);
   const Patches patches(o.window);
-  const Factor kernel{host(o.kernel), o.filters, o.window.patch()};
+  const Matrix kernel{host(o.kernel), o.filters, o.window.patch()};
   const Blocks blocks(o.window.outputs(), o.filters);
   const int threads = threads_for(context, o.window.outputs() * o.filters, kernel.depth);
   parallel_for(threads, blocks.count(), [&](Index task) {
     const Block block = blocks[task];
     const Index start = block.row * o.filters;
-    const Ends ends{false,
-                    optional(o.bias),
-                    o.rectify,
-                    optional(o.gate, start),
-                    optional(o.scale),
-                    optional(o.shift),
-                    optional(o.addend, start)};
-    multiply_lattices(images, patches.corners, patches.taps, 0, kernel, host(o.y), block, ends);
+    const Epilogue epilogue{false,
+                            optional(o.bias),
+                            o.relu,
+                            optional(o.gate, start),
+                            optional(o.scale),
+                            optional(o.shift),
+                            optional(o.addend, start)};
+    multiply_lattices(images, patches.corners, patches.taps, 0, kernel, host(o.y), block, epilogue);
   });
 }
 
@@ -98,12 +98,12 @@ void run(const op::KernelGradient& o, const Context& context) {
   parallel_for(threads_for(context, count, outputs), parts * blocks.count(), [&](Index task) {
     const Index part = task / blocks.count();
     const Index first = outputs * part / parts;
-    const Factor slopes{host(o.outputs) + first * o.filters, o.filters,
+    const Matrix slopes{host(o.outputs) + first * o.filters, o.filters,
                         outputs * (part + 1) / parts - first};
     multiply_lattices(images, patches.taps, patches.corners, first, slopes,
                       host(sums) + part * count, blocks[task % blocks.count()], {false});
   });
-  if (parts > 1) run(op::ColumnSum{sums, o.kernel, parts, count}, context);
+  if (parts > 1) run(op::Reduce{Reduction::sum, sums, o.kernel, 1, parts, count}, context);
 }
 
 // For the images and channels of `block`, adds each tap's product to the pixels under that tap.
@@ -125,7 +125,7 @@ void scatter_taps(const op::ConvolveTransposed& o, const Block& block, float* pa
     for (Index tap = 0; tap < w.patch(); tap += w.channels) {
       Index offset = 0;
       patches.taps.list(tap, 1, &offset);
-      const Factor kernel{host(o.kernel) + tap * o.filters, o.filters, o.filters, true};
+      const Matrix kernel{host(o.kernel) + tap * o.filters, o.filters, o.filters, true};
       for_panels(kernel, block.column, block.end_column, outputs, [&](const Panel& panel) {
         const float* x = host(o.x) + first * o.filters + panel.first;
         multiply_panel(Listed{x, rows, steps, padded + offset, targets}, panel, {true}, outputs);
@@ -149,7 +149,7 @@ void finish_scatter(const op::ConvolveTransposed o, const Block block, const flo
           const Index i = line + pixel + channel;
           Vec sum = load(from + pixel + channel, lanes);
           if (o.bias) sum += load(host(o.bias) + channel, lanes);
-          if (o.rectify) sum = larger(sum, Vec{});
+          if (o.relu) sum = larger(sum, Vec{});
           if (o.gate) sum = load(host(o.gate) + i, lanes) > 0.0F ? sum : Vec{};
           store(host(o.y) + i, lanes, sum);
         });
@@ -175,6 +175,6 @@ void run(const op::ConvolveTransposed& o, const Context& context) {
       clear_row(padded + pixel * w.channels + channel, block.end_column - channel);
     }
     scatter_taps(o, block, padded);
-    if (w.pads() || o.bias || o.rectify || o.gate) finish_scatter(o, block, padded);
+    if (w.pads() || o.bias || o.relu || o.gate) finish_scatter(o, block, padded);
   });
 }

@@ -1,74 +1,195 @@
-// Copies, and operations that treat each element alike.
+// The interpreter of op::Elementwise. Each instruction runs over a tile of elements that stays in
+// the first-level cache, so decoding costs little and memory is passed over once.
 
-void run(const op::Fill& o, const Context& context) {
-  for_elements(context, o.count,
-               [o](Index i, int lanes) { store(host(o.y) + i, lanes, splat<Vec>(o.value)); });
+constexpr Index kTileElements = 512;
+static_assert(kTaskElements % kTileElements == 0);
+
+// Calls body(offset, done, count) for the runs along the innermost axis that cover `count`
+// elements from `first`.
+template <class Body>
+MINNOW_INLINE void for_runs(const op::Elementwise& o, const op::StridedView& view, Index first,
+                            Index count, const Body& body) {
+  Index at[op::kMaxRank] = {};
+  Index offset = 0;
+  for (int axis = 0; first > 0; first /= o.extents[axis++]) {
+    at[axis] = first % o.extents[axis];
+    offset += at[axis] * view.strides[axis];
+  }
+  const Index width = o.extents[0];
+  Index done = std::min(count, width - at[0]);
+  body(offset, 0, done);
+  offset -= at[0] * view.strides[0];
+  for (; done < count; done += width) {
+    int axis = 1;
+    for (; ++at[axis] == o.extents[axis]; ++axis) {
+      offset -= (at[axis] - 1) * view.strides[axis];
+      at[axis] = 0;
+    }
+    offset += view.strides[axis];
+    body(offset, done, std::min(width, count - done));
+  }
 }
 
-void run(const op::Add& o, const Context& context) {
-  for_elements(context, o.count, [o](Index i, int lanes) {
-    store(host(o.y) + i, lanes, load(host(o.a) + i, lanes) + load(host(o.b) + i, lanes));
+// Fills whole vectors, so `tile` needs room for one more.
+MINNOW_OUTLINED void read_view(const op::Elementwise& o, const op::StridedView& view, Index first,
+                               Index count, float* tile) {
+  const float* data = host(view.data);
+  const Index stride = view.strides[0];
+  for_runs(o, view, first, count, [=](Index offset, Index done, Index run) {
+    const float* from = data + offset;
+    float* to = tile + done;
+    if (stride == 1) {
+      for_vectors(0, run,
+                  [=](Index i, int lanes) { store(to + i, kLanes, load(from + i, lanes)); });
+    } else if (stride == 0) {
+      for (Index i = 0; i < run; i += kLanes) store(to + i, kLanes, splat<Vec>(*from));
+    } else {
+      for (Index i = 0; i < run; ++i) to[i] = from[i * stride];
+    }
+  });
+  store(tile + count, kLanes, Vec{});
+}
+
+MINNOW_OUTLINED void write_view(const op::Elementwise& o, const op::StridedView& view, Index first,
+                                Index count, const float* tile) {
+  float* data = host(view.data);
+  const Index stride = view.strides[0];
+  for_runs(o, view, first, count, [=](Index offset, Index done, Index run) {
+    if (stride == 1) return copy_row(tile + done, data + offset, run);
+    for (Index i = 0; i < run; ++i) data[offset + i * stride] = tile[done + i];
   });
 }
 
-void run(const op::CopyBlock& o, const Context& context) {
-  for_rows(context, o.rows, o.columns, [o](Index row) {
-    copy_row(host(o.x) + row * o.x_stride, host(o.y) + row * o.y_stride, o.columns);
-  });
-}
+// The values of an operand within a tile. With a mask of 0, one vector stands for all.
+struct TileOperand {
+  const float* values;
+  Index mask;
 
-void run(const op::Gather& o, const Context& context) {
-  for_ranges(context, o.rows, span_of(o.columns), [o](Index begin, Index end) {
-    const auto source = [&](Index row) { return host(o.x) + host(o.indices)[row] * o.columns; };
-    // The rows lie anywhere, so all are asked for before the first is needed.
-    for (Index row = begin; row < end; ++row) prefetch(source(row), std::min<Index>(o.columns, 64));
-    for (Index row = begin; row < end; ++row)
-      copy_row(source(row), host(o.y) + row * o.columns, o.columns);
-  });
-}
+  MINNOW_INLINE Vec operator[](Index i) const { return load(values + (i & mask)); }
+};
+constexpr Index kVaries = -1;
 
-void run(const op::Activate& o, const Context& context) {
-  for_elements(context, o.count, [o](Index i, int lanes) {
-    store(host(o.y) + i, lanes, activate(o.activation, load(host(o.x) + i, lanes)));
-  });
-}
+// Where a tile's random numbers start.
+struct RandomStream {
+  Key key;
+  Index place;
 
-void run(const op::ActivateGradient& o, const Context& context) {
-  for_elements(context, o.count, [o](Index i, int lanes) {
-    const Vec slope = activation_slope(o.activation, load(host(o.at) + i, lanes));
-    // ReLU selects rather than multiplies, to agree with MatMul's gate on an infinite gradient.
-    const Vec dy = load(host(o.dy) + i, lanes);
-    store(host(o.dx) + i, lanes, slope == 0.0F ? Vec{} : slope * dy);
-  });
-}
-
-void run(const op::Ramp& o, const Context& context) {
-  for_elements(context, o.count, [o](Index i, int lanes) {
-    const Vec x = load(host(o.x) + i, lanes);
-    store(host(o.y) + i, lanes,
-          o.dy ? load(host(o.dy) + i, lanes) * ramp_slope(x, o.slope, o.threshold, o.ceiling)
-               : ramp(x, o.slope, o.threshold, o.ceiling));
-  });
-}
-
-void run(const op::Dropout& o, const Context& context) {
-  const Key key = random_bits(o.key, context.step.number);
-  const std::uint32_t threshold = o.threshold();
-  const float scale = 1 / (1 - o.rate);
-  const Index first = context.step.first_row * o.row_length;
-  for_elements(context, o.count, [=](Index i, int lanes) {
-    const auto start = static_cast<std::uint32_t>(first + i);
+  [[nodiscard]] MINNOW_INLINE Vec uniform(Index i) const {
+    const auto start = static_cast<std::uint32_t>(place + i);
     Bits low = reinterpret_cast<Bits>(lane_numbers()) + start;
     // A comparison that holds is -1, so this carries into the high word.
-    Bits high = static_cast<std::uint32_t>((first + i) >> 32) - reinterpret_cast<Bits>(low < start);
+    Bits high = static_cast<std::uint32_t>((place + i) >> 32) - reinterpret_cast<Bits>(low < start);
     threefry(key, low, high);
-    store(host(o.y) + i, lanes, low < threshold ? Vec{} : load(host(o.x) + i, lanes) * scale);
-  });
+    return unit_fraction<Vec>(low);
+  }
+};
+
+// `count` is a whole number of vectors.
+MINNOW_OUTLINED void apply_to_tile(Function function, const TileOperand first,
+                                   const TileOperand second, const TileOperand& third,
+                                   const RandomStream& stream, Index count, float* to) {
+  using T = Vec;
+#define MINNOW_CASE(name, operands, value)      \
+  case Function::name:                          \
+    for (Index i = 0; i < count; i += kLanes) { \
+      operands;                                 \
+      store(to + i, kLanes, value);             \
+    }                                           \
+    return;
+#define MINNOW_UNARY(name, value, ...) MINNOW_CASE(name, const T x = first[i], value)
+#define MINNOW_BINARY(name, value, ...) \
+  MINNOW_CASE(name, const T a = first[i]; const T b = second[i], value)
+  switch (function) {
+#include "core/functions.inc"
+    MINNOW_CASE(where, const T x = first[i], where(x, second[i], third[i]))
+    MINNOW_CASE(random_uniform, const T x = stream.uniform(i), x)
+  }
+#undef MINNOW_CASE
 }
 
-void run(const op::PenaltyGradient& o, const Context& context) {
-  for_elements(context, o.count, [o](Index i, int lanes) {
-    const Vec x = load(host(o.x) + i, lanes);
-    store(host(o.dx) + i, lanes, o.l1 * sign_of(x) + 2 * o.l2 * x);
+// Takes one thread through a range of an operation's elements.
+class Interpreter {
+ public:
+  MINNOW_INLINE Interpreter(const op::Elementwise& o, const Step& step, Index elements)
+      : o_(o),
+        stream_{o.is_random ? random_bits(o.key, step.number) : 0, step.first_row * o.row_length} {
+    for (int i = 0; i < o.input_count; ++i) prepare_input(i, elements);
+    for (int i = 0; i < o.output_count; ++i) is_dense_output_[i] = o.is_dense(o.outputs[i]);
+    operands_[op::kConstant] = {constant_, 0};
+    operands_[op::kPrevious] = {constant_, 0};
+  }
+
+  MINNOW_INLINE void run_tile(Index first, Index count) {
+    const Index whole = round_up(count, kLanes);
+    for (int i = 0; i < o_.input_count; ++i) find_input(i, first, count);
+    const RandomStream stream{stream_.key, stream_.place + first};
+    for (int i = 0; i < o_.instruction_count; ++i) {
+      const op::Instruction& instruction = o_.code[i];
+      const int output = instruction.output;
+      const bool in_place = output != op::kNoOutput && is_dense_output_[output] && count == whole;
+      float* to = in_place ? host(o_.outputs[output].data) + first
+                           : results_[instruction.target - op::kFirstRegister];
+      store(constant_, kLanes, splat<Vec>(instruction.constant));
+      const std::uint8_t* operands = instruction.operands;
+      apply_to_tile(instruction.function, operands_[operands[0]], operands_[operands[1]],
+                    operands_[operands[2]], stream, whole, to);
+      operands_[op::kPrevious] = operands_[instruction.target] = {to, kVaries};
+      if (output != op::kNoOutput && !in_place)
+        write_view(o_, o_.outputs[output], first, count, to);
+    }
+  }
+
+ private:
+  // A periodic input, such as a bias, is the same for each run along the innermost axis.
+  enum class Layout { dense, scalar, periodic, strided };
+
+  MINNOW_INLINE void prepare_input(int i, Index elements) {
+    const op::StridedView& view = o_.inputs[i];
+    const Index period = o_.extents[0];
+    const bool repeats = view.strides[1] == 0 && view.strides[2] == 0 && view.strides[3] == 0;
+    if (o_.is_dense(view)) {
+      layouts_[i] = Layout::dense;
+    } else if (repeats && view.strides[0] == 0) {
+      layouts_[i] = Layout::scalar;
+      store(inputs_[i], kLanes, splat<Vec>(*host(view.data)));
+      operands_[i] = {inputs_[i], 0};
+    } else if (repeats && period <= kTileElements && elements > kTileElements) {
+      layouts_[i] = Layout::periodic;
+      read_view(o_, view, 0, std::min(period + kTileElements, o_.count()), inputs_[i]);
+    } else {
+      layouts_[i] = Layout::strided;
+    }
+  }
+
+  MINNOW_INLINE void find_input(int i, Index first, Index count) {
+    const op::StridedView& view = o_.inputs[i];
+    if (layouts_[i] == Layout::scalar) return;
+    if (layouts_[i] == Layout::periodic) {
+      operands_[i] = {inputs_[i] + first % o_.extents[0], kVaries};
+    } else if (layouts_[i] == Layout::dense && count % kLanes == 0) {
+      operands_[i] = {host(view.data) + first, kVaries};
+    } else {
+      read_view(o_, view, first, count, inputs_[i]);
+      operands_[i] = {inputs_[i], kVaries};
+    }
+  }
+
+  alignas(64) float inputs_[op::kMaxInputs][2 * kTileElements + 16];
+  alignas(64) float results_[op::kRegisters + 1][kTileElements];
+  alignas(64) float constant_[kLanes];
+  const op::Elementwise& o_;
+  RandomStream stream_;
+  TileOperand operands_[op::kConstant + 1];
+  Layout layouts_[op::kMaxInputs];
+  bool is_dense_output_[op::kMaxOutputs];
+};
+
+void run(const op::Elementwise& o, const Context& context) {
+  if (o.fault && host(o.fault)->cause != Fault::none) return;
+  for_ranges(context, o.count(), kTaskElements, [&](Index begin, Index end) {
+    Interpreter interpreter(o, context.step, end - begin);
+    for (Index first = begin; first < end; first += kTileElements) {
+      interpreter.run_tile(first, std::min(kTileElements, end - first));
+    }
   });
 }

@@ -48,28 +48,12 @@ MINNOW_INLINE void for_rows(const Context& context, Index rows, Index columns, c
   });
 }
 
-// Calls body(line) for each of `lines` rows of pixels, which between them touch `floats`.
+// Calls body(line) for each of `lines` pieces of work, which between them touch `floats`.
 template <class Body>
 MINNOW_INLINE void for_lines(const Context& context, Index lines, Index floats, const Body& body) {
   const Index span = ceil_div(kTaskElements, ceil_div(floats, lines));
   for_ranges(context, lines, span, [&](Index begin, Index end) {
     for (Index line = begin; line < end; ++line) body(line);
-  });
-}
-
-// Calls body(column, lanes) for each strip of kLanes columns.
-template <class Body>
-MINNOW_INLINE void for_strips(const Context& context, Index rows, Index columns, const Body& body) {
-  for_ranges(context, columns, span_of(rows),
-             [&](Index begin, Index end) { for_vectors(begin, end, Body(body)); });
-}
-
-// Calls body(begin, end, column, lanes) for each strip within bands of rows that stay in cache.
-template <class Body>
-MINNOW_INLINE void for_bands(const Context& context, Index rows, Index columns, const Body& body) {
-  for_ranges(context, rows, span_of(columns), [&](Index begin, Index end) {
-    const Body local = body;
-    for_vectors(0, columns, [&](Index column, int lanes) { local(begin, end, column, lanes); });
   });
 }
 
@@ -95,17 +79,4 @@ MINNOW_INLINE float largest(const float* x, Index count) {
     most = larger(most, padded(load(x + i, lanes), lanes, -HUGE_VALF));
   });
   return lane_max(most);
-}
-
-// The sums of term(row) over the rows, lane by lane.
-template <class Term>
-MINNOW_INLINE __attribute__((flatten)) Vec sum_down(Index rows, const Term& term) {
-  Vec total{};
-  for (Index first = 0; first < rows; first += kSumBlock) {
-    const Index end = first + kSumBlock < rows ? first + kSumBlock : rows;
-    Vec sum{};
-    for (Index row = first; row < end; ++row) sum += term(row);
-    total += sum;
-  }
-  return total;
 }

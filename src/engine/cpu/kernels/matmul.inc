@@ -1,28 +1,28 @@
 // Products of whole matrices. However C is cut up, each sum is cut in the same places.
 
-// Calls body(b, ends, first) for the slices of the depth, so that a slice of A stays in the
+// Calls body(b, epilogue, first) for the slices of the depth, so that a slice of A stays in the
 // second-level cache for all of a block's panels.
 template <class Body>
 MINNOW_INLINE void for_slices(const op::MatMul& o, const Block& block, const Body& body) {
-  const Factor b{host(o.b), o.transpose_b ? o.k : o.n, o.k, o.transpose_b};
-  const Ends ends{false, optional(o.bias), o.rectify, optional(o.gate, block.row * o.n)};
+  const Matrix b{host(o.b), o.transpose_b ? o.k : o.n, o.k, o.transpose_b};
+  const Epilogue epilogue{false, optional(o.bias), o.relu, optional(o.gate, block.row * o.n)};
   const Index depth = b.panel_depth(kPanelWidth);
   for (Index first = 0; first < o.k; first += depth) {
     const Panel slice{0, o.n, first, std::min(depth, o.k - first), nullptr, 0};
-    body(b.rows(first, slice.depth), ends.within(slice, o.k), first);
+    body(b.rows(first, slice.depth), epilogue.within(slice, o.k), first);
   }
 }
 
 void multiply_block(const op::MatMul& o, const Block& block) {
   float* c = host(o.c) + block.row * o.n;
-  for_slices(o, block, [&](const Factor& b, const Ends& ends, Index first) {
+  for_slices(o, block, [&](const Matrix& b, const Epilogue& epilogue, Index first) {
     for_panels(b, block.column, block.end_column, block.rows, [&](const Panel& panel) {
       if (o.transpose_a) {
         const float* a = host(o.a) + first * o.m + block.row;
-        multiply_panel(Strided<true>{a, o.m, c, o.n}, panel, ends, block.rows);
+        multiply_panel(Strided<true>{a, o.m, c, o.n}, panel, epilogue, block.rows);
       } else {
         const float* a = host(o.a) + block.row * o.k + first;
-        multiply_panel(Strided<false>{a, o.k, c, o.n}, panel, ends, block.rows);
+        multiply_panel(Strided<false>{a, o.k, c, o.n}, panel, epilogue, block.rows);
       }
     });
   });
@@ -33,15 +33,15 @@ void multiply_sparse_block(const op::MatMul& o, const Block& block) {
   float* c = host(o.c) + block.row * o.n;
   Block whole_panels = block;
   whole_panels.end_column -= (block.end_column - block.column) % kSparseWidth;
-  for_slices(o, block, [&](const Factor& b, const Ends& ends, Index first) {
+  for_slices(o, block, [&](const Matrix& b, const Epilogue& epilogue, Index first) {
     if (!o.transpose_a) {
-      return multiply_sparse({host(o.a) + block.row * o.k + first, o.k, c, o.n}, b, ends,
+      return multiply_sparse({host(o.a) + block.row * o.k + first, o.k, c, o.n}, b, epilogue,
                              whole_panels);
     }
     const Index stride = round_up(b.depth, kLanes);
     pack_transposed({host(o.a), o.m, o.m, true},
                     {first, b.depth, block.row, block.rows, turned, stride}, turned);
-    multiply_sparse({turned, stride, c, o.n}, b, ends, whole_panels);
+    multiply_sparse({turned, stride, c, o.n}, b, epilogue, whole_panels);
   });
   multiply_block(o, {block.row, block.rows, whole_panels.end_column, block.end_column});
 }
@@ -51,7 +51,7 @@ MINNOW_INLINE bool skips_zeros(const op::MatMul& o) {
   return o.n >= 2 * kSparseWidth && o.m >= 24 && o.k >= 32 && is_sparse(host(o.a), o.m * o.k);
 }
 
-void run(const op::MatMul& o, const Context& context) {
+void multiply_matrices(const op::MatMul& o, const Context& context) {
   // A wider block no longer keeps its C in cache.
   constexpr Index kMostColumns = 256;
   const int threads = threads_for(context, o.m * o.n, o.k);
@@ -66,4 +66,16 @@ void run(const op::MatMul& o, const Context& context) {
       std::max(ceil_div(tasks, ceil_div(o.m, kBlockRows)), ceil_div(o.n, kMostColumns));
   const Blocks blocks(o.m, o.n, round_up(ceil_div(o.n, across), unit));
   parallel_for(threads, blocks.count(), [&](Index task) { multiply(o, blocks[task]); });
+}
+
+// Threads take whole matrices, unless each is worth sharing.
+void run(const op::MatMul& o, const Context& context) {
+  if (o.batches == 1) return multiply_matrices(o, context);
+  const bool shares = threads_for(context, o.m * o.n, o.k) > 1;
+  const Context inner{shares ? context.threads : 1, context.step};
+  const Context outer{shares ? 1 : context.threads, context.step};
+  const Index span = ceil_div(kParallelWork, o.m * o.n * o.k);
+  for_ranges(outer, o.batches, span, [&](Index begin, Index end) {
+    for (Index batch = begin; batch < end; ++batch) multiply_matrices(o.batch(batch), inner);
+  });
 }

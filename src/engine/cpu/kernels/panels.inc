@@ -10,7 +10,7 @@ constexpr Index kWholeTiles = 24;
 constexpr Index kParallelWork = Index{1} << 19;
 
 // The matrix B, which has `depth` rows. A transposed one is stored as its transpose.
-struct Factor {
+struct Matrix {
   const float* values;
   Index stride, depth;
   bool transposed = false;
@@ -22,7 +22,7 @@ struct Factor {
     return round_up(ceil_div(depth, ceil_div(depth, most)), kLanes);
   }
 
-  [[nodiscard]] MINNOW_INLINE Factor rows(Index first, Index count) const {
+  [[nodiscard]] MINNOW_INLINE Matrix rows(Index first, Index count) const {
     return {values + first * (transposed ? 1 : stride), stride, count, transposed};
   }
 };
@@ -35,7 +35,7 @@ MINNOW_INLINE Index panel_width(Index columns) {
 }
 
 template <int kVectors = kPanelVectors>
-void pack_rows(const Factor& b, const Panel& panel, float* packed) {
+void pack_rows(const Matrix& b, const Panel& panel, float* packed) {
   if constexpr (kVectors > 1) {
     if (panel.stride < Index{kVectors} * kLanes) return pack_rows<kVectors / 2>(b, panel, packed);
   }
@@ -65,7 +65,7 @@ MINNOW_INLINE void transpose_square(const float* from, Index from_stride, int ro
 
 // Fills whole squares, so it may write rows past the panel's depth. Where there is room, the last
 // square each way moves back over its neighbour.
-void pack_transposed(const Factor& b, const Panel& given, float* packed) {
+void pack_transposed(const Matrix& b, const Panel& given, float* packed) {
   const Panel panel = given;
   const Index stride = b.stride;
   const float* from = b.values + panel.column * stride + panel.first;
@@ -87,7 +87,7 @@ void pack_transposed(const Factor& b, const Panel& given, float* packed) {
 
 // Calls body(panel) for the panels of `b` from `column` up to `end`, which `rows` of A will read.
 template <class Body>
-MINNOW_INLINE void for_panels(const Factor& b, Index column, Index end, Index rows,
+MINNOW_INLINE void for_panels(const Matrix& b, Index column, Index end, Index rows,
                               const Body& body) {
   alignas(64) float packed[kPanelFloats];
   for (Index width = 0; column < end; column += width) {

@@ -1,13 +1,13 @@
-// Summaries of windows, and their gradients.
+// Pooling, and its gradient.
 
-using Span = Slide::Span;
+using Span = WindowAxis::Span;
 
 MINNOW_INLINE float share_of(Span down, Span across) {
   return 1 / static_cast<float>((down.end - down.begin) * (across.end - across.begin));
 }
 
 // Makes one row of the outputs.
-template <op::Summary kSummary>
+template <op::PoolMode kMode>
 void pool_line(const op::Pooling o, Index line) {
   const Window& w = o.window;
   const Index channels = w.channels;
@@ -19,22 +19,21 @@ void pool_line(const op::Pooling o, Index line) {
     const Index pixel = (line * w.across.output + column) * channels;
     const int corner = w.down.source(row, 0) * w.across.size + w.across.source(column, 0);
     for_vectors(0, channels, [&](Index channel, int lanes) {
-      Vec result = kSummary == op::Summary::largest ? splat<Vec>(-HUGE_VALF) : Vec{};
+      Vec result = kMode == op::PoolMode::max ? splat<Vec>(-HUGE_VALF) : Vec{};
       Mask tap = Mask{} + (down.begin * w.across.size + across.begin - corner);
       for (int y = down.begin; y < down.end; ++y) {
         const float* from = image + Index{y} * w.across.input * channels + channel;
         for (int x = across.begin; x < across.end; ++x) {
           const Vec value = load(from + x * channels, lanes);
-          if constexpr (kSummary == op::Summary::largest) {
+          if constexpr (kMode == op::PoolMode::max) {
             tap = value > result ? Mask{} + (y * w.across.size + x - corner) : tap;
-            // NOLINTNEXTLINE(misc-redundant-expression): a NaN must reach the divergence check.
-            result = value == value ? larger(result, value) : value;
+            result = largest_or_nan(result, value);
           } else {
             result += value;
           }
         }
       }
-      if (kSummary == op::Summary::mean) result *= share_of(down, across);
+      if (kMode == op::PoolMode::average) result *= share_of(down, across);
       store(host(o.y) + pixel + channel, lanes, result);
       if (o.taps) store(host(o.taps) + pixel + channel, lanes, __builtin_convertvector(tap, Vec));
     });
@@ -44,10 +43,10 @@ void pool_line(const op::Pooling o, Index line) {
 void run(const op::Pooling& o, const Context& context) {
   const Window& w = o.window;
   for_lines(context, w.images * w.down.output, w.outputs() * w.patch(), [&o](Index line) {
-    switch (o.summary) {
-      case op::Summary::largest: return pool_line<op::Summary::largest>(o, line);
-      case op::Summary::mean: return pool_line<op::Summary::mean>(o, line);
-      case op::Summary::sum: return pool_line<op::Summary::sum>(o, line);
+    switch (o.mode) {
+      case op::PoolMode::max: return pool_line<op::PoolMode::max>(o, line);
+      case op::PoolMode::average: return pool_line<op::PoolMode::average>(o, line);
+      case op::PoolMode::sum: return pool_line<op::PoolMode::sum>(o, line);
     }
   });
 }
@@ -71,7 +70,7 @@ void unpool_line(const op::Unpooling o, Index line) {
         const Index i = (first + column) * channels + channel;
         Vec slope = load(host(o.y) + i, lanes);
         if (o.gate) slope = load(host(o.gate) + i, lanes) > 0.0F ? slope : Vec{};
-        if (o.summary == op::Summary::mean) slope *= share_of(w.down.inputs_of(row), across);
+        if (o.mode == op::PoolMode::average) slope *= share_of(w.down.inputs_of(row), across);
         const Vec tap = kLargest ? load(host(o.taps) + i, lanes) : Vec{};
         for (int x = across.begin; x < across.end; ++x) {
           float* sum = to + x * channels + channel;
@@ -87,7 +86,7 @@ void unpool_line(const op::Unpooling o, Index line) {
 void run(const op::Unpooling& o, const Context& context) {
   const Window& w = o.window;
   for_lines(context, w.images * w.down.input, w.inputs() * w.channels, [&o](Index line) {
-    if (o.summary == op::Summary::largest) return unpool_line<true>(o, line);
+    if (o.mode == op::PoolMode::max) return unpool_line<true>(o, line);
     unpool_line<false>(o, line);
   });
 }

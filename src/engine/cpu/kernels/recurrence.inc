@@ -1,7 +1,7 @@
 // Recurrent layers. A task takes some rows through all steps in one direction, so threads never
 // meet between steps.
 
-#include "device/sequences.inc"
+#include "device/recurrence.inc"
 
 struct UnitLanes {
   Index unit;
@@ -16,7 +16,7 @@ struct UnitLanes {
 };
 
 // Stores each panel's columns as a matrix of their own, which products then read in place.
-void pack_whole(const Factor& b, Index columns, float* to) {
+void pack_whole(const Matrix& b, Index columns, float* to) {
   for_panels(b, 0, columns, kBlockRows, [&](const Panel& panel) {
     float* start = to + panel.column * b.depth + panel.first * panel.width;
     for (Index p = 0; p < panel.depth; ++p) {
@@ -37,9 +37,9 @@ void multiply_packed(const float* a, const float* packed, float* c, Index m, Ind
 
 // Each row's lines are far from its neighbour's, which is more than the processor can follow.
 template <op::Cell kCell, class Operation>
-MINNOW_INLINE void prefetch_turn(const Operation& o, const Turn& turn, Index unit) {
+MINNOW_INLINE void prefetch_timestep(const Operation& o, const Timestep& timestep, Index unit) {
   const auto lines = [&](Floats operand, int count) {
-    const float* first = host(operand) + turn.line * count * o.net.units + unit;
+    const float* first = host(operand) + timestep.line * count * o.net.units + unit;
     for (int i = 0; operand && i < count; ++i) prefetch(first + i * o.net.units, kLanes);
   };
   lines(o.traces, op::traces_of(kCell));
@@ -52,15 +52,15 @@ MINNOW_INLINE void prefetch_turn(const Operation& o, const Turn& turn, Index uni
 }
 
 template <op::Cell kCell, class Operation>
-__attribute__((flatten)) void take_turns(const Operation o, int direction, Index begin, Index end,
-                                         Index number) {
+__attribute__((flatten)) void run_timesteps(const Operation o, int direction, Index begin,
+                                            Index end, Index number) {
   for (Index row = begin; row < end; ++row) {
-    const Turn turn(o.net, direction, row, number);
-    const bool masked = o.net.mask && host(o.net.mask)[turn.place] == 0;
-    const Turn next(o.net, direction, std::min(row + 1, end - 1), number);
+    const Timestep timestep(o.net, direction, row, number);
+    const bool masked = o.net.mask && host(o.net.mask)[timestep.place] == 0;
+    const Timestep next(o.net, direction, std::min(row + 1, end - 1), number);
     for_vectors(0, o.net.units, [&](Index unit, int lanes) {
-      prefetch_turn<kCell>(o, next, unit);
-      take_turn<kCell>(o, turn, masked, UnitLanes{unit, lanes});
+      prefetch_timestep<kCell>(o, next, unit);
+      run_timestep<kCell>(o, timestep, masked, UnitLanes{unit, lanes});
     });
   }
 }
@@ -79,9 +79,11 @@ void run_rows(const Operation& o, int direction, Index begin, Index end) {
       multiply_packed(wide, kernel, narrow, end - begin, net.units, net.width());
     const Index number = kForward ? done : net.steps - 1 - done;
     switch (net.cell) {
-      case op::Cell::simple: take_turns<op::Cell::simple>(o, direction, begin, end, number); break;
-      case op::Cell::gru: take_turns<op::Cell::gru>(o, direction, begin, end, number); break;
-      case op::Cell::lstm: take_turns<op::Cell::lstm>(o, direction, begin, end, number); break;
+      case op::Cell::simple:
+        run_timesteps<op::Cell::simple>(o, direction, begin, end, number);
+        break;
+      case op::Cell::gru: run_timesteps<op::Cell::gru>(o, direction, begin, end, number); break;
+      case op::Cell::lstm: run_timesteps<op::Cell::lstm>(o, direction, begin, end, number); break;
     }
   }
 }

@@ -65,7 +65,7 @@ class Nonzeros {
 
 // Adds the terms of one piece of the depth to `partial`, which the first starts. The last stores.
 MINNOW_OUTLINED void multiply_piece(const Strided<false> places, const Nonzeros& nonzeros,
-                                    Panel panel, const Ends* last, Index rows,
+                                    Panel panel, const Epilogue* last, Index rows,
                                     Vec (*partial)[kSparseVectors]) {
   panel.width = kSparseWidth;
   for (Index row = 0; row < rows; ++row) {
@@ -91,7 +91,7 @@ MINNOW_OUTLINED void multiply_piece(const Strided<false> places, const Nonzeros&
 }
 
 // For a `b` that is at most kPanelDepth deep, and a multiple of kSparseWidth columns.
-void multiply_sparse(const Strided<false>& places, const Factor& b, const Ends& ends,
+void multiply_sparse(const Strided<false>& places, const Matrix& b, const Epilogue& epilogue,
                      const Block& block) {
   alignas(64) float packed[kSparseDepth * kSparseWidth];
   Vec partial[kBlockRows][kSparseVectors];
@@ -105,8 +105,8 @@ void multiply_sparse(const Strided<false>& places, const Factor& b, const Ends& 
       if (column == block.column)
         found.list(places.a + first, places.a_stride, block.rows, panel.depth);
       (b.transposed ? pack_transposed : pack_rows<kSparseVectors>)(b, panel, packed);
-      multiply_piece(places, found, panel, first + depth < b.depth ? nullptr : &ends, block.rows,
-                     partial);
+      multiply_piece(places, found, panel, first + depth < b.depth ? nullptr : &epilogue,
+                     block.rows, partial);
     }
   }
 }

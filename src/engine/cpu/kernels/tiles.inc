@@ -17,19 +17,19 @@ struct Panel {
 
 // What is added to a tile, and what is then done to it. `bias` and `gate` are laid out as a row of
 // C and as C.
-struct Ends {
+struct Epilogue {
   bool resumes;  // so that what C holds is added, in place of the bias
   const float* bias = nullptr;
-  bool rectify = false;
+  bool relu = false;
   const float* gate = nullptr;
   // As op::Convolve has them, and only for places that are Listed.
   const float *scale = nullptr, *shift = nullptr, *addend = nullptr;
 
   // For one of the panels of a sum that is `depth` long.
-  [[nodiscard]] MINNOW_INLINE Ends within(const Panel& panel, Index depth) const {
-    Ends ends = panel.first + panel.depth == depth ? *this : Ends{resumes, bias};
-    ends.resumes = resumes || panel.first > 0;
-    return ends;
+  [[nodiscard]] MINNOW_INLINE Epilogue within(const Panel& panel, Index depth) const {
+    Epilogue epilogue = panel.first + panel.depth == depth ? *this : Epilogue{resumes, bias};
+    epilogue.resumes = resumes || panel.first > 0;
+    return epilogue;
   }
 };
 
@@ -121,38 +121,41 @@ MINNOW_INLINE void accumulate(const Places& places, const Panel& panel, Index ro
   }
 }
 
-// Ends the sums of the tile that starts at `row`, and stores them.
+// Epilogue the sums of the tile that starts at `row`, and stores them.
 template <int kRows, int kVectors, class Places>
-MINNOW_INLINE void store_tile(const Places& places, const Panel& panel, const Ends& ends, Index row,
-                              Tile<kRows, kVectors>& sums) {
+MINNOW_INLINE void store_tile(const Places& places, const Panel& panel, const Epilogue& epilogue,
+                              Index row, Tile<kRows, kVectors>& sums) {
   const Strips<kVectors> strips(panel.width);
   float* const c = places.c + panel.column;
   const auto at = [&](int r, Index j) { return places.target(row + r) + j; };
-  if (ends.resumes) {
+  if (epilogue.resumes) {
     for_tile(sums, strips, [&](Vec& sum, int r, Index j, int n) { sum += load(c + at(r, j), n); });
-  } else if (ends.bias != nullptr) {
-    const float* bias = ends.bias + panel.column;
+  } else if (epilogue.bias != nullptr) {
+    const float* bias = epilogue.bias + panel.column;
     for_tile(sums, strips, [=](Vec& sum, int /*r*/, Index j, int n) { sum += load(bias + j, n); });
   }
   if constexpr (std::is_same_v<Places, Listed>) {
-    if (ends.scale != nullptr) {
-      const float* scale = ends.scale + panel.column;
-      const float* shift = ends.shift + panel.column;
-      for_tile(sums, strips, [=](Vec& sum, int /*r*/, Index j, int n) {
-        sum = sum * load(scale + j, n) + load(shift + j, n);
-      });
+    if (epilogue.scale != nullptr) {
+      const float* scale = epilogue.scale + panel.column;
+      for_tile(sums, strips,
+               [=](Vec& sum, int /*r*/, Index j, int n) { sum *= load(scale + j, n); });
     }
-    if (ends.addend != nullptr) {
-      const float* addend = ends.addend + panel.column;
+    if (epilogue.shift != nullptr) {
+      const float* shift = epilogue.shift + panel.column;
+      for_tile(sums, strips,
+               [=](Vec& sum, int /*r*/, Index j, int n) { sum += load(shift + j, n); });
+    }
+    if (epilogue.addend != nullptr) {
+      const float* addend = epilogue.addend + panel.column;
       for_tile(sums, strips,
                [&](Vec& sum, int r, Index j, int n) { sum += load(addend + at(r, j), n); });
     }
   }
-  if (ends.rectify) {
+  if (epilogue.relu) {
     for_tile(sums, strips, [](Vec& sum, auto... /*place*/) { sum = larger(sum, Vec{}); });
   }
-  if (ends.gate != nullptr) {
-    const float* gate = ends.gate + panel.column;
+  if (epilogue.gate != nullptr) {
+    const float* gate = epilogue.gate + panel.column;
     for_tile(sums, strips, [&](Vec& sum, int r, Index j, int n) {
       sum = load(gate + at(r, j), n) > 0.0F ? sum : Vec{};
     });
@@ -162,8 +165,8 @@ MINNOW_INLINE void store_tile(const Places& places, const Panel& panel, const En
 
 // Covers rows `begin` to `end` with tiles of kRows, and what remains with smaller ones.
 template <int kRows, int kVectors, class Places>
-MINNOW_OUTLINED void multiply_tiles(const Places& given, const Panel& panel, const Ends& ends,
-                                    Index begin, Index end) {
+MINNOW_OUTLINED void multiply_tiles(const Places& given, const Panel& panel,
+                                    const Epilogue& epilogue, Index begin, Index end) {
   const Places places = given;
   // A tile of two rows waits on its own sums, so two of four beat one of six and one of two.
   const Index spared = kRows == 6 && (end - begin) % 6 == 2 ? 8 : 0;
@@ -171,27 +174,27 @@ MINNOW_OUTLINED void multiply_tiles(const Places& given, const Panel& panel, con
     Tile<kRows, kVectors> sums;
     clear_tile(sums);
     // A tile of one line a row is over too soon to hide a wait for C.
-    if (kVectors * kLanes <= 16 && ends.resumes) {
+    if (kVectors * kLanes <= 16 && epilogue.resumes) {
       MINNOW_UNROLL
       for (int r = 0; r < kRows; ++r)
         prefetch(places.c + places.target(begin + r) + panel.column, 1);
     }
     accumulate(places, panel, begin, sums);
-    store_tile(places, panel, ends, begin, sums);
+    store_tile(places, panel, epilogue, begin, sums);
   }
   if constexpr (kRows > 1) {
     constexpr int kFewer = kRows > 4 ? 4 : kRows / 2;
-    if (begin < end) multiply_tiles<kFewer, kVectors>(places, panel, ends, begin, end);
+    if (begin < end) multiply_tiles<kFewer, kVectors>(places, panel, epilogue, begin, end);
   }
 }
 
 template <int kVectors = kPanelVectors, class Places>
-MINNOW_INLINE void multiply_panel(const Places& places, const Panel& panel, const Ends& ends,
-                                  Index rows) {
+MINNOW_INLINE void multiply_panel(const Places& places, const Panel& panel,
+                                  const Epilogue& epilogue, Index rows) {
   if constexpr (kVectors > 1) {
     if (panel.width <= Index{kVectors / 2} * kLanes) {
-      return multiply_panel<kVectors / 2>(places, panel, ends, rows);
+      return multiply_panel<kVectors / 2>(places, panel, epilogue, rows);
     }
   }
-  multiply_tiles<tile_rows(kVectors), kVectors>(places, panel, ends, 0, rows);
+  multiply_tiles<tile_rows(kVectors), kVectors>(places, panel, epilogue, 0, rows);
 }

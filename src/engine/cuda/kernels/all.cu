@@ -3,4 +3,13 @@
 #include "cuda/kernels/grid.cu"
 #include "cuda/kernels/images.cu"
 #include "cuda/kernels/matmul.cu"
-#include "cuda/kernels/sequences.cu"
+#include "cuda/kernels/recurrence.cu"
+
+// A kernel that is listed but not written does not compile.
+namespace minnow::cuda {
+using namespace block;
+using namespace grid;
+#define MINNOW_EXISTS(name, Argument) static_assert(sizeof(&minnow_##name) > 0);
+MINNOW_KERNELS(MINNOW_EXISTS)
+#undef MINNOW_EXISTS
+}  // namespace minnow::cuda

@@ -2,7 +2,7 @@
 // number of threads, so a model's result does not depend on its neighbours in a launch.
 #pragma once
 
-#include "cuda/kernels/maths.cuh"
+#include "cuda/kernels/hardware.cuh"
 
 namespace minnow::cuda::block {
 

@@ -1,11 +1,67 @@
 // The fused kernel: each block takes one model through many batches, by interpreting its plans.
 // device/fused.h describes what it reads.
-#include "cuda/kernels/block_operations.cuh"
-#include "cuda/program.h"
+#include "cuda/kernels/block.cuh"
 
 namespace minnow::cuda::block {
 
-// Reads the parts of the queue of steps, one after another.
+#include "cuda/kernels/primitives.inc"
+#include "cuda/kernels/training.inc"
+
+MINNOW_INLINE void run(const op::Elementwise& o, const Step& step) {
+  interpret_range(o, step, 0, o.extents[0] * o.extents[1] * o.extents[2] * o.extents[3]);
+}
+
+MINNOW_INLINE void run(const op::ScatterAdd& o, const Step& /*step*/) {
+  const op::Indexing& at = o.indexing;
+  const int buckets = scatter_buckets(at);
+  for_elements(at.outer * at.size * at.inner, [&](Index i) { store(o.table, i, 0.0F); });
+  barrier();
+  for_elements(at.outer * buckets * at.inner,
+               [&](Index item) { scatter_item(o, buckets, item, 0, at.count); });
+}
+
+// A thread makes four elements of one column, so each element of b that it loads is used four
+// times.
+MINNOW_INLINE void run(const op::MatMul& o, const Step& /*step*/) {
+  constexpr Index kTile = 4;
+  const auto m = static_cast<Index>(o.m);
+  const auto n = static_cast<Index>(o.n);
+  const auto k = static_cast<Index>(o.k);
+  const Index tiles = (m + kTile - 1) / kTile;
+  const Index a_step = o.transpose_a ? m : 1;
+  const Index b_step = o.transpose_b ? 1 : n;
+  for_cells(o.batches * tiles, n, [&](Index /*i*/, Index line, Index column) {
+    const Index batch = o.batches == 1 ? 0 : line / tiles;
+    const Index tile = line - batch * tiles;
+    const float bias = load_or(o.bias, column, 0);
+    Index a_starts[kTile];
+    float sums[kTile];
+    MINNOW_UNROLL
+    for (Index r = 0; r < kTile; ++r) {
+      const Index row = tile + r * tiles < m ? tile + r * tiles : tile;
+      a_starts[r] = batch * static_cast<Index>(o.a_stride) + (o.transpose_a ? row : row * k);
+      sums[r] = bias;
+    }
+    const Index b_start =
+        batch * static_cast<Index>(o.b_stride) + (o.transpose_b ? column * k : column);
+    // Columns that lie an even distance apart share banks, unless each starts its sum elsewhere.
+    Index p = o.transpose_b && k % 2 == 0 ? column % k : 0;
+    for (Index left = k; left > 0; --left, p = p + 1 == k ? 0 : p + 1) {
+      const float b = load(o.b, b_start + p * b_step);
+      MINNOW_UNROLL
+      for (Index r = 0; r < kTile; ++r) sums[r] += load(o.a, a_starts[r] + p * a_step) * b;
+    }
+    MINNOW_UNROLL
+    for (Index r = 0; r < kTile; ++r) {
+      if (tile + r * tiles >= m) break;
+      const Index i = (batch * m + tile + r * tiles) * n + column;
+      const float value = o.relu ? larger(sums[r], 0.0F) : sums[r];
+      store(o.c, i, load_or(o.gate, i, 1) > 0 ? value : 0.0F);
+    }
+  });
+}
+
+// Reads the parts of a program or of the queue of steps, one after another.
 struct Cursor {
   std::uint64_t address;
 
@@ -35,57 +91,27 @@ MINNOW_INLINE void feed(const FusedStep& batch, Cursor& cursor) {
   }
 }
 
-MINNOW_INLINE void drop_out(DropoutArgs args, const Step& step) {
-  auto low = static_cast<std::uint32_t>(step.number);
-  auto high = static_cast<std::uint32_t>(step.number >> 32);
-  threefry(args.step_key, low, high);
-  args.step_key = low | static_cast<Key>(high) << 32;
-  run_dropout(args);
+template <class Operation>
+MINNOW_INLINE void run_next(Cursor& program, const Step& step) {
+  // A list of instructions is read where it lies, since a copy would go to local memory.
+  if constexpr (std::is_same_v<Operation, op::Elementwise>) {
+    run(*reinterpret_cast<const Operation*>(program.skip<Operation>(1).address), step);
+  } else {
+    run(program.take<Operation>(), step);
+  }
 }
 
-MINNOW_INLINE void cross_entropy(const Encoded<op::CrossEntropy>::Type& o) {
-  if (o.from_logits) return run_cross_entropy_of_logits(o.args);
-  run_cross_entropy_of_probabilities(o.args);
-}
-
-// The switch is the same for every thread of the block.
-MINNOW_INLINE void execute(Cursor instruction, const Step& step) {
-#define MINNOW_CASE(Operation, action)                               \
-  case Opcode<op::Operation>::value: {                               \
-    const auto o = instruction.take<Encoded<op::Operation>::Type>(); \
-    return action;                                                   \
-  }
-  switch (instruction.take<std::uint64_t>()) {
-    MINNOW_CASE(Fill, run_fill(o))
-    MINNOW_CASE(Add, run_add(o))
-    MINNOW_CASE(CopyBlock, run_copy_block(o))
-    MINNOW_CASE(MatMul, multiply(o))
-    MINNOW_CASE(ColumnSum, sum_columns(o))
-    MINNOW_CASE(ScaleColumns, run_scale_columns(o))
-    MINNOW_CASE(Activate, run_activate(o))
-    MINNOW_CASE(ActivateGradient, run_activate_gradient(o))
-    MINNOW_CASE(Softmax, run_softmax(o))
-    MINNOW_CASE(SoftmaxGradient, run_softmax_gradient(o))
-    MINNOW_CASE(Dropout, drop_out(o, step))
-    MINNOW_CASE(ColumnMoments, find_moments(o))
-    MINNOW_CASE(StandardizeColumns, run_standardize_columns(o))
-    MINNOW_CASE(StandardizeColumnsGradient, standardize_columns_gradient(o))
-    MINNOW_CASE(StandardizeRows, run_standardize_rows(o))
-    MINNOW_CASE(StandardizeRowsGradient, run_standardize_rows_gradient(o))
-    MINNOW_CASE(ElementLoss, run_element_loss(o))
-    MINNOW_CASE(CrossEntropy, cross_entropy(o))
-    MINNOW_CASE(ClassMatch, run_class_match(o))
-    MINNOW_CASE(Tally, run_tally({o, step}))
-    MINNOW_CASE(TallyBins, run_tally_bins(o))
-    MINNOW_CASE(Penalty, find_penalty(o))
-    MINNOW_CASE(PenaltyGradient, run_penalty_gradient(o))
-    MINNOW_CASE(Clip, clip(o))
-    MINNOW_CASE(Guard, run_guard({o, step}))
-    MINNOW_CASE(MovingAverage, run_moving_average(o))
-    MINNOW_CASE(Update, run_update({o, step}))
-    default: break;
-  }
+// The switch is the same for every thread of the block. An operation of the list that has no run()
+// does not compile.
+MINNOW_INLINE void execute(Cursor& program, const Step& step) {
+#define MINNOW_ENUMERATE(Operation, name) name,
+#define MINNOW_CASE(Operation, name) \
+  case Opcode::name: return run_next<op::Operation>(program, step);
+  enum class Opcode : std::uint64_t { MINNOW_FUSED_OPS(MINNOW_ENUMERATE) };
+  switch (program.take<Opcode>()) { MINNOW_FUSED_OPS(MINNOW_CASE) }
 #undef MINNOW_CASE
+#undef MINNOW_ENUMERATE
+  trap();
 }
 
 MINNOW_KERNEL(fused, jobs) {
@@ -101,8 +127,9 @@ MINNOW_KERNEL(fused, jobs) {
     }
     feed(batch, queue);
     barrier();
-    for (Index i = 0; i < batch.instruction_count; ++i) {
-      execute({batch.program.address + i * sizeof(Instruction)}, batch.step);
+    Cursor program{batch.program.address};
+    for (Index i = 0; i < batch.operation_count; ++i) {
+      execute(program, batch.step);
       barrier();
     }
   }

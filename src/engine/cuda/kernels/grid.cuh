@@ -2,7 +2,7 @@
 // any size covers any shape. Threads next to each other touch floats next to each other.
 #pragma once
 
-#include "cuda/kernels/maths.cuh"
+#include "cuda/kernels/hardware.cuh"
 
 namespace minnow::cuda::grid {
 
@@ -41,8 +41,8 @@ MINNOW_INLINE float resumed(const Slice& slice, Floats results, Index i, float s
 // Combines the values of `lanes` threads, a power of two that lie `stride` apart, and gives each of
 // them the result. The tree is fixed, so the result repeats. The whole block must call this.
 template <class T, class Combine>
-MINNOW_INLINE T reduce(T value, unsigned lane, unsigned lanes, unsigned stride,
-                       const Combine& combine) {
+MINNOW_INLINE T reduce_threads(T value, unsigned lane, unsigned lanes, unsigned stride,
+                               const Combine& combine) {
   if (lanes == 1) return value;
   const unsigned self = threadIdx.y * blockDim.x + threadIdx.x;
   store_shared(self, value);
@@ -59,19 +59,10 @@ MINNOW_INLINE T reduce(T value, unsigned lane, unsigned lanes, unsigned stride,
   return result;
 }
 
-template <class T>
-MINNOW_INLINE T sum_across(T value) {
-  return reduce(value, threadIdx.x, blockDim.x, 1, [](T a, T b) { return a + b; });
-}
-
-MINNOW_INLINE float sum_down(float value) {
-  return reduce(value, threadIdx.y, blockDim.y, blockDim.x, [](float a, float b) { return a + b; });
-}
-
 // The lanes of a matrix's row are one row of the block's threads.
 template <class T, class Combine>
 MINNOW_INLINE T combine_lanes(T value, unsigned lanes, const Combine& combine) {
-  return reduce(value, threadIdx.x, lanes, 1, combine);
+  return reduce_threads(value, threadIdx.x, lanes, 1, combine);
 }
 
 #include "cuda/kernels/row.inc"

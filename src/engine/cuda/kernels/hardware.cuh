@@ -1,5 +1,8 @@
-// All that the kernels use of the GPU besides arithmetic and the thread's indices.
+// All that the kernels use of the GPU besides the thread's indices, and the maths on its floats.
 #pragma once
+
+#include <cfloat>
+#include <cmath>
 
 #include "core/compiler.h"
 #include "cuda/kernel_list.h"
@@ -9,6 +12,11 @@
       minnow_##name(const ArgumentOf<Kernel::name>::Type argument)
 
 namespace minnow::cuda {
+
+template <class T>
+MINNOW_INLINE bool given(DevicePtr<T> pointer) {
+  return pointer.address != 0;
+}
 
 template <class T>
 MINNOW_INLINE T load(DevicePtr<T> pointer, Index i) {
@@ -47,8 +55,17 @@ MINNOW_INLINE T exchange(T value, unsigned mask) {
   return __shfl_xor_sync(0xFFFFFFFFU, value, mask);
 }
 
+// Ends the launch with an error.
+MINNOW_INLINE void trap() { __trap(); }
+
 MINNOW_INLINE float root(float x) { return sqrtf(x); }
 MINNOW_INLINE std::uint32_t bits_of(float x) { return __float_as_uint(x); }
 MINNOW_INLINE float from_bits(std::uint32_t bits) { return __uint_as_float(bits); }
+
+// clang-format off
+#include "core/threefry.inc"
+#include "core/maths.inc"
+#include "device/optimizers.inc"
+// clang-format on
 
 }  // namespace minnow::cuda

@@ -42,10 +42,10 @@ MINNOW_KERNEL(unfold, o) {
 }
 
 // The place whose `tap` is on the input `at`, or -1.
-MINNOW_INLINE int place_over(const Slide& slide, int at, int tap) {
-  const int shift = at - slide.source(0, tap);
-  const int place = shift / slide.stride;
-  return shift >= 0 && place * slide.stride == shift && place < slide.output ? place : -1;
+MINNOW_INLINE int place_over(const WindowAxis& axis, int at, int tap) {
+  const int shift = at - axis.source(0, tap);
+  const int place = shift / axis.stride;
+  return shift >= 0 && place * axis.stride == shift && place < axis.output ? place : -1;
 }
 
 // Adds the patches to the images that they lie on.
@@ -74,19 +74,19 @@ MINNOW_INLINE float tap_on(const Window& w, int row, int column, int y, int x) {
 }
 
 MINNOW_INLINE float inputs_under(const Window& w, int row, int column) {
-  const Slide::Span down = w.down.inputs_of(row);
-  const Slide::Span across = w.across.inputs_of(column);
+  const WindowAxis::Span down = w.down.inputs_of(row);
+  const WindowAxis::Span across = w.across.inputs_of(column);
   return static_cast<float>((down.end - down.begin) * (across.end - across.begin));
 }
 
 MINNOW_KERNEL(pooling, args) {
   const op::Pooling& o = args.operation;
   const Window& w = o.window;
-  const bool largest = o.summary == op::Summary::largest;
+  const bool largest = o.mode == op::PoolMode::max;
   for_items(args.slice, [&](Index i) {
     const Spot output(i, w.down.output, w.across.output, w.channels);
-    const Slide::Span down = w.down.inputs_of(output.row);
-    const Slide::Span across = w.across.inputs_of(output.column);
+    const WindowAxis::Span down = w.down.inputs_of(output.row);
+    const WindowAxis::Span across = w.across.inputs_of(output.column);
     const auto tap_at = [&](int row, int column) {
       return tap_on(w, output.row, output.column, down.begin + row, across.begin + column);
     };
@@ -96,9 +96,9 @@ MINNOW_KERNEL(pooling, args) {
       const Index pixel = input_pixel(w, output.image, down.begin + y, across.begin + x);
       const float value = load(o.x, pixel * w.channels + output.channel);
       if (value > result) tap = tap_at(y, x);
-      result = largest && value == value ? larger(result, value) : result + value;
+      result = largest ? largest_or_nan(result, value) : result + value;
     });
-    if (o.summary == op::Summary::mean && args.slice.is_last) {
+    if (o.mode == op::PoolMode::average && args.slice.is_last) {
       result /= inputs_under(w, output.row, output.column);
     }
     store(o.y, i, result);
@@ -111,17 +111,17 @@ MINNOW_KERNEL(unpooling, args) {
   const Window& w = o.window;
   for_items(args.slice, [&](Index i) {
     const Spot input(i, w.down.input, w.across.input, w.channels);
-    const Slide::Span rows = w.down.outputs_of(input.row);
-    const Slide::Span columns = w.across.outputs_of(input.column);
+    const WindowAxis::Span rows = w.down.outputs_of(input.row);
+    const WindowAxis::Span columns = w.across.outputs_of(input.column);
     float sum = resumed(args.slice, o.x, i, 0);
     for_steps(args.slice, rows.end - rows.begin, columns.end - columns.begin, [&](int y, int x) {
       const int row = rows.begin + y;
       const int column = columns.begin + x;
       const Index at = output_pixel(w, input.image, row, column) * w.channels + input.channel;
-      const bool chosen = o.summary != op::Summary::largest ||
+      const bool chosen = o.mode != op::PoolMode::max ||
                           load(o.taps, at) == tap_on(w, row, column, input.row, input.column);
       if (!chosen || !(load_or(o.gate, at, 1) > 0)) return;
-      sum += load(o.y, at) / (o.summary == op::Summary::mean ? inputs_under(w, row, column) : 1);
+      sum += load(o.y, at) / (o.mode == op::PoolMode::average ? inputs_under(w, row, column) : 1);
     });
     store(o.x, i, sum);
   });

@@ -11,20 +11,22 @@ static_assert(kSquares * kSquares == kBlockThreads);
 
 MINNOW_INLINE void finish(const Epilogue& o, Index i, Index column, float sum) {
   float value = sum + load_or(o.bias, column, 0);
-  if (given(o.scale)) value = value * load(o.scale, column) + load(o.shift, column);
+  if (given(o.scale)) value *= load(o.scale, column);
+  if (given(o.shift)) value += load(o.shift, column);
   if (given(o.addend)) value += load(o.addend, i);
-  if (o.rectify) value = larger(value, 0.0F);
+  if (o.relu) value = larger(value, 0.0F);
   store(o.result, i, load_or(o.gate, i, 1) > 0 ? value : 0.0F);
 }
 
-// One thread's share in bringing a factor's tiles through registers into shared memory, where a
+// One thread's share in bringing an operand's tiles through registers into shared memory, where a
 // tile has a row for each step of the sum. Neighbouring threads read neighbouring floats, whichever
-// way the factor is stored.
+// way the operand is stored.
 class TileReader {
  public:
-  // The tiles start at `first` of the factor's `size` rows or columns, and go to `place`.
-  MINNOW_INLINE TileReader(const Factor& factor, Index batch, Index first, Index size, int place) {
-    const bool along_sum = factor.inner_step == 1;
+  // The tiles start at `first` of the operand's `size` rows or columns, and go to `place`.
+  MINNOW_INLINE TileReader(const MatrixView& operand, Index batch, Index first, Index size,
+                           int place) {
+    const bool along_sum = operand.inner_step == 1;
     const int outer = along_sum ? threadIdx.x / kMatMulDepth : threadIdx.x % kMatMulTile;
     const int outer_gap = along_sum ? kBlockThreads / kMatMulDepth : 0;
     const int inner = along_sum ? threadIdx.x % kMatMulDepth : threadIdx.x / kMatMulTile;
@@ -33,11 +35,11 @@ class TileReader {
     for (int i = 0; i < kShare; ++i) {
       steps_[i] = first + outer + i * outer_gap < size ? inner + i * inner_gap : kMatMulDepth;
     }
-    const Index start =
-        batch * factor.batch_step + (first + outer) * factor.outer_step + inner * factor.inner_step;
-    address_ = factor.values.address + start * sizeof(float);
-    gap_bytes_ = (outer_gap * factor.outer_step + inner_gap * factor.inner_step) * sizeof(float);
-    tile_bytes_ = kMatMulDepth * factor.inner_step * sizeof(float);
+    const Index start = batch * operand.batch_step + (first + outer) * operand.outer_step +
+                        inner * operand.inner_step;
+    address_ = operand.values.address + start * sizeof(float);
+    gap_bytes_ = (outer_gap * operand.outer_step + inner_gap * operand.inner_step) * sizeof(float);
+    tile_bytes_ = kMatMulDepth * operand.inner_step * sizeof(float);
     place_ = place + inner * kMatMulPitch + outer;
     place_gap_ = inner_gap * kMatMulPitch + outer_gap;
   }
@@ -60,7 +62,7 @@ class TileReader {
  private:
   static constexpr int kShare = kMatMulTile * kMatMulDepth / kBlockThreads;
 
-  int steps_[kShare];  // of its floats within a tile. One past the factor's edge has none.
+  int steps_[kShare];  // of its floats within a tile. One past the operand's edge has none.
   std::uint64_t address_, gap_bytes_, tile_bytes_;
   int place_, place_gap_;
   float held_[kShare];

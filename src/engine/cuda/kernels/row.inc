@@ -29,6 +29,13 @@ struct Row {
     for (Index column = lane; column < columns; column += lanes) body(start + column);
   }
 
+  template <class Reducer, class Term>
+  MINNOW_INLINE float reduce(const Reducer& reducer, const Term& term) const {
+    auto total = reducer.start();
+    each([&](Index i) { total = reducer(total, reducer.term(term(i))); });
+    return reducer.finish(combine_lanes(total, lanes, reducer));
+  }
+
   template <class Term>
   MINNOW_INLINE auto sum(const Term& term) const {
     decltype(term(start)) total = 0;

@@ -2,31 +2,72 @@
 #include <algorithm>
 
 #include "nn/functions.h"
-#include "nn/layer.h"
 #include "nn/windows.h"
 
 namespace minnow {
 namespace {
 
-// A transposed convolution runs the window's products the other way: from its outputs to its
-// inputs.
+// The three convolutions of one window. Each gives one of its inputs, its outputs and its kernel
+// from the other two, and so they are one another's gradients.
+struct Convolutions {
+  op::ConvolutionShape sizes;
+  Shape input_shape, output_shape, kernel_shape;
+
+  [[nodiscard]] Scratch room(Tape& tape, bool kernel_gradient) const {
+    return tape.room(sizes.scratch_for(sizes.ample_patches(), kernel_gradient));
+  }
+
+  [[nodiscard]] Tensor outputs(const Tensor& x, const Tensor& k) const {
+    Tape& tape = x.tape();
+    const View y = tape.allocate(output_shape);
+    tape.emit(op::Convolve{{sizes, data_of(x), data_of(k), y.data, room(tape, false)}});
+    const auto rule = [*this, x, k](const Tensor& /*y*/, const Tensor& dy) -> std::vector<Tensor> {
+      const Tensor dk = kernel(x, dy);
+      return {inputs(dy, k), dk};
+    };
+    return with_gradient(y, {x, k}, {"a convolution", rule});
+  }
+
+  [[nodiscard]] Tensor inputs(const Tensor& y, const Tensor& k) const {
+    Tape& tape = y.tape();
+    const View x = tape.allocate(input_shape);
+    tape.emit(op::ConvolveTransposed{{sizes, data_of(y), data_of(k), x.data, room(tape, false)}});
+    const auto rule = [*this, y, k](const Tensor& /*x*/, const Tensor& dx) -> std::vector<Tensor> {
+      const Tensor dk = kernel(dx, y);
+      return {outputs(dx, k), dk};
+    };
+    return with_gradient(x, {y, k}, {"a convolution", rule});
+  }
+
+  [[nodiscard]] Tensor kernel(const Tensor& x, const Tensor& y) const {
+    Tape& tape = x.tape();
+    const View k = tape.allocate(kernel_shape);
+    tape.emit(op::KernelGradient{sizes, data_of(x), data_of(y), k.data, room(tape, true)});
+    const auto rule = [*this, x, y](const Tensor& /*k*/, const Tensor& dk) -> std::vector<Tensor> {
+      return {inputs(y, dk), outputs(x, dk)};
+    };
+    return with_gradient(k, {x, y}, {"a convolution", rule});
+  }
+};
+
+// A transposed convolution runs the other way: from the window's outputs to its inputs.
 template <bool kTransposed>
 class ConvolutionLayer final : public Layer {
  public:
   explicit ConvolutionLayer(const Config& config)
       : config_(config),
         filters_(config.integer("filters")),
-        steppings_(steppings_of(config, "kernel_size")),
+        settings_(window_settings(config, "kernel_size")),
         activation_(config) {}
 
   [[nodiscard]] Signature infer(const std::vector<Shape>& inputs) const override {
-    const Shape& input = only_input(inputs, length(steppings_));
-    const op::Filtering filtering = filtering_of(input);
-    const Window& window = filtering.window;
+    const Shape& input = only_input(inputs, length(settings_));
+    const op::ConvolutionShape sizes = sizes_of(input);
+    const Window& window = sizes.window;
     Signature signature{kTransposed ? Shape{window.down.input, window.across.input, filters_}
                                     : output_shape(window, input, filters_)};
     Shape kernel = config_.integers("kernel_size");
-    kernel.insert(kernel.end(), {window.channels, filtering.filters});
+    kernel.insert(kernel.end(), {window.channels, sizes.filters});
     signature.weights.push_back(weight_of(config_, "kernel", kernel));
     if (config_.flag("use_bias")) {
       signature.weights.push_back(weight_of(config_, "bias", {filters_}));
@@ -34,64 +75,48 @@ class ConvolutionLayer final : public Layer {
     return signature;
   }
 
-  Tensor apply(Tape& tape, const Call& call) const override {
-    using Forward = std::conditional_t<kTransposed, op::ConvolveTransposed, op::Convolve>;
-    using Reverse = std::conditional_t<kTransposed, op::Convolve, op::ConvolveTransposed>;
-    const Tensor& x = call.inputs[0];
-    const Floats kernel = call.weights[0];
-    const Floats bias = call.weights.size() > 1 ? call.weights[1] : Floats{};
-    const Tensor y = tape.tensor(call.output);
-    op::Filtering filtering = filtering_of(x.shape);
-    filtering.window.images = tape.rows();
-    const auto room = [&tape, filtering](bool kernel_gradient) {
-      return tape.room(filtering.scratch_for(filtering.ample_patches(), kernel_gradient));
-    };
-    tape.emit(Forward{{filtering, x.data, kernel, y.data, room(false), bias}});
-    tape.on_backward(y.data, {x.data, kernel, bias}, [=, &tape](Floats dy) {
-      tape.contribute(kernel, filtering.window.patch() * filtering.filters, [&](Floats sum) {
-        tape.emit(op::KernelGradient{filtering, kTransposed ? dy : x.data,
-                                     kTransposed ? x.data : dy, sum, room(true)});
-      });
-      tape.contribute(bias, y.columns(), [&](Floats sum) {
-        tape.emit(op::ColumnSum{dy, sum, tape.lines(y), y.columns()});
-      });
-      tape.contribute(x.data, tape.count(x), [&](Floats dx) {
-        tape.emit(Reverse{{filtering, dy, kernel, dx, room(false)}});
-      });
-    });
-    return activation_.apply(tape, y);
+  [[nodiscard]] std::vector<Masked> apply(const Call& call) const override {
+    const Tensor& x = call.x();
+    const Tensor& kernel = call.weights[0];
+    op::ConvolutionShape sizes = sizes_of(sample_of(x.shape()));
+    sizes.window.images = x.shape()[0];
+    const Tensor y =
+        kTransposed
+            ? Convolutions{sizes, call.output, x.shape(), kernel.shape()}.inputs(x, kernel)
+            : Convolutions{sizes, x.shape(), call.output, kernel.shape()}.outputs(x, kernel);
+    return {{activation_(call.weights.size() > 1 ? y + call.weights[1] : y)}};
   }
 
  private:
-  [[nodiscard]] op::Filtering filtering_of(const Shape& input) const {
-    if (!kTransposed) return {window_over(input, steppings_), filters_};
-    if (steppings_.size() != 2) reject("needs two axes.");
+  [[nodiscard]] op::ConvolutionShape sizes_of(const Shape& input) const {
+    if (!kTransposed) return {window_over(input, settings_), filters_};
+    if (settings_.size() != 2) reject("needs two axes.");
     return {window_of({widened(0, input[0]), widened(1, input[1])}, filters_), input.back()};
   }
 
-  // The slide that gives `extent` outputs, placed as Keras places it.
-  [[nodiscard]] Slide widened(std::size_t axis, Index extent) const {
-    const Stepping& stepping = steppings_[axis];
-    const Index reach = stepping.reach();
-    const bool same = stepping.padding == Stepping::Padding::same;
+  // The axis that gives `extent` outputs, placed as Keras places it.
+  [[nodiscard]] WindowAxis widened(std::size_t axis, Index extent) const {
+    const WindowSettings& along = settings_[axis];
+    const Index reach = along.reach();
+    const bool same = along.padding == WindowSettings::Padding::same;
     if (!config_.has("output_padding")) {
-      const Index overhang = std::max<Index>(reach - stepping.stride, 0);
-      return stepping.placed(extent * stepping.stride + (same ? 0 : overhang), extent,
-                             same ? overhang / 2 : 0);
+      const Index overhang = std::max<Index>(reach - along.stride, 0);
+      return along.placed(extent * along.stride + (same ? 0 : overhang), extent,
+                          same ? overhang / 2 : 0);
     }
     const Shape extras = config_.integers("output_padding");
-    if (extras.size() != 2 || extras[axis] < 0 || extras[axis] >= stepping.stride) {
+    if (extras.size() != 2 || extras[axis] < 0 || extras[axis] >= along.stride) {
       reject("needs an `output_padding` of at least 0, and below its `strides`.");
     }
     const Index cropped = same ? reach / 2 * 2 - extras[axis] : -extras[axis];
-    return stepping.placed((extent - 1) * stepping.stride + reach - cropped, extent,
-                           std::max<Index>(cropped, 0) / 2);
+    return along.placed((extent - 1) * along.stride + reach - cropped, extent,
+                        std::max<Index>(cropped, 0) / 2);
   }
 
   Config config_;
   Index filters_;
-  std::vector<Stepping> steppings_;
-  ActivationFunction activation_;
+  std::vector<WindowSettings> settings_;
+  Activation activation_;
 };
 
 [[maybe_unused]] const bool kConvolutionRegistered =

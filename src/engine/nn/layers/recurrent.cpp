@@ -1,62 +1,80 @@
 // Simple, GRU and LSTM layers, in one direction or both.
-#include "nn/broadcast.h"
-#include "nn/directions.h"
 #include "nn/functions.h"
-#include "nn/layer.h"
 
 namespace minnow {
 namespace {
 
-// One call's buffers. Those with a part for each direction are as op::Recurrence describes.
-struct Unrolled {
-  struct Side {
-    Floats x, kernel, bias;  // `x` has had its dropout
-  };
+// Of the outputs of both directions, which lie side by side along the last axis.
+Tensor direction_of(const Tensor& both, Index direction) {
+  const Index units = both.columns() / 2;
+  return slice(both, -1, direction * units, units);
+}
 
-  op::Recur forward;
-  Side sides[2];
-  Index features;
-
-  [[nodiscard]] Index lines() const { return forward.net.rows * forward.net.steps; }
-
-  void plan_gradient(Tape& tape, Floats dy) const {
-    const op::Recurrence& net = forward.net;
-    const Index width = net.width();
-    const Index count = lines() * width;
-    const bool gru = net.cell == op::Cell::gru;
-    const Floats d_inputs = tape.scratch(net.directions * count);
-    const Floats d_recurrent = gru ? tape.scratch(net.directions * count) : d_inputs;
-    tape.emit(op::RecurGradient{net, forward.traces, dy, d_inputs, tape.room(net.scratch_floats()),
-                                gru ? d_recurrent : Floats{}});
-    for (int way = 0; way < net.directions; ++way) {
-      const Side& side = sides[way];
-      const Floats dz = d_inputs + way * count;
-      tape.contribute(side.kernel, features * width, [&](Floats sum) {
-        tape.emit(op::MatMul{side.x, dz, sum, features, width, lines(), /*transpose_a=*/true});
-      });
-      tape.contribute(net.kernels[way], net.units * width, [&](Floats sum) {
-        tape.emit(op::MatMul{forward.fed + way * lines() * net.units, d_recurrent + way * count,
-                             sum, net.units, width, lines(), /*transpose_a=*/true});
-      });
-      tape.contribute(side.bias, gru ? 2 * width : width, [&](Floats sum) {
-        tape.emit(op::ColumnSum{dz, sum, lines(), width});
-        if (gru) tape.emit(op::ColumnSum{d_recurrent + way * count, sum + width, lines(), width});
-      });
-      tape.contribute(side.x, lines() * features, [&](Floats dx) {
-        tape.emit(
-            op::MatMul{dz, side.kernel, dx, lines(), features, width, false, /*transpose_b=*/true});
-      });
-    }
+// The parts for each direction, one after another along a new first axis.
+Tensor stack_directions(std::vector<Tensor> parts) {
+  for (Tensor& part : parts) {
+    Shape shape = part.shape();
+    shape.insert(shape.begin(), 1);
+    part = reshape(part, shape);
   }
-};
+  return parts.size() == 1 ? parts[0] : concatenate(parts, 0);
+}
 
-class Recurrent final : public MaskingLayer {
+// The operands are the input's terms, and then for each direction its kernel and its optional bias.
+Tensor recur(op::Recurrence net, const std::vector<Tensor>& operands, const Shape& output) {
+  Tape& tape = operands[0].tape();
+  const Index lines = net.rows * net.steps;
+  const Tensor fed = tape.record({tape.allocate({net.directions * lines, net.units})});
+  const Floats traces = tape.scratch(fed.count() * op::traces_of(net.cell));
+  const View y = tape.allocate(output);
+  op::Recur forward{net, data_of(operands[0]), y.data, tape.room(net.scratch_floats())};
+  for (std::size_t way = 0; 1 + 2 * way < operands.size(); ++way) {
+    forward.net.kernels[way] = net.kernels[way] = data_of(operands[1 + 2 * way]);
+    forward.biases[way] = data_of(operands[2 + 2 * way]);
+  }
+  forward.traces = traces;
+  forward.fed = fed.view().data;
+  tape.emit(forward);
+  const auto rule = [=, &tape](const Tensor& /*y*/, const Tensor& dy) {
+    const auto gradients = [&] {
+      return with_gradient(tape.allocate({net.directions * lines, net.width()}), {dy, operands[0]},
+                           {"the gradient of a recurrent layer"});
+    };
+    const bool gru = net.cell == op::Cell::gru;
+    const Tensor d_inputs = gradients();
+    const Tensor d_recurrent = gru ? gradients() : d_inputs;
+    tape.emit(op::RecurGradient{net, traces, data_of(dy), data_of(d_inputs),
+                                tape.room(net.scratch_floats()),
+                                gru ? data_of(d_recurrent) : Floats{}});
+    std::vector<Tensor> terms{reshape(d_inputs, operands[0].shape())};
+    for (Index way = 0; way < net.directions; ++way) {
+      const Tensor dz = slice(d_recurrent, 0, way * lines, lines);
+      terms.push_back(matmul(swap_last_axes(slice(fed, 0, way * lines, lines)), dz));
+      terms.push_back(sum(dz, {0}));
+    }
+    return terms;
+  };
+  return with_gradient(y, operands, {"a recurrent layer", rule});
+}
+
+// What becomes of a bidirectional layer's two outputs.
+enum class Merge { concatenate, sum, mean, multiply };
+
+Tensor merge_directions(const Tensor& both, Merge merge) {
+  if (merge == Merge::concatenate) return both;
+  const Tensor a = direction_of(both, 0);
+  const Tensor b = direction_of(both, 1);
+  if (merge == Merge::multiply) return a * b;
+  return merge == Merge::sum ? a + b : 0.5 * (a + b);
+}
+
+class Recurrent final : public Layer {
  public:
   Recurrent(const Config& config, op::Cell cell, int directions) : config_(config) {
     net_.cell = cell;
-    net_.activation = ActivationFunction(config).for_cell();
+    net_.activation = Activation(config).for_cell();
     if (cell != op::Cell::simple) {
-      net_.gate_activation = ActivationFunction(config, "recurrent_activation").for_cell();
+      net_.gate_activation = Activation(config, "recurrent_activation").for_cell();
     }
     net_.units = narrow(element_count({config.integer("units"), 8}) / 8);
     net_.directions = directions;
@@ -71,13 +89,13 @@ class Recurrent final : public MaskingLayer {
                                                  {"none", Merge::concatenate},
                                                  {"sum", Merge::sum},
                                                  {"ave", Merge::mean},
-                                                 {"mul", Merge::product}});
+                                                 {"mul", Merge::multiply}});
   }
 
   [[nodiscard]] Signature infer(const std::vector<Shape>& inputs) const override {
     const Shape& input = only_input(inputs, 1);
     Signature signature{side_by_side(input)};
-    if (merge_ != Merge::concatenate) signature.output.back() = net_.units;
+    if (merge_ != Merge::concatenate) signature.outputs[0].back() = net_.units;
     for (int way = 0; way < net_.directions; ++way) {
       for (WeightSpec& weight : weights_for(input.back())) {
         if (net_.directions == 2) weight.name.insert(0, way == 0 ? "forward_" : "backward_");
@@ -87,55 +105,30 @@ class Recurrent final : public MaskingLayer {
     return signature;
   }
 
-  Tensor apply(Tape& tape, const Call& call) const override {
-    const Tensor& x = call.inputs[0];
-    const Tensor both = tape.tensor(side_by_side(x.shape));
-    Unrolled unrolled{{net_, {}, both.data, {}}, {}, x.columns()};
-    op::Recur& recur = unrolled.forward;
-    op::Recurrence& net = recur.net;
-    net.rows = tape.rows();
-    net.steps = x.shape[0];
-    net.mask = x.mask;
-    net.keep = dropout_factors(tape, call, "recurrent_dropout", net.units);
-    recur.inputs = tape.scratch(net.states() * net.steps * net.width());
-    recur.scratch = tape.room(net.scratch_floats());
-    std::vector<Floats> sources = call.weights;
-    const Floats keep = dropout_factors(tape, call, "dropout", x.columns());
+  [[nodiscard]] std::vector<Masked> apply(const Call& call) const override {
+    const auto& [x, mask] = call.inputs[0];
+    op::Recurrence net = net_;
+    net.rows = x.shape()[0];
+    net.steps = x.shape()[1];
+    net.mask = data_of(mask);
+    std::vector<Tensor> operands(1);
+    std::vector<Tensor> terms;
+    std::vector<Tensor> keeps;
     for (int way = 0; way < net.directions; ++way) {
-      const Floats* weights = call.weights.data() + way * length(call.weights) / net.directions;
-      Unrolled::Side& side = unrolled.sides[way];
-      side = {x.data, weights[0], config_.flag("use_bias") ? weights[2] : Floats{}};
-      if (keep) {
-        side.x = broadcast(tape, op::Combine::multiply, x.data, keep + way * net.rows * x.columns(),
-                           {{net.rows, net.steps, x.columns()}, {x.columns(), 0, 1}});
-      }
-      sources.push_back(side.x);
-      net.kernels[way] = weights[1];
-      if (side.bias && net.cell == op::Cell::gru) recur.biases[way] = side.bias + net.width();
-      tape.emit(op::MatMul{side.x, side.kernel, recur.inputs + way * unrolled.lines() * net.width(),
-                           unrolled.lines(), net.width(), x.columns(), false, false, side.bias});
+      const Tensor* weights = call.weights.data() + way * length(call.weights) / net.directions;
+      const Tensor bias = config_.flag("use_bias") ? weights[2] : Tensor{};
+      const bool has_two_biases = bias && net.cell == op::Cell::gru;
+      const Tensor kept = dropout_factors(call, "dropout", way, x.columns());
+      const Tensor z = matmul(kept ? x * kept : x, weights[0]);
+      terms.push_back(bias ? z + (has_two_biases ? slice(bias, 0, 0, 1) : bias) : z);
+      operands.push_back(weights[1]);
+      operands.push_back(has_two_biases ? slice(bias, 0, 1, 1) : Tensor{});
+      keeps.push_back(dropout_factors(call, "recurrent_dropout", way, net.units));
     }
-    if (tape.tracks_any(sources)) {
-      recur.fed = tape.scratch(net.states() * net.steps * net.units);
-      recur.traces = tape.scratch(net.states() * net.steps * net.units * op::traces_of(net.cell));
-    }
-    tape.emit(recur);
-    tape.on_backward(both.data, sources,
-                     [&tape, unrolled](Floats dy) { unrolled.plan_gradient(tape, dy); });
-    Tensor y = merge_directions(tape, both, merge_);
-    if (x.mask && config_.flag("zero_output_for_mask")) {
-      // Each output takes the mask of the step that was read for it.
-      const Index outputs = net.returns_sequences ? net.steps : 1;
-      y.data =
-          broadcast(tape, op::Combine::multiply, y.data,
-                    x.mask + (net.backwards ? outputs - 1 : net.steps - outputs),
-                    {{net.rows, outputs, y.columns()}, {net.steps, net.backwards ? -1 : 1, 0}});
-    }
-    if (net.returns_sequences && x.mask)
-      y.mask = net.backwards && !config_.flag("keeps_mask_order")
-                   ? reversed(tape, x.mask, net.steps)
-                   : x.mask;
-    return y;
+    operands[0] = stack_directions(terms);
+    if (keeps[0]) net.keep = data_of(stack_directions(keeps));
+    const Shape both = call.tape.batch_of(side_by_side(sample_of(x.shape())));
+    return {with_mask(merge_directions(recur(net, operands, both), merge_), mask)};
   }
 
   [[nodiscard]] bool consumes_mask() const override { return true; }
@@ -161,31 +154,51 @@ class Recurrent final : public MaskingLayer {
     return weights;
   }
 
-  // `width` factors for each direction and row, which serve all steps. Null without dropout.
-  Floats dropout_factors(Tape& tape, const Call& call, const std::string& setting,
-                         Index width) const {
+  // `width` factors for each row, which serve all steps. Null without dropout.
+  [[nodiscard]] Tensor dropout_factors(const Call& call, const std::string& setting, int direction,
+                                       Index width) const {
     const float rate = config_.real(setting, 0);
     if (!call.training || rate == 0) return {};
-    const Index count = tape.rows() * width;
-    const Floats ones = tape.filled(count, 1);
-    const Floats factors = tape.scratch(net_.directions * count);
     const Key key = random_bits(call.key(config_, Purpose::dropout), setting == "dropout" ? 0 : 1);
-    for (int way = 0; way < net_.directions; ++way) {
-      tape.emit(op::Dropout{ones, factors + way * count, count, rate,
-                            random_bits(key, static_cast<Key>(way)), width});
-    }
-    return factors;
+    return dropout(call.tape.full(call.tape.batch_of({1, width}), 1), rate,
+                   random_bits(key, static_cast<Key>(direction)));
   }
 
   // Outputs come in the order that they are made, and their mask must match.
-  static Floats reversed(Tape& tape, Floats mask, Index steps) {
-    return broadcast(tape, op::Combine::multiply, {}, mask + (steps - 1),
-                     {{tape.rows(), steps, 1}, {steps, -1, 0}});
+  [[nodiscard]] Masked with_mask(Tensor y, const Tensor& mask) const {
+    if (!mask) return {y};
+    const Index steps = mask.shape()[1];
+    const Tensor as_read = net_.backwards ? slice(mask, 1, steps - 1, steps, -1) : mask;
+    if (config_.flag("zero_output_for_mask")) {
+      const Tensor kept = net_.returns_sequences ? as_read : slice(as_read, 1, steps - 1, 1);
+      y = y * reshape(kept, with_columns(y.shape(), 1));
+    }
+    if (!net_.returns_sequences) return {y};
+    return {y, config_.flag("keeps_mask_order") ? mask : as_read};
   }
 
   Config config_;
   op::Recurrence net_{};
   Merge merge_ = Merge::concatenate;
+};
+
+// One of the two outputs of a bidirectional layer that does not merge them.
+class Direction final : public Layer {
+ public:
+  explicit Direction(const Config& config) : direction_(config.flag("backward") ? 1 : 0) {}
+
+  [[nodiscard]] Signature infer(const std::vector<Shape>& inputs) const override {
+    const Shape& input = only_input(inputs);
+    if (input.back() % 2 != 0) reject("needs an even number of features.");
+    return {with_columns(input, input.back() / 2)};
+  }
+
+  [[nodiscard]] std::vector<Masked> apply(const Call& call) const override {
+    return {{direction_of(call.x(), direction_), call.mask()}};
+  }
+
+ private:
+  Index direction_;
 };
 
 template <op::Cell kCell>
@@ -203,7 +216,7 @@ std::unique_ptr<Layer> make_two_way(const Config& config) {
     register_layer("simple_rnn", make_one_way<op::Cell::simple>) &&
     register_layer("gru", make_one_way<op::Cell::gru>) &&
     register_layer("lstm", make_one_way<op::Cell::lstm>) &&
-    register_layer("bidirectional", make_two_way);
+    register_layer("bidirectional", make_two_way) && register_layer<Direction>("direction");
 
 }  // namespace
 }  // namespace minnow

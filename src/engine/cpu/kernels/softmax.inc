@@ -1,0 +1,112 @@
+// Softmax, and its cross-entropy with the gradient.
+
+// Returns the sum of exp(x - shift), and keeps the terms in `terms` unless it is null.
+MINNOW_INLINE float exponentiate(const float* x, float shift, float* terms, Index count) {
+  return sum_over(count, [=](Index i, int lanes) {
+    const Vec term = exp_of(load(x + i, lanes) - shift);
+    if (terms != nullptr) store(terms + i, lanes, term);
+    return term;
+  });
+}
+
+void run(const op::Softmax& o, const Context& context) {
+  for_rows(context, o.rows, o.columns, [o](Index row) {
+    const float* x = host(o.x) + row * o.columns;
+    float* y = host(o.y) + row * o.columns;
+    const float sum = exponentiate(x, largest(x, o.columns), y, o.columns);
+    for_vectors(0, o.columns,
+                [=](Index i, int lanes) { store(y + i, lanes, load(y + i, lanes) / sum); });
+  });
+}
+
+MINNOW_INLINE float gradient_scale(const op::CrossEntropy& o, Index row) {
+  return o.weights ? o.scale * host(o.weights)[row / o.rows_per_weight] : o.scale;
+}
+
+// The smoothed probabilities that a row should have had.
+MINNOW_INLINE Vec labels(const op::CrossEntropy& o, Index row, Index column, int lanes) {
+  if (o.sparse) {
+    const auto lane = static_cast<int>(checked_index(host(o.target)[row], o.columns) - column);
+    return lane_numbers() == lane ? splat<Vec>(1) : Vec{};
+  }
+  const Vec given = load(host(o.target) + row * o.columns + column, lanes);
+  return given * (1 - o.smoothing) + o.smoothing / static_cast<float>(o.columns);
+}
+
+void cross_entropy_of_row(const op::CrossEntropy& o, Index row) {
+  const float* x = host(o.logits) + row * o.columns;
+  float* slopes = o.gradient ? host(o.gradient) + row * o.columns : nullptr;
+  const auto wanted = [&](Index i, int lanes) { return labels(o, row, i, lanes); };
+  const float shift = largest(x, o.columns);
+  const float sum = exponentiate(x, shift, slopes, o.columns);
+  const float mass = o.sparse ? 1 : sum_over(o.columns, wanted);
+  const float shortfall = o.sparse ? shift - x[checked_index(host(o.target)[row], o.columns)]
+                                   : sum_over(o.columns, [&](Index i, int lanes) {
+                                       return wanted(i, lanes) * (shift - load(x + i, lanes));
+                                     });
+  host(o.values)[row] = shortfall + mass * log_of(splat<Vec>(sum))[0];
+  if (slopes == nullptr) return;
+  const float scale = gradient_scale(o, row);
+  for_vectors(0, o.columns, [&](Index i, int lanes) {
+    store(slopes + i, lanes, (load(slopes + i, lanes) * (mass / sum) - wanted(i, lanes)) * scale);
+  });
+}
+
+MINNOW_INLINE void transpose_back(const Vec* transposed, int count, Index columns, float* rows) {
+  float padded_rows[kLanes * kShortRow];
+  pack_transposed({reinterpret_cast<const float*>(transposed), kLanes, kLanes, true},
+                  {0, columns, 0, kLanes, nullptr, kShortRow}, padded_rows);
+  for (Index r = 0; r < count; ++r)
+    copy_row(padded_rows + r * kShortRow, rows + r * columns, columns);
+}
+
+MINNOW_INLINE void transpose_labels(const op::CrossEntropy& o, Index first, int count,
+                                    Vec* wanted) {
+  if (!o.sparse) {
+    transpose_rows(host(o.target) + first * o.columns, count, o.columns, wanted);
+    const float floor = o.smoothing / static_cast<float>(o.columns);
+    for (Index j = 0; j < o.columns; ++j) wanted[j] = wanted[j] * (1 - o.smoothing) + floor;
+    return;
+  }
+  // As checked_index() does.
+  const Vec given = load(host(o.target) + first, count);
+  const Mask in_range = (given > 0.0F) & (given < static_cast<float>(o.columns));
+  const Mask label = __builtin_convertvector(in_range ? given : Vec{}, Mask);
+  for (int j = 0; j < o.columns; ++j) wanted[j] = label == j ? splat<Vec>(1) : Vec{};
+}
+
+void cross_entropy_of_short_rows(const op::CrossEntropy o, Index first, int count) {
+  Vec x[kShortRow];
+  Vec wanted[kShortRow];
+  transpose_rows(host(o.logits) + first * o.columns, count, o.columns, x);
+  transpose_labels(o, first, count, wanted);
+  Vec shift = splat<Vec>(-HUGE_VALF);
+  for (Index j = 0; j < o.columns; ++j) shift = larger(shift, x[j]);
+  Vec sum{};
+  Vec mass{};
+  Vec shortfall{};
+  for (Index j = 0; j < o.columns; ++j) {
+    mass += wanted[j];
+    shortfall += wanted[j] == 0.0F ? Vec{} : wanted[j] * (shift - x[j]);
+    x[j] = exp_of(x[j] - shift);
+    sum += x[j];
+  }
+  store(host(o.values) + first, count, shortfall + mass * log_of(sum));
+  if (!o.gradient) return;
+  Vec scale = splat<Vec>(o.scale);
+  for (int r = 0; o.weights && r < count; ++r) scale[r] = gradient_scale(o, first + r);
+  const Vec share = mass / sum;
+  for (Index j = 0; j < o.columns; ++j) x[j] = (x[j] * share - wanted[j]) * scale;
+  transpose_back(x, count, o.columns, host(o.gradient) + first * o.columns);
+}
+
+void run(const op::CrossEntropy& o, const Context& context) {
+  if (o.columns > kShortRow) {
+    return for_rows(context, o.rows, o.columns, [&](Index row) { cross_entropy_of_row(o, row); });
+  }
+  for_ranges(context, o.rows, span_of(o.columns), [&o](Index begin, Index end) {
+    for (Index row = begin; row < end; row += kLanes) {
+      cross_entropy_of_short_rows(o, row, lanes_for(end - row));
+    }
+  });
+}

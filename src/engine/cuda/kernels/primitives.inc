@@ -1,0 +1,191 @@
+// The primitives, written once for both a grid and one block of the fused kernel. The including
+// file has defined load(), store() and the loops.
+
+// Where an element lies along each axis.
+class Coordinates {
+ public:
+  MINNOW_INLINE Coordinates(const op::Elementwise& o, Index i) : is_flat_(o.rank == 1), at_{i} {
+    MINNOW_UNROLL
+    for (int axis = 1; axis < op::kMaxRank; ++axis) {
+      if (axis >= o.rank) break;
+      const auto extent = static_cast<Index>(o.extents[axis - 1]);
+      at_[axis] = at_[axis - 1] / extent;
+      at_[axis - 1] -= at_[axis] * extent;
+    }
+  }
+
+  [[nodiscard]] MINNOW_INLINE Index offset_in(const op::StridedView& view) const {
+    Index offset = at_[0] * static_cast<Index>(view.strides[0]);
+    if (is_flat_) return offset;
+    MINNOW_UNROLL
+    for (int axis = 1; axis < op::kMaxRank; ++axis) {
+      offset += at_[axis] * static_cast<Index>(view.strides[axis]);
+    }
+    return offset;
+  }
+
+ private:
+  bool is_flat_;
+  Index at_[op::kMaxRank];
+};
+
+// The key of a step's random numbers.
+MINNOW_INLINE Key step_key(const op::Elementwise& o, const Step& step) {
+  if (!o.is_random) return 0;
+  auto low = static_cast<std::uint32_t>(step.number);
+  auto high = static_cast<std::uint32_t>(step.number >> 32);
+  threefry(o.key, low, high);
+  return low | static_cast<Key>(high) << 32;
+}
+
+MINNOW_INLINE float random_uniform(Key key, std::int64_t place) {
+  auto low = static_cast<std::uint32_t>(place);
+  auto high = static_cast<std::uint32_t>(place >> 32);
+  threefry(key, low, high);
+  return unit_fraction<float>(low);
+}
+
+// Every branch on an instruction goes the same way for all threads. A register is found by
+// comparing, since an index would move them all to local memory.
+MINNOW_INLINE void interpret(const op::Elementwise& o, Index i, Key key, const Step& step) {
+  using T = float;
+  const Coordinates at(o, i);
+  float registers[op::kRegisters] = {};
+  float y = 0;
+  for (int number = 0; number < o.instruction_count; ++number) {
+    const op::Instruction& instruction = o.code[number];
+    const auto operand = [&](int place) {
+      const int source = instruction.operands[place];
+      if (source == op::kPrevious) return y;
+      if (source == op::kConstant) return instruction.constant;
+      if (source < op::kFirstRegister) {
+        return load(o.inputs[source].data, at.offset_in(o.inputs[source]));
+      }
+      float value = registers[0];
+      MINNOW_UNROLL
+      for (int r = 1; r < op::kRegisters; ++r) {
+        if (source == op::kFirstRegister + r) value = registers[r];
+      }
+      return value;
+    };
+    const float a = operand(0);
+    const float b = operand(1);
+    const float x = a;
+    switch (instruction.function) {
+#define MINNOW_UNARY(name, value, ...) \
+  case Function::name:                 \
+    y = (value);                       \
+    break;
+#define MINNOW_BINARY MINNOW_UNARY
+#include "core/functions.inc"
+      case Function::where: y = where(a, b, operand(2)); break;
+      case Function::random_uniform:
+        y = random_uniform(key, step.first_row * o.row_length + i);
+        break;
+    }
+    MINNOW_UNROLL
+    for (int r = 0; r < op::kRegisters; ++r) {
+      if (instruction.target == op::kFirstRegister + r) registers[r] = y;
+    }
+    if (instruction.output == op::kNoOutput) continue;
+    const op::StridedView& output = o.outputs[instruction.output];
+    store(output.data, at.offset_in(output), y);
+  }
+}
+
+// Of `count` elements from `first`.
+MINNOW_INLINE void interpret_range(const op::Elementwise& o, const Step& step, Index first,
+                                   Index count) {
+  if (given(o.fault) && load(o.fault, 0).cause != Fault::none) return;
+  const Key key = step_key(o, step);
+  for_elements(count, [&](Index i) { interpret(o, first + i, key, step); });
+}
+
+// The sum, the product or the largest.
+struct FloatReducer {
+  Reduction reduction;
+
+  [[nodiscard]] MINNOW_INLINE float start() const {
+    if (reduction == Reduction::sum) return 0;
+    return reduction == Reduction::product ? 1 : -HUGE_VALF;
+  }
+  [[nodiscard]] static MINNOW_INLINE float term(float x) { return x; }
+  MINNOW_INLINE float operator()(float a, float b) const {
+    if (reduction == Reduction::sum) return a + b;
+    return reduction == Reduction::product ? a * b : largest_or_nan(a, b);
+  }
+  [[nodiscard]] static MINNOW_INLINE float finish(float total) { return total; }
+};
+
+struct NormReducer {
+  [[nodiscard]] static MINNOW_INLINE double start() { return 0; }
+  [[nodiscard]] static MINNOW_INLINE double term(double x) { return x * x; }
+  MINNOW_INLINE double operator()(double a, double b) const { return a + b; }
+  [[nodiscard]] static MINNOW_INLINE float finish(double total) {
+    return static_cast<float>(sqrt(total));
+  }
+};
+
+// Where the terms of one of a reduction's results start. They lie o.inner apart.
+MINNOW_INLINE Index first_term(const op::Reduce& o, Index result) {
+  const auto inner = static_cast<Index>(o.inner);
+  return result / inner * static_cast<Index>(o.size - 1) * inner + result;
+}
+
+// The terms of each result are a row, however far apart they lie.
+MINNOW_INLINE void run(const op::Reduce& o, const Step& /*step*/) {
+  for_rows(o.outer * o.inner, o.size, [&](const Row& row) {
+    const Index first = first_term(o, row.number);
+    const auto x = [&](Index i) {
+      return load(o.x, first + (i - row.start) * static_cast<Index>(o.inner));
+    };
+    float result = o.reduction == Reduction::norm ? row.reduce(NormReducer{}, x)
+                                                  : row.reduce(FloatReducer{o.reduction}, x);
+    if (o.reduction == Reduction::argmax) {
+      const float index = -row.largest(
+          [&](Index i) { return x(i) == result ? static_cast<float>(row.start - i) : -HUGE_VALF; });
+      if (!is_nan(result)) result = index + 0.0F;
+    }
+    if (row.leads()) store(o.y, row.number, result);
+  });
+}
+
+MINNOW_INLINE Index row_of(const op::Indexing& o, Index table, Index pick) {
+  return checked_index(load(o.indices, table * static_cast<Index>(o.index_stride) + pick), o.size);
+}
+
+MINNOW_INLINE void run(const op::Gather& o, const Step& /*step*/) {
+  const op::Indexing& at = o.indexing;
+  const auto count = static_cast<Index>(at.count);
+  for_cells(at.outer * count, at.inner, [&](Index i, Index pick, Index column) {
+    const Index table = pick / count;
+    const Index row = table * at.size + row_of(at, table, pick - table * count);
+    store(o.picks, i, load(o.table, row * at.inner + column));
+  });
+}
+
+// An item owns one column of the rows of a table that have one remainder by `buckets`, so it needs
+// no atomic. It adds the picks from `first` to `end`. A run of one index, such as padding, is
+// summed in a register.
+MINNOW_INLINE void scatter_item(const op::ScatterAdd& o, int buckets, Index item, Index first,
+                                Index end) {
+  const op::Indexing& at = o.indexing;
+  const auto inner = static_cast<Index>(at.inner);
+  const Index column = item % inner;
+  const Index bucket = item / inner % buckets;
+  const Index table = item / inner / buckets;
+  const Index start = table * at.size * inner + column;
+  Index held = bucket;
+  float sum = load(o.table, start + held * inner);
+  for (Index pick = first; pick < end; ++pick) {
+    const auto row = static_cast<int>(row_of(at, table, pick));
+    if (row % buckets != bucket) continue;
+    if (row != held) {
+      store(o.table, start + held * inner, sum);
+      held = row;
+      sum = load(o.table, start + held * inner);
+    }
+    sum += load(o.picks, (table * at.count + pick) * inner + column);
+  }
+  store(o.table, start + held * inner, sum);
+}

@@ -1,0 +1,211 @@
+#include "tensor/gradients.h"
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace minnow {
+namespace {
+
+// A rule gives the gradient of one input of `y`, or a null tensor for zeros.
+struct Backward {
+  Tensor y, dy;
+  std::size_t input;
+
+  [[nodiscard]] const Tensor& x() const { return y.node().inputs[input]; }
+  [[nodiscard]] const Tensor& operand(std::size_t i) const { return y.node().inputs.at(i); }
+};
+
+Index signed_axis(std::size_t axis) { return static_cast<Index>(axis); }
+
+// Where the derivative is zero, as below ReLU's threshold, not even an infinite gradient passes.
+Tensor chain(const Tensor& dy, const Operand& derivative) {
+  return derivative.tensor || derivative.number != 0 ? multiply_no_nan(dy, derivative) : Tensor{};
+}
+
+Tensor rule(const primitive::Map& map, const Backward& at) {
+  const Tensor& y = at.y;
+  const Tensor& x = at.operand(0);
+  const Tensor& a = x;
+  const Tensor& b = y.node().inputs.back();
+  switch (map.function) {
+#define MINNOW_UNARY(name, value, exact, derivative) \
+  case Function::name:                               \
+    return chain(at.dy, derivative);
+#define MINNOW_BINARY(name, value, exact, by_a, by_b) \
+  case Function::name:                                \
+    return at.input == 0 ? chain(at.dy, by_a) : chain(at.dy, by_b);
+#include "core/functions.inc"
+    case Function::where:
+      if (at.input == 0) break;
+      return at.input == 1 ? where(x, at.dy, 0) : where(x, 0, at.dy);
+    case Function::random_uniform: break;
+  }
+  return {};
+}
+
+Tensor rule(const primitive::Leaf& /*leaf*/, const Backward& /*at*/) { return {}; }
+
+Tensor rule(const primitive::Reshape& /*reshape*/, const Backward& at) {
+  return reshape(at.dy, at.x().shape());
+}
+
+Tensor rule(const primitive::Broadcast& /*broadcast*/, const Backward& at) {
+  const std::size_t added = at.y.rank() - at.x().rank();
+  Axes stretched;
+  for (std::size_t axis = 0; axis < at.y.rank(); ++axis) {
+    if (axis < added || at.x().shape()[axis - added] == 1) stretched.push_back(signed_axis(axis));
+  }
+  return reshape(sum(at.dy, stretched), at.x().shape());
+}
+
+Tensor rule(const primitive::Transpose& how, const Backward& at) {
+  Axes inverse(how.order.size());
+  for (std::size_t axis = 0; axis < inverse.size(); ++axis) {
+    inverse[how.order[axis]] = signed_axis(axis);
+  }
+  return transpose(at.dy, inverse);
+}
+
+Tensor rule(const primitive::Slice& how, const Backward& at) {
+  return pad(at.dy, signed_axis(how.axis), how.start, at.x().shape()[how.axis], how.step);
+}
+
+Tensor rule(const primitive::Pad& how, const Backward& at) {
+  return slice(at.dy, signed_axis(how.axis), how.start, at.x().shape()[how.axis], how.step);
+}
+
+Tensor rule(const primitive::Concatenate& how, const Backward& at) {
+  Index start = 0;
+  for (std::size_t i = 0; i < at.input; ++i) start += at.operand(i).shape()[how.axis];
+  return slice(at.dy, signed_axis(how.axis), start, at.x().shape()[how.axis]);
+}
+
+Tensor rule(const primitive::Reduce& how, const Backward& at) {
+  const Tensor& x = at.x();
+  Axes axes;
+  for (std::size_t axis = how.first; axis < how.end; ++axis) axes.push_back(signed_axis(axis));
+  switch (how.reduction) {
+    case Reduction::sum: return broadcast_to(at.dy, x.shape());
+    case Reduction::norm: return chain(at.dy, divide_no_nan(x, at.y));
+    case Reduction::max: {
+      const Tensor ties = equal(x, at.y);
+      return chain(at.dy / sum(ties, axes), ties);
+    }
+    case Reduction::product: {
+      // Zeros are left out of the quotient, and count only if they are another term's.
+      const Tensor is_zero = equal(x, 0);
+      const Tensor nonzero = where(is_zero, 1, x);
+      const Tensor alone = equal(sum(is_zero, axes), is_zero);
+      return chain(at.dy * (reduce(Reduction::product, nonzero, axes) / nonzero), alone);
+    }
+    case Reduction::argmax: break;
+  }
+  return {};
+}
+
+Tensor rule(const primitive::Gather& how, const Backward& at) {
+  if (at.input == 1) return {};
+  return scatter_add(at.dy, at.operand(1), signed_axis(how.axis), at.x().shape()[how.axis],
+                     how.batched);
+}
+
+Tensor rule(const primitive::ScatterAdd& how, const Backward& at) {
+  if (at.input == 1) return {};
+  return gather(at.dy, at.operand(1), signed_axis(how.axis), how.batched);
+}
+
+Tensor rule(const primitive::MatMul& /*matmul*/, const Backward& at) {
+  return at.input == 0 ? matmul(at.dy, swap_last_axes(at.operand(1)))
+                       : matmul(swap_last_axes(at.operand(0)), at.dy);
+}
+
+Tensor rule(const primitive::Softmax& /*softmax*/, const Backward& at) {
+  return at.y * (at.dy - sum(at.y * at.dy, {-1}));
+}
+
+// Calls pass(input, term) for the inputs that are `wanted`.
+template <class Wanted, class Pass>
+void apply_rule(const Tensor& y, Tensor dy, const Wanted& wanted, const Pass& pass) {
+  const std::vector<Tensor>& inputs = y.node().inputs;
+  const auto apply = [&](const auto& primitive) {
+    using Kind = std::decay_t<decltype(primitive)>;
+    if constexpr (std::is_same_v<Kind, primitive::Special>) {
+      if (!primitive.rule)
+        reject(std::string("minnow can't differentiate ") + primitive.name + ".");
+      const std::vector<Tensor> terms = primitive.rule(y, dy);
+      for (std::size_t i = 0; i < inputs.size(); ++i) {
+        if (wanted(inputs[i])) pass(inputs[i], terms.at(i));
+      }
+    } else {
+      // Both of its matmuls can then read one copy.
+      if (std::is_same_v<Kind, primitive::MatMul>) dy = contiguous(dy);
+      // From the last, so that a layer's input comes just before the gradient that reads it.
+      for (std::size_t i = inputs.size(); i-- > 0;) {
+        if (wanted(inputs[i])) pass(inputs[i], rule(primitive, {y, dy, i}));
+      }
+    }
+  };
+  std::visit(apply, y.node().primitive);
+}
+
+}  // namespace
+
+void backpropagate(const std::vector<Seed>& seeds, const std::vector<Tensor>& wrt,
+                   const std::function<void(std::size_t, const Tensor&)>& receive) {
+  if (seeds.empty() || wrt.empty()) return;
+  Tape& tape = wrt[0].tape();
+  std::size_t first = wrt[0].node().number;
+  std::size_t last = first;
+  for (const Tensor& x : wrt) {
+    first = std::min(first, x.node().number);
+    last = std::max(last, x.node().number);
+  }
+  for (const Seed& seed : seeds) last = std::max(last, seed.value.node().number);
+
+  struct State {
+    std::optional<std::size_t> place;  // in wrt
+    bool is_derived = false;           // from any of them
+    Tensor sum;
+  };
+  std::vector<State> states(last - first + 1);
+  const auto state_of = [&](const Tensor& x) -> State& { return states[x.node().number - first]; };
+  const auto wanted = [&](const Tensor& x) {
+    return x && x.node().number >= first && (state_of(x).place || state_of(x).is_derived);
+  };
+  const auto pass = [&](const Tensor& x, const Tensor& term) {
+    if (!term) return;
+    State& state = state_of(x);
+    if (state.place) receive(*state.place, term);
+    if (state.is_derived) state.sum = state.sum ? state.sum + term : term;
+  };
+  for (std::size_t i = 0; i < wrt.size(); ++i) state_of(wrt[i]).place = i;
+  for (std::size_t number = first; number <= last; ++number) {
+    const std::vector<Tensor>& inputs = tape.value(number).node().inputs;
+    states[number - first].is_derived = std::any_of(inputs.begin(), inputs.end(), wanted);
+  }
+  for (const auto& [value, start] : seeds) {
+    if (!wanted(value)) continue;
+    pass(value, start.tensor ? broadcast_to(start.tensor, value.shape())
+                             : tape.full(value.shape(), start.number));
+  }
+  for (std::size_t number = last + 1; number-- > first;) {
+    if (const Tensor dy = states[number - first].sum)
+      apply_rule(tape.value(number), dy, wanted, pass);
+  }
+}
+
+Tensor gradient(const Seed& seed, const Tensor& wrt) {
+  Tensor total;
+  backpropagate({seed}, {wrt}, [&total](std::size_t /*i*/, const Tensor& term) {
+    total = total ? total + term : term;
+  });
+  return total ? total : wrt.tape().full(wrt.shape(), 0);
+}
+
+Tensor with_gradient(View result, std::vector<Tensor> inputs, primitive::Special special) {
+  Tape& tape = inputs.at(0).tape();
+  return tape.record({std::move(result), std::move(special), std::move(inputs)});
+}
+
+}  // namespace minnow
