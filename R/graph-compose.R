@@ -114,7 +114,7 @@ connect <- function(layer, inputs) {
     )
   }
   check_reads_text(layer, inputs[[1]])
-  new_node(layer, inputs, list(as.double(signature$output)))
+  new_node(layer, inputs, lapply(signature$outputs, as.double))
 }
 
 connect_model <- function(model, inputs) {
@@ -138,13 +138,13 @@ shapes_after <- function(model, shapes) {
     return(outputs)
   }
   probes <- lapply(2:3, function(scale) output_shapes(model, lapply(shapes, probe_shape, scale)))
-  Map(function(first, second) replace(first, first != second, NA), probes[[1]], probes[[2]])
+  open_where_they_differ(probes[[1]], probes[[2]])
 }
 
 layer_spec <- function(layer) {
   list(
     kind = kind_in_engine(layer), name = layer$name,
-    config = if (is.null(layer_type(layer$kind)$run_in_r)) layer$config else list(),
+    config = if (runs_in_r(layer)) list() else layer$config,
     trainable = layer$trainable
   )
 }

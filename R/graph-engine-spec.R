@@ -5,6 +5,7 @@ flatten_graph <- function(model, shapes) {
   layers <- leaves_of(model)
   layer_place <- place_finder(layers)
   nodes <- texts <- list()
+  value_count <- length(model$inputs)
   # A call that is `held` runs as in predict(), and so does all within it.
   expand <- function(model, inputs, held) {
     values <- vector("list", length(model$nodes))
@@ -13,16 +14,19 @@ flatten_graph <- function(model, shapes) {
     for (i in seq_along(inputs)) values[[place_of(model$inputs[[i]]$node)]] <- inputs[i]
     for (i in seq_along(values)) {
       node <- model$nodes[[i]]
-      if (node$layer$kind == "input") next
+      if (is_input(node$layer)) next
       sources <- vapply(node$inputs, value_of, 0)
       is_held <- held || isFALSE(node$training)
-      add <- if (is_model_state(node$layer)) expand else add_node
-      values[[i]] <- add(node$layer, sources, is_held)
+      values[[i]] <- if (is_model_state(node$layer)) {
+        expand(node$layer, sources, is_held)
+      } else {
+        add_node(node$layer, sources, is_held, length(node$shapes))
+      }
     }
     vapply(model$outputs, value_of, 0)
   }
-  add_node <- function(layer, inputs, held) {
-    if (layer$kind == "text_vectorization") {
+  add_node <- function(layer, inputs, held, output_count) {
+    if (runs_in_r(layer)) {
       texts[[inputs + 1]] <<- layer
       return(inputs)
     }
@@ -35,7 +39,8 @@ flatten_graph <- function(model, shapes) {
         if (!is.null(model$direct_call)) model$direct_call$trains(layer)
       }
     )
-    length(model$inputs) + length(nodes) - 1
+    value_count <<- value_count + output_count
+    value_count - output_count:1
   }
   outputs <- expand(model, seq_along(model$inputs) - 1, FALSE)
   fed <- fed_shapes(model)

@@ -91,6 +91,8 @@ kind_in_engine <- function(layer) {
   if (is.null(layer$config[["program"]])) layer$kind else "program"
 }
 
+runs_in_r <- function(layer) !is.null(layer_type(layer$kind)$run_in_r)
+
 makes_mask <- function(layer) {
   test <- layer_type(layer$kind)$makes_mask
   !is.null(test) && test(layer$config)

@@ -56,8 +56,8 @@ probe_shape <- function(shape, scale = 2) {
 
 # The engine knows no open axes, so it is asked about two sizes. Whatever differs is open.
 infer_signature <- function(layer, shapes) {
-  if (layer$kind == "text_vectorization") {
-    return(list(output = text_shape(layer, shapes), weights = list()))
+  if (runs_in_r(layer)) {
+    return(list(outputs = list(text_shape(layer, shapes)), weights = list()))
   }
   spec <- layer_spec(layer)
   if (!anyNA(unlist(shapes))) {
@@ -77,8 +77,12 @@ infer_signature <- function(layer, shapes) {
   })
   if (!identical(probes[[1]]$weights, probes[[2]]$weights)) refuse()
   signature <- probes[[1]]
-  signature$output[signature$output != probes[[2]]$output] <- NA
+  signature$outputs <- open_where_they_differ(signature$outputs, probes[[2]]$outputs)
   signature
+}
+
+open_where_they_differ <- function(shapes, others) {
+  Map(function(shape, other) replace(shape, shape != other, NA), shapes, others)
 }
 
 # What the engine gets for each input: for text, that is its tokens.

@@ -43,7 +43,12 @@ Tensor dropout(const Tensor& x, float rate, Key key) {
   // Stored models resume with the same draws, which were compared as whole words.
   const double threshold = std::floor(static_cast<double>(rate) * 0x1p32) * 0x1p-32;
   const Tensor drops = less(random_uniform(x.tape(), x.shape(), key, /*by_row=*/true), threshold);
-  return where(drops, 0, x * (1 / (1 - rate)));
+  const Tensor y = where(drops, 0, x * (1 / (1 - rate)));
+  // It is its own gradient, so the draws need not be kept.
+  const auto rule = [rate, key](const Tensor& /*y*/, const Tensor& dy) -> std::vector<Tensor> {
+    return {dropout(dy, rate, key)};
+  };
+  return with_gradient(y.view(), {x}, {"dropout", rule});
 }
 
 void require_recyclable(const Config& config, const std::string& name, Index count) {
