@@ -34,7 +34,7 @@ as_numbers <- function(x) {
 
 as_strings <- function(x) vapply(x, function(value) value %||% NA_character_, "", USE.NAMES = FALSE)
 
-# Settings hold text, flags, numbers and further settings.
+# Settings hold text, flags, numbers, further settings and lists of those.
 as_settings <- function(x) {
   if (length(x) == 0) {
     return(list())
@@ -42,7 +42,7 @@ as_settings <- function(x) {
   lapply(x, function(value) {
     if (is.character(value) || is.logical(value)) {
       value
-    } else if (is.null(names(value))) {
+    } else if (is.null(names(value)) && !any(vapply(value, is.list, NA))) {
       as_numbers(value)
     } else {
       as_settings(value)

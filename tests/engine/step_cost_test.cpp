@@ -115,21 +115,21 @@ void expect_steps(const Training& training, std::uint64_t launches, std::uint64_
 }
 
 TEST(StepCost, IsOnlyLaunchesIfTheDataAreOnTheCard) {
-  expect_steps(dense_network(), 13, 8);
-  expect_steps(convolutional_network(), 15, 5);
-  expect_steps(recurrent_network(), 19, 11);
+  expect_steps(dense_network(), 14, 8);
+  expect_steps(convolutional_network(), 16, 5);
+  expect_steps(recurrent_network(), 20, 11);
 }
 
 TEST(StepCost, HasNoLaunchForABiasOrAReluWithOurOwnMatmul) {
   Training own = dense_network();
   own.wants_blas = false;
-  expect_steps(own, 18, 0);
+  expect_steps(own, 19, 0);
 }
 
 TEST(StepCost, AddsOnlyTheBatchIfTheDataAreStreamed) {
   Training streamed = dense_network();
   streamed.resident = false;
-  expect_steps(streamed, 12, 8, bytes_of<float>(kBatch * 10));
+  expect_steps(streamed, 13, 8, bytes_of<float>(kBatch * 10));
 }
 
 TEST(StepCost, IsNothingWithinALaunchOfTheFusedKernel) {

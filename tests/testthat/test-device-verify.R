@@ -14,5 +14,6 @@ test_that("verify_device() reaches every operation, and leaves the session alone
   expect_named(report, c("operation", "error", "ok"))
   expect_identical(report$operation[!report$ok], character())
   expect_true(all(c("mat_mul", "dropout", "update") %in% report$operation))
+  expect_true(all(c("elementwise: log1p", "reduce: argmax") %in% report$operation))
   expect_identical(.Random.seed, seed)
 })

@@ -37,7 +37,7 @@ test_that("a program keeps an open axis open, and passes a mask on if it is told
   expect_identical(dim(program_layer(keras_input(c(NA, 3)), function(x) x * 2)), c(NA, NA, 3L))
   x <- array(c(2, 0, 4), c(1, 3, 1))
   expect_equal(predict(pooled(TRUE), x)[1], 4)
-  expect_equal(predict(pooled(FALSE), x)[1], 3)
+  expect_warning(expect_equal(predict(pooled(FALSE), x)[1], 3), "drops the mask")
 })
 
 test_that("a node has as many outputs as its program, in nested and stored models too", {

@@ -23,7 +23,7 @@ namespace minnow {
   X(Reduce, reduce)                          \
   X(Gather, gather)                          \
   X(ScatterAdd, scatter_add)                 \
-  X(MatMul, matmul)                          \
+  X(MatMul, mat_mul)                         \
   X(Softmax, softmax)                        \
   X(CrossEntropy, cross_entropy)             \
   X(Accumulate, accumulate)                  \

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "nn/functions.h"
+
 namespace minnow {
 namespace {
 
@@ -145,6 +147,7 @@ std::vector<std::string> verified_names() {
   std::vector<std::string> names(std::begin(kOpNames), std::end(kOpNames));
   for (const FunctionInfo& info : kFunctions) names.push_back(function_name(info.function));
   for (std::size_t i = 0; i < std::size(kReductionNames); ++i) names.push_back(reduction_name(i));
+  names.emplace_back("dropout");
   return names;
 }
 
@@ -185,6 +188,9 @@ void compare_primitives(Device& reference, Device& candidate, DeviceErrors& erro
       return {reduce(static_cast<Reduction>(i), x, {1}), reduce(static_cast<Reduction>(i), x, {2})};
     });
   }
+  // A chain with random numbers, and a batch of matmuls.
+  errors["dropout"] =
+      error_of([](const Tensor& x) -> std::vector<Tensor> { return {dropout(x, 0.25F, 1)}; });
   error_of([](const Tensor& x) -> std::vector<Tensor> { return {matmul(x, swap_last_axes(x))}; });
 }
 
