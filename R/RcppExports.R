@@ -9,24 +9,24 @@ engine_has_driver <- function() {
     .Call(`_minnow_engine_has_driver`)
 }
 
-engine_list_cards <- function() {
-    .Call(`_minnow_engine_list_cards`)
+engine_list_gpus <- function() {
+    .Call(`_minnow_engine_list_gpus`)
 }
 
-engine_read_cards <- function(uuids) {
-    .Call(`_minnow_engine_read_cards`, uuids)
+engine_read_gpus <- function(uuids) {
+    .Call(`_minnow_engine_read_gpus`, uuids)
 }
 
-engine_try_card <- function(where) {
-    .Call(`_minnow_engine_try_card`, where)
+engine_try_gpu <- function(where) {
+    .Call(`_minnow_engine_try_gpu`, where)
 }
 
-engine_is_card_open <- function(ordinal) {
-    .Call(`_minnow_engine_is_card_open`, ordinal)
+engine_is_gpu_open <- function(ordinal) {
+    .Call(`_minnow_engine_is_gpu_open`, ordinal)
 }
 
-engine_claim_card <- function(uuid, wanted) {
-    .Call(`_minnow_engine_claim_card`, uuid, wanted)
+engine_claim_gpu <- function(uuid, wanted) {
+    .Call(`_minnow_engine_claim_gpu`, uuid, wanted)
 }
 
 engine_clear <- function() {

@@ -16,11 +16,11 @@ try_in_child <- function(place) {
     unlink(tempdir(), recursive = TRUE)
     tools::pskill(Sys.getpid(), tools::SIGTERM)
   })
-  tryCatch(ask_child("engine_try_card", list(place)), minnow_device_error = function(error) {
+  tryCatch(ask_child("engine_try_gpu", list(place)), minnow_device_error = function(error) {
     if (!file.exists(mark)) stop(error)
     report_compiling()
     place$on_slow_compile <- NULL
-    ask_child("engine_try_card", list(place), seconds = 900)
+    ask_child("engine_try_gpu", list(place), seconds = 900)
   })
 }
 

@@ -32,11 +32,11 @@ query_gpus <- function(state) {
   # Without kernels or a driver, the engine fails before it can start anything.
   harmless <- !nzchar(state$toolkit) || !engine_has_driver()
   found <- tryCatch(
-    if (harmless) engine_list_cards() else ask_engine("engine_list_cards"),
+    if (harmless) engine_list_gpus() else ask_engine("engine_list_gpus"),
     minnow_device_error = function(error) list(problem = paste(error$lines, collapse = "\n"))
   )
   as_device <- function(gpu, ordinal) do.call(new_device, c(list("GPU", ordinal), gpu))
-  gpus <- Map(as_device, found$cards, seq_along(found$cards) - 1)
+  gpus <- Map(as_device, found$gpus, seq_along(found$gpus) - 1)
   list(
     gpus = gpus, shared_bytes = found$shared_bytes, driver = found$driver, path = found$path,
     problem = lines_of(found$problem)
@@ -94,7 +94,7 @@ read_gpus <- function(gpus) {
   if (length(gpus) == 0) {
     return(list())
   }
-  readings <- ask_engine("engine_read_cards", vapply(gpus, `[[`, "", "uuid"))
+  readings <- ask_engine("engine_read_gpus", vapply(gpus, `[[`, "", "uuid"))
   lapply(readings, lapply, function(values) replace(values, is.nan(values), NA))
 }
 

@@ -141,7 +141,7 @@ get_memory_info <- function(device) {
   device <- find_device(device)
   use <- engine_memory_use(ordinal_of(device))
   context <- 0
-  if (device$type == "GPU" && engine_is_card_open(ordinal_of(device))) {
+  if (device$type == "GPU" && engine_is_gpu_open(ordinal_of(device))) {
     context <- read_gpus(list(device))[[1]]$processes[whole(Sys.getpid())] - use[["reserved"]]
   }
   lapply(c(use, limit = memory_limit(device), context = unname(context)), as_bytes)

@@ -170,13 +170,13 @@ on_best_device <- function(estimate, open) {
 on_first_gpu <- function(gpus, open) {
   failure <- NULL
   for (gpu in gpus) {
-    engine_claim_card(gpu$uuid, TRUE)
+    engine_claim_gpu(gpu$uuid, TRUE)
     result <- tryCatch(open(gpu), minnow_device_error = identity, minnow_oom_error = identity)
     if (!inherits(result, "minnow_error")) {
       return(result)
     }
     failure <- failure %||% result
-    if (!engine_is_card_open(ordinal_of(gpu))) engine_claim_card(gpu$uuid, FALSE)
+    if (!engine_is_gpu_open(ordinal_of(gpu))) engine_claim_gpu(gpu$uuid, FALSE)
   }
   stop(failure)
 }
@@ -190,14 +190,14 @@ rank_gpus <- function(gpus, bytes) {
   if (length(gpus) == 1) {
     return(gpus)
   }
-  open <- vapply(gpus, function(gpu) engine_is_card_open(ordinal_of(gpu)), NA)
+  open <- vapply(gpus, function(gpu) engine_is_gpu_open(ordinal_of(gpu)), NA)
   free <- free_memory(gpus)
   roomy <- free >= bytes + ifelse(open, 0, context_allowance)
   ranked <- gpus[order(!roomy, !open, -free)]
   if (any(open & roomy)) {
     return(ranked)
   }
-  claim <- function(gpu) engine_claim_card(gpu$uuid, TRUE)
+  claim <- function(gpu) engine_claim_gpu(gpu$uuid, TRUE)
   claimed <- Position(claim, ranked[seq_len(sum(roomy))])
   if (is.na(claimed)) ranked else ranked[union(claimed, seq_along(ranked))]
 }

@@ -69,11 +69,11 @@ take_gpu <- function(gpus, bytes) {
   })
 }
 
-# Returns what engine_try_card() does.
+# Returns what engine_try_gpu() does.
 check_gpu_works <- function(gpu) {
   place <- engine_place(gpu)
   state <- engine_cuda_state()
-  tried <- if (state$started || state$inherited) engine_try_card(place) else try_in_child(place)
+  tried <- if (state$started || state$inherited) engine_try_gpu(place) else try_in_child(place)
   if (nzchar(tried$problem)) abort_device(lines_of(tried$problem))
   tried
 }

@@ -127,7 +127,8 @@ end_trials <- function(fleet, results, stopped = FALSE) {
       model$history <- unclass(history)
       model$device <- model$history$device
     }
-    fleet$on_end(result$number, trial, new_outcome(history, result$scores, result$error, stopped))
+    outcome <- new_outcome(history, result$held_out, result$error, stopped)
+    fleet$on_end(result$number, trial, outcome)
   }
 }
 

@@ -240,7 +240,7 @@ search_device <- function(search, device) {
       return(device$name)
     }
     check_gpu_works(device)
-    if (!engine_is_card_open(ordinal_of(device))) engine_claim_card(device$uuid, FALSE)
+    if (!engine_is_gpu_open(ordinal_of(device))) engine_claim_gpu(device$uuid, FALSE)
     "GPU"
   })
 }

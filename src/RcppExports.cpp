@@ -28,53 +28,53 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// engine_list_cards
-Rcpp::List engine_list_cards();
-RcppExport SEXP _minnow_engine_list_cards() {
+// engine_list_gpus
+Rcpp::List engine_list_gpus();
+RcppExport SEXP _minnow_engine_list_gpus() {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
-    rcpp_result_gen = Rcpp::wrap(engine_list_cards());
+    rcpp_result_gen = Rcpp::wrap(engine_list_gpus());
     return rcpp_result_gen;
 END_RCPP
 }
-// engine_read_cards
-Rcpp::List engine_read_cards(std::vector<std::string> uuids);
-RcppExport SEXP _minnow_engine_read_cards(SEXP uuidsSEXP) {
+// engine_read_gpus
+Rcpp::List engine_read_gpus(std::vector<std::string> uuids);
+RcppExport SEXP _minnow_engine_read_gpus(SEXP uuidsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< std::vector<std::string> >::type uuids(uuidsSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_read_cards(uuids));
+    rcpp_result_gen = Rcpp::wrap(engine_read_gpus(uuids));
     return rcpp_result_gen;
 END_RCPP
 }
-// engine_try_card
-Rcpp::List engine_try_card(SEXP where);
-RcppExport SEXP _minnow_engine_try_card(SEXP whereSEXP) {
+// engine_try_gpu
+Rcpp::List engine_try_gpu(SEXP where);
+RcppExport SEXP _minnow_engine_try_gpu(SEXP whereSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type where(whereSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_try_card(where));
+    rcpp_result_gen = Rcpp::wrap(engine_try_gpu(where));
     return rcpp_result_gen;
 END_RCPP
 }
-// engine_is_card_open
-bool engine_is_card_open(int ordinal);
-RcppExport SEXP _minnow_engine_is_card_open(SEXP ordinalSEXP) {
+// engine_is_gpu_open
+bool engine_is_gpu_open(int ordinal);
+RcppExport SEXP _minnow_engine_is_gpu_open(SEXP ordinalSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< int >::type ordinal(ordinalSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_is_card_open(ordinal));
+    rcpp_result_gen = Rcpp::wrap(engine_is_gpu_open(ordinal));
     return rcpp_result_gen;
 END_RCPP
 }
-// engine_claim_card
-bool engine_claim_card(std::string uuid, bool wanted);
-RcppExport SEXP _minnow_engine_claim_card(SEXP uuidSEXP, SEXP wantedSEXP) {
+// engine_claim_gpu
+bool engine_claim_gpu(std::string uuid, bool wanted);
+RcppExport SEXP _minnow_engine_claim_gpu(SEXP uuidSEXP, SEXP wantedSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< std::string >::type uuid(uuidSEXP);
     Rcpp::traits::input_parameter< bool >::type wanted(wantedSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_claim_card(uuid, wanted));
+    rcpp_result_gen = Rcpp::wrap(engine_claim_gpu(uuid, wanted));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -765,11 +765,11 @@ END_RCPP
 static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_cuda_state", (DL_FUNC) &_minnow_engine_cuda_state, 0},
     {"_minnow_engine_has_driver", (DL_FUNC) &_minnow_engine_has_driver, 0},
-    {"_minnow_engine_list_cards", (DL_FUNC) &_minnow_engine_list_cards, 0},
-    {"_minnow_engine_read_cards", (DL_FUNC) &_minnow_engine_read_cards, 1},
-    {"_minnow_engine_try_card", (DL_FUNC) &_minnow_engine_try_card, 1},
-    {"_minnow_engine_is_card_open", (DL_FUNC) &_minnow_engine_is_card_open, 1},
-    {"_minnow_engine_claim_card", (DL_FUNC) &_minnow_engine_claim_card, 2},
+    {"_minnow_engine_list_gpus", (DL_FUNC) &_minnow_engine_list_gpus, 0},
+    {"_minnow_engine_read_gpus", (DL_FUNC) &_minnow_engine_read_gpus, 1},
+    {"_minnow_engine_try_gpu", (DL_FUNC) &_minnow_engine_try_gpu, 1},
+    {"_minnow_engine_is_gpu_open", (DL_FUNC) &_minnow_engine_is_gpu_open, 1},
+    {"_minnow_engine_claim_gpu", (DL_FUNC) &_minnow_engine_claim_gpu, 2},
     {"_minnow_engine_clear", (DL_FUNC) &_minnow_engine_clear, 0},
     {"_minnow_engine_configure_pool", (DL_FUNC) &_minnow_engine_configure_pool, 3},
     {"_minnow_engine_memory_use", (DL_FUNC) &_minnow_engine_memory_use, 1},

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "cpu/cpu_device.h"
-#include "cuda/cards.h"
 #include "cuda/cuda_device.h"
-#include "cuda/image.h"
+#include "cuda/gpus.h"
+#include "cuda/kernel_image.h"
 #include "cuda/libraries.h"
 #include "cuda/readings.h"
 #include "train/fused_plans.h"
@@ -103,28 +103,28 @@ bool engine_has_driver() { return cuda::has_driver(); }
 
 // Starts CUDA if it can.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List engine_list_cards() {
-  Rcpp::List cards;
+Rcpp::List engine_list_gpus() {
+  Rcpp::List gpus;
   std::vector<double> shared_bytes;
   const std::string problem = problem_of([&] {
-    for (const cuda::Card& card : cuda::list_cards()) {
-      shared_bytes.push_back(static_cast<double>(card.shared_bytes));
-      cards.push_back(
-          Rcpp::List::create(Named("description") = card.description,
-                             Named("memory_total") = static_cast<double>(card.memory_bytes),
-                             Named("compute_capability") = card.capability / 10.0,
-                             Named("uuid") = card.uuid, Named("pci_bus_id") = card.bus_id));
+    for (const cuda::Gpu& gpu : cuda::list_gpus()) {
+      shared_bytes.push_back(static_cast<double>(gpu.shared_bytes));
+      gpus.push_back(
+          Rcpp::List::create(Named("description") = gpu.description,
+                             Named("memory_total") = static_cast<double>(gpu.memory_bytes),
+                             Named("compute_capability") = gpu.capability / 10.0,
+                             Named("uuid") = gpu.uuid, Named("pci_bus_id") = gpu.bus_id));
     }
   });
-  return Rcpp::List::create(Named("cards") = cards, Named("shared_bytes") = shared_bytes,
+  return Rcpp::List::create(Named("gpus") = gpus, Named("shared_bytes") = shared_bytes,
                             Named("problem") = problem, Named("path") = cuda::driver_path(),
                             Named("driver") = cuda::version_text(cuda::driver_version()));
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List engine_read_cards(std::vector<std::string> uuids) {
+Rcpp::List engine_read_gpus(std::vector<std::string> uuids) {
   Rcpp::List readings;
-  for (const cuda::Reading& reading : cuda::read_cards(uuids)) {
+  for (const cuda::Reading& reading : cuda::read_gpus(uuids)) {
     Logs processes;
     for (const auto& process : reading.processes) {
       processes.emplace_back(std::to_string(std::llround(process.id)), process.bytes);
@@ -144,7 +144,7 @@ Rcpp::List engine_read_cards(std::vector<std::string> uuids) {
 // The `problem` that stops the GPU being used, or "". If cuBLAS was sought, `cublas` says whether
 // it started, and `note` gives its file or the reason.
 // [[Rcpp::export(rng = false)]]
-Rcpp::List engine_try_card(SEXP where) {
+Rcpp::List engine_try_gpu(SEXP where) {
   bool has_blas = false;
   std::string note;
   const std::string problem = problem_of([&] {
@@ -161,11 +161,11 @@ Rcpp::List engine_try_card(SEXP where) {
 }
 
 // [[Rcpp::export(rng = false)]]
-bool engine_is_card_open(int ordinal) { return is_card_open(ordinal); }
+bool engine_is_gpu_open(int ordinal) { return is_gpu_open(ordinal); }
 
-// Whether this process has the card's claim, which tells other sessions to look elsewhere first.
+// Whether this process has the GPU's claim, which tells other sessions to look elsewhere first.
 // [[Rcpp::export(rng = false)]]
-bool engine_claim_card(std::string uuid, bool wanted) {
+bool engine_claim_gpu(std::string uuid, bool wanted) {
   const auto held = claims.find(uuid);
   if (!wanted && held != claims.end()) {
     platform::unlock(held->second);
@@ -179,7 +179,7 @@ bool engine_claim_card(std::string uuid, bool wanted) {
 // [[Rcpp::export(rng = false)]]
 void engine_clear() {
   cpu_pool().trim();
-  close_idle_cards();
+  close_idle_gpus();
   for (const auto& claim : claims) platform::unlock(claim.second);
   claims.clear();
 }
@@ -207,7 +207,7 @@ void engine_reset_peak(int ordinal) { pool_of(ordinal).reset_peak(); }
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_ledger(int ordinal) { return from_entries(pool_of(ordinal).ledger()); }
 
-// The memory that a batch takes, the multiplications in its products, and whether it is fused.
+// The memory that a batch takes, the multiplications in its matmuls, and whether it is fused.
 // For a GPU, `gpu` is a list of a block's `shared_bytes`, `capability`, `limit` and `cublas`.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_estimate(SEXP spec, double rows, SEXP gpu) {

@@ -13,7 +13,7 @@ namespace {
 // The fleet's threads use the others, so it must go first.
 struct OpenFleet {
   TableCache tables;
-  Scoreboard scoreboard;
+  LiveHistories live_histories;
   std::unique_ptr<Fleet> fleet;
 };
 
@@ -37,7 +37,7 @@ Rcpp::List from_trial(const Trial& trial) {
       Named("number") = static_cast<double>(trial.number), Named("state") = state,
       Named("progress") = progress, Named("timing") = from_timing(trial.timing),
       Named("metrics") = from_history(trial.history),
-      Named("scores") = from_logs(trial.held_out_scores), Named("said") = trial.said,
+      Named("held_out") = from_logs(trial.held_out_metrics), Named("said") = trial.said,
       Named("part_rows") = static_cast<double>(trial.part_rows), Named("error") = error);
 }
 
@@ -93,7 +93,7 @@ void engine_fleet_add(SEXP handle, SEXP given) {
     for (SEXP monitor : Rcpp::List(field(given, "monitors")))
       trial->monitors.push_back(to_config(monitor));
     trial->wants_state = Rf_asLogical(field(given, "wants_state")) == 1;
-    if (Rf_asLogical(field(given, "is_watched")) == 1) trial->scoreboard = &open.scoreboard;
+    if (Rf_asLogical(field(given, "is_watched")) == 1) trial->live_histories = &open.live_histories;
     Snapshot& state = trial->state.emplace();
     state.progress = to_progress(field(given, "progress"));
     write_state(*trial->model, field(given, "weights"), field(given, "slots"),
@@ -117,11 +117,11 @@ Rcpp::List engine_fleet_stop(SEXP handle) {
 // [[Rcpp::export(rng = false)]]
 double engine_fleet_progress(SEXP handle) { return fleet_of(handle).fleet->progress(); }
 
-// The scores so far of some watched trials that are running.
+// The metrics so far of some watched trials that are running.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_fleet_histories(SEXP handle) {
   Rcpp::List histories;
-  for (const auto& posted : fleet_of(handle).scoreboard.read()) {
+  for (const auto& posted : fleet_of(handle).live_histories.read()) {
     histories.push_back(from_history(posted.second));
   }
   return histories;

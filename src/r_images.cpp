@@ -49,16 +49,15 @@ SEXP from_raster(const Raster& raster, SEXPTYPE type) {
   return values;
 }
 
-std::shared_ptr<const Pictures> to_pictures(SEXP pictures) {
-  if (SEXP table = field(pictures, "table"); !Rf_isNull(table)) {
+std::shared_ptr<const Images> to_images(SEXP images) {
+  if (SEXP table = field(images, "table"); !Rf_isNull(table)) {
     const Rcpp::IntegerVector size(field(table, "shape"));
-    return std::make_shared<TablePictures>(to_table(table), PictureSize{size[0], size[1], size[2]});
+    return std::make_shared<TableImages>(to_table(table), ImageSize{size[0], size[1], size[2]});
   }
-  return std::make_shared<image::FilePictures>(
-      Rcpp::as<std::vector<std::string>>(field(pictures, "paths")),
-      image::Resizing(to_config(field(pictures, "resizing"))),
-      Rcpp::as<bool>(field(pictures, "deep")),
-      to_owner(field(pictures, "convert"), field(pictures, "on_loss")));
+  return std::make_shared<image::FileImages>(
+      Rcpp::as<std::vector<std::string>>(field(images, "paths")),
+      image::Resizing(to_config(field(images, "resizing"))), Rcpp::as<bool>(field(images, "deep")),
+      to_owner(field(images, "convert"), field(images, "on_loss")));
 }
 
 }  // namespace
@@ -71,14 +70,14 @@ std::unique_ptr<ImageSource> minnow::r::to_image_source(Device& device, SEXP spe
   options.seed = settings.has("seed") ? static_cast<Key>(settings.integer("seed")) : seed;
   options.pass = static_cast<std::uint64_t>(settings.number("pass", 0));
   options.augmentation = settings.child("augmentation");
-  options.repeats_pictures = settings.flag("repeats_pictures");
+  options.repeats_images = settings.flag("repeats_images");
   options.workers = static_cast<int>(settings.integer("workers"));
   if (SEXP listener = field(spec, "on_skip"); !Rf_isNull(listener)) {
     options.on_skip = [tell = Rcpp::Function(listener)](Index number, const std::string& reason) {
       tell(static_cast<double>(number + 1), reason);
     };
   }
-  return std::make_unique<ImageSource>(device, to_pictures(field(spec, "pictures")),
+  return std::make_unique<ImageSource>(device, to_images(field(spec, "images")),
                                        to_tables(field(spec, "tables")), std::move(options));
 }
 
@@ -160,7 +159,7 @@ Rcpp::List engine_image_batch(SEXP spec, double step, SEXP sample_shape) {
   });
 }
 
-// Reads every picture of a source that skips, which tells of those that are broken.
+// Reads every image of a source that skips, which tells of those that are broken.
 // [[Rcpp::export(rng = false)]]
 void engine_read_images(SEXP spec) {
   guarded([&] {

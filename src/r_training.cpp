@@ -68,19 +68,19 @@ Rcpp::List from_history(const std::vector<Logs>& history) {
   Logs names;
   std::vector<std::vector<double>> columns;
   for (std::size_t epoch = 0; epoch < history.size(); ++epoch) {
-    for (const auto& score : history[epoch]) {
+    for (const auto& metric : history[epoch]) {
       std::size_t place = 0;
-      while (place < names.size() && names[place].first != score.first) ++place;
+      while (place < names.size() && names[place].first != metric.first) ++place;
       if (place == names.size()) {
-        names.push_back(score);
+        names.push_back(metric);
         columns.emplace_back(history.size(), NA_REAL);
       }
-      columns[place][epoch] = score.second;
+      columns[place][epoch] = metric.second;
     }
   }
-  Rcpp::List scores = Rcpp::wrap(columns);
-  scores.names() = from_logs(names).names();
-  return scores;
+  Rcpp::List metrics = Rcpp::wrap(columns);
+  metrics.names() = from_logs(names).names();
+  return metrics;
 }
 
 void write_state(const Model& model, SEXP weights, SEXP slots, const WeightWriter& write) {

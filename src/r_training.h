@@ -21,7 +21,7 @@ Progress to_progress(SEXP progress);
 Rcpp::NumericVector from_progress(const Progress& progress);
 
 Rcpp::NumericVector from_timing(const Timing& timing);
-// A numeric vector for each score, with NA in the epochs that lack it.
+// A numeric vector for each metric, with NA in the epochs that lack it.
 Rcpp::List from_history(const std::vector<Logs>& history);
 
 using WeightWriter = std::function<void(const Weight&, Region, const float*)>;

@@ -8,5 +8,5 @@ model <- keras_model_sequential() |>
   layer_dense(3, activation = "softmax") |>
   compile(optimizer_adam(0.01), "sparse_categorical_crossentropy", metrics = "accuracy")
 fit(model, iris[1:4], iris$Species, epochs = 40, verbose = 0)
-scores <- evaluate(load_model(save_model(model)), iris, iris$Species)
-stopifnot(scores$accuracy > 0.9)
+metrics <- evaluate(load_model(save_model(model)), iris, iris$Species)
+stopifnot(metrics$accuracy > 0.9)

@@ -72,11 +72,11 @@ void multiply(const Context& context, const Matrix& a, const Matrix& b, const Ma
 }  // namespace
 
 SIM_EXPORT cublasStatus_t sim_create_blas(cublasHandle_t* handle, int oldest_driver,
-                                          int oldest_card) {
+                                          int oldest_gpu) {
   if (const CUresult result = enter_context("cublasCreate")) return status_of(result);
-  require(driver_version() >= oldest_driver && current().card.capability >= oldest_card,
-          "a cuBLAS that is too new for the driver or the card");
-  if (!take_memory(current().card, kOwnBytes)) return CUBLAS_STATUS_ALLOC_FAILED;
+  require(driver_version() >= oldest_driver && current().gpu.capability >= oldest_gpu,
+          "a cuBLAS that is too new for the driver or the GPU");
+  if (!take_memory(current().gpu, kOwnBytes)) return CUBLAS_STATUS_ALLOC_FAILED;
   *handle = reinterpret_cast<cublasHandle_t>(make<Blas>());
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -84,7 +84,7 @@ SIM_EXPORT cublasStatus_t sim_create_blas(cublasHandle_t* handle, int oldest_dri
 SIM_EXPORT cublasStatus_t sim_cublasDestroy_v2(cublasHandle_t handle) {
   const CUresult result = enter_release("cublasDestroy");
   use<Blas>(handle).alive = false;
-  give_memory(current().card, kOwnBytes);
+  give_memory(current().gpu, kOwnBytes);
   return status_of(result);
 }
 
@@ -114,15 +114,15 @@ SIM_EXPORT cublasStatus_t sim_cublasSgemm_v2(cublasHandle_t handle, cublasOperat
                                              int ldc) {
   if (const CUresult result = enter_context("cublasSgemm")) return status_of(result);
   const auto& blas = use<Blas>(handle);
-  require(m > 0 && n > 0 && k > 0 && *alpha == 1 && *beta == 0, "a product that is not simulated");
-  require(blas.workspace != 0, "a product with no workspace, for which cuBLAS takes its own");
+  require(m > 0 && n > 0 && k > 0 && *alpha == 1 && *beta == 0, "a matmul that is not simulated");
+  require(blas.workspace != 0, "a matmul with no workspace, for which cuBLAS takes its own");
   const Matrix left(a, form_a != CUBLAS_OP_N, m, k, lda);
   const Matrix right(b, form_b != CUBLAS_OP_N, k, n, ldb);
   const Matrix result(c, false, m, n, ldc);
-  require(!result.overlaps(left) && !result.overlaps(right), "a product that overlaps its factors");
+  require(!result.overlaps(left) && !result.overlaps(right), "a matmul that overlaps its factors");
   require(blas.workspace_bytes >= std::stoul(setting("CUDA_SIM_WORKSPACE", "0")),
           "a workspace that is smaller than was asked for");
-  ++driver().counts.products;
+  ++driver().counts.matmuls;
   use<Stream>(blas.stream)
       .push([=, &context = current(), at = blas.workspace, bytes = blas.workspace_bytes] {
         // Whatever was in the workspace is lost. Spoiling its ends is enough to show that.

@@ -3,7 +3,7 @@
 
 extern "C" {
 
-cublasStatus_t sim_create_blas(cublasHandle_t* handle, int oldest_driver, int oldest_card);
+cublasStatus_t sim_create_blas(cublasHandle_t* handle, int oldest_driver, int oldest_gpu);
 decltype(cublasDestroy_v2) sim_cublasDestroy_v2;
 decltype(cublasSetStream_v2) sim_cublasSetStream_v2;
 decltype(cublasSetWorkspace_v2) sim_cublasSetWorkspace_v2;

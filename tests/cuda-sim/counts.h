@@ -6,9 +6,9 @@
 namespace sim {
 
 struct Counts {
-  std::uint64_t launches, products;  // of our kernels, and of cuBLAS
-  std::uint64_t waits;               // for a stream or an event
-  std::uint64_t allocations;         // on a GPU, or pinned
+  std::uint64_t launches, matmuls;  // of our kernels, and of cuBLAS
+  std::uint64_t waits;              // for a stream or an event
+  std::uint64_t allocations;        // on a GPU, or pinned
   std::uint64_t uploaded, downloaded;
 };
 

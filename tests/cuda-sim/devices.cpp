@@ -1,4 +1,4 @@
-// Starting the driver, asking about cards, and their primary contexts.
+// Starting the driver, asking about GPUs, and their primary contexts.
 #include <unistd.h>
 
 #include <algorithm>
@@ -35,7 +35,7 @@ void at_exit() {
   driver().exiting = true;
   if (driver().starter != getpid()) return;
   std::ofstream(setting("CUDA_SIM_REPORT"), std::ios::app)
-      << driver().counts.launches << " " << calls_made << " " << driver().counts.products << "\n";
+      << driver().counts.launches << " " << calls_made << " " << driver().counts.matmuls << "\n";
   if (!driver().kernel_counts.empty()) write_profile(std::ofstream(setting("CUDA_SIM_PROFILE")));
 }
 
@@ -71,7 +71,7 @@ SIM_EXPORT CUresult cuInit(unsigned flags) {
   // The environment is read once, however that turns out.
   if (state.starter == 0) {
     state.starter = getpid();
-    for (const Card& card : visible_cards()) state.contexts.push_back({card});
+    for (const Gpu& gpu : visible_gpus()) state.contexts.push_back({gpu});
     std::atexit(at_exit);
   }
   return state.contexts.empty() ? CUDA_ERROR_NO_DEVICE : CUDA_SUCCESS;
@@ -92,20 +92,20 @@ SIM_EXPORT CUresult cuDeviceGet(CUdevice* device, int ordinal) {
 
 SIM_EXPORT CUresult cuDeviceGetName(char* name, int size, CUdevice device) {
   SIM_TRY(enter("cuDeviceGetName"));
-  std::snprintf(name, static_cast<std::size_t>(size), "%s", context_of(device).card.name().c_str());
+  std::snprintf(name, static_cast<std::size_t>(size), "%s", context_of(device).gpu.name().c_str());
   return CUDA_SUCCESS;
 }
 
 SIM_EXPORT CUresult cuDeviceGetPCIBusId(char* text, int size, CUdevice device) {
   SIM_TRY(enter("cuDeviceGetPCIBusId"));
   std::snprintf(text, static_cast<std::size_t>(size), "0000:%02X:00.0",
-                context_of(device).card.slot + 1);
+                context_of(device).gpu.slot + 1);
   return CUDA_SUCCESS;
 }
 
 SIM_EXPORT CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
   SIM_TRY(enter("cuDeviceGetUuid"));
-  std::string digits = context_of(device).card.uuid().substr(4);
+  std::string digits = context_of(device).gpu.uuid().substr(4);
   digits.erase(std::remove(digits.begin(), digits.end(), '-'), digits.end());
   for (std::size_t i = 0; i < sizeof uuid->bytes; ++i) {
     uuid->bytes[i] = static_cast<char>(std::stoi(digits.substr(2 * i, 2), nullptr, 16));
@@ -115,19 +115,19 @@ SIM_EXPORT CUresult cuDeviceGetUuid_v2(CUuuid* uuid, CUdevice device) {
 
 SIM_EXPORT CUresult cuDeviceTotalMem_v2(std::size_t* bytes, CUdevice device) {
   SIM_TRY(enter("cuDeviceTotalMem"));
-  *bytes = context_of(device).card.bytes;
+  *bytes = context_of(device).gpu.bytes;
   return CUDA_SUCCESS;
 }
 
 SIM_EXPORT CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute which, CUdevice device) {
   SIM_TRY(enter("cuDeviceGetAttribute"));
-  const Card& card = context_of(device).card;
+  const Gpu& gpu = context_of(device).gpu;
   switch (which) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = card.capability / 10; break;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = card.capability % 10; break;
-    case CU_DEVICE_ATTRIBUTE_INTEGRATED: *value = card.integrated ? 1 : 0; break;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: *value = card.exclusive ? 3 : 0; break;
-    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = card.shared_bytes(); break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = gpu.capability / 10; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = gpu.capability % 10; break;
+    case CU_DEVICE_ATTRIBUTE_INTEGRATED: *value = gpu.integrated ? 1 : 0; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE: *value = gpu.exclusive ? 3 : 0; break;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = gpu.shared_bytes(); break;
     default: violation("an attribute that is not simulated");
   }
   return CUDA_SUCCESS;
@@ -138,8 +138,8 @@ SIM_EXPORT CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device)
   SIM_TRY(enter("cuDevicePrimaryCtxRetain"));
   Context& context = context_of(device);
   SIM_TRY(context.fault);
-  if (context.retains == 0 && !take_memory(context.card, kContextBytes)) {
-    return context.card.exclusive ? CUDA_ERROR_DEVICE_UNAVAILABLE : CUDA_ERROR_OUT_OF_MEMORY;
+  if (context.retains == 0 && !take_memory(context.gpu, kContextBytes)) {
+    return context.gpu.exclusive ? CUDA_ERROR_DEVICE_UNAVAILABLE : CUDA_ERROR_OUT_OF_MEMORY;
   }
   ++context.retains;
   *handle = reinterpret_cast<CUcontext>(&context);
@@ -156,7 +156,7 @@ SIM_EXPORT CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
     require(!object->alive, "memory or a handle outlives its context");
   }
   context.objects.clear();
-  give_memory(context.card, kContextBytes);
+  give_memory(context.gpu, kContextBytes);
   return CUDA_SUCCESS;
 }
 

@@ -20,31 +20,30 @@ std::vector<std::string> split(const std::string& text) {
   return parts;
 }
 
-// The card that one entry of CUDA_VISIBLE_DEVICES names, or null.
-const Card* find_card(const std::vector<Card>& cards, const std::string& entry, bool by_uuid) {
+// The GPU that one entry of CUDA_VISIBLE_DEVICES names, or null.
+const Gpu* find_gpu(const std::vector<Gpu>& gpus, const std::string& entry, bool by_uuid) {
   if (by_uuid) {
-    const auto matches = [&entry](const Card& card) { return card.uuid().rfind(entry, 0) == 0; };
-    if (std::count_if(cards.begin(), cards.end(), matches) != 1) return nullptr;
-    return &*std::find_if(cards.begin(), cards.end(), matches);
+    const auto matches = [&entry](const Gpu& gpu) { return gpu.uuid().rfind(entry, 0) == 0; };
+    if (std::count_if(gpus.begin(), gpus.end(), matches) != 1) return nullptr;
+    return &*std::find_if(gpus.begin(), gpus.end(), matches);
   }
   char* end = nullptr;
   const unsigned long index = std::strtoul(entry.c_str(), &end, 10);
-  return end != entry.c_str() && index < cards.size() ? &cards[index] : nullptr;
+  return end != entry.c_str() && index < gpus.size() ? &gpus[index] : nullptr;
 }
 
 }  // namespace
 
-int Card::shared_bytes() const {
+int Gpu::shared_bytes() const {
   if (capability < 80) return (capability < 70 ? 48 : capability == 75 ? 64 : 96) * 1024;
   return (capability / 10 == 9 || capability / 10 == 10 ? 227 : capability == 80 ? 163 : 99) * 1024;
 }
 
-std::string Card::name() const {
-  return "Simulated card " + std::to_string(capability / 10) + "." +
-         std::to_string(capability % 10);
+std::string Gpu::name() const {
+  return "Simulated GPU " + std::to_string(capability / 10) + "." + std::to_string(capability % 10);
 }
 
-std::string Card::uuid() const {
+std::string Gpu::uuid() const {
   char text[64];
   std::snprintf(text, sizeof text, "GPU-%02x5e1f00-0000-4000-8000-0000000000%02x", 0xa0 + slot,
                 slot);
@@ -53,73 +52,72 @@ std::string Card::uuid() const {
 
 int driver_version() { return std::stoi(setting("CUDA_SIM_DRIVER", "13000")); }
 
-// Each card is "MIB:CAPABILITY", as "4096:86", with ":exclusive" for one process at a time,
+// Each GPU is "MIB:CAPABILITY", as "4096:86", with ":exclusive" for one process at a time,
 // ":integrated" for a GPU in the computer's memory, and
 // ":overcommits" for a driver that never refuses memory.
-std::vector<Card> installed_cards() {
-  std::vector<Card> cards;
+std::vector<Gpu> installed_gpus() {
+  std::vector<Gpu> gpus;
   for (const std::string& entry : split(setting("CUDA_SIM_CARDS", "4096:86"))) {
     std::size_t mebibytes = 0;
     int capability = 0;
     require(std::sscanf(entry.c_str(), "%zu:%d", &mebibytes, &capability) == 2,
             "CUDA_SIM_CARDS must be like 4096:86,2048:61");
-    cards.push_back({static_cast<int>(cards.size()), mebibytes << 20U, capability,
-                     entry.find(":exclusive") != std::string::npos,
-                     entry.find(":overcommits") != std::string::npos,
-                     entry.find(":integrated") != std::string::npos});
+    gpus.push_back({static_cast<int>(gpus.size()), mebibytes << 20U, capability,
+                    entry.find(":exclusive") != std::string::npos,
+                    entry.find(":overcommits") != std::string::npos,
+                    entry.find(":integrated") != std::string::npos});
   }
-  return cards;
+  return gpus;
 }
 
-std::vector<Card> visible_cards() {
-  std::vector<Card> cards = installed_cards();
+std::vector<Gpu> visible_gpus() {
+  std::vector<Gpu> gpus = installed_gpus();
   if (setting("CUDA_DEVICE_ORDER") != "PCI_BUS_ID") {
-    std::stable_sort(cards.begin(), cards.end(),
-                     [](const Card& a, const Card& b) { return a.capability > b.capability; });
+    std::stable_sort(gpus.begin(), gpus.end(),
+                     [](const Gpu& a, const Gpu& b) { return a.capability > b.capability; });
   }
   const char* chosen = std::getenv("CUDA_VISIBLE_DEVICES");
-  if (chosen == nullptr) return cards;
-  std::vector<Card> visible;
+  if (chosen == nullptr) return gpus;
+  std::vector<Gpu> visible;
   for (const std::string& entry : split(chosen)) {
-    const Card* card = find_card(cards, entry, std::string(chosen).rfind("GPU-", 0) == 0);
-    if (card == nullptr) break;
-    const auto repeats = [card](const Card& other) { return other.slot == card->slot; };
+    const Gpu* gpu = find_gpu(gpus, entry, std::string(chosen).rfind("GPU-", 0) == 0);
+    if (gpu == nullptr) break;
+    const auto repeats = [gpu](const Gpu& other) { return other.slot == gpu->slot; };
     if (std::any_of(visible.begin(), visible.end(), repeats)) return {};
-    visible.push_back(*card);
+    visible.push_back(*gpu);
   }
   return visible;
 }
 
-std::vector<Holding> holdings(const Card& card) {
+std::vector<Holding> holdings(const Gpu& gpu) {
   const Ledger ledger;
   std::vector<Holding> found;
   for (const Ledger::Row& row : ledger.rows) {
-    if (row.slot == card.slot) found.push_back(row.holding);
+    if (row.slot == gpu.slot) found.push_back(row.holding);
   }
   return found;
 }
 
-std::size_t used_bytes(const Card& card) {
+std::size_t used_bytes(const Gpu& gpu) {
   std::size_t used = 0;
-  for (const Holding& holding : holdings(card)) used += holding.bytes;
-  return neighbour_has_come ? card.bytes : used;
+  for (const Holding& holding : holdings(gpu)) used += holding.bytes;
+  return neighbour_has_come ? gpu.bytes : used;
 }
 
-bool take_memory(const Card& card, std::size_t bytes) {
+bool take_memory(const Gpu& gpu, std::size_t bytes) {
   Ledger ledger;
   std::size_t used = 0;
-  for (const Ledger::Row& row : ledger.rows) used += row.slot == card.slot ? row.holding.bytes : 0;
-  std::size_t& own = ledger.own_bytes(card.slot);
-  if (neighbour_has_come || bytes > card.bytes - used || (card.exclusive && used > own))
-    return false;
+  for (const Ledger::Row& row : ledger.rows) used += row.slot == gpu.slot ? row.holding.bytes : 0;
+  std::size_t& own = ledger.own_bytes(gpu.slot);
+  if (neighbour_has_come || bytes > gpu.bytes - used || (gpu.exclusive && used > own)) return false;
   own += bytes;
   ledger.save();
   return true;
 }
 
-void give_memory(const Card& card, std::size_t bytes) {
+void give_memory(const Gpu& gpu, std::size_t bytes) {
   Ledger ledger;
-  ledger.own_bytes(card.slot) -= bytes;
+  ledger.own_bytes(gpu.slot) -= bytes;
   ledger.save();
 }
 

@@ -1,4 +1,4 @@
-// The simulated computer: its cards, and the memory that each process holds on them.
+// The simulated computer: its GPUs, and the memory that each process holds on them.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,7 @@
 
 namespace sim {
 
-struct Card {
+struct Gpu {
   int slot;  // its place on the bus, by which NVML counts
   std::size_t bytes;
   int capability;
@@ -22,11 +22,11 @@ struct Card {
 int driver_version();
 
 // From CUDA_SIM_CARDS, in the order of the bus.
-std::vector<Card> installed_cards();
+std::vector<Gpu> installed_gpus();
 
 // As the driver numbers them: fastest first unless CUDA_DEVICE_ORDER says otherwise, and then
 // chosen by CUDA_VISIBLE_DEVICES.
-std::vector<Card> visible_cards();
+std::vector<Gpu> visible_gpus();
 
 struct Holding {
   int process;
@@ -34,11 +34,11 @@ struct Holding {
 };
 
 // Of the living processes that share the file CUDA_SIM_STATE, or of this process alone.
-std::vector<Holding> holdings(const Card& card);
-std::size_t used_bytes(const Card& card);
+std::vector<Holding> holdings(const Gpu& gpu);
+std::size_t used_bytes(const Gpu& gpu);
 
-// False if the card has too little left, or is another process's alone.
-bool take_memory(const Card& card, std::size_t bytes);
-void give_memory(const Card& card, std::size_t bytes);
+// False if the GPU has too little left, or is another process's alone.
+bool take_memory(const Gpu& gpu, std::size_t bytes);
+void give_memory(const Gpu& gpu, std::size_t bytes);
 
 }  // namespace sim

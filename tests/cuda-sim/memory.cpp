@@ -44,12 +44,12 @@ Block* pinned_block(const void* start, std::size_t bytes) {
 
 SIM_EXPORT CUresult cuMemGetInfo_v2(std::size_t* available, std::size_t* total) {
   SIM_TRY(enter_context("cuMemGetInfo"));
-  const Card& card = current().card;
-  *total = card.bytes;
+  const Gpu& gpu = current().gpu;
+  *total = gpu.bytes;
   // An integrated GPU counts the file cache as taken. One that overcommits leaves out other
   // processes.
-  *available = card.integrated ? 0 : *total - used_bytes(card);
-  for (const Holding& holding : card.overcommits ? holdings(card) : std::vector<Holding>{}) {
+  *available = gpu.integrated ? 0 : *total - used_bytes(gpu);
+  for (const Holding& holding : gpu.overcommits ? holdings(gpu) : std::vector<Holding>{}) {
     if (holding.process == getpid()) *available = *total - holding.bytes;
   }
   return CUDA_SUCCESS;
@@ -57,9 +57,9 @@ SIM_EXPORT CUresult cuMemGetInfo_v2(std::size_t* available, std::size_t* total) 
 
 SIM_EXPORT CUresult cuMemAlloc_v2(CUdeviceptr* address, std::size_t bytes) {
   SIM_TRY(enter_context("cuMemAlloc"));
-  if (!take_memory(current().card, bytes)) {
+  if (!take_memory(current().gpu, bytes)) {
     // The drivers of Windows and WSL2 would report success, and training would crawl.
-    require(!current().card.overcommits, "an allocation that spills into the computer's memory");
+    require(!current().gpu.overcommits, "an allocation that spills into the computer's memory");
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
   *address = kDeviceBit | (driver().blocks.size() << kOffsetBits) | kFirstOffset;
@@ -74,7 +74,7 @@ SIM_EXPORT CUresult cuMemFree_v2(CUdeviceptr address) {
   Block& block = *driver().blocks[(address ^ kDeviceBit) >> kOffsetBits];
   require(start == block.memory, "a free of an address within a block");
   destroy(block);
-  give_memory(current().card, block.bytes);
+  give_memory(current().gpu, block.bytes);
   return status;
 }
 

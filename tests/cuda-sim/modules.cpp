@@ -80,7 +80,7 @@ std::vector<char> copy_argument(void** parameters, void** extra) {
 SIM_EXPORT CUresult cuModuleLoadData(CUmodule* handle, const void* image) {
   SIM_TRY(enter_context("cuModuleLoadData"));
   const auto* text = static_cast<const char*>(image);
-  const int capability = current().card.capability;
+  const int capability = current().gpu.capability;
   const bool is_fatbin = read<std::uint32_t>(text, 0) == 0xBA55ED50;
   SIM_TRY(is_fatbin ? open_fatbin(text, capability, text) : compile(text, capability));
   const std::chrono::duration<double> compiling(std::stod(setting("CUDA_SIM_JIT", "0")));
@@ -120,7 +120,7 @@ SIM_EXPORT CUresult cuFuncSetAttribute(CUfunction handle, CUfunction_attribute w
   SIM_TRY(enter_context("cuFuncSetAttribute"));
   require(which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
           "an attribute that is not simulated");
-  require(value <= current().card.shared_bytes(), "more shared memory than the card has");
+  require(value <= current().gpu.shared_bytes(), "more shared memory than the GPU has");
   use<Function>(handle).most_shared_bytes = static_cast<unsigned>(value);
   return CUDA_SUCCESS;
 }

@@ -1,4 +1,4 @@
-// NVML. It counts cards along the bus, sees hidden ones too, and shares only the ledger with the
+// NVML. It counts GPUs along the bus, sees hidden ones too, and shares only the ledger with the
 // driver. Not every toolkit has its header, so the types are the engine's.
 #include <unistd.h>
 
@@ -20,9 +20,9 @@ constexpr Status kDriverNotLoaded = 9;
 int starter = 0;
 int starts = 0;
 
-Card card_of(Handle handle) {
+Gpu gpu_of(Handle handle) {
   require(starts > 0 && starter == getpid(), "a call to NVML that this process has not started");
-  return installed_cards().at(reinterpret_cast<std::size_t>(handle) - 1);
+  return installed_gpus().at(reinterpret_cast<std::size_t>(handle) - 1);
 }
 
 }  // namespace
@@ -47,41 +47,41 @@ SIM_EXPORT Status nvmlSystemGetDriverVersion(char* text, unsigned size) {
 }
 
 SIM_EXPORT Status nvmlDeviceGetHandleByUUID(const char* uuid, Handle* handle) {
-  for (const Card& card : installed_cards()) {
-    if (card.uuid() != uuid) continue;
-    *handle = reinterpret_cast<Handle>(static_cast<std::size_t>(card.slot) + 1);
-    card_of(*handle);
+  for (const Gpu& gpu : installed_gpus()) {
+    if (gpu.uuid() != uuid) continue;
+    *handle = reinterpret_cast<Handle>(static_cast<std::size_t>(gpu.slot) + 1);
+    gpu_of(*handle);
     return 0;
   }
   return kNotFound;
 }
 
 SIM_EXPORT Status nvmlDeviceGetIndex(Handle handle, unsigned* index) {
-  *index = static_cast<unsigned>(card_of(handle).slot);
+  *index = static_cast<unsigned>(gpu_of(handle).slot);
   return 0;
 }
 
 SIM_EXPORT Status nvmlDeviceGetMemoryInfo(Handle handle, NvmlMemory* memory) {
-  const Card card = card_of(handle);
-  const std::size_t used = used_bytes(card);
-  *memory = {card.bytes, card.bytes - used, used};
+  const Gpu gpu = gpu_of(handle);
+  const std::size_t used = used_bytes(gpu);
+  *memory = {gpu.bytes, gpu.bytes - used, used};
   return 0;
 }
 
 SIM_EXPORT Status nvmlDeviceGetUtilizationRates(Handle handle, NvmlLoad* load) {
-  *load = {holdings(card_of(handle)).empty() ? 0U : 50U, 0};
+  *load = {holdings(gpu_of(handle)).empty() ? 0U : 50U, 0};
   return 0;
 }
 
 SIM_EXPORT Status nvmlDeviceGetTemperature(Handle handle, int /*sensor*/, unsigned* celsius) {
-  *celsius = 40 + static_cast<unsigned>(card_of(handle).slot);
+  *celsius = 40 + static_cast<unsigned>(gpu_of(handle).slot);
   return 0;
 }
 
 #if !defined(SIM_OLD_NVML)
-// Old, small cards have no power meter.
+// Old, small GPUs have no power meter.
 SIM_EXPORT Status nvmlDeviceGetPowerUsage(Handle handle, unsigned* milliwatts) {
-  if (card_of(handle).capability < 70) return kNotSupported;
+  if (gpu_of(handle).capability < 70) return kNotSupported;
   *milliwatts = 75500;
   return 0;
 }
@@ -91,7 +91,7 @@ SIM_EXPORT Status nvmlDeviceGetPowerUsage(Handle handle, unsigned* milliwatts) {
 SIM_EXPORT Status nvmlDeviceGetComputeRunningProcesses_v2(Handle handle, unsigned* count,
                                                           NvmlProcess* processes) {
   static bool grows = false;
-  const std::vector<Holding> held = holdings(card_of(handle));
+  const std::vector<Holding> held = holdings(gpu_of(handle));
   grows = !grows;
   if (grows || *count < held.size()) {
     *count = static_cast<unsigned>(held.size());

@@ -77,7 +77,7 @@ char* locate(const Context& context, std::uint64_t address, std::size_t bytes,
   require(number < driver().blocks.size(), "an address that is not the device's");
   const Block& block = *driver().blocks[number];
   require(block.alive, "an access to memory that has been freed");
-  require(block.context == &context, "an access to another card's memory");
+  require(block.context == &context, "an access to another GPU's memory");
   const std::uint64_t offset = (address & ((std::uint64_t{1} << kOffsetBits) - 1)) - kFirstOffset;
   require(offset <= block.bytes && bytes <= block.bytes - offset, "an access out of bounds");
   require(address % alignment == 0, "a misaligned access");

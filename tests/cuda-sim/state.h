@@ -37,7 +37,7 @@ struct Block : Object {
 };
 
 struct Context {
-  Card card;
+  Gpu gpu;
   int retains = 0;
   CUresult fault = CUDA_SUCCESS;  // once set, every call gives it
   std::vector<Object*> objects = {};
@@ -52,7 +52,7 @@ inline constexpr std::uint64_t kFirstOffset = 256;
 struct Driver {
   int starter = 0;  // the process that called cuInit
   bool exiting = false;
-  std::vector<Context> contexts;  // one for each visible card
+  std::vector<Context> contexts;  // one for each visible GPU
   std::vector<Object*> objects;
   std::vector<Block*> blocks;
   std::map<const char*, Block*> pinned;

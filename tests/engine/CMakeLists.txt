@@ -60,7 +60,7 @@ add_custom_command(OUTPUT ${kernel_bytes}
                    COMMAND ${CMAKE_COMMAND} -E env "MINNOW_NVCC=$ENV{MINNOW_NVCC}"
                            "MINNOW_CUDA_ARCHS=$ENV{MINNOW_CUDA_ARCHS}" ${toolkit} embed ${kernel_bytes}
                    DEPENDS ${kernel_sources} ${PROJECT_BINARY_DIR}/generated/cuda_build.h VERBATIM)
-set_source_files_properties(${ENGINE}/cuda/image.cpp PROPERTIES OBJECT_DEPENDS ${kernel_bytes}
+set_source_files_properties(${ENGINE}/cuda/kernel_image.cpp PROPERTIES OBJECT_DEPENDS ${kernel_bytes}
                                                                 SKIP_UNITY_BUILD_INCLUSION ON)
 
 # Layers register themselves, so a static library would lose them.

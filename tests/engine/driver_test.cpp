@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "cuda/cards.h"
+#include "cuda/gpus.h"
 #include "cuda/libraries.h"
 #include "cuda/readings.h"
 #include "support/checks.h"
@@ -27,10 +27,10 @@ void multiply_squares(Device& device, Index side) {
 }
 
 TEST(Driver_cuda, NamesItsFileAndHasNvml) {
-  const cuda::Card card = cuda::list_cards().at(0);
+  const cuda::Gpu gpu = cuda::list_gpus().at(0);
   EXPECT_TRUE(std::filesystem::is_regular_file(cuda::driver_path())) << cuda::driver_path();
   EXPECT_GE(std::stoi(cuda::driver_release()), 525);
-  EXPECT_GT(cuda::read_cards({card.uuid})[0].free_bytes, 0);
+  EXPECT_GT(cuda::read_gpus({gpu.uuid})[0].free_bytes, 0);
 }
 
 // Or the tests of cuBLAS would be tests of our own matmul.
@@ -73,9 +73,9 @@ TEST(Workspace, IsWhatNvidiaAdvisesOrASmallShareOfTheLimit) {
   EXPECT_EQ(cuda_device_bytes(90, Pool::kNoLimit, false), kMebibyte);
   make_cuda_device(0)->warm_up();
   const Variable least("CUDA_SIM_WORKSPACE", std::to_string(4 * kMebibyte));
-  const std::uint64_t before = counts_now().products;
+  const std::uint64_t before = counts_now().matmuls;
   multiply_squares(*make_cuda_device(0), 8);
-  EXPECT_EQ(counts_now().products, before + 1);
+  EXPECT_EQ(counts_now().matmuls, before + 1);
 }
 
 TEST(OwnMatMul, SpendsMostOfItsInstructionsOnFmas) {
@@ -91,7 +91,7 @@ TEST(OwnMatMul, SpendsMostOfItsInstructionsOnFmas) {
 
 TEST(SlowCompile, IsReportedWhileItGoesOn) {
   for (const int seconds : {0, 3}) {
-    close_idle_cards();
+    close_idle_gpus();
     const Variable compiling("CUDA_SIM_JIT", std::to_string(seconds));
     int reports = 0;
     make_cuda_device(0, {true, {}, [&reports] { ++reports; }});

@@ -50,10 +50,10 @@ std::unique_ptr<Trial> make_trial(Index number) {
   return trial;
 }
 
-TEST(Scoreboard, FollowsAFewTrialsAndTakesUpAnotherWhenOneEnds) {
-  Scoreboard board;
+TEST(LiveHistories, FollowsAFewTrialsAndTakesUpAnotherWhenOneEnds) {
+  LiveHistories board;
   const std::vector<Logs> history{{{"loss", 2}}, {{"loss", 1}}};
-  const Index late = Scoreboard::kMostTrials;
+  const Index late = LiveHistories::kMostTrials;
   for (Index trial = 0; trial <= late; ++trial) board.post(trial, {history[0]});
   EXPECT_EQ(board.read().count(late), 0U);
   board.remove(1);
@@ -103,7 +103,7 @@ class Fleets : public DeviceTest {
       EXPECT_EQ(trial->error.has_value(), trial->number == 5);
       EXPECT_EQ(trial->part_rows, 0);
       EXPECT_EQ(trial->history, wanted->history);
-      EXPECT_EQ(trial->held_out_scores, wanted->held_out_scores);
+      EXPECT_EQ(trial->held_out_metrics, wanted->held_out_metrics);
       EXPECT_EQ(trial->state->progress.steps, wanted->state->progress.steps);
       EXPECT_TRUE(weights_in(*trial) == weights_in(*wanted)) << trial->number;
     }
@@ -115,7 +115,7 @@ TEST_P(Fleets, EndEachTrialAsIfAlone) {
   for (const int threads : {1, 3}) expect_as_alone(*open(threads));
   EXPECT_EQ(device_->pool().use().current, before);
   EXPECT_EQ(alone(1)->history.size(), 2U);
-  EXPECT_EQ(alone(1)->held_out_scores.size(), 1U);
+  EXPECT_EQ(alone(1)->held_out_metrics.size(), 1U);
 }
 
 TEST_P(Fleets, RunFewerAtOnceBeforeTheySplitABatch) {

@@ -17,7 +17,7 @@ struct Sample {
   Index batch_size;
 };
 
-// Odd and even widths take different paths through the products. All fit in 48 KiB.
+// Odd and even widths take different paths through the matmuls. All fit in 48 KiB.
 Sample random_sample(Key seed) {
   Draws draws(seed);
   const Index batch_size = 1 + draws.below(seed % 2 == 0 ? 9 : 40);
@@ -41,17 +41,17 @@ Sample random_sample(Key seed) {
   const Config optimizers[] = {
       adam({{"clipnorm", 0.1}}), sgd({{"momentum", 0.9}, {"clipvalue", 0.05}}),
       of_kind("adagrad", {{"epsilon", 1e-7}, {"initial_accumulator_value", 0.1}})};
-  HeadSpec scored = head(classifies ? "sparse_categorical_crossentropy" : "mean_squared_error");
-  scored.metrics = {{"accuracy", of_kind("accuracy")}};
+  HeadSpec spec = head(classifies ? "sparse_categorical_crossentropy" : "mean_squared_error");
+  spec.metrics = {{"accuracy", of_kind("accuracy")}};
   const auto y = classifies ? table_of(draws.integers(rows, units))
                             : table_of(draws.reals(rows * units), units);
   return {
-      std::make_shared<const Model>(compile(graph.finish(), {scored}, optimizers[draws.below(3)])),
+      std::make_shared<const Model>(compile(graph.finish(), {spec}, optimizers[draws.below(3)])),
       {x, y, weights},
       batch_size};
 }
 
-// The weights, and then every score.
+// The weights, and then every metric.
 Reals outcome_of(Device& device, const Sample& sample, bool fused, bool resident) {
   const auto training =
       make_table_source(device, sample.tables, {0, sample.tables[0]->rows(), sample.batch_size, 7});
@@ -69,7 +69,8 @@ Reals outcome_of(Device& device, const Sample& sample, bool fused, bool resident
   trainer.fit(*training, validation.get(), options);
   Reals outcome = weights_of(*executor);
   for (const Logs& logs : trainer.history()) {
-    for (const auto& score : logs) outcome.push_back(score.second / (1 + std::abs(score.second)));
+    for (const auto& metric : logs)
+      outcome.push_back(metric.second / (1 + std::abs(metric.second)));
   }
   return outcome;
 }

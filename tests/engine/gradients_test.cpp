@@ -51,9 +51,9 @@ class Gradients : public DeviceTest {
     // The same dropout each time, and a learning rate of zero.
     const auto loss = [&] {
       executor.progress() = {};
-      executor.reset_scores();
+      executor.reset_metrics();
       executor.run(Mode::train, *source, kRows);
-      return executor.scores().at(0).second;
+      return executor.metrics().at(0).second;
     };
     // The second step shows a gradient that adds to what the first has left.
     loss();
@@ -239,7 +239,7 @@ TEST_P(Gradients, OfEveryKindOfLayer) {
 }
 
 // Max pooling passes its gradient straight through the ReLU before it.
-TEST_P(Gradients, OfRectifiedValuesThatArePooled) {
+TEST_P(Gradients, OfReluValuesThatArePooled) {
   for (const bool has_second_reader : {false, true}) {
     GraphBuilder graph{Shape{4, 3, 2}};
     const Index rectified = graph.dense(0, 2, "relu");

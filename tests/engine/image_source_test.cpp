@@ -1,4 +1,4 @@
-// Batches of pictures: their threads, their cache, and pictures that are broken.
+// Batches of images: their threads, their cache, and images that are broken.
 #include "data/image_source.h"
 
 #include <atomic>
@@ -12,20 +12,19 @@
 namespace minnow::test {
 namespace {
 
-constexpr Index kPictures = 23;
+constexpr Index kImages = 23;
 constexpr Index kValues = 8 * 8 * 4;
 
 // Every seventh can be loaded only by the owner.
-class Counted final : public Pictures {
+class Counted final : public Images {
  public:
   explicit Counted(std::set<Index> broken = {})
-      : Pictures(kPictures, {8, 8, 4}, false), broken_(std::move(broken)) {}
+      : Images(kImages, {8, 8, 4}, false), broken_(std::move(broken)) {}
 
   bool load(Index number, void* values, bool owner) const override {
     EXPECT_EQ(owner, std::this_thread::get_id() == maker_);
     if (number % 7 == 0 && !owner) return false;
-    if (broken_.count(number) > 0)
-      throw BrokenPicture("picture " + std::to_string(number), "Torn.");
+    if (broken_.count(number) > 0) throw BrokenImage("image " + std::to_string(number), "Torn.");
     ++loads;
     for (Index i = 0; i < kValues; ++i)
       static_cast<std::uint8_t*>(values)[i] = number * (1 + i % 9);
@@ -47,12 +46,12 @@ class ImageBatches : public testing::Test {
     options_.augmentation = {{"fill_mode", "nearest"s}, {"fill_value", 0.0}};
   }
 
-  // The pixels and then the labels, which are the pictures' numbers, of three epochs.
-  std::pair<std::vector<float>, std::vector<float>> read(const std::shared_ptr<Counted>& pictures,
+  // The pixels and then the labels, which are the images' numbers, of three epochs.
+  std::pair<std::vector<float>, std::vector<float>> read(const std::shared_ptr<Counted>& images,
                                                          Index steps = 0) {
-    Reals numbers(kPictures);
+    Reals numbers(kImages);
     std::iota(numbers.begin(), numbers.end(), 0);
-    ImageSource source(*device_, pictures, {table_of(numbers)}, options_);
+    ImageSource source(*device_, images, {table_of(numbers)}, options_);
     source.keep_on_device(true);
     const Buffer room =
         device_->pool().allocate(bytes_of<float>(4 * (kValues + 1)), "a test", "data");
@@ -97,25 +96,25 @@ TEST_F(ImageBatches, DependNeitherOnWorkersNorOnTheCache) {
 }
 
 TEST_F(ImageBatches, LoadWhatFitsInTheCacheOnlyOnce) {
-  for (const Index kept : {Index{0}, Index{10}, kPictures}) {
+  for (const Index kept : {Index{0}, Index{10}, kImages}) {
     set_budget(kept * kValues);
-    const auto pictures = std::make_shared<Counted>();
-    read(pictures);
-    EXPECT_EQ(pictures->loads, kept + 3 * (kPictures - kept));
+    const auto images = std::make_shared<Counted>();
+    read(images);
+    EXPECT_EQ(images->loads, kept + 3 * (kImages - kept));
   }
 }
 
-TEST_F(ImageBatches, StopAtTheFirstBrokenPictureInTheirOrder) {
+TEST_F(ImageBatches, StopAtTheFirstBrokenImageInTheirOrder) {
   options_.shuffles = false;
   options_.workers = 3;
   EXPECT_EQ(error_of(ErrorKind::file,
                      [&] {
                        read(std::make_shared<Counted>(std::set<Index>{9, 10, 13}));
                      }),
-            "Can't read the image 'picture 9'.\nTorn.");
+            "Can't read the image 'image 9'.\nTorn.");
 }
 
-TEST_F(ImageBatches, KeepTheirLabelsWhenPicturesAreSkipped) {
+TEST_F(ImageBatches, KeepTheirLabelsWhenImagesAreSkipped) {
   const std::set<Index> broken{0, 4, 5, 6, 7, 9, 22};
   std::set<Index> skipped;
   options_.shuffles = false;
@@ -126,16 +125,16 @@ TEST_F(ImageBatches, KeepTheirLabelsWhenPicturesAreSkipped) {
   };
   const auto [pixels, labels] = read(std::make_shared<Counted>(broken));
   EXPECT_EQ(skipped, broken);
-  ASSERT_EQ(length(labels), 3 * (kPictures - length(broken)));
+  ASSERT_EQ(length(labels), 3 * (kImages - length(broken)));
   for (Index i = 0; i < length(labels); ++i) EXPECT_EQ(pixels[i * kValues], labels[i]);
 }
 
 TEST_F(ImageBatches, EndWhenNothingCanBeRead) {
-  const std::vector<std::int32_t> all = row_sequence(0, kPictures);
+  const std::vector<std::int32_t> all = row_sequence(0, kImages);
   options_.on_skip = [](Index, const std::string&) {};
   for (const Index steps : {0, 5}) {
-    const auto pictures = std::make_shared<Counted>(std::set<Index>(all.begin(), all.end()));
-    EXPECT_THAT(error_of(ErrorKind::file, [&] { read(pictures, steps); }), HasSubstr("None of"));
+    const auto images = std::make_shared<Counted>(std::set<Index>(all.begin(), all.end()));
+    EXPECT_THAT(error_of(ErrorKind::file, [&] { read(images, steps); }), HasSubstr("None of"));
   }
 }
 

@@ -13,8 +13,8 @@ namespace {
 class Monitors : public testing::Test {
  protected:
   std::unique_ptr<Monitor> monitor(const std::string& kind, const Settings& settings) {
-    const Settings defaults{{"kind", kind},     {"monitor", "score"s}, {"patience", 2.0},
-                            {"min_delta", 0.0}, {"factor", 0.5},       {"start_from_epoch", 0.0},
+    const Settings defaults{{"kind", kind},     {"monitor", "metric"s}, {"patience", 2.0},
+                            {"min_delta", 0.0}, {"factor", 0.5},        {"start_from_epoch", 0.0},
                             {"min_lr", 0.0},    {"cooldown", 0.0}};
     return make_monitor(configure(settings, defaults),
                         [this](const std::string& line) { said_.push_back(line); });
@@ -29,24 +29,24 @@ class Monitors : public testing::Test {
   }
 
   // The epoch that ends training, or -1. The model's weight is set to the epoch.
-  Index last_epoch(const Reals& scores, const Settings& settings = {}) {
+  Index last_epoch(const Reals& metrics, const Settings& settings = {}) {
     const auto stopper = monitor("early_stopping", settings);
     Index last = -1;
-    for (Index epoch = 0; epoch < length(scores) && last < 0; ++epoch) {
+    for (Index epoch = 0; epoch < length(metrics) && last < 0; ++epoch) {
       set_weights(executor_, {static_cast<double>(epoch)});
-      if (tell(*stopper, Event::epoch_end, epoch, {{"score", scores[epoch]}})) last = epoch;
+      if (tell(*stopper, Event::epoch_end, epoch, {{"metric", metrics[epoch]}})) last = epoch;
     }
     tell(*stopper, Event::train_end, 0, {});
     return last;
   }
 
   // After each epoch, from a rate of 8.
-  Reals rates(const Reals& scores, const Settings& settings = {}) {
+  Reals rates(const Reals& metrics, const Settings& settings = {}) {
     const auto reducer = monitor("reduce_lr_on_plateau", settings);
     executor_.progress().learning_rate = 8;
     Reals all;
-    for (const double score : scores) {
-      tell(*reducer, Event::epoch_end, length(all), {{"score", score}});
+    for (const double metric : metrics) {
+      tell(*reducer, Event::epoch_end, length(all), {{"metric", metric}});
       all.push_back(executor_.progress().learning_rate);
     }
     return all;
@@ -88,14 +88,14 @@ TEST_F(Monitors, EarlyStoppingRestoresTheBestWeightsIfAsked) {
   EXPECT_EQ(weights_of(executor_), Reals{2});
 }
 
-TEST_F(Monitors, ResumeFromTheirStateAndSkipEpochsWithoutTheScore) {
+TEST_F(Monitors, ResumeFromTheirStateAndSkipEpochsWithoutTheMetric) {
   const auto first = monitor("early_stopping", {});
-  tell(*first, Event::epoch_end, 0, {{"score", 1}});
-  tell(*first, Event::epoch_end, 1, {{"score", 2}});
+  tell(*first, Event::epoch_end, 0, {{"metric", 1}});
+  tell(*first, Event::epoch_end, 1, {{"metric", 2}});
   const auto second = monitor("early_stopping", {});
   second->state = first->state;
   EXPECT_FALSE(tell(*second, Event::epoch_end, 2, {{"loss", 2}}));
-  EXPECT_TRUE(tell(*second, Event::epoch_end, 3, {{"score", 1.5}}));
+  EXPECT_TRUE(tell(*second, Event::epoch_end, 3, {{"metric", 1.5}}));
 }
 
 TEST_F(Monitors, APlateauLowersTheRate) {
@@ -107,7 +107,7 @@ TEST_F(Monitors, APlateauLowersTheRate) {
 
 TEST_F(Monitors, APlateauLogsTheRateThatTheEpochUsed) {
   rates({1, 1, 1}, {{"verbose", 1.0}});
-  EXPECT_EQ(logs_, (Logs{{"score", 1}, {"learning_rate", 8}}));
+  EXPECT_EQ(logs_, (Logs{{"metric", 1}, {"learning_rate", 8}}));
   EXPECT_THAT(said_, ElementsAre("Epoch 3: reducing the learning rate to 4"));
 }
 

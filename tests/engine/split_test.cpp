@@ -18,16 +18,16 @@ Model model_with(const std::string& normalization) {
   const Index normalized = graph.add(normalization, {graph.last()});
   graph.add("add", {normalized, graph.reuse(shared, {0})});
   graph.dense(graph.last(), 2, "sigmoid");
-  HeadSpec scored = head("binary_crossentropy");
-  scored.metrics = {{"auc", of_kind("auc", {{"curve", "ROC"s}, {"num_thresholds", 5.0}}), true}};
-  return compile(graph.finish(), {scored}, sgd({{"global_clipnorm", 0.1}}));
+  HeadSpec spec = head("binary_crossentropy");
+  spec.metrics = {{"auc", of_kind("auc", {{"curve", "ROC"s}, {"num_thresholds", 5.0}}), true}};
+  return compile(graph.finish(), {spec}, sgd({{"global_clipnorm", 0.1}}));
 }
 
 class Splits : public DeviceTest {
  protected:
   void TearDown() override { device_->pool().set_limit(Pool::kNoLimit); }
 
-  // Weights, scores and predictions, end to end, with `spare` bytes beyond the model's own.
+  // Weights, metrics and predictions, end to end, with `spare` bytes beyond the model's own.
   Reals outcome(const std::string& normalization, std::optional<std::size_t> spare = {}) {
     Draws draws(3);
     const Tables tables{table_of(draws.reals(kRows * 4), 4),
@@ -44,7 +44,7 @@ class Splits : public DeviceTest {
                 source_of(*device_, tables).get(), {0, 2});
     EXPECT_EQ(executor.progress().steps, 6U);
     Reals all = weights_of(executor);
-    for (const auto& score : trainer.history().back()) all.push_back(score.second);
+    for (const auto& metric : trainer.history().back()) all.push_back(metric.second);
     for (const double value : predict(executor, {tables[0]})) all.push_back(value);
     return all;
   }

@@ -1,4 +1,4 @@
-// What training asks of a card, as the simulator counts it.
+// What training asks of a GPU, as the simulator counts it.
 #if defined(MINNOW_TEST_GPU)
 
 #include "support/checks.h"
@@ -17,7 +17,7 @@ constexpr Index kSteps = 6;
 constexpr Index kRows = kBatch * kSteps;
 
 sim::Counts operator-(const sim::Counts& a, const sim::Counts& b) {
-  return {a.launches - b.launches,       a.products - b.products, a.waits - b.waits,
+  return {a.launches - b.launches,       a.matmuls - b.matmuls,   a.waits - b.waits,
           a.allocations - b.allocations, a.uploaded - b.uploaded, a.downloaded - b.downloaded};
 }
 
@@ -37,10 +37,10 @@ struct Training {
 // Of three epochs, for a classifier on top of the graph.
 Costs costs_of(Training training) {
   training.graph.dense(training.graph.last(), 3, "softmax");
-  HeadSpec scored = head("sparse_categorical_crossentropy");
-  scored.metrics = {{"accuracy", of_kind("accuracy")}};
+  HeadSpec spec = head("sparse_categorical_crossentropy");
+  spec.metrics = {{"accuracy", of_kind("accuracy")}};
   const auto model =
-      std::make_shared<const Model>(compile(training.graph.finish(), {scored}, adam()));
+      std::make_shared<const Model>(compile(training.graph.finish(), {spec}, adam()));
   Draws draws(1);
   const Tables tables{table_of(draws.integers(kRows * training.width, 5), training.width),
                       table_of(draws.integers(kRows, 3))};
@@ -57,7 +57,7 @@ Costs costs_of(Training training) {
       start = counts_now();
     });
   };
-  // Whoever hears of a batch's end gets its scores, so a step runs from one beginning to the next.
+  // Whoever hears of a batch's end gets its metrics, so a step runs from one beginning to the next.
   Listener steps = counter(Event::train_batch_begin, Event::train_batch_begin, costs.steps);
   Listener epochs = counter(Event::epoch_begin, Event::epoch_end, costs.epochs);
   FitOptions options{0, 3};
@@ -105,16 +105,16 @@ Training recurrent_network() {
   return {graph, 20};
 }
 
-void expect_steps(const Training& training, std::uint64_t launches, std::uint64_t products,
+void expect_steps(const Training& training, std::uint64_t launches, std::uint64_t matmuls,
                   std::uint64_t uploaded = 0) {
   const Costs costs = costs_of(training);
   ASSERT_EQ(length(costs.steps), 2 * (kSteps - 1));
   for (const sim::Counts& step : costs.steps) {
-    EXPECT_THAT(step, testing::FieldsAre(launches, products, 0, 0, uploaded, 0));
+    EXPECT_THAT(step, testing::FieldsAre(launches, matmuls, 0, 0, uploaded, 0));
   }
 }
 
-TEST(StepCost, IsOnlyLaunchesIfTheDataAreOnTheCard) {
+TEST(StepCost, IsOnlyLaunchesIfTheDataAreOnTheGpu) {
   expect_steps(dense_network(), 14, 8);
   expect_steps(convolutional_network(), 16, 5);
   expect_steps(recurrent_network(), 20, 11);
@@ -142,7 +142,7 @@ TEST(StepCost, IsNothingWithinALaunchOfTheFusedKernel) {
   }
 }
 
-TEST(EpochCost, IsItsOrderOneWayAndItsScoresTheOther) {
+TEST(EpochCost, IsItsOrderOneWayAndItsMetricsTheOther) {
   const std::size_t order = bytes_of<std::int32_t>(kRows);
   const Costs costs = costs_of(dense_network());
   for (const sim::Counts& epoch : costs.epochs) {

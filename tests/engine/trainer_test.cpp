@@ -23,8 +23,8 @@ class Training : public DeviceTest {
 };
 
 TEST_P(Training, TellsOfEventsInOrder) {
-  const char* const names[] = {"fit(",     ")fit",     "epoch(", ")epoch", "step(",
-                               ")step",    "test(",    ")test",  "score(", ")score",
+  const char* const names[] = {"fit(",     ")fit",     "epoch(", ")epoch",  "step(",
+                               ")step",    "test(",    ")test",  "metric(", ")metric",
                                "predict(", ")predict", "guess(", ")guess"};
   std::set<Event> events;
   for (std::size_t i = 0; i < std::size(names); ++i) events.insert(static_cast<Event>(i));
@@ -36,7 +36,7 @@ TEST_P(Training, TellsOfEventsInOrder) {
   trainer.fit(*targets({1, 2}), targets({1}).get(), {3, 5, 0, 0, [](Index e) { return e == 4; }});
   EXPECT_EQ(heard,
             "fit(0 epoch(3 step(0 )step0 step(1 )step1 )epoch3 epoch(4 step(0 )step0 step(1 )step1 "
-            "test(0 score(0 )score0 )test0 )epoch4 )fit0 ");
+            "test(0 metric(0 )metric0 )test0 )epoch4 )fit0 ");
   EXPECT_THAT(trainer.history(),
               ElementsAre(ElementsAre(testing::Key("loss")),
                           ElementsAre(testing::Key("loss"), testing::Key("val_loss"))));

@@ -12,7 +12,7 @@ test_that("a run with shuffling and dropout matches the CPU's, and can move in m
       moved = on(c("GPU", "CPU", "GPU"))
     )
   })
-  expect_identical(seen$gpu, "Simulated card 8.6")
+  expect_identical(seen$gpu, "Simulated GPU 8.6")
   expect_equal(seen$gpu, seen$cpu, tolerance = 1e-5)
   expect_equal(seen$moved, seen$cpu, tolerance = 1e-5)
   expect_identical(seen$again, seen$gpu)

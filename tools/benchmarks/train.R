@@ -13,7 +13,7 @@ start <- Sys.time()
 histories <- run_workload(workload, models, data)
 time <- as.numeric(Sys.time() - start, units = "secs")
 
-# Only the products count.
+# Only the matmuls count.
 flop_per_sample <- function(model, inner = asNamespace("minnow")) {
   mode <- if (isTRUE(workload$predicts)) "predict" else "train"
   2 * inner$engine_estimate(inner$model_spec(inner$state_of(model), mode), 1, 0)$work

@@ -27,8 +27,8 @@ fashion_data <- function(count = 60000) {
   )
 }
 
-# The same pictures at 32 x 32 x 3, in two classes.
-picture_data <- function() {
+# The same images at 32 x 32 x 3, in two classes.
+image_data <- function() {
   fashion <- fashion_data(8000)
   x <- array(0, c(8000, 32, 32, 3))
   x[, 3:30, 3:30, ] <- aperm(array(fashion$x, c(8000, 28, 28)), c(1, 3, 2))
@@ -102,7 +102,7 @@ workloads <- list(
   tiny = letter_workload(peers = c("jax-scan", "torch", keras_peers)),
   fleet = letter_workload(models = 256),
   mlp = dense_workload(fashion_data, c(784, 512, 256, 10), batch_size = 128),
-  cnn = new_workload("cnn", picture_data, c("torch", keras_peers)),
+  cnn = new_workload("cnn", image_data, c("torch", keras_peers)),
   folder = new_workload("cnn", photo_data, c("keras-tensorflow", "generator-tensorflow")),
   bilstm = new_workload("bilstm", token_data, c("torch", keras_peers)),
   start = dense_workload(iris_data, c(4, 16, 3), "keras-tensorflow", epochs = 20),

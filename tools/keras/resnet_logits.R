@@ -1,4 +1,4 @@
-# Writes some pictures and both networks' logits, for resnet_logits.py to check.
+# Writes some images and both networks' logits, for resnet_logits.py to check.
 #   Rscript resnet_logits.R FOLDER
 library(minnow)
 folder <- commandArgs(trailingOnly = TRUE)
@@ -7,7 +7,7 @@ paths <- c(
 )
 x <- generator_next(image_dataset_from_files(paths, image_size = c(224, 200), verbose = FALSE))
 write_rows <- function(values, name) writeBin(c(aperm(values)), file.path(folder, name))
-write_rows(x, "pictures")
+write_rows(x, "images")
 for (depth in c(18, 50)) {
   model <- application_resnet(depth, input_shape = dim(x)[-1], classifier_activation = NULL)
   write_rows(predict(model, x), depth)

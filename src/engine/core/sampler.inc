@@ -78,7 +78,7 @@ MINNOW_INLINE float between(Interval interval, float share) {
   return interval.low + (interval.high - interval.low) * share;
 }
 
-// By Taylor's series, since a card's own sine needs a stack. It is exact at 0.
+// By Taylor's series, since a GPU's own sine needs a stack. It is exact at 0.
 MINNOW_INLINE float sine_of_turns(float turns) {
   float rest = turns - rintf(turns);
   if (rest > 0.25F) rest = 0.5F - rest;
@@ -105,7 +105,7 @@ MINNOW_INLINE Map draw_map(const Jitter& jitter, int height, int width, std::uin
   if (jitter.flips_across && draw_share(key, image, 3) < 0.5F) wide = -wide;
   const float shear = between(jitter.shear, draw_share(key, image, 4));
   const float turn = between(jitter.turn, draw_share(key, image, 5));
-  // A picture moves one way when the place that is read moves the other.
+  // An image moves one way when the place that is read moves the other.
   const float down[3] = {tall * cosine_of_turns(shear), 0,
                          -between(jitter.shift_down, draw_share(key, image, 6))};
   const float across[3] = {-tall * sine_of_turns(shear), wide,

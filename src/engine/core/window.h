@@ -7,7 +7,7 @@
 
 namespace minnow {
 
-// In 32 bits, which hold any place within one padded image, and which a card divides much faster.
+// In 32 bits, which hold any place within one padded image, and which a GPU divides much faster.
 struct WindowAxis {
   int input = 1, output = 1;
   int size = 1, stride = 1, dilation = 1;

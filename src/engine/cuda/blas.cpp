@@ -21,7 +21,7 @@ int blas_size(Index size) {
 
 CuBlas::CuBlas(Context& context, Handle stream) : stream_(stream) {
   // cuBLAS 13 needs its own driver, and has dropped the older GPUs.
-  const bool takes_13 = driver_version() >= 13000 && context.card().capability >= 75;
+  const bool takes_13 = driver_version() >= 13000 && context.gpu().capability >= 75;
   for (const int major : takes_13 ? std::vector<int>{13, 12} : std::vector<int>{12}) {
     for (const std::string& candidate : blas_candidates(major)) {
       const platform::Library library = platform::open_library(candidate);

@@ -5,7 +5,7 @@
 #include <future>
 #include <utility>
 
-#include "cuda/image.h"
+#include "cuda/kernel_image.h"
 
 namespace minnow::cuda {
 namespace {
@@ -26,11 +26,11 @@ Context::Scope::~Scope() {
   api_.pop_context.unchecked(&popped);
 }
 
-Context::Context(Card card, const std::function<void()>& on_slow_compile)
-    : api_(driver()), card_(std::move(card)), gauge_(card_.uuid) {
-  require_kernels_for(card_.capability);
+Context::Context(Gpu gpu, const std::function<void()>& on_slow_compile)
+    : api_(driver()), gpu_(std::move(gpu)), gauge_(gpu_.uuid) {
+  require_kernels_for(gpu_.capability);
   // The primary context is shared with other libraries, so it is released and never reset.
-  call(api_.retain_context, &context_, card_.handle);
+  call(api_.retain_context, &context_, gpu_.handle);
   try {
     // The driver compiles PTX within the call, and only this thread may tell the user.
     std::future<void> loaded = std::async(std::launch::async, [this] { load_kernels(); });
@@ -61,9 +61,9 @@ void Context::load_kernels() {
   for (std::size_t i = 0; i < kernels_.size(); ++i) {
     call(api_.find_kernel, &kernels_[i], module, kKernelNames[i]);
   }
-  if (card_.shared_bytes > kPlainSharedBytes) {
+  if (gpu_.shared_bytes > kPlainSharedBytes) {
     call(api_.set_kernel_limit, kernels_[static_cast<std::size_t>(Kernel::fused)],
-         kKernelSharedAttribute, static_cast<int>(card_.shared_bytes));
+         kKernelSharedAttribute, static_cast<int>(gpu_.shared_bytes));
   }
 }
 
@@ -102,13 +102,13 @@ void Context::close() noexcept {
     Handle popped = nullptr;
     api_.pop_context.unchecked(&popped);
   }
-  api_.release_context.unchecked(card_.handle);
+  api_.release_context.unchecked(gpu_.handle);
 }
 
 std::uint64_t Context::allocate(std::size_t bytes) {
   // On Windows and WSL2 the driver would not refuse, but spill into the computer's memory. An
   // integrated GPU has no other, and counts the file cache as taken.
-  if (!card_.is_integrated && bytes > free_bytes()) return 0;
+  if (!gpu_.is_integrated && bytes > free_bytes()) return 0;
   const Scope scope(*this);
   Address address = 0;
   const Status status = api_.allocate.unchecked(&address, bytes);
@@ -148,7 +148,7 @@ void Context::upload(std::uint64_t to, const void* from, std::size_t bytes) {
   }
 }
 
-// This waits only if the host has run a whole buffer ahead of the card.
+// This waits only if the host has run a whole buffer ahead of the GPU.
 void Context::switch_staging() {
   call(api_.record_event, staging_[0].drained, stream_);
   staging_[0].recorded = true;

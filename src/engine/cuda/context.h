@@ -1,5 +1,5 @@
-// What the engine keeps on one card between calls: the driver's context, the kernels, one stream,
-// cuBLAS and the pinned buffers. All work on the card goes through here, from one thread at a time.
+// What the engine keeps on one GPU between calls: the driver's context, the kernels, one stream,
+// cuBLAS and the pinned buffers. All work on the GPU goes through here, from one thread at a time.
 #pragma once
 
 #include <array>
@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cuda/blas.h"
-#include "cuda/cards.h"
+#include "cuda/gpus.h"
 #include "cuda/kernel_list.h"
 #include "cuda/libraries.h"
 #include "cuda/readings.h"
@@ -24,7 +24,7 @@ struct Grid {
 class Context {
  public:
   // Calls the optional `on_slow_compile` if the driver takes long over the kernels.
-  Context(Card card, const std::function<void()>& on_slow_compile);
+  Context(Gpu gpu, const std::function<void()>& on_slow_compile);
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
@@ -41,13 +41,13 @@ class Context {
     const Driver& api_;
   };
 
-  [[nodiscard]] const Card& card() const { return card_; }
+  [[nodiscard]] const Gpu& gpu() const { return gpu_; }
   // Looks for cuBLAS, unless that has been done. It costs time and memory that the fused kernel
   // spares.
   const CuBlas& blas();
   [[nodiscard]] bool has_sought_blas() const { return blas_.has_value(); }
 
-  // Zero if the card has no room.
+  // Zero if the GPU has no room.
   std::uint64_t allocate(std::size_t bytes);
   // Waits first, since queued work may still use the block.
   void free(std::uint64_t address) noexcept;
@@ -67,7 +67,7 @@ class Context {
   void keep_pace();
 
  private:
-  // Uploads fill one half while the card reads the other.
+  // Uploads fill one half while the GPU reads the other.
   struct Staging {
     char* bytes = nullptr;
     Handle drained = nullptr;  // recorded after the last copy out of it
@@ -83,7 +83,7 @@ class Context {
   void switch_staging();
 
   const Driver& api_;
-  Card card_;
+  Gpu gpu_;
   MemoryGauge gauge_;
   Handle context_ = nullptr;
   Handle stream_ = nullptr;

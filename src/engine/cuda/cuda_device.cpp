@@ -12,21 +12,20 @@ using cuda::Context;
 
 std::string name_of(int ordinal) { return "GPU:" + std::to_string(ordinal); }
 
-// A card's context, opened when it is first needed.
-class CardMemory final : public MemorySource {
+// A GPU's context, opened when it is first needed.
+class GpuMemory final : public MemorySource {
  public:
-  explicit CardMemory(int ordinal) : ordinal_(ordinal) {}
+  explicit GpuMemory(int ordinal) : ordinal_(ordinal) {}
 
   Context& context(const std::function<void()>& on_slow_compile = {}) {
     // This refuses a forked child, which has its parent's context but can't use it.
     cuda::driver();
     if (context_) return *context_;
-    const std::vector<cuda::Card> cards = cuda::list_cards();
-    if (ordinal_ < 0 || ordinal_ >= length(cards)) {
+    const std::vector<cuda::Gpu> gpus = cuda::list_gpus();
+    if (ordinal_ < 0 || ordinal_ >= length(gpus)) {
       throw Error(ErrorKind::device, "There is no " + name_of(ordinal_) + ".");
     }
-    context_ =
-        std::make_unique<Context>(cards[static_cast<std::size_t>(ordinal_)], on_slow_compile);
+    context_ = std::make_unique<Context>(gpus[static_cast<std::size_t>(ordinal_)], on_slow_compile);
     return *context_;
   }
 
@@ -51,29 +50,29 @@ class CardMemory final : public MemorySource {
   std::unique_ptr<Context> context_;
 };
 
-struct Gpu {
-  explicit Gpu(int ordinal) : Gpu(ordinal, std::make_unique<CardMemory>(ordinal)) {}
+struct GpuState {
+  explicit GpuState(int ordinal) : GpuState(ordinal, std::make_unique<GpuMemory>(ordinal)) {}
   // With no cache, a call gives all of its memory back, and the driver sees each buffer's bounds.
-  Gpu(int ordinal, std::unique_ptr<CardMemory> source)
+  GpuState(int ordinal, std::unique_ptr<GpuMemory> source)
       : memory(*source), pool(name_of(ordinal), std::move(source), 0) {}
 
-  CardMemory& memory;
+  GpuMemory& memory;
   Pool pool;
 };
 
 // Never destroyed, since CUDA must not be called while the process exits.
-std::map<int, Gpu>& gpus() {
-  static auto* const all = new std::map<int, Gpu>;
+std::map<int, GpuState>& gpu_states() {
+  static auto* const all = new std::map<int, GpuState>;
   return *all;
 }
 
-Gpu& gpu(int ordinal) { return gpus().try_emplace(ordinal, ordinal).first->second; }
+GpuState& state_of(int ordinal) { return gpu_states().try_emplace(ordinal, ordinal).first->second; }
 
 class CudaDevice final : public Device, public FusedRunner {
  public:
   CudaDevice(int ordinal, const CudaOptions& options)
       : ordinal_(ordinal),
-        context_(gpu(ordinal).memory.context(options.on_slow_compile)),
+        context_(state_of(ordinal).memory.context(options.on_slow_compile)),
         options_(options) {}
 
   [[nodiscard]] std::string name() const override { return name_of(ordinal_); }
@@ -107,14 +106,14 @@ class CudaDevice final : public Device, public FusedRunner {
     }
     uses_blas_ = options_.wants_blas && context_.blas().is_open();
     const std::size_t bytes =
-        cuda_device_bytes(context_.card().capability, pool().limit(), options_.wants_blas);
+        cuda_device_bytes(context_.gpu().capability, pool().limit(), options_.wants_blas);
     scratch_ = pool().allocate(bytes, "minnow", "scratch");
   }
 
   [[nodiscard]] bool can_be_lost() const override { return true; }
   FusedRunner* fused() override { return this; }
 
-  [[nodiscard]] std::size_t fast_bytes() const override { return context_.card().shared_bytes; }
+  [[nodiscard]] std::size_t fast_bytes() const override { return context_.gpu().shared_bytes; }
 
   // The smallest models get fewer threads, so that more of them share a multiprocessor.
   void run_fused(DevicePtr<FusedJob> jobs, Index count, std::size_t fast_bytes) override {
@@ -146,20 +145,20 @@ std::size_t cuda_device_bytes(int capability, std::size_t limit, bool wants_blas
          cuda::kScratchBytes;
 }
 
-bool is_card_open(int ordinal) { return cuda::started() && gpu(ordinal).memory.is_open(); }
+bool is_gpu_open(int ordinal) { return cuda::started() && state_of(ordinal).memory.is_open(); }
 
-Pool& cuda_pool(int ordinal) { return gpu(ordinal).pool; }
+Pool& cuda_pool(int ordinal) { return state_of(ordinal).pool; }
 
 std::unique_ptr<Device> make_cuda_device(int ordinal, const CudaOptions& options) {
   return std::make_unique<CudaDevice>(ordinal, options);
 }
 
-const cuda::CuBlas& cuda_blas(int ordinal) { return gpu(ordinal).memory.context().blas(); }
+const cuda::CuBlas& cuda_blas(int ordinal) { return state_of(ordinal).memory.context().blas(); }
 
-void close_idle_cards() {
-  for (auto& [ordinal, card] : gpus()) {
-    card.pool.trim();
-    if (card.pool.use().reserved == 0) card.memory.close();
+void close_idle_gpus() {
+  for (auto& [ordinal, gpu] : gpu_states()) {
+    gpu.pool.trim();
+    if (gpu.pool.use().reserved == 0) gpu.memory.close();
   }
 }
 

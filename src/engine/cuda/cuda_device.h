@@ -1,4 +1,4 @@
-// Device on an NVIDIA card. Cards are numbered as the driver lists them.
+// Device on an NVIDIA GPU. GPUs are numbered as the driver lists them.
 #pragma once
 
 #include <functional>
@@ -21,18 +21,18 @@ struct CudaOptions {
 // What each device takes from the pool for itself, unless it runs only the fused kernel.
 std::size_t cuda_device_bytes(int capability, std::size_t limit, bool wants_blas);
 
-// Shared by all devices on that card. Asking for it does not start CUDA.
+// Shared by all devices on that GPU. Asking for it does not start CUDA.
 Pool& cuda_pool(int ordinal);
 
-// Starts CUDA and opens the card's context, unless that has been done.
+// Starts CUDA and opens the GPU's context, unless that has been done.
 std::unique_ptr<Device> make_cuda_device(int ordinal, const CudaOptions& options = {});
 
 // Of a GPU on which a device has warmed up.
 const cuda::CuBlas& cuda_blas(int ordinal);
 
-bool is_card_open(int ordinal);
+bool is_gpu_open(int ordinal);
 
-// Gives back the memory and the context of every card that no device is using.
-void close_idle_cards();
+// Gives back the memory and the context of every GPU that no device is using.
+void close_idle_gpus();
 
 }  // namespace minnow

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cuda/grids.h"
-#include "cuda/matmul.h"
 
 namespace minnow::cuda {
 namespace {

@@ -26,4 +26,15 @@ inline Floats advanced(Floats operand, Index count) { return operand ? operand +
 // Needs a Context::Scope.
 void launch(const Queue& queue, const Op* ops, std::size_t count, const Step& step);
 
+// As in op::Convolve.
+struct ConvolutionTerms {
+  Floats scale = {}, shift = {}, addend = {};
+};
+
+// On cuBLAS or on our own kernel.
+void matmul(const Queue& queue, const op::MatMul& o, const ConvolutionTerms& terms = {});
+
+// Applies an epilogue in place, if it does anything.
+void finish_matmul(const Queue& queue, const Epilogue& epilogue);
+
 }  // namespace minnow::cuda

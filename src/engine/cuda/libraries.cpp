@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "cuda/image.h"
+#include "cuda/kernel_image.h"
 #include "cuda/readings.h"
 #include "cuda/search.h"
 
@@ -20,7 +20,7 @@ struct Libraries {
   Driver driver;
   long starter = 0;  // the process that called cuInit
   bool ready = false;
-  bool has_cards = false;
+  bool has_gpus = false;
   std::optional<std::string> visible_devices;
   int version = 0;
   std::string path;
@@ -83,7 +83,7 @@ void start(Libraries& state) {
   state.starter = platform::process_id();
   const Status status = table.init.unchecked(0);
   if (status != 0 && status != kNoDevice) throw driver_error(table.init.symbol, status);
-  state.has_cards = status == 0;
+  state.has_gpus = status == 0;
   state.ready = true;
 }
 
@@ -104,7 +104,7 @@ std::string cause_of(Status status) {
              "Take the toolkit's `stubs` folder off LD_LIBRARY_PATH, and install the driver.";
     case 46:
       return "The GPU is busy: it takes one process at a time, or none.\n"
-             "Wait for it, or use another card.";
+             "Wait for it, or use another GPU.";
     case 209:
     case 218:
     case 222:
@@ -160,7 +160,7 @@ const Driver& driver() {
   return state.driver;
 }
 
-bool has_cards() { return libraries().has_cards; }
+bool has_gpus() { return libraries().has_gpus; }
 
 std::optional<std::string> visible_devices_at_start() { return libraries().visible_devices; }
 

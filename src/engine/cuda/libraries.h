@@ -21,8 +21,8 @@ bool started();
 // Whether it was started before this process was forked. Nothing of it may be touched then.
 bool inherited();
 
-// Of a driver that has been started. Without cards, it takes no further calls.
-bool has_cards();
+// Of a driver that has been started. Without GPUs, it takes no further calls.
+bool has_gpus();
 // The value of CUDA_VISIBLE_DEVICES that it read.
 std::optional<std::string> visible_devices_at_start();
 

@@ -1,6 +1,6 @@
-#include "cuda/matmul.h"
-
+// Matmuls, on cuBLAS or on our own kernel.
 #include "cuda/grids.h"
+#include "cuda/launcher.h"
 
 namespace minnow::cuda {
 namespace {

@@ -53,7 +53,7 @@ Handle find_device(const Nvml& api, const std::string& uuid) {
   return found ? device : nullptr;
 }
 
-Reading read_card(const Nvml& api, const std::string& uuid) {
+Reading read_gpu(const Nvml& api, const std::string& uuid) {
   Reading reading;
   Handle device = find_device(api, uuid);
   if (device == nullptr) return reading;
@@ -72,11 +72,11 @@ Reading read_card(const Nvml& api, const std::string& uuid) {
 
 }  // namespace
 
-std::vector<Reading> read_cards(const std::vector<std::string>& uuids) {
+std::vector<Reading> read_gpus(const std::vector<std::string>& uuids) {
   std::vector<Reading> readings(uuids.size());
   Nvml api;
   if (uuids.empty() || !open_nvml(api)) return readings;
-  for (std::size_t i = 0; i < uuids.size(); ++i) readings[i] = read_card(api, uuids[i]);
+  for (std::size_t i = 0; i < uuids.size(); ++i) readings[i] = read_gpu(api, uuids[i]);
   ask(api.shut_down);
   return readings;
 }

@@ -1,4 +1,4 @@
-// What NVML, the library behind nvidia-smi, knows of a card just now.
+// What NVML, the library behind nvidia-smi, knows of a GPU just now.
 #pragma once
 
 #include <cmath>
@@ -9,7 +9,7 @@
 
 namespace minnow::cuda {
 
-// Whatever a card does not report is NaN, as is everything without NVML.
+// Whatever a GPU does not report is NaN, as is everything without NVML.
 struct Reading {
   struct Process {
     double id, bytes;
@@ -24,8 +24,8 @@ struct Reading {
   std::vector<Process> processes;
 };
 
-// This needs no context, and never throws for a card's sake.
-std::vector<Reading> read_cards(const std::vector<std::string>& uuids);
+// This needs no context, and never throws for a GPU's sake.
+std::vector<Reading> read_gpus(const std::vector<std::string>& uuids);
 
 // Keeps NVML open, for a figure that is read often.
 class MemoryGauge {

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "cuda/image.h"
+#include "cuda/kernel_image.h"
 
 namespace minnow::cuda {
 namespace {

@@ -41,7 +41,7 @@ find_nvcc() {
   return 1
 }
 
-# Machine code runs on later cards of its major version, so the first of each is enough.
+# Machine code runs on later GPUs of its major version, so the first of each is enough.
 architectures() {
   if [ -n "${MINNOW_CUDA_ARCHS:-}" ]; then
     echo "$MINNOW_CUDA_ARCHS" | sed 's/sm_//g; s/\.//g' | tr -s ',; ' '\n' | sed '/^$/d' | sort -nu

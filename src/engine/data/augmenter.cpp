@@ -22,9 +22,9 @@ bool is_identity(const Map& map) {
 
 }  // namespace
 
-Augmenter::Augmenter(const Config& config, const Pictures& pictures)
-    : reads_floats_(pictures.holds_floats),
-      count_(pictures.size.values()),
+Augmenter::Augmenter(const Config& config, const Images& images)
+    : reads_floats_(images.holds_floats),
+      count_(images.size.values()),
       sampling_(border_of(config)),
       jitter_{interval_of(config, "turn"),
               interval_of(config, "shear"),
@@ -40,16 +40,16 @@ Augmenter::Augmenter(const Config& config, const Pictures& pictures)
       scale_(config.real("rescale", 1)),
       centres_(config.flag("samplewise_center")),
       standardizes_(config.flag("samplewise_std_normalization")) {
-  sampling_.height = pictures.size.height;
-  sampling_.width = pictures.size.width;
-  sampling_.channels = pictures.size.channels;
+  sampling_.height = images.size.height;
+  sampling_.width = images.size.width;
+  sampling_.channels = images.size.channels;
 }
 
-void Augmenter::apply(const void* picture, Key key, Index number, float* out) const {
+void Augmenter::apply(const void* image, Key key, Index number, float* out) const {
   if (reads_floats_) {
-    move(static_cast<const float*>(picture), key, number, out);
+    move(static_cast<const float*>(image), key, number, out);
   } else {
-    move(static_cast<const std::uint8_t*>(picture), key, number, out);
+    move(static_cast<const std::uint8_t*>(image), key, number, out);
   }
   tint(key, number, out);
   if (scale_ != 1) std::for_each(out, out + count_, [scale = scale_](float& x) { x *= scale; });
@@ -57,14 +57,14 @@ void Augmenter::apply(const void* picture, Key key, Index number, float* out) co
 }
 
 template <class Value>
-void Augmenter::move(const Value* picture, Key key, Index number, float* out) const {
+void Augmenter::move(const Value* image, Key key, Index number, float* out) const {
   const Sampling sampling = sampling_;
   const Map map = draw_map(jitter_, sampling.height, sampling.width, key, number);
   if (is_identity(map)) {
-    std::copy_n(picture, count_, out);
+    std::copy_n(image, count_, out);
     return;
   }
-  const auto read = [picture](int i) { return static_cast<float>(picture[i]); };
+  const auto read = [image](int i) { return static_cast<float>(image[i]); };
   for (int row = 0; row < sampling.height; ++row) {
     for (int column = 0; column < sampling.width; ++column) {
       const Footprint footprint = footprint_of(sampling, map, row, column);
@@ -75,7 +75,7 @@ void Augmenter::move(const Value* picture, Key key, Index number, float* out) co
   }
 }
 
-// As in Keras, a shift stays within the picture's own range, and brightness within 0 to 255.
+// As in Keras, a shift stays within the image's own range, and brightness within 0 to 255.
 void Augmenter::tint(Key key, Index number, float* values) const {
   float* const end = values + count_;
   if (const float shift = between(channel_shift_, draw_share(key, number, kMapDraws)); shift != 0) {

@@ -6,29 +6,29 @@
 
 namespace minnow {
 
-ImageSource::ImageSource(Device& device, std::shared_ptr<const Pictures> pictures, Tables tables,
+ImageSource::ImageSource(Device& device, std::shared_ptr<const Images> images, Tables tables,
                          ImageOptions options)
     : device_(device),
-      pictures_(std::move(pictures)),
+      images_(std::move(images)),
       tables_(std::move(tables)),
       options_(std::move(options)),
-      widths_(options_.repeats_pictures ? 2 : 1, pictures_->size.values()),
-      augmenter_(options_.augmentation, *pictures_),
-      cache_(*pictures_),
+      widths_(options_.repeats_images ? 2 : 1, images_->size.values()),
+      augmenter_(options_.augmentation, *images_),
+      cache_(*images_),
       uploader_(device, 1, waiting),
-      order_(row_sequence(0, pictures_->count), options_.batch_size,
+      order_(row_sequence(0, images_->count), options_.batch_size,
              options_.shuffles ? std::optional<Key>(options_.seed) : std::nullopt),
       loader_(options_.workers, widths_[0],
               [this](Index row, Key key, float* values, std::vector<char>& spare, bool owner) {
-                spare.resize(pictures_->bytes());
-                const void* picture = cache_.find(row, spare.data(), owner);
+                spare.resize(images_->bytes());
+                const void* image = cache_.find(row, spare.data(), owner);
                 const platform::FlushSubnormals flush;
-                if (picture != nullptr) augmenter_.apply(picture, key, row, values);
-                return picture != nullptr;
+                if (image != nullptr) augmenter_.apply(image, key, row, values);
+                return image != nullptr;
               }) {
-  if (pictures_->count < 1 || options_.batch_size < 1) reject("There are no images.");
+  if (images_->count < 1 || options_.batch_size < 1) reject("There are no images.");
   for (const auto& table : tables_) {
-    if (table->rows() != pictures_->count) reject("The data need a row for each image.");
+    if (table->rows() != images_->count) reject("The data need a row for each image.");
     widths_.push_back(table->width());
   }
 }
@@ -62,7 +62,7 @@ Index ImageSource::next() {
   const Stopwatch::Lap lap(waiting);
   const bool works_ahead = options_.looks_ahead && options_.workers > 0;
   const Index most_pending = works_ahead ? 2 + ceil_div(options_.workers, options_.batch_size) : 1;
-  // Batches that wrap around have met every picture within two passes.
+  // Batches that wrap around have met every image within two passes.
   for (Index tries = 0; tries < 2 * batches(); ++tries) {
     submit(most_pending);
     if (loader_.pending() == 0) break;
@@ -83,7 +83,7 @@ void ImageSource::leave_out_failures() {
   for (std::size_t i = 0; i < batch_->rows.size(); ++i) {
     try {
       if (batch_->failures[i]) std::rethrow_exception(batch_->failures[i]);
-    } catch (const BrokenPicture& broken) {
+    } catch (const BrokenImage& broken) {
       if (!options_.on_skip) throw;
       options_.on_skip(batch_->rows[i], broken.reason());
       continue;

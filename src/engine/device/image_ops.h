@@ -11,7 +11,7 @@
 
 namespace minnow::op {
 
-// What the three products of a convolution share. Its kernel is a matrix with a row for each float
+// What the three matmuls of a convolution share. Its kernel is a matrix with a row for each float
 // of a patch, and a column for each filter. Padding reads as zeros.
 struct ConvolutionShape {
   Window window;
@@ -26,14 +26,14 @@ struct ConvolutionShape {
     return std::clamp<Index>(parts, 1, 32);
   }
 
-  // A processor keeps the padded images there. A card writes out as many patches as fit. For the
+  // A processor keeps the padded images there. A GPU writes out as many patches as fit. For the
   // kernel's gradient, both keep parts of the sum as well.
   [[nodiscard]] Index scratch_for(Index patches, bool kernel_gradient) const {
     const Index sums = kernel_gradient ? gradient_parts() * window.patch() * filters : 0;
     return sums + std::max(window.padded_floats(), patches * window.patch());
   }
 
-  // Enough for products that keep a card busy.
+  // Enough for matmuls that keep a GPU busy.
   [[nodiscard]] Index ample_patches() const {
     return std::clamp<Index>((Index{1} << 22) / window.patch(), 1, window.outputs());
   }

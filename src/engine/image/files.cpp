@@ -21,7 +21,7 @@ std::unique_ptr<std::FILE, CloseFile> open_file(const std::string& path) {
   return file;
 }
 
-std::optional<Loaded> decode(const std::string& path, PictureSize wanted, const Owner* owner) {
+std::optional<Loaded> decode(const std::string& path, ImageSize wanted, const Owner* owner) {
   const auto file = open_file(path);
   const Format format = format_of(file.get());
   if (format == Format::jpeg) return Loaded{decode_jpeg(file.get(), wanted)};
@@ -57,7 +57,7 @@ std::optional<Loaded> load_image(const std::string& path, const Resizing& resizi
     loaded->raster = resize(with_channels(std::move(loaded->raster), channels), resizing);
     return loaded;
   } catch (const Unreadable& unreadable) {
-    throw BrokenPicture(path, unreadable.what());
+    throw BrokenImage(path, unreadable.what());
   }
 }
 
@@ -78,16 +78,16 @@ bool is_deep(const std::string& path) {
   }
 }
 
-FilePictures::FilePictures(std::vector<std::string> paths, const Resizing& resizing, bool deep,
-                           Owner owner)
-    : Pictures(length(paths), resizing.size, deep),
+FileImages::FileImages(std::vector<std::string> paths, const Resizing& resizing, bool deep,
+                       Owner owner)
+    : Images(length(paths), resizing.size, deep),
       paths_(std::move(paths)),
       resizing_(resizing),
       owner_(std::move(owner)) {
   if (size.height == 0) reject("The images of a data set need one size.");
 }
 
-bool FilePictures::load(Index number, void* values, bool owner) const {
+bool FileImages::load(Index number, void* values, bool owner) const {
   if (owner) owner_.check_interrupt();
   const std::string& path = paths_.data()[number];
   std::optional<Loaded> loaded = load_image(path, resizing_, owner ? &owner_ : nullptr);

@@ -28,7 +28,7 @@ struct Loaded {
   std::vector<Loss> losses = {};
 };
 
-// Throws BrokenPicture. Without an `owner`, a file that needs its converter gives nothing.
+// Throws BrokenImage. Without an `owner`, a file that needs its converter gives nothing.
 std::optional<Loaded> load_image(const std::string& path, const Resizing& resizing,
                                  const Owner* owner);
 
@@ -36,10 +36,10 @@ std::optional<Loaded> load_image(const std::string& path, const Resizing& resizi
 Format format_of_file(const std::string& path);
 bool is_deep(const std::string& path);
 
-class FilePictures final : public Pictures {
+class FileImages final : public Images {
  public:
-  // Pictures that are `deep` are floats, which keep 16 bits. `owner` hears once of each loss.
-  FilePictures(std::vector<std::string> paths, const Resizing& resizing, bool deep, Owner owner);
+  // Images that are `deep` are floats, which keep 16 bits. `owner` hears once of each loss.
+  FileImages(std::vector<std::string> paths, const Resizing& resizing, bool deep, Owner owner);
 
   bool load(Index number, void* values, bool owner) const override;
 

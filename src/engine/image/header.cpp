@@ -63,7 +63,7 @@ void check_gif_size(const ByteAt& byte) {
     for (at += 2; byte(at) != 0;) at += byte(at) + 1;
     ++at;
   }
-  if (byte(at) != ',') throw Unreadable("The GIF has no picture.");
+  if (byte(at) != ',') throw Unreadable("The GIF has no image.");
   check_pixel_limit(number_at(byte, at + 7, 2), number_at(byte, at + 5, 2));
 }
 

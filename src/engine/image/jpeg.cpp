@@ -103,7 +103,7 @@ class JpegReader {
   bool cut_short_ = false;
 };
 
-unsigned shrinkage(Index height, Index width, PictureSize wanted) {
+unsigned shrinkage(Index height, Index width, ImageSize wanted) {
   unsigned factor = wanted.height == 0 ? 1 : 8;
   while (factor > 1 && (height / factor < wanted.height || width / factor < wanted.width))
     factor /= 2;
@@ -122,7 +122,7 @@ AnyRaster from_inks(Raster inks) {
 
 }  // namespace
 
-AnyRaster decode_jpeg(std::FILE* file, PictureSize wanted) {
+AnyRaster decode_jpeg(std::FILE* file, ImageSize wanted) {
   JpegReader reader;
   jpeg_decompress_struct& info = reader.info;
   reader.read_header(file);

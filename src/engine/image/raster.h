@@ -9,7 +9,7 @@
 #include <variant>
 #include <vector>
 
-#include "data/pictures.h"
+#include "data/images.h"
 
 namespace minnow::image {
 
@@ -29,7 +29,7 @@ template <class Sample>
 struct RasterOf {
   static constexpr Sample kFull = std::numeric_limits<Sample>::max();
 
-  PictureSize size{};
+  ImageSize size{};
   std::vector<Sample> values;
 
   // Refuses a size beyond the limit.
@@ -70,7 +70,7 @@ bool is_drawn_in_alpha(const AnyRaster& raster);
 
 // Both decode the right way up. A JPEG is shrunk as far as leaves it no smaller than `wanted`,
 // unless that has no height.
-AnyRaster decode_jpeg(std::FILE* file, PictureSize wanted);
+AnyRaster decode_jpeg(std::FILE* file, ImageSize wanted);
 AnyRaster decode_png(std::FILE* file);
 
 }  // namespace minnow::image

@@ -90,8 +90,8 @@ void filter_across(const std::vector<float>& line, const Taps& taps, Index chann
 
 template <class Sample>
 AnyRaster resample(RasterOf<Sample>& raster, const Resizing& resizing) {
-  const PictureSize from = raster.size;
-  const PictureSize to = resizing.size;
+  const ImageSize from = raster.size;
+  const ImageSize to = resizing.size;
   if (to.height == 0 || (to.height == from.height && to.width == from.width))
     return std::move(raster);
   Stretch source_rows{0, from.height};

@@ -12,7 +12,7 @@ struct Resizing {
 
   explicit Resizing(const Config& config);
 
-  PictureSize size;  // with no height, an image keeps its own
+  ImageSize size;  // with no height, an image keeps its own
   Filter filter;
   Aspect aspect;
   // Whether the filter widens as the image shrinks. Pillow's does, and TensorFlow's does not.

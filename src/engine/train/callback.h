@@ -30,7 +30,7 @@ struct Moment {
   Index index;  // of the epoch or the batch, from 0; for a tick, the batches done
   Logs& logs;   // at an epoch's end, what a callback adds goes into the history
   Executor& executor;
-  bool& stop;  // ends training once this epoch has been scored
+  bool& stop;  // ends training once this epoch has been evaluated
 };
 
 // A callback may throw, which leaves the model at its last whole step.

@@ -22,23 +22,23 @@ void Executor::run(Mode mode, BatchSource& source, Index rows, const OutputReade
   const bool trains = mode == Mode::train;
   if (trains && !model_->optimizer) reject("The model has no optimizer.");
   queue({mode, &source}, rows, trains ? model_->optimizer->step(progress_) : Step{}, read);
-  scored_rows_ += rows;
+  evaluated_rows_ += rows;
   if (trains) {
     ++progress_.steps;
     ++progress_.updates;
   }
 }
 
-void Executor::reset_scores() {
+void Executor::reset_metrics() {
   reset_totals();
-  scored_rows_ = 0;
+  evaluated_rows_ = 0;
 }
 
-Logs Executor::scores() {
-  if (!model_->objective || scored_rows_ == 0) return {};
+Logs Executor::metrics() {
+  if (!model_->objective || evaluated_rows_ == 0) return {};
   std::vector<double> totals(static_cast<std::size_t>(model_->objective->total_count()));
   read_totals(totals);
-  return model_->objective->read(totals, scored_rows_);
+  return model_->objective->read(totals, evaluated_rows_);
 }
 
 Fault Executor::settle() {

@@ -52,9 +52,9 @@ class Executor {
   // Whether others that share its launches should have their turn before the next run().
   [[nodiscard]] virtual bool has_had_its_turn() const { return false; }
 
-  void reset_scores();
-  // Of the batches since reset_scores(). Waits for the device.
-  Logs scores();
+  void reset_metrics();
+  // Of the batches since reset_metrics(). Waits for the device.
+  Logs metrics();
 
   // Waits for the device. If training has diverged, takes the refused steps off progress().
   Fault settle();
@@ -68,7 +68,7 @@ class Executor {
   Device& device_;
   std::shared_ptr<const Model> model_;
   Progress progress_;
-  Index scored_rows_ = 0;
+  Index evaluated_rows_ = 0;
 };
 
 [[noreturn]] void refuse_torn_model();

@@ -11,9 +11,9 @@ namespace {
 
 using Say = std::function<void(const std::string&)>;
 
-class ScoreMonitor : public Monitor {
+class MetricMonitor : public Monitor {
  public:
-  ScoreMonitor(const Config& config, Say say)
+  MetricMonitor(const Config& config, Say say)
       : patience_(config.integer("patience")),
         name_(config.text("monitor")),
         sign_(config.flag("maximize") ? 1 : -1),
@@ -22,7 +22,7 @@ class ScoreMonitor : public Monitor {
 
  protected:
   // Absent in an epoch that was not validated.
-  [[nodiscard]] std::optional<double> score(const Logs& logs) const {
+  [[nodiscard]] std::optional<double> metric(const Logs& logs) const {
     for (const auto& [name, value] : logs) {
       if (name == name_) return value;
     }
@@ -55,10 +55,10 @@ class ScoreMonitor : public Monitor {
   Say say_;
 };
 
-class EarlyStopping final : public ScoreMonitor {
+class EarlyStopping final : public MetricMonitor {
  public:
   EarlyStopping(const Config& config, Say say)
-      : ScoreMonitor(config, std::move(say)),
+      : MetricMonitor(config, std::move(say)),
         first_epoch_(config.integer("start_from_epoch")),
         restores_(config.flag("restore_best_weights")) {
     if (config.has("baseline")) baseline_ = config.number("baseline");
@@ -70,7 +70,7 @@ class EarlyStopping final : public ScoreMonitor {
 
   void notify(const Moment& moment) override {
     if (moment.event == Event::train_end) return restore(moment.executor);
-    const std::optional<double> value = score(moment.logs);
+    const std::optional<double> value = metric(moment.logs);
     if (!value || moment.index < first_epoch_) return;
     ++state.wait;
     if (record(*value, moment.index)) {
@@ -106,10 +106,10 @@ class EarlyStopping final : public ScoreMonitor {
   std::optional<double> baseline_;
 };
 
-class ReduceOnPlateau final : public ScoreMonitor {
+class ReduceOnPlateau final : public MetricMonitor {
  public:
   ReduceOnPlateau(const Config& config, Say say)
-      : ScoreMonitor(config, std::move(say)),
+      : MetricMonitor(config, std::move(say)),
         factor_(config.number("factor")),
         floor_(config.number("min_lr")),
         cooldown_(config.integer("cooldown")) {}
@@ -122,7 +122,7 @@ class ReduceOnPlateau final : public ScoreMonitor {
     if (std::none_of(moment.logs.begin(), moment.logs.end(), is_rate)) {
       moment.logs.emplace_back("learning_rate", rate);
     }
-    const std::optional<double> value = score(moment.logs);
+    const std::optional<double> value = metric(moment.logs);
     if (!value) return;
     if (state.cooldown > 0) {
       --state.cooldown;

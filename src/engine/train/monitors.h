@@ -1,4 +1,4 @@
-// Callbacks that act when a score stops improving. They need no R, so any thread can run them.
+// Callbacks that act when a metric stops improving. They need no R, so any thread can run them.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@ namespace minnow {
 // All that a monitor has learned, so that a run can resume from a backup.
 struct MonitorState {
   double best = 0;
-  Index best_epoch = -1;  // until a score has been seen
+  Index best_epoch = -1;  // until a metric has been seen
   Index wait = 0;
   Index cooldown = 0;
   std::vector<std::vector<float>> best_weights;  // in the network's order, if they are kept

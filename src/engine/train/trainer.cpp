@@ -53,8 +53,8 @@ void Trainer::start(const FitSources& sources, const FitOptions& options) {
   sources_ = sources;
   options_ = options;
   executor_.prepare(Mode::train, *sources.training);
-  for (BatchSource* scored : {sources.validation, sources.held_out}) {
-    if (scored != nullptr) executor_.prepare(Mode::evaluate, *scored);
+  for (BatchSource* evaluated : {sources.validation, sources.held_out}) {
+    if (evaluated != nullptr) executor_.prepare(Mode::evaluate, *evaluated);
   }
   // Data takes only what the steps leave, and a generator's steps have not been planned yet.
   if (sources.training->batches() > 0 && options.keeps_data) {
@@ -84,47 +84,48 @@ void Trainer::start_epoch() {
   }
   Logs last = history_.empty() ? Logs{} : history_.back();
   notify(Event::train_end, 0, last);
-  stage_ = sources_.held_out == nullptr ? Stage::ended : Stage::scoring;
-  if (stage_ == Stage::scoring) start_scoring(*sources_.held_out, 0);
+  stage_ = sources_.held_out == nullptr ? Stage::ended : Stage::evaluating;
+  if (stage_ == Stage::evaluating) start_evaluation(*sources_.held_out, 0);
 }
 
 void Trainer::follow_pass() {
-  if (stage_ == Stage::scoring) {
-    held_out_scores_ = end_scoring();
+  if (stage_ == Stage::evaluating) {
+    held_out_metrics_ = end_evaluation();
     stage_ = Stage::ended;
     return;
   }
   if (stage_ == Stage::training) {
     check_divergence();
-    epoch_logs_ = executor_.scores();
+    epoch_logs_ = executor_.metrics();
     if (sources_.validation != nullptr && options_.validates(epoch_)) {
       stage_ = Stage::validating;
-      return start_scoring(*sources_.validation, options_.validation_steps);
+      return start_evaluation(*sources_.validation, options_.validation_steps);
     }
   } else {
-    for (const auto& [name, value] : end_scoring()) epoch_logs_.emplace_back("val_" + name, value);
+    for (const auto& [name, value] : end_evaluation())
+      epoch_logs_.emplace_back("val_" + name, value);
   }
   notify(Event::epoch_end, epoch_, history_.emplace_back(std::move(epoch_logs_)));
   ++epoch_;
   start_epoch();
 }
 
-void Trainer::start_scoring(BatchSource& source, Index steps) {
+void Trainer::start_evaluation(BatchSource& source, Index steps) {
   notify(Event::test_begin, 0);
   source.start(0, 0);
   start_pass(Mode::evaluate, source, steps);
 }
 
-Logs Trainer::end_scoring() {
-  Logs logs = executor_.scores();
+Logs Trainer::end_evaluation() {
+  Logs logs = executor_.metrics();
   notify(Event::test_end, 0, logs);
   return logs;
 }
 
 Logs Trainer::evaluate(BatchSource& source, Index steps) {
-  start_scoring(source, steps);
+  start_evaluation(source, steps);
   while (!pass_.ended) continue_pass();
-  return end_scoring();
+  return end_evaluation();
 }
 
 void Trainer::predict(BatchSource& source, Index steps, const PredictionSink& sink) {
@@ -145,7 +146,7 @@ void Trainer::predict(BatchSource& source, Index steps, const PredictionSink& si
 }
 
 void Trainer::start_pass(Mode mode, BatchSource& source, Index steps) {
-  executor_.reset_scores();
+  executor_.reset_metrics();
   pass_ = {mode, &source, steps};
 }
 
@@ -200,11 +201,11 @@ void Trainer::notify(Event event, Index index) {
   notify(event, index, none);
 }
 
-// Scores mean a wait for the device, so they are fetched only for someone who listens.
+// Metrics mean a wait for the device, so they are fetched only for someone who listens.
 void Trainer::report(Mode mode, Event event, Index index) {
   if (!is_heard(event)) return;
   if (mode == Mode::train) check_divergence();
-  Logs logs = mode == Mode::predict ? Logs{} : executor_.scores();
+  Logs logs = mode == Mode::predict ? Logs{} : executor_.metrics();
   notify(event, index, logs);
 }
 

@@ -10,7 +10,7 @@ namespace minnow {
 
 inline constexpr std::chrono::milliseconds kTickInterval(50);
 
-// The last two may be null. `held_out` is scored once, when training has ended.
+// The last two may be null. `held_out` is evaluated once, when training has ended.
 struct FitSources {
   BatchSource* training = nullptr;
   BatchSource* validation = nullptr;
@@ -49,14 +49,14 @@ class Trainer {
   Logs evaluate(BatchSource& source, Index steps);
   void predict(BatchSource& source, Index steps, const PredictionSink& sink);
 
-  // The logs of each epoch that has been scored.
+  // The logs of each epoch that has been evaluated.
   [[nodiscard]] const std::vector<Logs>& history() const { return history_; }
-  [[nodiscard]] const Logs& held_out_scores() const { return held_out_scores_; }
+  [[nodiscard]] const Logs& held_out_metrics() const { return held_out_metrics_; }
 
   [[nodiscard]] Timing timing() const;
 
  private:
-  enum class Stage { training, validating, scoring, ended };
+  enum class Stage { training, validating, evaluating, ended };
   struct Pass {
     Mode mode = Mode::train;
     BatchSource* source = nullptr;
@@ -67,8 +67,8 @@ class Trainer {
 
   void start_epoch();
   void follow_pass();
-  void start_scoring(BatchSource& source, Index steps);
-  Logs end_scoring();
+  void start_evaluation(BatchSource& source, Index steps);
+  Logs end_evaluation();
   void start_pass(Mode mode, BatchSource& source, Index steps);
   void continue_pass(const OutputReader& read = {});
   [[nodiscard]] bool is_heard(Event event) const;
@@ -83,7 +83,7 @@ class Trainer {
   FitOptions options_;
   Stage stage_ = Stage::ended;
   Pass pass_;
-  Logs epoch_logs_, held_out_scores_;
+  Logs epoch_logs_, held_out_metrics_;
   std::vector<Logs> history_;
   Clock::time_point last_tick_ = Clock::now();
   Clock::time_point started_ = last_tick_;

@@ -1,14 +1,45 @@
 // One model's fit among many: all that goes in and comes out, in the host's memory.
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <optional>
 
 #include "data/table_source.h"
-#include "train/scoreboard.h"
 #include "train/snapshot.h"
 #include "train/trainer.h"
 
 namespace minnow {
+
+// The metrics so far of a few running trials, which any thread may post or read.
+class LiveHistories {
+ public:
+  using Histories = std::map<Index, std::vector<Logs>>;  // by trial number
+
+  // As many curves as a person can follow.
+  static constexpr Index kMostTrials = 8;
+
+  void post(Index trial, const std::vector<Logs>& history) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (length(histories_) == kMostTrials && histories_.count(trial) == 0) return;
+    std::vector<Logs>& posted = histories_[trial];
+    posted.insert(posted.end(), history.begin() + length(posted), history.end());
+  }
+
+  void remove(Index trial) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    histories_.erase(trial);
+  }
+
+  [[nodiscard]] Histories read() const {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    return histories_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  Histories histories_;
+};
 
 struct Rows {
   Tables tables;
@@ -23,13 +54,13 @@ struct Trial {
   FitOptions options;
   std::vector<Config> monitors;
   bool wants_state = true;
-  Scoreboard* scoreboard = nullptr;
+  LiveHistories* live_histories = nullptr;
   // At first the model as it starts. At the end, if it is wanted, its last whole step, or its
   // last whole epoch if the device was lost. Otherwise nothing.
   std::optional<Snapshot> state;
 
   std::vector<Logs> history;
-  Logs held_out_scores;
+  Logs held_out_metrics;
   Timing timing;
   std::vector<std::string> said;  // by the monitors
   Index part_rows = 0;            // if a batch had to be split

@@ -70,7 +70,8 @@ bool TrialRun::advance() {
   if (ended_) return false;
   try {
     if (trainer_ && trainer_->advance()) {
-      if (trial_.scoreboard != nullptr) trial_.scoreboard->post(trial_.number, trainer_->history());
+      if (trial_.live_histories != nullptr)
+        trial_.live_histories->post(trial_.number, trainer_->history());
       return true;
     }
   } catch (...) {
@@ -82,13 +83,13 @@ bool TrialRun::advance() {
 
 void TrialRun::stop() {
   if (std::exchange(ended_, true)) return;
-  if (trial_.scoreboard != nullptr) trial_.scoreboard->remove(trial_.number);
+  if (trial_.live_histories != nullptr) trial_.live_histories->remove(trial_.number);
   if (kept_epochs_ == 0) trial_.state.reset();
   if (!trainer_) return;
   try {
     trial_.history = trainer_->history();
     trial_.timing = trainer_->timing();
-    trial_.held_out_scores = trainer_->held_out_scores();
+    trial_.held_out_metrics = trainer_->held_out_metrics();
     // Last, since it alone needs a device that still works.
     if (trial_.wants_state) trial_.state = Snapshot::of(*executor_);
   } catch (...) {

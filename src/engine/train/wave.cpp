@@ -8,7 +8,7 @@
 namespace minnow {
 namespace {
 
-// On a GTX 1050, by calculation, one block takes at least 15 ms for the first, and the whole card
+// On a GTX 1050, by calculation, one block takes at least 15 ms for the first, and the whole GPU
 // 60 ms for the second. A watchdog allows 2 s.
 constexpr double kMostLaneCost = 5e8;
 constexpr double kMostLaunchCost = 1e10;

@@ -39,8 +39,8 @@ TEST(Simulator, RefusesMistakesInStarting) {
   REFUSES("while the process exits", std::atexit([] { cuDeviceGetCount(&count); }); cuInit(0);
           std::exit(0));
   REFUSES_RIG("no such device", cuDeviceGet(&count, 1));
-  REFUSES("has not started", void* card;
-          nvmlDeviceGetHandleByUUID("GPU-a05e1f00-0000-4000-8000-000000000000", &card));
+  REFUSES("has not started", void* gpu;
+          nvmlDeviceGetHandleByUUID("GPU-a05e1f00-0000-4000-8000-000000000000", &gpu));
   REFUSES("shut down more often", nvmlShutdown());
 }
 
@@ -52,14 +52,14 @@ TEST(Simulator, RefusesMistakesWithContexts) {
   REFUSES("released more often", cuInit(0); cuDevicePrimaryCtxRelease(0));
   REFUSES("has been released", CUcontext c; cuInit(0); cuDevicePrimaryCtxRetain(&c, 0);
           cuDevicePrimaryCtxRelease(0); cuCtxPushCurrent(c));
-  const auto on_second_card = [](Rig& r) {
+  const auto on_second_gpu = [](Rig& r) {
     cuDevicePrimaryCtxRetain(&r.context, 1);
     cuCtxPushCurrent(r.context);
   };
-  REFUSES("another context", setenv("CUDA_SIM_CARDS", "999:86,999:86", 1); Rig r; on_second_card(r);
+  REFUSES("another context", setenv("CUDA_SIM_CARDS", "999:86,999:86", 1); Rig r; on_second_gpu(r);
           r.wait());
-  REFUSES("another card's memory", setenv("CUDA_SIM_CARDS", "999:86,999:86", 1); Rig r;
-          on_second_card(r); cuMemFree(r.memory));
+  REFUSES("another GPU's memory", setenv("CUDA_SIM_CARDS", "999:86,999:86", 1); Rig r;
+          on_second_gpu(r); cuMemFree(r.memory));
   REFUSES_RIG("never popped", for (int i = 0; i < 9; ++i) cuCtxPushCurrent(r.context));
   REFUSES_RIG("has been destroyed", cuEventDestroy(r.event); cuEventRecord(r.event, r.stream));
   REFUSES_RIG("wrong kind", cuStreamSynchronize(reinterpret_cast<CUstream>(r.event)));
@@ -109,7 +109,7 @@ TEST(Simulator, RefusesMistakesInLaunches) {
   REFUSES_RIG("beyond its limits", r.launch("touch", r.memory, 1, 1, 65536));
   REFUSES_RIG("launch bounds", r.launch("touch", r.memory, 1, 257));
   REFUSES_RIG("48 KiB", r.launch("touch", r.memory, 1, 1, 1, 49153));
-  REFUSES_RIG("than the card has", CUfunction kernel = nullptr;
+  REFUSES_RIG("than the GPU has", CUfunction kernel = nullptr;
               cuModuleGetFunction(&kernel, r.module, "touch"); cuFuncSetAttribute(
                   kernel, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 100 << 10));
   REFUSES_RIG("4096 bytes", r.launch("vast", 0));
@@ -157,7 +157,7 @@ TEST(Simulator, EndsAContextWhoseLaunchIsTooLong) {
   SHOWS(return status("2e-5", 20) == CUDA_ERROR_LAUNCH_TIMEOUT);
 }
 
-TEST(Simulator, JudgesImagesAsACardWould) {
+TEST(Simulator, JudgesImagesAsAGpuWould) {
   SHOWS(Rig r; CUfunction f;
         return cuModuleGetFunction(&f, r.module, "absent") == CUDA_ERROR_NOT_FOUND);
   SHOWS(Rig r;

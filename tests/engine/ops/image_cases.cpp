@@ -17,7 +17,7 @@ std::string describe(const Window& w) {
 }
 
 // Each window holds at least one input. Some inputs may lie under none.
-WindowAxis random_slide(Draws& draws, bool dilates) {
+WindowAxis random_axis(Draws& draws, bool dilates) {
   const auto below = [&draws](int limit) { return static_cast<int>(draws.below(limit)); };
   WindowAxis s{0, 1 + below(5), 1 + below(3), 1 + below(3), dilates ? 1 + below(2) : 1};
   s.before = below(s.size);
@@ -27,7 +27,7 @@ WindowAxis random_slide(Draws& draws, bool dilates) {
 
 Window random_window(Draws& draws, bool dilates) {
   const int channels[] = {1, 2, 3, 7, 8, 17, 33};
-  return {1 + draws.below(3), random_slide(draws, dilates), random_slide(draws, dilates),
+  return {1 + draws.below(3), random_axis(draws, dilates), random_axis(draws, dilates),
           channels[draws.below(7)]};
 }
 
@@ -47,9 +47,9 @@ void for_taps(const Window& w, const Body& body) {
   }
 }
 
-// Calls body(input, weight, output) for the three floats of each product.
+// Calls body(input, weight, output) for the three floats of each multiplication.
 template <class Body>
-void for_products(const op::ConvolutionShape& f, const Body& body) {
+void for_multiplications(const op::ConvolutionShape& f, const Body& body) {
   const Index channels = f.window.channels;
   for_taps(f.window, [&](Index output, Index tap, Index input) {
     for (Index channel = 0; channel < channels; ++channel) {
@@ -92,7 +92,7 @@ void convolve(const Check& check) {
     const auto x = c.random(kForward ? inputs : outputs);
     const auto kernel = c.random(f.window.patch() * f.filters);
     Reals sums(kForward ? outputs : inputs);
-    for_products(f, [&](Index input, Index weight, Index output) {
+    for_multiplications(f, [&](Index input, Index weight, Index output) {
       sums[kForward ? output : input] += x[kForward ? input : output] * kernel[weight];
     });
     const auto bias = c.random(columns);
@@ -124,7 +124,7 @@ void kernel_gradient(const Check& check) {
     const auto x = c.random(f.window.inputs() * f.window.channels);
     const auto dy = c.random(f.window.outputs() * f.filters);
     Reals sums(f.window.patch() * f.filters);
-    for_products(
+    for_multiplications(
         f, [&](Index input, Index weight, Index output) { sums[weight] += x[input] * dy[output]; });
     const Floats kernel = c.output(length(sums));
     c.expect(

@@ -90,7 +90,7 @@ struct Reference {
   }
 };
 
-// Calls body(case, reference). The largest units take cuBLAS's path on a card, and the longest
+// Calls body(case, reference). The largest units take cuBLAS's path on a GPU, and the longest
 // sequence takes two launches.
 template <class Body>
 void for_recurrences(const std::vector<Shape>& sizes, const Body& body) {

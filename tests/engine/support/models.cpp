@@ -108,11 +108,11 @@ Model busy_model(int width) {
   graph.add("dropout", {graph.last()}, {{"rate", 0.25}});
   graph.add("layer_normalization", {graph.add("add", {graph.last(), hidden})});
   graph.dense(graph.add("concatenate", {graph.last(), 0}), 3, "softmax");
-  HeadSpec scored = head("categorical_crossentropy");
-  scored.metrics = {
+  HeadSpec spec = head("categorical_crossentropy");
+  spec.metrics = {
       {"accuracy", of_kind("accuracy")},
       {"auc", of_kind("auc", {{"curve", std::string("ROC")}, {"num_thresholds", 20.0}}), true}};
-  return compile(graph.finish(), {scored}, adam({{"global_clipnorm", 1.0}}));
+  return compile(graph.finish(), {spec}, adam({{"global_clipnorm", 1.0}}));
 }
 
 Graph proportion() {

@@ -1,4 +1,4 @@
-// Convolutions, as products that read their patches straight from the images.
+// Convolutions, as matmuls that read their patches straight from the images.
 
 // Offsets that run over three nested axes.
 struct Lattice {
@@ -52,7 +52,7 @@ const float* with_padding(const Window& w, Floats images, Floats copy, const Con
   return host(copy);
 }
 
-// One block of a product whose A lies on two lattices. Its sums start at `first` in `along`.
+// One block of a matmul whose A lies on two lattices. Its sums start at `first` in `along`.
 void multiply_lattices(const float* a, const Lattice& across, const Lattice& along, Index first,
                        const Matrix& b, float* c, const Block& block, const Epilogue& epilogue) {
   Index rows[kBlockRows];
@@ -106,7 +106,7 @@ void run(const op::KernelGradient& o, const Context& context) {
   if (parts > 1) run(op::Reduce{Reduction::sum, sums, o.kernel, 1, parts, count}, context);
 }
 
-// For the images and channels of `block`, adds each tap's product to the pixels under that tap.
+// For the images and channels of `block`, adds what each tap gives to the pixels under that tap.
 void scatter_taps(const op::ConvolveTransposed& o, const Block& block, float* padded) {
   const Window& w = o.window;
   const Patches patches(w);

@@ -1,4 +1,4 @@
-// Products of whole matrices. However C is cut up, each sum is cut in the same places.
+// Whole matmuls. However C is cut up, each sum is cut in the same places.
 
 // Calls body(b, epilogue, first) for the slices of the depth, so that a slice of A stays in the
 // second-level cache for all of a block's panels.
@@ -46,7 +46,7 @@ void multiply_sparse_block(const op::MatMul& o, const Block& block) {
   multiply_block(o, {block.row, block.rows, whole_panels.end_column, block.end_column});
 }
 
-// A smaller product does not repay the lists and the wide panels.
+// A smaller matmul does not repay the lists and the wide panels.
 MINNOW_INLINE bool skips_zeros(const op::MatMul& o) {
   return o.n >= 2 * kSparseWidth && o.m >= 24 && o.k >= 32 && is_sparse(host(o.a), o.m * o.k);
 }

@@ -1,4 +1,4 @@
-// How a product is cut into blocks and panels, and how those are packed.
+// How a matmul is cut into blocks and panels, and how those are packed.
 
 constexpr Index kPanelFloats = 8192;
 constexpr Index kPanelDepth = 256;

@@ -15,7 +15,7 @@ struct UnitLanes {
   }
 };
 
-// Stores each panel's columns as a matrix of their own, which products then read in place.
+// Stores each panel's columns as a matrix of their own, which matmuls then read in place.
 void pack_whole(const Matrix& b, Index columns, float* to) {
   for_panels(b, 0, columns, kBlockRows, [&](const Panel& panel) {
     float* start = to + panel.column * b.depth + panel.first * panel.width;

@@ -1,4 +1,4 @@
-// Products that pass over the zeros of A, which ReLU, dropout and one-hot columns make plenty of.
+// Matmuls that pass over the zeros of A, which ReLU, dropout and one-hot columns make plenty of.
 // The other terms are added in the order that tiles add them, so the result is the same.
 
 // Panels this wide fit the first-level cache only in pieces of the usual depth.

@@ -1,4 +1,4 @@
-// What every product is made of. A panel of B, a few vectors wide, is packed into the first-level
+// What every matmul is made of. A panel of B, a few vectors wide, is packed into the first-level
 // cache. Tiles of C then stay in registers while elements of A are broadcast against it. Each
 // panel's part of a sum starts from zero, which keeps the rounding error of long sums down.
 
@@ -7,7 +7,7 @@ constexpr Index kPanelWidth = Index{kPanelVectors} * kLanes;
 // A tile's sums, one row of the panel and one element of A must all fit in the registers.
 constexpr int tile_rows(int vectors) { return vectors > 2 ? 6 : kTileRows; }
 
-// The part of a product that one packed panel serves.
+// The part of a matmul that one packed panel serves.
 struct Panel {
   Index column, width;
   Index first, depth;  // along k

@@ -6,14 +6,14 @@
 
 namespace minnow::cuda::block {
 
-// All that is counted here fits in shared memory, and a card divides 32 bits much faster than 64.
+// All that is counted here fits in shared memory, and a GPU divides 32 bits much faster than 64.
 using Index = int;
 
 MINNOW_INLINE unsigned place_of(Floats pointer) {
   return static_cast<unsigned>(pointer.address) / static_cast<unsigned>(sizeof(float));
 }
 
-// Floats are in shared memory. Totals and the fault are in the card's ordinary memory.
+// Floats are in shared memory. Totals and the fault are in the GPU's ordinary memory.
 MINNOW_INLINE float load(Floats pointer, Index i) {
   return load_shared<float>(place_of(pointer) + i);
 }

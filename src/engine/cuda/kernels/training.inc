@@ -84,7 +84,7 @@ MINNOW_INLINE void run(const op::CheckFinite& o, const Step& step) {
   });
 }
 
-// Slots are in the card's ordinary memory, even for the fused kernel.
+// Slots are in the GPU's ordinary memory, even for the fused kernel.
 template <UpdateRule kRule>
 MINNOW_INLINE void apply_rule(const op::Update& o, const Step& step) {
   const float shrinkage = o.settings.weight_decay * step.learning_rate * o.settings.rate_multiplier;

@@ -1,4 +1,4 @@
-#include "cuda/image.h"
+#include "cuda/kernel_image.h"
 
 // This and kernel_bytes.h are written by cuda/toolkit.sh.
 #include "cuda_build.h"

@@ -1,4 +1,4 @@
-// The cards that the driver shows to this process.
+// The GPUs that the driver shows to this process.
 #pragma once
 
 #include <cstddef>
@@ -7,10 +7,10 @@
 
 namespace minnow::cuda {
 
-// What a block can have on any card, without asking.
+// What a block can have on any GPU, without asking.
 inline constexpr int kPlainSharedBytes = 48 << 10;
 
-struct Card {
+struct Gpu {
   int handle;
   std::string description;
   std::size_t memory_bytes;
@@ -21,7 +21,7 @@ struct Card {
   std::string bus_id;
 };
 
-// In the driver's order. This starts CUDA but makes no context, so a busy card is listed too.
-std::vector<Card> list_cards();
+// In the driver's order. This starts CUDA but makes no context, so a busy GPU is listed too.
+std::vector<Gpu> list_gpus();
 
 }  // namespace minnow::cuda
