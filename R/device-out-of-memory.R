@@ -10,26 +10,28 @@ report_split <- function(device, rows, part_rows) {
 # Runs `code`, which ends the context, and adds the way out to an out-of-memory error. By then the
 # call's memory has gone back, so what is left can be measured.
 explain_memory <- function(context, code) {
-  tryCatch(code, minnow_oom_error = function(error) {
-    device <- context$session$device
-    # One that has been explained came from a callback's own call.
-    if (is.null(device) || !is.null(error$batch_size_that_fits)) stop(error)
-    fits <- largest_batch(context, device)
-    remedy <- if (is.na(fits) && memory_growth(device)) {
-      "The batch is not the cause: free some memory, or use less data at a time."
-    } else if (is.na(fits)) {
-      "The batch is not the cause: lower the limit, turn growth on, or free some of the device."
-    } else if (fits > 0) {
-      streams <- is_stream_source(context$sources[[1]])
-      paste0("A `batch_size` of ", whole(fits), " fits.", if (streams) " Set it where `x` is made.")
-    } else {
-      "No batch size fits: use a smaller model, more memory or another device."
-    }
-    abort_minnow(
-      "oom", error$lines[1], c(error$lines[-1], other_holders(device), cgroup_note(device), remedy),
-      batch_size_that_fits = max(fits, 0, na.rm = TRUE)
-    )
-  })
+  tryCatch(code, minnow_oom_error = function(error) abort_out_of_memory(context, error))
+}
+
+abort_out_of_memory <- function(context, error) {
+  device <- context$session$device
+  # One that has been explained came from a callback's own call.
+  if (is.null(device) || !is.null(error$batch_size_that_fits)) stop(error)
+  fits <- largest_batch(context, device)
+  remedy <- if (is.na(fits) && memory_growth(device)) {
+    "The batch is not the cause: free some memory, or use less data at a time."
+  } else if (is.na(fits)) {
+    "The batch is not the cause: lower the limit, turn growth on, or free some of the device."
+  } else if (fits > 0) {
+    streams <- is_stream_source(context$sources[[1]])
+    paste0("A `batch_size` of ", whole(fits), " fits.", if (streams) " Set it where `x` is made.")
+  } else {
+    "No batch size fits: use a smaller model, more memory or another device."
+  }
+  abort_minnow(
+    "oom", error$lines[1], c(error$lines[-1], other_holders(device), cgroup_note(device), remedy),
+    batch_size_that_fits = max(fits, 0, na.rm = TRUE)
+  )
 }
 
 # NA if something else was refused, such as a reservation.

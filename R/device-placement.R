@@ -141,25 +141,30 @@ min_gpu_total <- 5e10
 
 on_best_device <- function(estimate, open) {
   the$has_driver <- the$has_driver %||% engine_has_driver()
-  on_cpu <- function(reason = NULL) {
-    if (length(reason) > 0 && first_time(reason[1])) {
-      message(paste(c("Running on the CPU.", reason), collapse = " "))
-    }
-    open(cpu_device())
+  if (the$has_driver) on_gpu_if_worthwhile(estimate, open) else open(cpu_device())
+}
+
+on_cpu <- function(open, reason) {
+  if (length(reason) > 0 && first_time(reason[1])) {
+    message(paste(c("Running on the CPU.", reason), collapse = " "))
   }
-  gpus <- if (the$has_driver) list_visible_devices("GPU")
+  open(cpu_device())
+}
+
+on_gpu_if_worthwhile <- function(estimate, open) {
+  gpus <- list_visible_devices("GPU")
   if (length(gpus) == 0) {
     hidden <- c("Every GPU is hidden from minnow.", "See `set_visible_devices()`.")
-    return(on_cpu(if (the$has_driver) why_no_gpu() %||% hidden))
+    return(on_cpu(open, why_no_gpu() %||% hidden))
   }
   work <- estimate()
   long_enough <- engine_cuda_state()$started || !isTRUE(work$total < min_gpu_total)
   if (work$step < min_gpu_step || !long_enough) {
-    return(on_cpu(c(
+    return(on_cpu(open, c(
       "This work is too small to gain from a GPU.", "To use one anyway, call `use_device(\"GPU\")`."
     )))
   }
-  refused <- function(error) on_cpu(error$lines)
+  refused <- function(error) on_cpu(open, error$lines)
   tryCatch(
     on_first_gpu(rank_gpus(gpus, work$bytes), open),
     minnow_device_error = refused, minnow_oom_error = refused

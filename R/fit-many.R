@@ -213,7 +213,7 @@ make_trials <- function(states, own, options, data_for, validation_data) {
     rows <- own$subsets[[i]]
     if (!is.null(rows)) rows <- check_rows(rows, data$rows, sprintf("subsets[[%d]]", i))
     sources <- fit_sources(data, options, rows)
-    warn_of_skewed_split(data, sources)
+    if (!is.null(options$split)) warn_of_skewed_split(data, sources)
     if (!is.null(validation_for)) {
       held_out <- validation_for(model, data)
       sources$validation <- table_source(

@@ -39,13 +39,14 @@ validation_batch_size_of <- function(options) options$validation_batch_size %||%
 # `listed` are the rows to use, if not all.
 fit_sources <- function(data, options, listed = NULL) {
   count <- if (is.null(listed)) data$rows else length(listed)
-  split <- options$split
-  if (is.null(split)) {
-    return(list(
-      training = table_source(data$tables, count, options$batch_size, 0, options$shuffle, listed)
-    ))
+  if (!is.null(options$split)) {
+    return(split_sources(data, options, listed, count))
   }
-  rows <- training_count(count, split)
+  list(training = table_source(data$tables, count, options$batch_size, 0, options$shuffle, listed))
+}
+
+split_sources <- function(data, options, listed, count) {
+  rows <- training_count(count, options$split)
   first <- seq_len(rows)
   # A bag repeats rows, and the copies of each must be on one side.
   if (any(listed[-first] %in% listed[first])) listed <- listed[order(match(listed, listed))]
@@ -76,9 +77,6 @@ training_count <- function(count, split) {
 
 # Warns of a split whose metrics would mislead.
 warn_of_skewed_split <- function(data, sources) {
-  if (is.null(sources$validation)) {
-    return()
-  }
   for (target in data$targets) {
     numbers <- target$numbers()
     warn_of_one_sided_classes(

@@ -6,10 +6,7 @@ min_waiting <- 0.25
 # A listener for a fit from streamed data. A first epoch that fills the cache is slow however well
 # things are set up, so it counts only in the verdict on the whole fit.
 starvation_listener <- function(context) {
-  sources <- context$sources[vapply(context$sources, is_stream_source, NA)]
-  if (length(sources) == 0) {
-    return(NULL)
-  }
+  sources <- Filter(is_stream_source, context$sources)
   since <- if (!isTRUE(sources[[1]]$cache_bytes > 0)) 0
   told <- FALSE
   new_listener(c("epoch_end", "train_end"), function(event, index, logs, stopping) {

@@ -45,7 +45,10 @@ train <- function(context, data, settings, callbacks) {
   on.exit(suspendInterrupts(end_training(context)))
   if (context$views) context$listeners <- c(context$listeners, list(live_plot_listener(context)))
   on_gpu <- context$session$device$type == "GPU"
-  own_listeners <- list(if (on_gpu) epoch_sync_listener(context), starvation_listener(context))
+  streams <- any(vapply(context$sources, is_stream_source, NA))
+  own_listeners <- list(
+    if (on_gpu) epoch_sync_listener(context), if (streams) starvation_listener(context)
+  )
   engine_fit(context$session$handle, settings, c(context$listeners, compact(own_listeners)))
   context$timing <- engine_timing(context$session$handle)
   pull_model(context$session)

@@ -87,7 +87,7 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
   } else {
     data <- check_data(model, x, y, sample_weight, class_weight)
     sources <- fit_sources(data, options)
-    warn_of_skewed_split(data, sources)
+    if (!is.null(options$split)) warn_of_skewed_split(data, sources)
   }
   if (!is.null(validation_data)) {
     if (is_stream(validation_data)) refuse_for_stream(validation_batch_size = validation_batch_size)

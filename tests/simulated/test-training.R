@@ -7,12 +7,13 @@ test_that("a run with shuffling and dropout matches the CPU's, and can move in m
       get_weights(model)
     }
     list(
-      gpu = list_physical_devices("GPU")[[1]]$description, cpu = on(c("CPU", "CPU", "CPU")),
+      description = list_physical_devices("GPU")[[1]]$description,
+      cpu = on(c("CPU", "CPU", "CPU")),
       gpu = on(c("GPU", "GPU", "GPU")), again = on(c("GPU", "GPU", "GPU")),
       moved = on(c("GPU", "CPU", "GPU"))
     )
   })
-  expect_identical(seen$gpu, "Simulated GPU 8.6")
+  expect_identical(seen$description, "Simulated GPU 8.6")
   expect_equal(seen$gpu, seen$cpu, tolerance = 1e-5)
   expect_equal(seen$moved, seen$cpu, tolerance = 1e-5)
   expect_identical(seen$again, seen$gpu)
