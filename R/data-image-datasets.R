@@ -153,7 +153,7 @@ report_images <- function(count, found) {
   class_names <- found$class_names
   classes <- if (!is.null(class_names)) {
     paste0(
-      cli::pluralize(" in {length(class_names)} class{?es}: "), listing(quoted(class_names), 20)
+      " in ", counted(length(class_names), "class", "es"), ": ", listing(quoted(class_names), 20)
     )
   }
   say("Found ", counted(count, "image"), classes, ".")

@@ -76,7 +76,8 @@ are_copies <- function(hashes, tables, rows) {
   is_first <- !duplicated(own)
   is_repeated <- own[is_first] %in% hashes[duplicated(hashes)]
   # One or two values, such as 0, can be common among measurements that are otherwise all different.
-  if (sum(is_repeated) < 3 || length(unique(hashes)) < 20) {
+  # A small table has a few rows twice by chance.
+  if (sum(is_repeated) < 3 || sum(duplicated(hashes)) < 5 || length(unique(hashes)) < 20) {
     return(FALSE)
   }
   columns <- lapply(unname(tables), ranked_columns, rows[is_first])

@@ -18,6 +18,8 @@ new_layer_type <- function(
     merges = FALSE,
     # layer_bidirectional() can wrap it.
     is_recurrent = FALSE,
+    # The first axis of its samples is their steps, of which it takes any number.
+    reads_steps = is_recurrent,
     # It acts on each step alone, so layer_time_distributed() can wrap it.
     is_stepwise = FALSE,
     # function(config): whether it starts a mask.

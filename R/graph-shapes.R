@@ -105,16 +105,14 @@ output_shapes <- function(model, input_shapes) {
 
 # Sequences of one model need not all be as long as the first that it meets.
 build_for_data <- function(model, shape) {
-  kinds <- vapply(leaves_of(model), `[[`, "", "kind")
-  reads_steps <- isTRUE(kinds[1] %in% c("embedding", "bidirectional", cell_kinds)) ||
-    (identical(kinds[1], "masking") && length(shape) > 1)
-  if (identical(kinds[1], "text_vectorization")) {
+  types <- lapply(leaves_of(model), function(layer) layer_type(layer$kind))
+  first <- if (length(types) > 0) types[[1]] else default_layer_type
+  if (first$reads_text) {
     shape <- 1
-  } else if (reads_steps && !any(c("flatten", "reshape") %in% kinds)) {
+  } else if (first$reads_steps && !any(vapply(types, `[[`, NA, "reshapes"))) {
     declared <- Find(function(part) is_model_state(part) && is_built(part), parts_of(model))
-    if (is.null(declared) && (length(shape) > 1 || (kinds[1] == "embedding" && shape > 1))) {
-      shape[1] <- NA
-    }
+    has_steps <- length(shape) > 1 || (!is.null(first$token_count) && shape > 1)
+    if (is.null(declared) && has_steps) shape[1] <- NA
   }
   build_sequential(model, shape)
 }

@@ -52,7 +52,7 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
 
 define_layer(
   "embedding",
-  builds_early = TRUE, makes_mask = function(config) isTRUE(config$mask_zero),
+  builds_early = TRUE, reads_steps = TRUE, makes_mask = function(config) isTRUE(config$mask_zero),
   token_count = function(config) config$input_dim, activation = function(config) "linear",
   # A fixed table can have a row for it.
   moves_padding = function(layer, value) layer$trainable && !layer$config$mask_zero
@@ -93,4 +93,7 @@ layer_masking <- function(object, mask_value = 0, ...) {
   make_layer(object, "masking", list(mask_value = check_number(mask_value)), dots)
 }
 
-define_layer("masking", keeps_features = TRUE, makes_mask = function(config) TRUE)
+define_layer(
+  "masking",
+  reads_steps = TRUE, keeps_features = TRUE, makes_mask = function(config) TRUE
+)

@@ -93,8 +93,6 @@ define_layer(
   is_recurrent = TRUE, keras = c(SimpleRNN = "layer_simple_rnn"), keras_groups = "cell/"
 )
 
-cell_kinds <- names(Filter(function(type) type$is_recurrent, as.list(layer_types)))
-
 stepless_activations <- c("softmax", "gelu", "silu", "swish", "softplus")
 
 # `implementation` only tunes Keras.
@@ -164,7 +162,7 @@ layer_bidirectional <- function(object, layer, merge_mode = "concat", weights = 
 
 define_layer(
   "bidirectional",
-  sums_steps = TRUE,
+  reads_steps = TRUE, sums_steps = TRUE,
   keras_groups = c("forward_layer/cell/", "backward_layer/cell/"),
   to_keras = function(config, layer) {
     inner <- config[!names(config) %in% c("cell", "merge_mode")]

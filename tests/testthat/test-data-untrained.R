@@ -31,5 +31,9 @@ test_that("the levels that count are those of all batches, and of the rows that 
 
 test_that("a fold's own predictions may have a level that its training rows lack", {
   x <- data.frame(carb = factor(mtcars$carb))
-  expect_silent(cross_validate(build_fixed, x, mtcars$mpg, keep = "predictions"))
+  # Three of these rows are there twice, which is chance, however the folds fall.
+  for (seed in 1:8) {
+    set.seed(seed)
+    expect_silent(cross_validate(build_fixed, x, mtcars$mpg, keep = "predictions"))
+  }
 })
