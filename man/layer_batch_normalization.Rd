@@ -97,6 +97,7 @@ Other layers:
 \code{\link{layer_normalization}()},
 \code{\link{layer_random_flip}()},
 \code{\link{layer_text_vectorization}()},
+\code{\link{layer_unit_normalization}()},
 \code{\link{layer_upsampling_2d}()}
 }
 \concept{layers}

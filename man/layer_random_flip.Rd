@@ -111,6 +111,7 @@ Other layers:
 \code{\link{layer_max_pooling_2d}()},
 \code{\link{layer_normalization}()},
 \code{\link{layer_text_vectorization}()},
+\code{\link{layer_unit_normalization}()},
 \code{\link{layer_upsampling_2d}()}
 }
 \concept{layers}

@@ -26,6 +26,7 @@ bodies <- list(
   batch_normalization = \(h) layer_batch_normalization(h),
   layer_normalization = \(h) layer_layer_normalization(h),
   normalization = \(h) layer_normalization(h, mean = 1:4, variance = 4:1),
+  unit_normalization = layer_unit_normalization,
   add = \(h) layer_add(h, layer_dense(h, 4, "sigmoid"), h),
   concatenate = \(h) layer_concatenate(h, layer_dense(h, 4, "elu"), axis = 2),
   rescaling = \(h) layer_rescaling(h, 1:4, -1),
