@@ -11,8 +11,9 @@ static_assert(kSquares * kSquares == kBlockThreads);
 
 MINNOW_INLINE void finish(const Epilogue& o, Index i, Index column, float sum) {
   float value = sum + load_or(o.bias, column, 0);
-  if (given(o.scale)) value *= load(o.scale, column);
-  if (given(o.shift)) value += load(o.shift, column);
+  if ((o.scale.address | o.shift.address) != 0) {
+    value = value * load_or(o.scale, column, 1) + load_or(o.shift, column, 0);
+  }
   if (given(o.addend)) value += load(o.addend, i);
   if (o.relu) value = larger(value, 0.0F);
   store(o.result, i, load_or(o.gate, i, 1) > 0 ? value : 0.0F);
