@@ -148,7 +148,7 @@ image_source <- function(images, tables, workers, repeats = FALSE, shuffle = ima
   })
   batch_size <- check_whole(images$batch_size, arg = "batch_size")
   list(
-    image_store = replace(store, "deep", isTRUE(store$deep)), tables = tables,
+    images = replace(store, "deep", isTRUE(store$deep)), tables = tables,
     batches = length(images), batch_rows = min(images$n, batch_size), cache_bytes = 0,
     settings = list(
       batch_size = batch_size, shuffle = shuffle, seed = images$seed, repeats_images = repeats,
@@ -220,7 +220,7 @@ with_skipped_rows <- function(output, source, steps = NULL) {
 
 # For a fit that reads some image more than once.
 with_image_cache <- function(source) {
-  if (is.null(source$image_store)) {
+  if (is.null(source$images)) {
     return(source)
   }
   given <- getOption("minnow.image_cache")

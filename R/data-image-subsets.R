@@ -114,7 +114,7 @@ warn_shared_images <- function(training, validation) {
 # For a flow on one side and an array on the other. Both are sources.
 warn_shared_arrays <- function(training, validation) {
   sources <- list(training, validation)
-  flows <- vapply(sources, function(source) !is.null(source$image_store[["table"]]), NA)
+  flows <- vapply(sources, function(source) !is.null(source$images[["table"]]), NA)
   other <- if (sum(flows) == 1) sources[!flows][[1]]
   if (is.null(other$settings[["rows"]])) {
     return()

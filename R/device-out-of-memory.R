@@ -66,7 +66,7 @@ free_host_memory <- function() {
 # Besides the plan, the host holds R's copies of the model, and the batches that load ahead.
 host_bytes <- function(memory, source, rows) {
   copies <- sum(memory$bytes[memory$kind %in% c("weights", "gradients", "optimizer")])
-  batches <- if (!is.null(source$image_store)) 4 * rows * 4 * prod(source$image_store$shape)
+  batches <- if (!is.null(source$images)) 4 * rows * 4 * prod(source$images$shape)
   sum(memory$bytes, copies, batches)
 }
 

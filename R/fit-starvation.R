@@ -24,17 +24,17 @@ starvation_listener <- function(context) {
   })
 }
 
-is_stream_source <- function(source) !is.null(source$generator) || !is.null(source$image_store)
+is_stream_source <- function(source) !is.null(source$generator) || !is.null(source$images)
 
 starvation_remedy <- function(sources) {
-  if (any(vapply(sources, function(source) is.null(source$image_store), NA))) {
+  if (any(vapply(sources, function(source) is.null(source$images), NA))) {
     return(paste(
       "An R generator runs on R's own thread, between the steps. Make it quicker, or pass arrays",
       "or a data set such as `image_dataset_from_directory()`, whose threads work ahead."
     ))
   }
   needed <- sum(vapply(sources, function(source) {
-    source$image_store$count * image_bytes(source$image_store)
+    source$images$count * image_bytes(source$images)
   }, 0))
   budget <- min(sources[[1]]$cache_bytes, memory_limit(cpu_device()) / 2)
   remedies <- c(
@@ -46,7 +46,7 @@ starvation_remedy <- function(sources) {
       )
     },
     if (sources[[1]]$settings$workers < allowed_cores() - 1) "raise `workers`",
-    if (!is.null(sources[[1]]$image_store$paths)) "store them as smaller JPEG files on a local disk",
+    if (!is.null(sources[[1]]$images$paths)) "store them as smaller JPEG files on a local disk",
     "move any augmentation into the model, with the `layer_random_*()` functions"
   )
   paste0("Preparing the images is the bottleneck: ", paste(remedies, collapse = ", or "), ".")

@@ -77,7 +77,7 @@ std::unique_ptr<ImageSource> minnow::r::to_image_source(Device& device, SEXP spe
       tell(static_cast<double>(number + 1), reason);
     };
   }
-  return std::make_unique<ImageSource>(device, to_images(field(spec, "image_store")),
+  return std::make_unique<ImageSource>(device, to_images(field(spec, "images")),
                                        to_tables(field(spec, "tables")), std::move(options));
 }
 

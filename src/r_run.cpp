@@ -63,7 +63,7 @@ class Run {
             return to_tables(batch);
           });
     }
-    if (!Rf_isNull(field(spec, "image_store"))) {
+    if (!Rf_isNull(field(spec, "images"))) {
       if (!budget_) {
         const auto bytes = static_cast<std::size_t>(to_index(field(spec, "cache_bytes")));
         budget_ = std::make_shared<CacheBudget>(CacheBudget{cpu_pool(), bytes});
