@@ -71,7 +71,7 @@ dataset_source.minnow_images <- function(dataset, model, use) { # nolint: object
     source$settings$pass <- dataset$passes <- (dataset$passes %||% 0) + 1
   }
   check_held_out(dataset, model, use)
-  c(source, list(shapes = fed_shapes_of(inputs), images = dataset))
+  c(source, list(shapes = fed_shapes_of(inputs), dataset = dataset))
 }
 
 labels_of <- function(images) {

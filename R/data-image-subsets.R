@@ -120,7 +120,7 @@ warn_shared_arrays <- function(training, validation) {
     return()
   }
   marks <- lapply(sources, function(source) {
-    images <- source$images
+    images <- source$dataset
     if (is.null(images)) row_hashes(source$tables[1], rows_of(source)) else image_marks(images)
   })
   shared <- sum(marks[[2]] %in% marks[[1]])
