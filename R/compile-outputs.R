@@ -21,8 +21,8 @@ is_crossentropy <- function(loss) is_multiclass(loss) || is_binary(loss)
 # so only where the units share a class. A metric is undefined without the rows that it "needs".
 metric_traits <- list(
   accuracy = c("accuracy", "picks", "follows_head"), categorical_accuracy = c("accuracy", "picks"),
-  sparse_categorical_accuracy = "accuracy", label_accuracy = "accuracy",
-  binary_accuracy = c("accuracy", "counts_each_unit"),
+  sparse_categorical_accuracy = "accuracy", label_accuracy = c("accuracy", "compares_each_unit"),
+  binary_accuracy = c("accuracy", "counts_each_unit", "compares_each_unit"),
   precision = "needs_positives", recall = "needs_positives",
   auc = c("needs_positives", "needs_negatives")
 )

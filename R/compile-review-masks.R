@@ -20,31 +20,48 @@ warn_of_dropped_mask <- function(layer) {
   )
 }
 
-# Follows each value of the graph: the `mask_value` that it has been masked by, or until then the
-# layers that have `changed` it.
+# Follows each value of the graph: whether it `is_masked`, by which `mask_value`, and the layers
+# that may have `changed` its padding since.
 review_padding <- function(graph, layers) {
   values <- rep(list(list()), length(graph$inputs))
   for (node in graph$nodes) {
     layer <- layers[[node$layer + 1]]
-    value <- if (length(node$inputs) == 1) values[[node$inputs + 1]] else list()
-    if (!is.null(layer$config$mask_value)) {
-      mover <- Find(function(early) moves_padding(early, layer$config$mask_value), value$changed)
+    value <- Reduce(joined_padding, values[node$inputs + 1])
+    mask_value <- layer$config$mask_value
+    if (!is.null(mask_value)) {
+      mover <- Find(function(early) moves_padding(early, mask_value), value$changed)
       if (!is.null(mover)) {
-        return(warn_of_late_mask(mover))
+        return(warn_of_late_mask(mover, isTRUE(value$is_masked)))
       }
-      value <- list(mask_value = layer$config$mask_value)
+      value <- list(mask_value = mask_value)
     } else if (isTRUE(value$mask_value %in% layer$counted_padding)) {
       return(warn_of_adapted_padding(layer, value$mask_value))
-    } else if (is.null(value$mask_value) && !is.null(layer_type(layer$kind)$moves_padding)) {
-      value$changed <- c(layer, utils::head(value$changed, most_hops))
     }
+    if (makes_mask(layer)) value$is_masked <- TRUE
+    value$changed <- c(layer, utils::head(value$changed, 2 * most_hops))
     values[[length(values) + 1]] <- value
   }
 }
 
+joined_padding <- function(a, b) {
+  changed <- utils::head(unique(c(a$changed, b$changed)), 2 * most_hops)
+  list(changed = changed, is_masked = isTRUE(a$is_masked) && isTRUE(b$is_masked))
+}
+
 usual_padding <- c(0, -1, -9, -99, -999, -9999)
 
-moves_padding <- function(layer, value) layer_type(layer$kind)$moves_padding(layer, value)
+moves_padding <- function(layer, value) {
+  type <- layer_type(layer$kind)
+  if (!is.null(type$moves_padding)) {
+    return(type$moves_padding(layer, value))
+  }
+  config <- layer$config
+  mixes_steps <- type$is_recurrent || type$sums_steps || layer$kind == "average_pooling1d"
+  # Dropout scales what it keeps, and layer_masking() sets to 0 what it masks.
+  keeps_only_zero <- isTRUE(config[["rate"]] > 0) || !is.null(config$mask_value)
+  has_no_zero <- any(config[["activation"]] == c("sigmoid", "softmax", "softplus", "exponential"))
+  mixes_steps || if (value == 0) has_no_zero else keeps_only_zero
+}
 
 rescaling_moves_padding <- function(config, mask_value) {
   # `mask_value` may have been chosen as what the padding becomes.
@@ -55,10 +72,12 @@ rescaling_moves_padding <- function(config, mask_value) {
   is.null(Find(arrives, meant))
 }
 
-warn_of_late_mask <- function(mover) {
+warn_of_late_mask <- function(mover, is_masked) {
   warn_minnow(
     paste(layer_phrase(mover), "changes the padding before `layer_masking()` can find it."),
-    if (tokens_taken(mover) < Inf) {
+    if (is_masked) {
+      "There is a mask already, which it discards: leave that `layer_masking()` out."
+    } else if (tokens_taken(mover) < Inf) {
       "Give the embedding `mask_zero = TRUE`, in place of `layer_masking()`."
     } else {
       "Put `layer_masking()` first, with the value that the data is padded with."

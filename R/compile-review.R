@@ -12,6 +12,7 @@ review_model <- function(model) {
     if (is.null(model$preprocess) && is_preprocessed(layers)) warn_of_lost_preprocess()
     if (!is.null(Find(makes_mask, layers))) review_masks(model, layers)
     review_names(model)
+    if (!is.null(Find(function(layer) !is.null(layer$row_words), layers))) review_words(model)
     for (i in seq_along(model$compiled$heads)) warn_of_second_activation(model, i)
   })
 }

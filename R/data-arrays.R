@@ -8,12 +8,14 @@
 #' @return An array with one more axis than `x`, of length `num_classes`. A matrix of one column
 #'   counts as a vector. Levels that are not sorted both here and by bytes, or are fewer than
 #'   `num_classes`, name the columns, since their places could not be found again from the labels.
+#'   The rows keep their names.
 #' @examples
 #' to_categorical(c(0, 2, 1))
 #' @export
 to_categorical <- function(x, num_classes = NULL) {
   num_classes <- check_whole(num_classes, null = TRUE)
   levels <- levels(x)
+  rows <- row_names(x)
   if (is.factor(x)) {
     num_classes <- num_classes %||% nlevels(x)
     x <- as.integer(x) - 1L
@@ -34,7 +36,7 @@ to_categorical <- function(x, num_classes = NULL) {
     c(size, num_classes), "The result",
     "Give `fit()` the class numbers themselves, with \"sparse_categorical_crossentropy\"."
   )
-  result <- array(0, c(size, num_classes))
+  result <- with_end_names(array(0, c(size, num_classes)), if (length(rows) == size[1]) rows, NULL)
   result[seq_along(x) + as.double(x) * length(x)] <- 1
   is_telling_order <- length(levels) < num_classes || !is_only_order(levels)
   if (length(size) == 1 && length(levels) %in% seq_len(num_classes) && is_telling_order) {
@@ -51,7 +53,7 @@ to_categorical <- function(x, num_classes = NULL) {
 #' @param x An array or a vector.
 #' @param dim The new dimensions. One may be -1, to take what is left.
 #' @param order `"C"` for row-major order, or `"F"` for R's own.
-#' @return An array.
+#' @return An array. The first and the last axis keep their names if they keep their lengths.
 #' @examples
 #' array_reshape(1:6, c(2, 3))
 #' @export
@@ -71,5 +73,10 @@ array_reshape <- function(x, dim, order = c("C", "F")) {
       counted(length(x), "element")
     ))
   }
-  if (order == "F") array(x, size) else aperm(array(aperm(as.array(x)), rev(size)))
+  x <- as.array(x)
+  result <- if (order == "F") array(x, size) else aperm(array(aperm(x), rev(size)))
+  # In either order, such an axis keeps its elements too.
+  kept <- function(names, count) if (length(names) == count) names
+  last <- dimnames(x)[[length(base::dim(x))]]
+  with_end_names(result, kept(rownames(x), size[1]), kept(last, size[length(size)]))
 }

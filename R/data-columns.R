@@ -30,6 +30,22 @@ column_names <- function(x) {
   if (is.data.frame(x)) names(x) else if (length(dim(x)) > 1) dimnames(x)[[length(dim(x))]]
 }
 
+with_column_names <- function(x, names) {
+  if (is.data.frame(x)) names(x) <- names else dimnames(x)[[length(dim(x))]] <- names
+  x
+}
+
+# Names the axes that are matched: the first by `rows`, and the last by `columns`.
+with_end_names <- function(x, rows, columns) {
+  if (length(rows) + length(columns) > 0) {
+    names <- vector("list", length(dim(x)))
+    if (length(rows) > 0) names[[1]] <- rows
+    if (length(columns) > 0) names[[length(names)]] <- columns
+    dimnames(x) <- names
+  }
+  x
+}
+
 matrix_columns <- function(x) {
   names <- column_names(x)
   if (length(names) > 0) array_columns(as_utf8(names), x)
@@ -104,8 +120,8 @@ arrange_unmatched <- function(x, columns, arg) {
       return(arrange_columns(`colnames<-`(table_values(table), given), columns, arg))
     }
   }
-  # A matrix of another width is refused for that.
-  if (is.data.frame(x) || same_shape(dim(x)[-1], length(columns$names))) {
+  # An array of another width is refused for that.
+  if (is.data.frame(x) || length(given) == length(columns$names)) {
     check_positions(given, columns, arg)
   }
   x
@@ -192,17 +208,19 @@ warn_of_swaps <- function(parts, known) {
   }
 }
 
-# Rows go by position, as in base R. Numbers are what subsetting leaves behind, and name nothing.
-warn_of_row_order <- function(x, y, args) {
-  row_names <- function(data) {
-    if (is.data.frame(data)) .row_names_info(data, 0L) else dimnames(data)[[1]] %||% names(data)
+# Predictions without names invite a comparison by position with the `x` that they reconstruct.
+warn_of_prediction_order <- function(model, x, columns) {
+  wanted <- columns$names
+  if (length(wanted) < 2 || identical(column_names(x), wanted)) {
+    return()
   }
-  given <- if (is.atomic(y) || is.data.frame(y)) row_names(y)
-  wanted <- if (is.character(given) && length(dim(x)) > 1) row_names(x)
-  if (is.character(wanted) && !identical(given, wanted) && setequal(given, wanted)) {
+  is_like_x <- function(classes) identical(classes$columns, wanted)
+  if (!is.null(Find(is_like_x, output_classes(model))) &&
+    isTRUE(is.unsorted(match(wanted, as_utf8(column_names(x)))))) {
+    order <- listing(code(wanted))
     warn_minnow(
-      sprintf("`%s` and `%s` have the same row names in another order.", args[1], args[2]),
-      "Rows are paired by position: put them in the same order."
+      sprintf("The predictions have the columns %s, unlike the order in `x`.", order),
+      "Put the columns of `x` in that order, or train on a data frame of targets to name them."
     )
   }
 }

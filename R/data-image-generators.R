@@ -145,6 +145,7 @@ flow_images_from_data <- function(x, y = NULL, generator = image_data_generator(
     )
   }
   found <- given_labels(y, nrow(x), "y")
+  warn_of_row_order(list(x, unlisted(y), sample_weight), c("x", "y", "sample_weight"), nrow(x))
   if (!is.null(sample_weight)) {
     sample_weight <- check_weights(sample_weight, nrow(x), "sample_weight")
   }

@@ -10,7 +10,10 @@ input_tables <- function(model, x, known, arg) {
   }
   tables <- parts <- split_parts(x, count, input_names(model), arg, "input")
   for (i in seq_len(count)) tables[[i]] <- input_table(model, i, parts[[i]], known, names(parts)[i])
-  if (count > 1) warn_of_swaps(parts, lapply(known$columns, `[[`, "names"))
+  if (count > 1) {
+    warn_of_swaps(parts, lapply(known$columns, `[[`, "names"))
+    review_joined_inputs(model, tables, known)
+  }
   with_fed_shapes(model, tables, known)
 }
 

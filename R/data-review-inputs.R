@@ -10,6 +10,15 @@ review_input <- function(model, i, table, rules, known, arg) {
   if (!trains_model(known)) warn_of_untrained_levels(table, known$columns[[i]], arg)
 }
 
+# For the `x` of predict(), and the `tables` that it became.
+review_new_inputs <- function(model, x, tables, known) {
+  if (length(tables) > 1) {
+    warn_of_row_order(list(x), "x", tables[[1]]$rows)
+  } else if (!is.null(known$columns[[1]])) {
+    warn_of_prediction_order(model, if (is_bare_list(x)) x[[1]] else x, known$columns[[1]])
+  }
+}
+
 # Whether other values of the same form could need an error or a warning, even if they are finite.
 has_value_checks <- function(model) !identical(input_rules(model, 1), new_input_rules())
 

@@ -8,6 +8,7 @@ review_targets <- function(model, data, known) {
       for (metric in heads[[i]]$metrics) {
         warn_of_regression(metric, heads[[i]], data$targets[[i]])
         warn_of_pooling(metric, heads[[i]], data$targets[[i]])
+        warn_of_soft_targets(metric, heads[[i]], data$targets[[i]])
       }
     }
     if (known$mode == "train" && moves_only_inputs(model)) {
@@ -55,6 +56,34 @@ warn_of_pooling <- function(metric, head, table) {
       sprintf("Use `metric_%s(class_id =)`, which counts classes from 0.", config$kind)
     )
   }
+}
+
+# As in Keras, accuracy wants a target equal to 0 or 1, and the others take any but 0 for positive.
+warn_of_soft_targets <- function(metric, head, table) {
+  values <- table$values %||% table$parts[[1]]$values
+  if (!is.double(values) || !needs_hard_targets(metric$config, head)) {
+    return()
+  }
+  some <- if (length(values) > 1e4) evenly(values, 1e4) else values
+  # With one label each, this accuracy is by class.
+  is_by_class <- function() {
+    metric$config$kind == "label_accuracy" && length(values) %% head$units == 0 &&
+      all(rowSums(matrix(values > 0.5, ncol = head$units)) == 1)
+  }
+  if (any(some > 0 & some < 1) && !is_by_class()) {
+    warn_minnow(
+      sprintf("The metric '%s' needs targets of 0 or 1, but some lie between.", metric$name),
+      "Use \"mae\", or give it `round(y)`. To smooth labels, use the loss's `label_smoothing`."
+    )
+  }
+}
+
+# A regression's accuracy has a warning of its own.
+needs_hard_targets <- function(metric, head) {
+  if (!has_trait(metric, "accuracy")) {
+    return(counts_positives(metric))
+  }
+  (head$units == 1 || has_trait(metric, "compares_each_unit")) && !is_regression(head)
 }
 
 is_regression <- function(head) !is_crossentropy(head$loss) && !gives_probabilities(head)

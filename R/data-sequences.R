@@ -7,7 +7,8 @@
 #'   `"float32"` or `"float64"`.
 #' @param padding,truncating Where to pad and where to cut: `"pre"` or `"post"`.
 #' @param value The value of padding.
-#' @return An array with a row for each sequence.
+#' @return An array with a row for each sequence. It keeps the list's names, and the first matrix's
+#'   column names, by which [models match][minnow-data] later data.
 #' @examples
 #' pad_sequences(list(1:2, 3:7), maxlen = 4)
 #' @export
@@ -36,6 +37,8 @@ pad_sequences <- function(sequences, maxlen = NULL, dtype = "int32", padding = "
     padded[i, to, ] <- matrix(sequences[[i]], counts[i])[from, ]
   }
   dim(padded) <- c(length(sequences), maxlen, features)
+  first <- if (length(features) > 0) sequences[[which(counts > 0)[1]]]
+  padded <- with_end_names(padded, names(sequences), column_names(first))
   if (whole_numbers) as_whole_numbers(padded) else padded
 }
 

@@ -91,8 +91,10 @@ input_generator <- function(model, generator, known) {
   generator_source(generator, "x", function(batch) {
     holds_inputs <- is_bare_list(batch) && length(batch) > 0 &&
       (length(model$inputs) <= 1 || is_bare_list(batch[[1]]))
-    tables <- input_tables(model, if (holds_inputs) batch[[1]] else batch, known, "x")
+    x <- if (holds_inputs) batch[[1]] else batch
+    tables <- input_tables(model, x, known, "x")
     if (common_rows(tables) == 0) abort_input("`x` has no rows.")
+    review_new_inputs(model, x, tables, known)
     known$shapes <<- known$shapes %||% fed_shapes_of(tables)
     list(tables = tables, shapes = known$shapes)
   })

@@ -41,8 +41,8 @@ numeric_table <- function(y, rows, shape, loss, classes, names, arg) {
   if (is.data.frame(y)) {
     y <- numeric_matrix(y, arg)
     names <- list(levels = as_utf8(colnames(y)))
-  } else if (length(dim(y)) == 2 && ncol(y) > 1) {
-    names <- list(columns = as_utf8(colnames(y)))
+  } else if (has_unit_axis(y, shape) && dim(y)[length(dim(y))] > 1) {
+    names <- list(columns = as_utf8(column_names(y)))
   }
   # Then the columns are steps.
   if (length(shape) > 1 && takes_class_numbers(loss)) names <- NULL
@@ -56,6 +56,9 @@ numeric_table <- function(y, rows, shape, loss, classes, names, arg) {
     new_targets(value_table(y, shape, loss, arg), classes, function() value_classes(y, shape, loss))
   }
 }
+
+# Whether the last axis of `y` is that of the output's units, and not of its steps.
+has_unit_axis <- function(y, shape) length(dim(y)) == length(shape) + 1
 
 # One column of values has its own name. One of class numbers may have a label for each.
 single_column_names <- function(y, has_classes) {
@@ -93,9 +96,11 @@ refuse_survival_times <- function(y, arg) {
 
 # One-hot columns without names most likely follow the sorted labels, as to_categorical() has them.
 warn_of_one_side_named <- function(y, classes, arg) {
-  given <- as_utf8(colnames(y))
+  given <- as_utf8(column_names(y))
   names <- c(given, class_names(classes))
-  if (length(names) != ncol(y) || !(identical(classes$type, "number") || has_labels(classes))) {
+  units <- dim(y)[length(dim(y))]
+  are_classes <- identical(classes$type, "number") || has_labels(classes)
+  if (units < 2 || length(names) != units || !are_classes) {
     return()
   }
   # Blanks stand for classes that the factor lacked.
@@ -118,13 +123,16 @@ warn_of_one_side_named <- function(y, classes, arg) {
 arrange_targets <- function(y, shape, loss, classes, arg) {
   y <- without_matrix_columns(y, arg)
   names <- class_names(classes)
-  if (is_multiclass(loss) && is.matrix(y) && ncol(y) > 1) warn_of_one_side_named(y, classes, arg)
-  if (length(dim(y)) != 2 || takes_class_numbers(loss) || !same_shape(length(names), shape)) {
+  if (!has_unit_axis(y, shape)) {
     return(y)
   }
-  given <- as_utf8(colnames(y))
+  if (is_multiclass(loss) && is.array(y)) warn_of_one_side_named(y, classes, arg)
+  if (takes_class_numbers(loss) || !same_shape(length(names), shape[length(shape)])) {
+    return(y)
+  }
+  given <- as_utf8(column_names(y))
   bare <- without_prefix(given, names)
-  if (!identical(bare, given)) colnames(y) <- bare
+  if (!identical(bare, given)) y <- with_column_names(y, bare)
   names <- without_prefix(names, bare)
   if (has_casual_names(y, classes, names)) {
     return(y)
@@ -140,8 +148,8 @@ without_matrix_columns <- function(y, arg) {
 
 # cbind() names columns after whichever variables held them, so sharing none says nothing.
 has_casual_names <- function(y, classes, names) {
-  given <- as_utf8(colnames(y))
-  (!is.null(classes$columns) || (classes$type == "values" && is.matrix(y))) &&
+  given <- as_utf8(column_names(y))
+  (!is.null(classes$columns) || (classes$type == "values" && is.array(y))) &&
     !identical(given, names) && !any(folded(given) %in% folded(names))
 }
 

@@ -29,6 +29,7 @@ timeseries_dataset_from_array <- function(data, targets, sequence_length, sequen
   if (missing(targets)) abort_input("`targets` is missing.", "Give `NULL` for none.")
   data <- plain_values(data)
   targets <- plain_values(targets)
+  warn_of_row_order(list(data, targets), c("data", "targets"), NROW(data))
   steps <- check_whole(sequence_length)
   spacing <- check_whole(sampling_rate)
   first <- (check_whole(start_index, min = 0, null = TRUE) %||% 0) + 1
@@ -180,6 +181,8 @@ dataset_batch.minnow_windows <- function(dataset, step, # nolint: object_name_li
   table <- as_table(take_rows(dataset$data, c(rows)), NULL, columns, "data")
   x <- table_values(table)
   dim(x) <- c(dim(rows), table$shape)
+  names <- dummy_names(table$columns)
+  if (length(names) == dim(x)[length(dim(x))]) x <- with_end_names(x, NULL, names)
   list(
     value = if (is.null(dataset$targets)) x else list(x, take_rows(dataset$targets, starts)),
     steps = 1

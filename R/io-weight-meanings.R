@@ -51,6 +51,7 @@ keras_meanings <- function(path) {
 # `fits` says which weights were loaded. Inputs go with the first that is learned, and outputs with
 # the last.
 take_meanings <- function(state, meanings, fits, path) {
+  forget_row_words(weight_entries(state)[fits])
   is_learned <- vapply(weight_entries(state), `[[`, NA, "learned")
   fits <- if (any(is_learned)) fits[is_learned] else all(fits)
   if (fits[1]) take_input_form(state, meanings)
@@ -79,10 +80,18 @@ take_input_form <- function(state, meanings) {
 
 # Weights that are set into a fresh clone are most likely those of its original.
 take_original_meanings <- function(state) {
+  forget_row_words(weight_entries(state))
   if (!is.null(state$original) && state$steps == 0) {
     take_input_form(state, state$original)
     take_columns(state, state$original$columns)
     take_classes(state, state$original$classes)
+  }
+}
+
+# The names of a table's rows say nothing of the weights that have replaced it.
+forget_row_words <- function(entries) {
+  for (layer in lapply(entries, `[[`, "layer")) {
+    if (!is.null(layer$row_words)) layer$row_words <- NULL
   }
 }
 

@@ -12,7 +12,9 @@
 #' @param embeddings_constraint,lora_rank,lora_alpha Not supported.
 #' @param mask_zero Whether token 0 is padding, which later layers [pass over][layer_masking()].
 #' @param weights A pretrained table: a matrix, or a list that holds one. Add `trainable = FALSE` to
-#'   keep it as it is.
+#'   keep it as it is. Straight after [layer_text_vectorization()], its rows are put in the order
+#'   of the vocabulary if their names have all its words. Otherwise they go by position, and a model
+#'   warns if that gives a word another's row.
 #' @param ... As for [layer_dense()], and keras 2's `input_length`.
 #' @inherit layer_dense return
 #' @examples
@@ -47,15 +49,40 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
   dots <- check_dots(..., .known = c(layer_dots, keras2_arguments$embedding))
   dots$input_shape <- dots$input_shape %||%
     check_whole(dots$input_length, null = TRUE, arg = "input_length")
-  make_layer(object, "embedding", config, dots, if (!is.null(weights)) list(as.matrix(weights)))
+  if (missing(object)) object <- NULL
+  force(object)
+  if (!is.null(weights)) weights <- in_vocabulary_order(as.matrix(weights), object)
+  given <- if (!is.null(weights)) list(weights)
+  layer <- state_of(make_layer(NULL, "embedding", config, dots, given))
+  if (!is.null(rownames(weights))) layer$row_words <- as_utf8(rownames(weights))
+  if (is.null(object)) handle_of(layer) else compose(layer, object)
+}
+
+# Puts the rows of `table` in the order of the words, if `object` ends in a text layer.
+in_vocabulary_order <- function(table, object) {
+  if (inherits(object, "minnow_model")) object <- model_state(object)$outputs[[1]]
+  config <- if (is_tensor(object)) object$node$layer$config
+  order <- if (!is.null(config$vocabulary) && !is.null(rownames(table))) {
+    word_order(config$vocabulary, as_utf8(rownames(table)), special_tokens(config))
+  }
+  if (is.null(order)) table else table[order, , drop = FALSE]
+}
+
+# A fixed table can have a row for the padding. With a mask, that is the first, which never trains.
+embedding_moves_padding <- function(layer, value) {
+  if (!layer$config$mask_zero) {
+    return(layer$trainable)
+  }
+  bytes <- layer$weights[[1]]$values %||% raw()
+  first <- readBin(bytes, "double", layer$config$output_dim, size = 4)
+  any(abs(first - value) > 1e-7 * abs(value))
 }
 
 define_layer(
   "embedding",
   builds_early = TRUE, reads_steps = TRUE, makes_mask = function(config) isTRUE(config$mask_zero),
   token_count = function(config) config$input_dim, activation = function(config) "linear",
-  # A fixed table can have a row for it.
-  moves_padding = function(layer, value) layer$trainable && !layer$config$mask_zero
+  moves_padding = embedding_moves_padding
 )
 
 #' Mask the padding of sequences
@@ -73,6 +100,7 @@ define_layer(
 #'   concatenation with an input that has none. Activity regularizers ignore it.
 #'
 #' Put `layer_masking()` before any layer that changes the padding, such as a normalisation.
+#' It replaces any earlier mask. A model warns where either leaves the padding unmasked.
 #' Masked steps still need valid labels. A batch that is all padding counts as a loss of 0.
 #'
 #' Keras differs in two places: its pooling layers ignore masks, apart from the global average, and

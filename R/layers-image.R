@@ -8,7 +8,7 @@
 #' @param interpolation `"nearest"` or `"bilinear"`.
 #' @param padding One number for all sides, two for the rows and the columns, or
 #'   `list(c(top, bottom), c(left, right))`.
-#' @param scale,offset One number, or one for each channel.
+#' @param scale,offset One number, or one for each channel. Names are matched to the columns.
 #' @inherit layer_dense return
 #' @examples
 #' array(c(0, 85, 170, 255), c(1, 2, 2, 1)) |>
@@ -58,7 +58,7 @@ layer_rescaling <- function(object, scale, offset = 0, ...) {
   if (missing(scale)) abort_missing("scale")
   config <- list(scale = check_numbers(scale), offset = check_numbers(offset))
   dots <- check_dots(..., .known = layer_dots)
-  make_layer(object, "rescaling", config, dots)
+  make_feature_layer(object, "rescaling", config, dots, list(scale = scale, offset = offset))
 }
 
 define_layer(

@@ -137,10 +137,8 @@ layer_normalization <- function(object, axis = -1L, mean = NULL, variance = NULL
     )
   }
   dots <- check_dots(..., .known = layer_dots)
-  if (!missing(object)) force(object)
-  layer <- make_layer(NULL, "normalization", config, dots)
-  name_features(state_of(layer), as_utf8(names(mean)), as_utf8(names(variance)))
-  if (missing(object) || is.null(object)) layer else compose(state_of(layer), object)
+  named <- if (!is.null(axis)) list(mean = mean, variance = variance)
+  make_feature_layer(object, "normalization", config, dots, named)
 }
 
 define_layer(
@@ -157,14 +155,20 @@ define_layer(
   keras_scalars = function(config) c("count", if (is.null(config$axis)) c("mean", "variance"))
 )
 
-# Named moments, as from colMeans(), match the data's columns by name.
-name_features <- function(layer, names, variance_names) {
-  if (length(names) > 1 && are_distinct(names) && !is.null(layer$config$axis)) {
-    layer$columns <- new_columns(names, lenient = TRUE)
-    if (length(variance_names) == length(names) && setequal(variance_names, names)) {
-      layer$config$variance <- layer$config$variance[match(names, variance_names)]
+# For a layer whose `settings` can have a value for each feature. Their names, as from colMeans(),
+# match the data's columns, and each other.
+make_feature_layer <- function(object, kind, config, dots, settings) {
+  if (!missing(object)) force(object)
+  given <- lapply(settings, function(values) as_utf8(names(values)))
+  given <- Filter(function(names) length(names) > 1 && are_distinct(names), given)
+  for (setting in names(given)[-1]) {
+    if (setequal(given[[setting]], given[[1]])) {
+      config[[setting]] <- config[[setting]][match(given[[1]], given[[setting]])]
     }
   }
+  layer <- state_of(make_layer(NULL, kind, config, dots))
+  if (length(given) > 0) layer$columns <- new_columns(given[[1]], lenient = TRUE)
+  if (missing(object) || is.null(object)) handle_of(layer) else compose(layer, object)
 }
 
 #' @rdname layer_normalization
@@ -185,7 +189,7 @@ abort_not_adaptable <- function() {
 }
 
 adapt_moments <- function(layer, data, steps, arg) {
-  # The windows themselves have no names.
+  # The windows themselves have no factors.
   columns <- if (inherits(data, "minnow_windows")) as_table(data$data, NULL, NULL, arg)$columns
   if (is_dataset(data)) data <- dataset_generator(data, layer$columns)
   if (!is.null(steps) && !is.function(data)) abort_unsupported("steps", "It is for a generator.")

@@ -26,7 +26,7 @@
 #' @param pad_to_max_tokens Whether the other modes give `max_tokens` columns.
 #' @param vocabulary The words, or the path of a UTF-8 file with one on each line, in place of
 #'   `adapt()`.
-#' @param idf_weights For `"tf_idf"`, the weight of each of those words.
+#' @param idf_weights For `"tf_idf"`, the weight of each of those words: by name, or in order.
 #' @param sparse,ragged,encoding Only the defaults are supported.
 #' @param name The layer's name.
 #' @param include_special_tokens Whether to include `""` and `"[UNK]"`.
@@ -146,13 +146,23 @@ with_vocabulary <- function(config, vocabulary, idf_weights) {
     abort_input("`idf_weights` goes with `output_mode = \"tf_idf\"`, which needs it.")
   }
   if (!is.null(idf_weights)) {
-    weights <- check_numbers(idf_weights)
+    given <- if (lacks_specials) words[-seq_along(specials)] else words
+    weights <- idf_in_order(check_numbers(idf_weights), names(idf_weights), given, specials)
     config$idf_weights <- c(if (lacks_specials) mean(weights), weights)
     if (length(config$idf_weights) != length(words)) {
       abort_argument("idf_weights", "a number for each word", idf_weights)
     }
   }
   config
+}
+
+idf_in_order <- function(weights, names, words, specials) {
+  if (length(names) != length(words)) {
+    return(weights)
+  }
+  order <- word_order(words, as_utf8(names), specials)
+  if (is.null(order)) warn_of_misplaced_word(words, as_utf8(names), "`idf_weights`")
+  weights[order %||% TRUE]
 }
 
 is_vocabulary_path <- function(text) {

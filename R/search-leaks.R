@@ -2,6 +2,11 @@
 
 # `trial` is one of the first fold.
 warn_of_leaks <- function(task, trial) {
+  # Behind `preprocess`, a trial sees only some of the rows.
+  if (!is.null(task$preprocess)) {
+    args <- c("x", "y", "sample_weight")
+    warn_of_row_order(task[args], args, task$rows)
+  }
   if (isTRUE(trial$model$steps > 0)) {
     warn_minnow(
       "`build` gives a model that has been trained. If it saw these rows, metrics are too good.",

@@ -53,6 +53,8 @@ minnow_mlp <- function(x, y, hidden_units = 16, penalty = 0, dropout = 0, epochs
   ))
   if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
   table <- suppressWarnings(as_table(x, NULL, NULL, "x"), "minnow_warning")
+  # Checked before the rows are split. fit() gets no names, so it does not say so again.
+  warn_of_row_order(list(x, y, weights), c("x", "y", "weights"), table$rows)
   # Rows without weight must not set the scales.
   kept <- if (!is.null(weights)) which(check_weights(weights, table$rows, "weights") > 0)
   if (!length(kept) %in% seq_len(table$rows - 1) || NROW(y) != table$rows) kept <- NULL
@@ -75,7 +77,7 @@ minnow_mlp <- function(x, y, hidden_units = 16, penalty = 0, dropout = 0, epochs
     units = targets$units, activation = targets$activation, kernel_regularizer = regularizer
   )
   compile(last(model), optimizer_adam(check_number(learn_rate, above = 0)), targets$loss)
-  data <- mlp_data(x, table, targets$y, weights, ...)
+  data <- mlp_data(x, table, targets$y, unname(weights), ...)
   train <- function(..., validation_split) {
     fit(
       model, data$x, data$y, ...,
@@ -141,7 +143,7 @@ mlp_targets <- function(y, kept = NULL) {
   labels <- plain_values(only_column(y))
   if (is_labels(labels)) {
     check_no_na(labels, "y")
-    y <- mlp_labels(labels)
+    y <- mlp_labels(unname(labels))
     return(list(
       y = y, units = if (is.factor(y)) nlevels(y) else 2, activation = "softmax",
       loss = "sparse_categorical_crossentropy"
@@ -161,6 +163,7 @@ mlp_targets <- function(y, kept = NULL) {
   warn_of_precision(as_table(y, NULL, NULL, "y"), centre, (spread * (spread > 1e-8))^2, "y")
   spread[is.na(spread) | spread == 0] <- 1
   scaled <- scale(y, centre, spread)
+  rownames(scaled) <- NULL
   list(
     y = if (is.null(colnames(y))) scaled else as.data.frame(scaled), units = ncol(y), loss = "mse",
     centre = unname(centre), spread = unname(spread)

@@ -14,7 +14,7 @@ array_reshape(x, dim, order = c("C", "F"))
 \item{order}{\code{"C"} for row-major order, or \code{"F"} for R's own.}
 }
 \value{
-An array.
+An array. The first and the last axis keep their names if they keep their lengths.
 }
 \description{
 \verb{dim<-} fills the first axis fastest. This fills the last axis fastest, as \code{\link[=layer_reshape]{layer_reshape()}} and

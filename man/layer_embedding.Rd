@@ -37,7 +37,9 @@ table.}
 \item{mask_zero}{Whether token 0 is padding, which later layers \link[=layer_masking]{pass over}.}
 
 \item{weights}{A pretrained table: a matrix, or a list that holds one. Add \code{trainable = FALSE} to
-keep it as it is.}
+keep it as it is. Straight after \code{\link[=layer_text_vectorization]{layer_text_vectorization()}}, its rows are put in the order
+of the vocabulary if their names have all its words. Otherwise they go by position, and a model
+warns if that gives a word another's row.}
 
 \item{...}{As for \code{\link[=layer_dense]{layer_dense()}}, and keras 2's \code{input_length}.}
 }

@@ -36,6 +36,7 @@ concatenation with an input that has none. Activity regularizers ignore it.
 }
 
 Put \code{layer_masking()} before any layer that changes the padding, such as a normalisation.
+It replaces any earlier mask. A model warns where either leaves the padding unmasked.
 Masked steps still need valid labels. A batch that is all padding counts as a loss of 0.
 
 Keras differs in two places: its pooling layers ignore masks, apart from the global average, and

@@ -52,7 +52,7 @@ result. Otherwise there is a warning if the padding goes far beyond that of trai
 \item{vocabulary}{The words, or the path of a UTF-8 file with one on each line, in place of
 \code{adapt()}.}
 
-\item{idf_weights}{For \code{"tf_idf"}, the weight of each of those words.}
+\item{idf_weights}{For \code{"tf_idf"}, the weight of each of those words: by name, or in order.}
 
 \item{sparse, ragged, encoding}{Only the defaults are supported.}
 

@@ -35,7 +35,7 @@ layer of a sequential model.}
 \item{padding}{One number for all sides, two for the rows and the columns, or
 \code{list(c(top, bottom), c(left, right))}.}
 
-\item{scale, offset}{One number, or one for each channel.}
+\item{scale, offset}{One number, or one for each channel. Names are matched to the columns.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.

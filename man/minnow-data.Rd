@@ -51,9 +51,12 @@ Later targets are matched by name wherever both sides have names:
 \item Numbers are class numbers wherever they can be, with a warning if they also spell the model's
 levels. Otherwise those that spell the levels, such as 1 to 3, are the levels. The first
 targets of a call settle this for its later batches and its validation data.
-\item The columns of a data frame or matrix, one-hot or not, are put in the model's order. Those of a
-data frame also name the predictions. A matrix that shares no name goes by position.
+\item The columns of a data frame or matrix, or the last axis of an array, one-hot or not, are put in
+the model's order. An array that shares no name goes by position.
 }
+
+Predictions are in that order too, and a data frame of targets names them. If they have no names,
+and stand for columns that \code{x} now has in another order, there is a warning.
 
 A model whose output is that of a trained model, as it is or after an activation, has that
 model's classes. \code{\link[=load_model_weights]{load_model_weights()}} brings the columns and classes of the weights. Data that
@@ -72,10 +75,14 @@ how: the wrong separator, decimal commas, a title above the header, a mark for m
 a name in another letter case. A factor that looks misread gets an error too, or a warning if it
 might hold codes. Dates must be made numbers first.
 
-There is a warning for blank labels, for levels that differ only in white space, and for
-validation rows of which a tenth are copies of training rows. Equal rows are put down to chance
-where rows that differ by one step are as common, as in coarse measurements or a few categories.
-A generator's rows are not compared.
+Rows are paired by position, with a warning if inputs, targets or weights have the same row names
+in different orders. Inputs are concatenated by position too, with a warning if the next layer
+knows their columns in another order.
+
+There is a warning for targets between 0 and 1 with a metric that needs classes, for blank
+labels, for levels that differ only in white space, and for validation rows of which a tenth are
+copies of training rows. Equal rows are put down to chance where rows that differ by one step are
+as common, as in coarse measurements or a few categories. A generator's rows are not compared.
 }
 
 \section{Limits}{

@@ -27,7 +27,8 @@ the order of the first matrix if they have its names, and otherwise taken by pos
 \item{value}{The value of padding.}
 }
 \value{
-An array with a row for each sequence.
+An array with a row for each sequence. It keeps the list's names, and the first matrix's
+column names, by which \link[=minnow-data]{models match} later data.
 }
 \description{
 Bring sequences to one length

@@ -15,6 +15,7 @@ to_categorical(x, num_classes = NULL)
 An array with one more axis than \code{x}, of length \code{num_classes}. A matrix of one column
 counts as a vector. Levels that are not sorted both here and by bytes, or are fewer than
 \code{num_classes}, name the columns, since their places could not be found again from the labels.
+The rows keep their names.
 }
 \description{
 \link[=fit.minnow_model]{fit()} takes a factor as it is, so this is needed only for class numbers

@@ -34,3 +34,30 @@ test_that("moments that count the padding get a warning, and its remedy works", 
   adapt(scaler, apply(x, 3, c)[apply(x != -999, 1:2, any), , drop = FALSE])
   expect_equal(expect_silent(c(predict(masked(-999), x))), c(0, 0), tolerance = 1e-6)
 })
+
+test_that("padding is followed through dropout, recurrence, pooling, merges and earlier masks", {
+  masked <- function(before, mask_value = 0) {
+    input <- keras_input(c(4, 1))
+    predict(keras_model(input, layer_masking(before(input), mask_value)), array(1, c(1, 4, 1)))
+  }
+  movers <- list(
+    layer_lstm(units = 1, return_sequences = TRUE), layer_average_pooling_1d(pool_size = 2),
+    layer_activation(activation = "sigmoid"), function(x) layer_concatenate(x, layer_dense(x, 1))
+  )
+  for (mover in movers) expect_warning(masked(mover), "changes the padding")
+  expect_warning(masked(layer_dropout(rate = 0.2), -999), "dropout layer changes")
+  expect_warning(masked(function(x) layer_dense(layer_masking(x), 1)), "a mask already")
+  expect_warning(masked(layer_masking(mask_value = -1), -1), "a mask already")
+  for (keeper in list(layer_dropout(rate = 0.2), layer_masking(), function(x) layer_add(x, x))) {
+    expect_silent(masked(keeper))
+  }
+  pooled <- function(table) {
+    keras_model_sequential(4) |>
+      layer_embedding(3, 1, mask_zero = TRUE, weights = cbind(table)) |>
+      layer_masking() |>
+      layer_global_average_pooling_1d() |>
+      predict(rbind(c(1, 2, 0, 0)))
+  }
+  expect_warning(pooled(c(9, 2, 4)), "a mask already")
+  expect_equal(c(expect_silent(pooled(c(0, 2, 4)))), 3)
+})

@@ -33,3 +33,22 @@ test_that("named moments that undo a model's targets in another order are pointe
   expect_silent(undone(y))
   expect_warning(undone(y[2:1]), "joined by position")
 })
+
+test_that("a named scale and offset are matched to the columns, and to each other", {
+  model <- keras_model_sequential(2) |> layer_rescaling(c(b = 2, a = 3), c(a = 10, b = 20))
+  x <- data.frame(a = 1, b = 100)
+  expect_equal(c(expect_silent(predict(model, x))), c(220, 13))
+  expect_equal(c(predict(load_model(save_model(model)), x)), c(220, 13))
+  expect_equal(c(layer_rescaling(x, 1, c(b = 20, a = 10))), c(120, 11))
+})
+
+test_that("inputs that are concatenated in another order than a layer knows are pointed out", {
+  scaled <- function(order, x = list(wt = mtcars["wt"], hp = mtcars["hp"])) {
+    inputs <- list(wt = keras_input(1, name = "wt"), hp = keras_input(1, name = "hp"))
+    scaler <- adapt(layer_normalization(), mtcars[c("hp", "wt")])
+    colMeans(predict(keras_model(inputs, scaler(layer_concatenate(inputs[order]))), x))
+  }
+  expect_warning(scaled(1:2), "joined by position")
+  expect_warning(scaled(1:2, as.list(mtcars[c("wt", "hp")])), "joined by position")
+  expect_equal(expect_silent(scaled(2:1)), c(0, 0), tolerance = 1e-5)
+})

@@ -16,3 +16,11 @@ test_that("array_reshape() is row-major", {
   expect_identical(array_reshape(x, c(4, 6), order = "F"), matrix(1:24, 4))
   expect_input_error(array_reshape(x, c(5, -1)), "can't hold the 24 elements")
 })
+
+test_that("an axis that is unchanged keeps its names", {
+  x <- as.matrix(mtcars[1:4, 1:3])
+  for (order in c("C", "F")) expect_identical(array_reshape(x, c(4, 1, 3), order)[, 1, ], x)
+  expect_identical(dimnames(array_reshape(x, c(2, 2, 3))), list(NULL, NULL, colnames(x)))
+  expect_null(dimnames(array_reshape(x, c(3, 4))))
+  expect_identical(rownames(to_categorical(factor(c(p = "a", q = "b")))), c("p", "q"))
+})

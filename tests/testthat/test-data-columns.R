@@ -44,7 +44,8 @@ test_that("the features of sequences are matched by name", {
   x <- array(1:12 / 12, c(2, 3, 2), list(NULL, NULL, c("a", "b")))
   model <- trained_on(x)
   expect_identical(predict(model, x[, , 2:1]), predict(model, x))
-  expect_identical(pad_sequences(list(cbind(a = 1, b = 2), cbind(b = 4, a = 3)))[2, , ], 3:4)
+  padded <- pad_sequences(list(cbind(a = 1, b = 2), cbind(b = 4, a = 3)))
+  expect_identical(padded[2, , ], c(a = 3L, b = 4L))
 })
 
 test_that("training on other names replaces those of a matrix", {

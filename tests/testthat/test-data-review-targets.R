@@ -75,3 +75,18 @@ test_that("a generator's classes are judged as a whole, and each model of a flee
   models <- list(with_head(1, NULL, "mse", "mae"), with_head(1, NULL, "mse", "accuracy"))
   expect_warning(fit_many(models, flowers, rep(0:2, 50)), "this is a regression")
 })
+
+test_that("soft targets are pointed out for the metrics that need 0 or 1", {
+  x <- c(-2, -1, 1, 2)
+  y <- ifelse(x > 0, 0.9, 0.1)
+  model <- keras_model_sequential(1) |> layer_dense(1, "sigmoid")
+  set_weights(model, list(matrix(5), 0))
+  for (metric in c("accuracy", "recall", "auc")) {
+    compile(model, "sgd", loss_binary_crossentropy(label_smoothing = 0.2), metrics = metric)
+    expect_equal(expect_silent(evaluate(model, x, round(y)))[[2]], 1, tolerance = 1e-5)
+    expect_warning(evaluate(model, x, y), "some lie between")
+  }
+  expect_silent(evaluate(compile(model, "sgd", "binary_crossentropy", metrics = "mae"), x, y))
+  soft <- cbind(y, 1 - y, deparse.level = 0)
+  expect_silent(evaluate(classifier(2, "categorical_crossentropy"), x, soft))
+})

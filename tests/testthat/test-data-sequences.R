@@ -29,3 +29,15 @@ test_that("sequences with other column names go by position", {
   expect_match(said, "only some of the first's columns")
   expect_length(said, 1)
 })
+
+test_that("padded sequences keep their names, so a model matches them", {
+  given <- list(p = cbind(a = 1:3, b = 11:13), q = cbind(a = 1:2, b = 11:12))
+  padded <- pad_sequences(given)
+  expect_identical(dimnames(padded), list(c("p", "q"), NULL, c("a", "b")))
+  model <- keras_model_sequential(c(3, 2)) |> layer_flatten() |> layer_dense(1)
+  fit(compile(model, "adam", "mse"), padded, 1:2)
+  swapped <- pad_sequences(lapply(given, function(one) one[, 2:1]))
+  expect_identical(expect_silent(predict(model, swapped)), predict(model, padded))
+  dimnames(swapped)[[3]][1] <- "c"
+  expect_warning(predict(model, swapped), "`a` in another place")
+})

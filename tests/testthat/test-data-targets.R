@@ -151,3 +151,29 @@ test_that("text labels match one-hot rows where the locale does not sort by byte
   expect_identical(found[[1]], "benign")
   expect_equal(found[[2]], found[[3]])
 })
+
+test_that("the last axis of an array of targets is matched by name", {
+  steps <- array(runif(60), c(5, 4, 3), list(NULL, NULL, c("a", "b", "c")))
+  tags <- array(to_categorical(matrix(0:19 %% 3, 5)), dim(steps), dimnames(steps))
+  for (case in list(list("mse", steps), list("categorical_crossentropy", tags))) {
+    model <- keras_model_sequential(c(4, 3)) |> layer_dense(3, "softmax")
+    y <- case[[2]]
+    fit(compile(model, "sgd", case[[1]]), steps, y)
+    wanted <- evaluate(model, steps, y)
+    expect_identical(expect_silent(evaluate(model, steps, y[, , 3:1])), wanted)
+    expect_identical(evaluate(load_model(save_model(model)), steps, y[, , 3:1]), wanted)
+    expect_identical(expect_silent(evaluate(model, steps, unname(y))), wanted)
+  }
+})
+
+test_that("predictions without names are pointed out if `x` has their columns in another order", {
+  x <- scale(mtcars[c("wt", "hp", "mpg")])
+  model <- regressor(3, 3)
+  fit(model, x, x)
+  wanted <- expect_silent(predict(model, x))
+  expect_warning(given <- predict(model, x[, 3:1]), "columns `wt`, `hp`.*unlike the order")
+  expect_identical(given, wanted)
+  expect_silent(predict(model, cbind(other = 1, x)))
+  fit(model, x, as.data.frame(x))
+  expect_identical(colnames(expect_silent(predict(model, x[, 3:1]))), colnames(x))
+})

@@ -17,7 +17,7 @@ test_that("a data frame's columns are features", {
   frame <- data.frame(a = 1:3, b = factor(c("x", "y", "x")))
   windows <- timeseries_dataset_from_array(frame, NULL, 2)
   expect_equal(windows_of(windows), rbind(c(1, 1, 0, 2, 0, 1), c(2, 0, 1, 3, 1, 0)))
-  expect_equal(generator_next(windows)[2, , ], rbind(c(2, 0, 1), c(3, 1, 0)))
+  expect_equal(generator_next(windows)[2, , ], rbind(c(a = 2, bx = 0, by = 1), c(3, 1, 0)))
 })
 
 test_that("windows train exactly as their copies do, and are not copied", {
