@@ -76,7 +76,7 @@ restore_backup <- function(callback, context, data) {
 
 # The same for the same samples in any order. Inputs and targets make up `count` tables.
 data_fingerprint <- function(source, count) {
-  images <- source$images
+  images <- source$dataset
   hashes <- if (!is.null(images)) {
     # A folder may have moved since the crash.
     files <- if (!is.null(images$file_paths)) engine_hash_texts(basename(images$file_paths))
