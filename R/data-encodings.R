@@ -162,8 +162,8 @@ classes_of_tensor <- function(tensor, hops = most_hops) {
     } else if (hops > 0 && layer_type(node$layer$kind)$keeps_features) {
       found <- lapply(node$inputs, classes_of_tensor, hops %/% 2)
       if (length(unique(lapply(found, class_names))) == 1) classes <- found[[1]]
-      squashes <- any(node$layer$config[["activation"]] == c("softmax", "sigmoid"))
-      if (!is.null(classes) && squashes) classes$logits <- FALSE
+      is_bounded <- any(node$layer$config[["activation"]] == c("softmax", "sigmoid"))
+      if (!is.null(classes) && is_bounded) classes$logits <- FALSE
     }
   }
   if (!is.null(classes) && (classes$type != "values" || length(class_names(classes)) > 0)) classes

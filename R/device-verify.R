@@ -25,9 +25,9 @@ device_matmul <- function(a, b) {
   }
   bytes <- 4 * (length(a) + length(b) + as.double(nrow(a)) * ncol(b))
   on_device(NULL, function() list(step = Inf, total = Inf, bytes = bytes), function(device) {
-    product <- engine_multiply(engine_place(device), factors)
-    log_placement("The matrix product", device)
-    product
+    result <- engine_multiply(engine_place(device), factors)
+    log_placement("The matmul", device)
+    result
   })
 }
 

@@ -39,13 +39,14 @@ as_settings <- function(x) {
   if (length(x) == 0) {
     return(list())
   }
-  lapply(x, function(value) {
-    if (is.character(value) || is.logical(value)) {
+  Map(function(value, name) {
+    # A program's constant is text where it is not finite.
+    if ((is.character(value) && name != "values") || is.logical(value)) {
       value
     } else if (is.null(names(value)) && !any(vapply(value, is.list, NA))) {
       as_numbers(value)
     } else {
       as_settings(value)
     }
-  })
+  }, x, names(x) %||% "")
 }

@@ -29,9 +29,15 @@ record <- function(trace, op, inputs = list(), ...) {
 
 value_numbers <- function(trace, values) {
   vapply(values, USE.NAMES = FALSE, FUN.VALUE = 0, function(value) {
-    if (!is_traced(value)) value <- record(trace, "constant", values = check_number(value))
+    if (!is_traced(value)) value <- record(trace, "constant", values = traced_number(value))
     value$number
   })
+}
+
+# It may be infinite, as in a mask for attention.
+traced_number <- function(x) {
+  if (!is.numeric(x) || length(x) != 1) abort_argument("x", "a traced value or one number", x)
+  as.double(x)
 }
 
 # Any of the engine's primitives. Its inputs are traced values or numbers, of which one at least is

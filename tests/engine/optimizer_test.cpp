@@ -132,6 +132,16 @@ TEST_P(Optimizers, TakeAConstraintThatReadsItsWeightInAnotherOrder) {
 
 MINNOW_ON_EVERY_DEVICE(Optimizers);
 
+TEST(OptimizerGroups, PlanARandomConstraintForTheEndOfASplitBatch) {
+  ProgramBuilder noise;
+  const Config constraint =
+      noise.program({noise.sized("random_uniform", {}, {2}, {{"by_row", 1.0}})});
+  GraphBuilder graph{Shape{2}};
+  graph.dense(0, 2, "linear", {{"bias_constraint", constraint}});
+  const Plan plan = make_plan(compile(graph.finish()), {Mode::train, 0, false, 8});
+  EXPECT_EQ(std::get<op::Elementwise>(plan.ops.back()).row_length, 0);
+}
+
 TEST(OptimizerGroups, ThatMakeNoSenseAreRejected) {
   ProgramBuilder total;
   const Config scalar = total.program({total.add("sum", {total.input(0)})});

@@ -98,6 +98,31 @@ TEST_P(Programs, KeyGradientsByValue) {
   EXPECT_EQ(got[1].values, (Reals{5, 7}));
 }
 
+TEST_P(Programs, DifferentiateByAValueAndNotByOthersThatEqualIt) {
+  ProgramBuilder p;
+  const Index a = p.input(0);
+  const Index total = p.add("sum", {a}, {{"axes", 1.0}, {"keepdims", 1.0}});
+  const Index by_total = p.add("gradient", {p.add("multiply", {a, total}), total});
+  const Index by_input = p.add("gradient", {p.add("multiply", {a, p.input(1)}), a});
+  GraphBuilder graph{Shape{1}};
+  graph.add("program", {0, 0},
+            p.settings({p.add("concatenate", {by_total, by_input}, {{"axis", 1.0}})}));
+  PlanExecutor executor(*device_, compile(graph.finish()));
+  EXPECT_EQ(predict(executor, {table_of({3})}), (Reals{3, 3}));
+}
+
+TEST_P(Programs, HaveExactWholePowersAndSecondDerivativesOfProductsAtZero) {
+  const Arrays got = compute(*device_, {{{3}, {0, -7, 3}}}, [](const Tensors& in) -> Tensors {
+    const Tensor first = gradient({reduce(Reduction::product, in[0], {0})}, in[0]);
+    return {power(in[0], 2), power(in[0], 5), gradient({power(in[0], 3)}, in[0]),
+            gradient({first}, in[0])};
+  });
+  EXPECT_EQ(got[0].values, (Reals{0, 49, 9}));
+  EXPECT_EQ(got[1].values, (Reals{0, -16807, 243}));
+  EXPECT_EQ(got[2].values, (Reals{0, 147, 27}));
+  EXPECT_THAT(got[3].values, Near({-4, 3, -7}));
+}
+
 MINNOW_ON_EVERY_DEVICE(Programs);
 
 TEST(Views, CopyNothing) {
@@ -164,6 +189,17 @@ TEST(ProgramRows, AreCoupledIfOneCanAffectAnother) {
   for (const Writer& write : apart) EXPECT_FALSE(couples(write)) << &write - apart;
   const Writer coupled[] = {
       [](auto& p, Index x) {
+        return p.add("multiply", {x, p.add("maximum", {p.size(x, 0), p.number(8)})});
+      },
+      [](auto& p, Index x) {
+        return p.add("slice", {p.weight({9, 1}), p.number(0), p.size(x, 0), p.number(1)},
+                     {{"axis", 0.0}});
+      },
+      [](auto& p, Index x) {
+        const Index picks = p.add("reshape", {x, p.size(x, 0), p.number(4), p.number(1)});
+        return p.add("scatter_add", {picks, x, p.size(x, 0)}, {{"axis", 0.0}});
+      },
+      [](auto& p, Index x) {
         return p.add("subtract", {x, p.add("max", {x}, {{"axes", 0.0}})});
       },
       [](auto& p, Index x) {
@@ -189,10 +225,38 @@ TEST(ProgramRows, AreCoupledIfOneCanAffectAnother) {
   for (const Writer& write : coupled) EXPECT_TRUE(couples(write)) << &write - coupled;
 }
 
+Index as_wide_as(ProgramBuilder& p, Index x, Index condition) {
+  const Index width = p.add("where", {condition, p.number(4), p.number(1)});
+  return p.add("slice", {x, p.number(0), width, p.number(1)}, {{"axis", 1.0}});
+}
+
+TEST(ProgramsThatAreMalformed, CannotChangeTheirShapeOnceItHasBeenInferred) {
+  const Model model = compile(graph_by([](auto& p, Index x) {
+    return as_wide_as(p, x, p.add("less", {p.size(x, 0), p.number(4)}));
+  }));
+  EXPECT_THAT(rejection_of([&] {
+                make_plan(model, {Mode::predict, 9});
+              }),
+              HasSubstr("depends on the batch"));
+}
+
+TEST(ProgramsThatAreMalformed, DoNotMakeCountlessOperations) {
+  Tape tape(Mode::predict, 2, 2);
+  const Tensor x = tape.field(Shape(21, 2));
+  Axes order = all_axes(x);
+  std::reverse(order.begin(), order.end());
+  EXPECT_THAT(rejection_of([&] { contiguous(transpose(x, order)); }), HasSubstr("too many axes"));
+}
+
 // They can come from a file.
 TEST(ProgramsThatAreMalformed, AreRejectedWithTheCause) {
   const Settings first{{"axis", 1.0}};
   const std::pair<Writer, std::string> cases[] = {
+      {[](auto& p, Index x) { return as_wide_as(p, x, p.add("training", {})); }, "in training"},
+      {[](auto& p, Index x) {
+         return p.add("add", {x, p.weight({})});
+       },
+       "no axis"},
       {[](auto& p, Index x) { return p.add("cube", {x}); }, "unknown primitive \"cube\""},
       {[](auto& p, Index x) { return p.add("exp", {x + 1}); }, "missing value"},
       {[](auto& p, Index) { return p.input(1); }, "missing value"},

@@ -82,8 +82,10 @@ class RandomProgram {
   }
 
   Index weight_of_shape(const Shape& shape, double low = -1.5) {
-    weights.push_back({shape, draws_.reals(count_of(shape), low, 1.5)});
-    return keep(builder.weight(shape));
+    // A weight has at least one axis.
+    const Shape stored = shape.empty() ? Shape{1} : shape;
+    weights.push_back({stored, draws_.reals(count_of(stored), low, 1.5)});
+    return keep(builder.weight(stored));
   }
 
   Index constant(const Shape& shape, const Reals& values) {

@@ -27,12 +27,12 @@ test_that("metrics on logits are those on their probabilities, in training too",
   for (case in cases) {
     names(case) <- c("x", "y", "activation", "loss", "metrics")
     raw <- passing(NCOL(case$x), "linear", case$loss(from_logits = TRUE), case$metrics)
-    squashed <- passing(NCOL(case$x), case$activation, case$loss(), case$metrics)
-    expect_close(metrics_on(raw, case$x, case$y), metrics_on(squashed, case$x, case$y))
+    bounded <- passing(NCOL(case$x), case$activation, case$loss(), case$metrics)
+    expect_close(metrics_on(raw, case$x, case$y), metrics_on(bounded, case$x, case$y))
     # One batch each, which is evaluated before its step.
-    trained <- lapply(c(raw, squashed), function(m) fit(m, case$x, case$y, batch_size = 40)$metrics)
+    trained <- lapply(c(raw, bounded), function(m) fit(m, case$x, case$y, batch_size = 40)$metrics)
     expect_close(trained[[1]], trained[[2]])
-    expect_close(get_weights(raw), get_weights(squashed))
+    expect_close(get_weights(raw), get_weights(bounded))
   }
 })
 
@@ -58,9 +58,9 @@ test_that("an activation is never applied twice", {
 test_that("the activation is seen through nesting, dropout and reshaping", {
   input <- keras_input(2)
   head <- keras_model_sequential() |> layer_dense(2, "sigmoid")
-  squashed <- head(input) |> layer_dropout(0.1) |> layer_reshape(c(2, 1))
+  bounded <- head(input) |> layer_dropout(0.1) |> layer_reshape(c(2, 1))
   raw <- layer_dense(input, 2)
-  expect_identical(last_activation(squashed), "sigmoid")
+  expect_identical(last_activation(bounded), "sigmoid")
   expect_identical(last_activation(layer_concatenate(head(input), head(raw))), "sigmoid")
   expect_identical(last_activation(raw + layer_dense(input, 2)), "linear")
   expect_identical(last_activation(layer_rescaling(head(input) + head(raw), 0.5)), "unknown")

@@ -17,7 +17,7 @@ test_that("a traced function gives what R gives", {
 test_that("a program is plain data, which every format keeps", {
   model <- keras_model_sequential(3) |>
     layer_dense(4) |>
-    program_layer(function(x) primitive("tanh", x) * 2 + 0.1)
+    program_layer(function(x) primitive("maximum", primitive("tanh", x), -Inf) * 2 + 0.1)
   leaves <- rapply(state_of(get_layer(model, index = 2))$config, typeof)
   expect_setequal(leaves, c("character", "double"))
   x <- noise(5, 3)

@@ -15,6 +15,7 @@
 #define MINNOW_CELL_ACTIVATION MINNOW_UNARY
 #endif
 
+// NOLINTBEGIN(bugprone-branch-clone): rows may have equal formulas.
 // clang-format off
 MINNOW_CELL_ACTIVATION(identity, x, x, 1.0F)
 MINNOW_CELL_ACTIVATION(relu, larger(x, T{}), x < 0 ? 0 : x, heaviside(y))
@@ -76,6 +77,7 @@ MINNOW_BINARY(not_equal, indicator<T>(a != b), a != b, 0, 0)
 MINNOW_BINARY(sigmoid_cross_entropy, softplus(-absolute(a)) + (larger(a, T{}) - a * b),
               std::log1p(std::exp(-std::abs(a))) + ((a > 0 ? a : 0) - a * b), sigmoid(a) - b, -a)
 // clang-format on
+// NOLINTEND(bugprone-branch-clone)
 
 #undef MINNOW_CELL_ACTIVATION
 #undef MINNOW_UNARY

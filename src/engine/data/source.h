@@ -40,7 +40,7 @@ class BatchSource {
   virtual void deliver(const std::vector<Floats>& fields, Index first, Index rows) = 0;
 
   // The current batch, for a caller that gathers it without deliver(). A source that has no
-  // lasting tables gives nulls.
+  // persistent tables gives nulls.
   [[nodiscard]] virtual Listing listing() const { return {}; }
 
   // Asks a source that will be read many times to keep on the device what there is room for.

@@ -91,7 +91,7 @@ double multiplications_in(const Plan& plan) {
   return count;
 }
 
-std::vector<RegionSize> lasting_regions(const Model& model) {
+std::vector<RegionSize> persistent_regions(const Model& model) {
   std::vector<RegionSize> sizes{
       {Region::weights, "weights", bytes_of<float>(model.network.weight_floats())}};
   if (model.objective) {
@@ -108,7 +108,7 @@ std::vector<RegionSize> lasting_regions(const Model& model) {
 }
 
 std::vector<RegionSize> all_regions(const Model& model, const Plan& plan) {
-  std::vector<RegionSize> sizes = lasting_regions(model);
+  std::vector<RegionSize> sizes = persistent_regions(model);
   sizes.push_back({Region::constants, "constants", bytes_of<float>(length(plan.constants))});
   sizes.push_back({Region::workspace, "activations", plan.workspace_bytes});
   return sizes;

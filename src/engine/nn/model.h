@@ -51,7 +51,7 @@ struct RegionSize {
 };
 
 // The memory that all of a model's plans share.
-std::vector<RegionSize> lasting_regions(const Model& model);
+std::vector<RegionSize> persistent_regions(const Model& model);
 // All the memory that running `plan` takes.
 std::vector<RegionSize> all_regions(const Model& model, const Plan& plan);
 

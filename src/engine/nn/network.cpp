@@ -162,6 +162,10 @@ ForwardPass Network::forward(Tape& tape, const std::vector<Tensor>& weights,
     if (gets_mask && !any_mask(outputs) && !consumed) pass.mask_droppers.push_back(node.layer);
     const Regularizer activity = regularizer_of(spec.config, "activity_regularizer");
     for (const Masked& y : outputs) {
+      // Later layers have sized their operations by the inferred shape.
+      if (y.tensor.shape() != tape.batch_of(shapes[values.size()])) {
+        reject("Layer '" + spec.name + "' gives samples whose shape depends on the batch.");
+      }
       values.push_back(y);
       if (!activity) continue;
       pass.penalties.push_back({y.tensor, activity, 1 / static_cast<double>(tape.batch_rows())});

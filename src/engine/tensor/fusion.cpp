@@ -159,7 +159,8 @@ class Chain {
   std::vector<Term> terms_;
 };
 
-// Whether an element of a lasting buffer might be written before another's inputs are read there.
+// Whether an element of a persistent buffer might be written before another's inputs are read
+// there.
 bool overwrites_its_input(const op::Elementwise& o) {
   const op::StridedView& output = o.outputs[o.output_count - 1];
   return std::any_of(o.inputs, o.inputs + o.input_count, [&](const op::StridedView& input) {

@@ -93,11 +93,14 @@ Tensor rule(const primitive::Reduce& how, const Backward& at) {
       return chain(at.dy / sum(ties, axes), ties);
     }
     case Reduction::product: {
-      // Zeros are left out of the quotient, and count only if they are another term's.
+      // The product of the other terms is a quotient, with the zeros kept out of it. Of those, one
+      // other is itself the factor, so that second derivatives hold too.
       const Tensor is_zero = equal(x, 0);
       const Tensor nonzero = where(is_zero, 1, x);
-      const Tensor alone = equal(sum(is_zero, axes), is_zero);
-      return chain(at.dy * (reduce(Reduction::product, nonzero, axes) / nonzero), alone);
+      const Tensor zero = where(is_zero, x, 0);
+      const Tensor others = sum(is_zero, axes) - is_zero;
+      const Tensor factor = where(others, (sum(zero, axes) - zero) * equal(others, 1), 1);
+      return chain(at.dy, reduce(Reduction::product, nonzero, axes) / nonzero * factor);
     }
     case Reduction::argmax: break;
   }

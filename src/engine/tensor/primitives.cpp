@@ -62,6 +62,15 @@ void emit_loops(Tape& tape, op::Elementwise o, std::vector<Loop> loops) {
   tape.emit(o);
 }
 
+void require_few_operations(std::vector<Loop> loops) {
+  constexpr Index kMostOperations = 4096;
+  std::sort(loops.begin(), loops.end(),
+            [](const Loop& a, const Loop& b) { return a.extent > b.extent; });
+  Index operations = 1;
+  for (std::size_t i = op::kMaxRank; i < loops.size(); ++i) operations *= loops[i].extent;
+  if (operations > kMostOperations) reject("A tensor is broadcast or transposed on too many axes.");
+}
+
 // The inputs have the output's shape. `o` has any other settings.
 void emit_function(Tape& tape, op::Elementwise o, Function function,
                    const std::vector<Tensor>& inputs, const View& output) {
@@ -87,11 +96,27 @@ void emit_function(Tape& tape, op::Elementwise o, Function function,
   instruction.output = 0;
   o.code[o.instruction_count++] = instruction;
   o.outputs[o.output_count++].data = output.data;
-  emit_loops(tape, o, loops_over(views));
+  const std::vector<Loop> loops = loops_over(views);
+  require_few_operations(loops);
+  emit_loops(tape, o, loops);
 }
 
-// The input that the function leaves as it is, if any.
-Tensor passed_through(Function function, const std::vector<Tensor>& inputs) {
+// Exact where the general formula is not, and quicker. A null tensor for other exponents.
+Tensor simple_power(const Tensor& x, std::optional<double> exponent) {
+  constexpr double kLargest = 16;
+  if (exponent == 0.5) return sqrt(x);
+  if (!exponent || !(std::abs(*exponent) <= kLargest) || *exponent == 0 ||
+      *exponent != std::floor(*exponent)) {
+    return {};
+  }
+  if (*exponent < 0) return 1 / simple_power(x, -*exponent);
+  if (*exponent == 1) return x;
+  const Tensor even = square(simple_power(x, std::floor(*exponent / 2)));
+  return std::fmod(*exponent, 2) == 0 ? even : even * x;
+}
+
+// The result, if it is an input or has a simpler formula.
+Tensor simplified(Function function, const std::vector<Tensor>& inputs) {
   const auto beside = [&inputs](double neutral, bool commutes) -> Tensor {
     if (inputs[1].node().constant == neutral) return inputs[0];
     return commutes && inputs[0].node().constant == neutral ? inputs[1] : Tensor{};
@@ -103,6 +128,7 @@ Tensor passed_through(Function function, const std::vector<Tensor>& inputs) {
     case Function::multiply:
     case Function::multiply_no_nan: return beside(1, true);
     case Function::divide: return beside(1, false);
+    case Function::power: return simple_power(inputs[0], inputs[1].node().constant);
     case Function::where:
       if (const auto& condition = inputs[0].node().constant) return inputs[*condition != 0 ? 1 : 2];
       return {};
@@ -232,7 +258,7 @@ Tensor elementwise(Function function, const std::vector<Operand>& operands) {
   if (is_constant) {
     node.view = node.inputs[0].view();
     node.constant = exact_value(function, numbers[0], numbers[1], numbers[2]);
-  } else if (const Tensor same = passed_through(function, node.inputs)) {
+  } else if (const Tensor same = simplified(function, node.inputs)) {
     node.view = same.view();
     node.constant = same.node().constant;
   } else {
@@ -247,7 +273,7 @@ Tensor random_uniform(Tape& tape, const Shape& shape, Key key, bool by_row) {
   op::Elementwise o;
   o.is_random = true;
   o.key = key;
-  o.row_length = by_row ? count_of(shape) / tape.rows() : 0;
+  o.row_length = by_row && tape.rows() > 0 ? count_of(shape) / tape.rows() : 0;
   emit_function(tape, o, Function::random_uniform, {}, y);
   return tape.record({std::move(y)});
 }

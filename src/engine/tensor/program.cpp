@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "tensor/gradients.h"
 
@@ -148,9 +149,7 @@ struct Probed {
     return axes;
   }
 
-  [[nodiscard]] bool counts_rows() const { return value.node().constant != other.node().constant; }
-
-  // The elements for each place along the axes from `axis` on.
+  // The number of places along the axes before `axis`.
   [[nodiscard]] Index places_before(std::size_t axis) const {
     return count_of({value.shape().begin(), value.shape().begin() + static_cast<Index>(axis)});
   }
@@ -158,7 +157,6 @@ struct Probed {
 
 // Whether the instruction that makes `y` moves data of its input `x` from one row to another.
 bool crosses_rows(const Config& instruction, std::size_t input, const Probed& x, const Probed& y) {
-  if (x.counts_rows() && !y.value.node().constant) return true;
   const std::vector<std::size_t> from = x.batch_axes();
   const std::vector<std::size_t> to = y.batch_axes();
   if (from.empty()) return false;
@@ -172,15 +170,29 @@ bool crosses_rows(const Config& instruction, std::size_t input, const Probed& x,
   return axis < length(x.value.shape()) && from[0] == axis_of(x.value, axis);
 }
 
+// Whether a size that follows from the batch's does more than carry the batch along.
+bool misuses_size(const Config& instruction, const Probed& size) {
+  return instruction.has("axis") || size.value.node().constant == size.other.node().constant;
+}
+
 }  // namespace
 
 std::vector<Tensor> Program::run(Tape& tape, const ProgramArguments& arguments) const {
+  const std::vector<const Config*> instructions = config_.list("instructions");
+  // What a gradient is taken by must be a value of its own, even where it equals an earlier one.
+  std::set<Index> variables;
+  for (const Config* instruction : instructions) {
+    if (instruction->text("op") != "gradient") continue;
+    if (const std::vector<Index> inputs = inputs_of(*instruction); !inputs.empty())
+      variables.insert(inputs.back());
+  }
   std::vector<Tensor> values;
-  for (const Config* instruction : config_.list("instructions")) {
+  for (const Config* instruction : instructions) {
     Invocation at{tape, arguments, *instruction, {}, values.size()};
     for (const Index number : inputs_of(*instruction))
       at.inputs.push_back(numbered(values, number));
-    values.push_back(opcode_of(*instruction).run(at));
+    const Tensor value = opcode_of(*instruction).run(at);
+    values.push_back(variables.count(length(values)) > 0 ? identity(value) : value);
   }
   return values;
 }
@@ -199,27 +211,37 @@ bool Program::couples_rows(const std::vector<Tensor>& values,
   const auto probed = [&](Index number) {
     return Probed{numbered(values, number), numbered(others, number)};
   };
+  // The constants that follow from the size of the batch, even if the two runs agree on them.
+  std::set<Index> row_counts;
   Index number = 0;
   for (const Config* instruction : config_.list("instructions")) {
-    const Probed y = probed(number++);
+    const std::string& name = instruction->text("op");
+    const Probed y = probed(number);
     const std::vector<std::size_t> axes = y.batch_axes();
-    if (axes.size() > 1) return true;
-    if (!axes.empty() && instruction->text("op") == "pad" &&
-        axes[0] == axis_of(y.value, instruction->integer("axis"))) {
-      return true;
-    }
-    if (instruction->text("op") == "random_uniform" &&
-        (instruction->flag("by_row") ? axes != std::vector<std::size_t>{0} : !axes.empty())) {
+    const bool draws_by_row = instruction->flag("by_row");
+    if (axes.size() > 1 || (name == "random_uniform" &&
+                            (draws_by_row ? axes != std::vector<std::size_t>{0} : !axes.empty()))) {
       return true;
     }
     const std::vector<Index> inputs = inputs_of(*instruction);
-    for (std::size_t i = 0; i < std::min(inputs.size(), opcode_of(*instruction).first_size); ++i) {
-      if (crosses_rows(*instruction, i, probed(inputs[i]), y)) return true;
+    if (name == "size" && y.value.node().constant != y.other.node().constant)
+      row_counts.insert(number);
+    for (std::size_t i = 0; name != "size" && i < inputs.size(); ++i) {
+      const Probed x = probed(inputs[i]);
+      const bool counts_rows = row_counts.count(inputs[i]) > 0;
+      if (i >= opcode_of(*instruction).first_size) {
+        if (counts_rows && misuses_size(*instruction, x)) return true;
+      } else if ((counts_rows && !y.value.node().constant) || crosses_rows(*instruction, i, x, y)) {
+        return true;
+      } else if (counts_rows) {
+        row_counts.insert(number);
+      }
     }
+    ++number;
   }
   const std::vector<Index> outputs = config_.integers("outputs");
   return std::any_of(outputs.begin(), outputs.end(),
-                     [&](Index output) { return probed(output).counts_rows(); });
+                     [&](Index output) { return row_counts.count(output) > 0; });
 }
 
 }  // namespace minnow

@@ -138,7 +138,7 @@ Dataflow::Dataflow(Plan& plan) : plan_(plan), buffers_(plan.scratch_bytes.size()
   std::size_t number = 0;
   const auto note = [&](std::uint64_t at, Access access) {
     if (!is_scratch(at)) {
-      if (access == Access::write) lasting_writers_[region_of(at)].push_back(number);
+      if (access == Access::write) persistent_writers_[region_of(at)].push_back(number);
       return;
     }
     Buffer& buffer = buffers_[scratch_number(at)];
@@ -160,7 +160,7 @@ bool Dataflow::can_delay(std::size_t from, std::size_t to) const {
   bool is_safe = true;
   for_each_address(plan_.ops[from], [&](std::uint64_t at, Access access) {
     if (is_scratch(at)) return;
-    const std::vector<std::size_t>& writers = lasting_writers_[region_of(at)];
+    const std::vector<std::size_t>& writers = persistent_writers_[region_of(at)];
     const auto next = std::upper_bound(writers.begin(), writers.end(), from);
     if (access == Access::write || (next != writers.end() && *next < to)) is_safe = false;
   });

@@ -6,7 +6,7 @@
 
 namespace minnow {
 
-// Removes operations and optional results that reach neither an output nor a lasting buffer.
+// Removes operations and optional results that reach neither an output nor a persistent buffer.
 void remove_dead_operations(Plan& plan);
 
 // Has the sources of these copies made in their destinations, where nothing else reads them.
@@ -42,7 +42,7 @@ class Dataflow {
  private:
   Plan& plan_;
   std::vector<Buffer> buffers_;
-  std::array<std::vector<std::size_t>, kRegionCount> lasting_writers_;
+  std::array<std::vector<std::size_t>, kRegionCount> persistent_writers_;
 };
 
 }  // namespace minnow

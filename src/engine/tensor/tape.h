@@ -134,10 +134,10 @@ class Tape {
   // A batch of samples that the batch source fills.
   Tensor field(const Shape& sample);
 
-  // New memory. Each element of it is written once, and never changed.
+  // New memory. It never changes once it has been read.
   Floats scratch(Index count);
   View allocate(const Shape& shape) { return row_major(scratch(count_of(shape)), shape); }
-  Scratch room(Index count) { return {scratch(count), count}; }
+  Scratch temporary(Index count) { return {scratch(count), count}; }
 
   void emit(const Op& operation) { plan_.ops.push_back(operation); }
   // Promises that the last operation is a copy to memory that nothing has used, so that its source

@@ -12,7 +12,7 @@ constexpr std::size_t kMostPlans = 24;
 }  // namespace
 
 PlanCache::PlanCache(Device& device, const Model& model) : device_(device), model_(model) {
-  for (const RegionSize& size : lasting_regions(model)) {
+  for (const RegionSize& size : persistent_regions(model)) {
     Buffer& region = buffers_[static_cast<std::size_t>(size.region)];
     region = device.pool().allocate(size.bytes, model.name, size.kind);
     device.clear(region);

@@ -10,7 +10,7 @@ namespace minnow {
 
 class PlanCache {
  public:
-  // Takes the lasting regions, and clears them.
+  // Takes the persistent regions, and clears them.
   PlanCache(Device& device, const Model& model);
 
   [[nodiscard]] const Buffer& buffer(Region region) const {

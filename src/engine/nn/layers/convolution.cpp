@@ -14,7 +14,7 @@ struct Convolutions {
   Shape input_shape, output_shape, kernel_shape;
 
   [[nodiscard]] Scratch room(Tape& tape, bool kernel_gradient) const {
-    return tape.room(sizes.scratch_for(sizes.ample_patches(), kernel_gradient));
+    return tape.temporary(sizes.scratch_for(sizes.ample_patches(), kernel_gradient));
   }
 
   [[nodiscard]] Tensor outputs(const Tensor& x, const Tensor& k) const {

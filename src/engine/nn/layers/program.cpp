@@ -34,6 +34,7 @@ class ProgramLayer final : public Layer {
   explicit ProgramLayer(const Config& config) : config_(config), program_(config.child("program")) {
     for (const Config* weight : config.list("weights")) {
       weights_.push_back(weight_of(config, weight->text("name"), weight->integers("shape")));
+      if (weights_.back().shape.empty()) reject("has a weight with no axis.\nGive it the shape 1.");
       weights_.back().learned = weight->number("learned", 1) != 0;
     }
   }
@@ -41,9 +42,12 @@ class ProgramLayer final : public Layer {
   [[nodiscard]] Signature infer(const std::vector<Shape>& inputs) const override {
     Signature signature;
     signature.weights = weights_;
-    signature.outputs = sample_shapes(kProbeRows[0], inputs);
+    signature.outputs = sample_shapes(kProbeRows[0], inputs, false);
     if (signature.outputs.empty()) reject("has no output.");
-    if (signature.outputs != sample_shapes(kProbeRows[1], inputs)) refuse_outputs();
+    if (signature.outputs != sample_shapes(kProbeRows[1], inputs, false)) refuse_outputs();
+    if (signature.outputs != sample_shapes(kProbeRows[0], inputs, true)) {
+      reject("must give samples of the same shape in training.");
+    }
     return signature;
   }
 
@@ -85,9 +89,9 @@ class ProgramLayer final : public Layer {
     return outputs;
   }
 
-  [[nodiscard]] std::vector<Shape> sample_shapes(Index rows,
-                                                 const std::vector<Shape>& inputs) const {
-    const DryRun run(program_, rows, inputs, weights_, false);
+  [[nodiscard]] std::vector<Shape> sample_shapes(Index rows, const std::vector<Shape>& inputs,
+                                                 bool training) const {
+    const DryRun run(program_, rows, inputs, weights_, training);
     std::vector<Shape> shapes;
     for (const Masked& y : outputs_among(run.values)) shapes.push_back(sample_of(y.tensor.shape()));
     return shapes;

@@ -27,7 +27,7 @@ Tensor recur(op::Recurrence net, const std::vector<Tensor>& operands, const Shap
   const Tensor fed = tape.record({tape.allocate({net.directions * lines, net.units})});
   const Floats traces = tape.scratch(fed.count() * op::traces_of(net.cell));
   const View y = tape.allocate(output);
-  op::Recur forward{net, data_of(operands[0]), y.data, tape.room(net.scratch_floats())};
+  op::Recur forward{net, data_of(operands[0]), y.data, tape.temporary(net.scratch_floats())};
   for (std::size_t way = 0; 1 + 2 * way < operands.size(); ++way) {
     forward.net.kernels[way] = net.kernels[way] = data_of(operands[1 + 2 * way]);
     forward.biases[way] = data_of(operands[2 + 2 * way]);
@@ -44,7 +44,7 @@ Tensor recur(op::Recurrence net, const std::vector<Tensor>& operands, const Shap
     const Tensor d_inputs = gradients();
     const Tensor d_recurrent = gru ? gradients() : d_inputs;
     tape.emit(op::RecurGradient{net, traces, data_of(dy), data_of(d_inputs),
-                                tape.room(net.scratch_floats()),
+                                tape.temporary(net.scratch_floats()),
                                 gru ? data_of(d_recurrent) : Floats{}});
     std::vector<Tensor> terms{reshape(d_inputs, operands[0].shape())};
     for (Index way = 0; way < net.directions; ++way) {
