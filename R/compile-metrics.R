@@ -198,12 +198,7 @@ class_config <- function(class_id) {
   if (!is.null(class_id)) list(class_id = check_whole(class_id, min = 0))
 }
 
-counts_positives <- function(metric) {
-  metric$kind %in% c(
-    "auc", "precision", "recall", "true_positives", "false_positives", "true_negatives",
-    "false_negatives"
-  )
-}
+counts_positives <- function(metric) has_trait(metric, "positives")
 
 new_metric <- function(kind, args, config = list()) {
   new_loss_or_metric("minnow_metric", kind, args, config)
@@ -241,7 +236,4 @@ as_metric <- function(x, arg) {
   metric
 }
 
-higher_is_better <- function(metric) {
-  endsWith(metric$kind, "accuracy") ||
-    metric$kind %in% c("auc", "precision", "recall", "true_positives", "true_negatives")
-}
+higher_is_better <- function(metric) has_trait(metric, "rises")

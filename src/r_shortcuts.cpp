@@ -7,7 +7,7 @@
 using namespace minnow;
 using namespace minnow::r;
 
-using SharedModel = std::shared_ptr<const Model>;
+using SharedModel = std::shared_ptr<Model>;
 
 // rlang has weak references, but takes longer to load than a first prediction.
 // [[Rcpp::export(rng = false)]]
@@ -25,11 +25,11 @@ SEXP engine_weak_value(SEXP reference, SEXP key) {
   return matches ? R_WeakRefValue(reference) : R_NilValue;
 }
 
-// It holds the graph alone, and no memory of any pool.
+// It holds the graph and a plan, and no memory of any pool.
 // [[Rcpp::export(rng = false)]]
 SEXP engine_network(SEXP spec) {
   return guarded([&] {
-    return Rcpp::XPtr<SharedModel>(new SharedModel(std::make_shared<const Model>(to_model(spec))));
+    return Rcpp::XPtr<SharedModel>(new SharedModel(std::make_shared<Model>(to_model(spec))));
   });
 }
 
@@ -46,12 +46,17 @@ SEXP engine_predict_again(SEXP network, SEXP weights, SEXP table, Rcpp::List val
     const auto device = make_cpu_device(1, simd);
     cpu_pool().set_growth(true);
     cpu_pool().set_limit(Pool::kNoLimit);
-    PlanExecutor executor(*device, *Rcpp::XPtr<SharedModel>(network));
+    const SharedModel model = *Rcpp::XPtr<SharedModel>(network);
+    PlanExecutor executor(*device, model);
     write_state(executor.model(), weights, Rcpp::List(Rf_xlength(weights)),
                 [&](const Weight& weight, Region region, const float* floats) {
                   executor.write(weight, region, floats);
                 });
     const auto batches = make_table_source(*device, {with_values(table, values)}, {0, rows, rows});
+    if (!model->planned) {
+      const BatchKind kind = kind_of(*model, {Mode::predict, batches.get()}, rows);
+      model->planned = {kind, make_plan(*model, kind)};
+    }
     Trainer trainer(executor, {});
     return predict_arrays(trainer, executor.model(), *batches, 0);
   });

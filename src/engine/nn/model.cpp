@@ -48,6 +48,7 @@ std::vector<Seed> plan_weight_penalties(const Network& network,
 }  // namespace
 
 Plan make_plan(const Model& model, const BatchKind& kind) {
+  if (model.planned && model.planned->first == kind) return model.planned->second;
   Tape tape(kind.mode, kind.rows, kind.batch_rows);
   const Network& network = model.network;
   const std::vector<Tensor> weights = network.weights_on(tape);

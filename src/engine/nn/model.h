@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <utility>
 
 #include "nn/objective.h"
 #include "nn/optimizer.h"
@@ -32,6 +33,8 @@ struct Model {
   Network network;
   std::optional<Objective> objective = {};  // to evaluate or train
   std::optional<Optimizer> optimizer = {};  // to train
+  // For a model that runs one small batch again and again, where planning would take longest.
+  std::optional<std::pair<BatchKind, Plan>> planned = {};
 };
 
 // The most that the model has the parts for.

@@ -114,7 +114,10 @@ class Tape {
  public:
   // `rows` is fewer than `batch_rows` for a part of a batch that is split.
   Tape(Mode mode, Index rows, Index batch_rows)
-      : mode_(mode), rows_(rows), batch_rows_(batch_rows) {}
+      : mode_(mode), rows_(rows), batch_rows_(batch_rows) {
+    // Operations are large, and most tapes have fewer.
+    plan_.ops.reserve(64);
+  }
   Tape(const Tape&) = delete;
   Tape& operator=(const Tape&) = delete;
 

@@ -9,6 +9,7 @@ static_assert(kTaskElements % kTileElements == 0);
 template <class Body>
 MINNOW_INLINE void for_runs(const op::Elementwise& o, const op::StridedView& view, Index first,
                             Index count, const Body& body) {
+  if (o.rank == 1) return body(first * view.strides[0], 0, count);
   Index at[op::kMaxRank] = {};
   Index offset = 0;
   for (int axis = 0; first > 0; first /= o.extents[axis++]) {
@@ -19,13 +20,21 @@ MINNOW_INLINE void for_runs(const op::Elementwise& o, const op::StridedView& vie
   Index done = std::min(count, width - at[0]);
   body(offset, 0, done);
   offset -= at[0] * view.strides[0];
-  for (; done < count; done += width) {
-    int axis = 1;
-    for (; ++at[axis] == o.extents[axis]; ++axis) {
-      offset -= (at[axis] - 1) * view.strides[axis];
-      at[axis] = 0;
+  // In locals, since any store might change the operation for all that the compiler knows.
+  const Index lines = o.extents[1];
+  const Index line_stride = view.strides[1];
+  for (Index line = at[1] + 1; done < count; done += width, ++line) {
+    if (line == lines) {
+      offset -= line * line_stride;
+      line = 0;
+      int axis = 2;
+      for (; ++at[axis] == o.extents[axis]; ++axis) {
+        offset -= (at[axis] - 1) * view.strides[axis];
+        at[axis] = 0;
+      }
+      offset += view.strides[axis];
     }
-    offset += view.strides[axis];
+    offset += line_stride;
     body(offset, done, std::min(width, count - done));
   }
 }
@@ -115,8 +124,8 @@ class Interpreter {
         stream_{o.is_random ? random_bits(o.key, step.number) : 0, step.first_row * o.row_length} {
     for (int i = 0; i < o.input_count; ++i) prepare_input(i, elements);
     for (int i = 0; i < o.output_count; ++i) is_dense_output_[i] = o.is_dense(o.outputs[i]);
-    operands_[op::kConstant] = {constant_, 0};
-    operands_[op::kPrevious] = {constant_, 0};
+    set_operand(op::kConstant, constant_, 0);
+    set_operand(op::kPrevious, constant_, 0);
   }
 
   MINNOW_INLINE void run_tile(Index first, Index count) {
@@ -131,9 +140,10 @@ class Interpreter {
                            : results_[instruction.target - op::kFirstRegister];
       store(constant_, kLanes, splat<Vec>(instruction.constant));
       const std::uint8_t* operands = instruction.operands;
-      apply_to_tile(instruction.function, operands_[operands[0]], operands_[operands[1]],
-                    operands_[operands[2]], stream, whole, to);
-      operands_[op::kPrevious] = operands_[instruction.target] = {to, kVaries};
+      apply_to_tile(instruction.function, operand(operands[0]), operand(operands[1]),
+                    operand(operands[2]), stream, whole, to);
+      set_operand(op::kPrevious, to);
+      set_operand(instruction.target, to);
       if (output != op::kNoOutput && !in_place)
         write_view(o_, o_.outputs[output], first, count, to);
     }
@@ -142,6 +152,13 @@ class Interpreter {
  private:
   // A periodic input, such as a bias, is the same for each run along the innermost axis.
   enum class Layout { dense, scalar, periodic, strided };
+
+  [[nodiscard]] MINNOW_INLINE TileOperand operand(int i) const { return {values_[i], masks_[i]}; }
+
+  MINNOW_INLINE void set_operand(int i, const float* values, Index mask = kVaries) {
+    values_[i] = values;
+    masks_[i] = mask;
+  }
 
   MINNOW_INLINE void prepare_input(int i, Index elements) {
     const op::StridedView& view = o_.inputs[i];
@@ -152,7 +169,7 @@ class Interpreter {
     } else if (repeats && view.strides[0] == 0) {
       layouts_[i] = Layout::scalar;
       store(inputs_[i], kLanes, splat<Vec>(*host(view.data)));
-      operands_[i] = {inputs_[i], 0};
+      set_operand(i, inputs_[i], 0);
     } else if (repeats && period <= kTileElements && elements > kTileElements) {
       layouts_[i] = Layout::periodic;
       read_view(o_, view, 0, std::min(period + kTileElements, o_.count()), inputs_[i]);
@@ -165,12 +182,12 @@ class Interpreter {
     const op::StridedView& view = o_.inputs[i];
     if (layouts_[i] == Layout::scalar) return;
     if (layouts_[i] == Layout::periodic) {
-      operands_[i] = {inputs_[i] + first % o_.extents[0], kVaries};
+      set_operand(i, inputs_[i] + first % o_.extents[0]);
     } else if (layouts_[i] == Layout::dense && count % kLanes == 0) {
-      operands_[i] = {host(view.data) + first, kVaries};
+      set_operand(i, host(view.data) + first);
     } else {
       read_view(o_, view, first, count, inputs_[i]);
-      operands_[i] = {inputs_[i], kVaries};
+      set_operand(i, inputs_[i]);
     }
   }
 
@@ -179,7 +196,9 @@ class Interpreter {
   alignas(64) float constant_[kLanes];
   const op::Elementwise& o_;
   RandomStream stream_;
-  TileOperand operands_[op::kConstant + 1];
+  // Apart, since one wide load of both would stall on the two stores before it.
+  const float* values_[op::kConstant + 1];
+  Index masks_[op::kConstant + 1];
   Layout layouts_[op::kMaxInputs];
   bool is_dense_output_[op::kMaxOutputs];
 };

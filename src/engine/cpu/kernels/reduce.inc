@@ -94,9 +94,21 @@ template <Reduction kReduction>
 MINNOW_INLINE float reduce_row(const float* x, Index count) {
   if constexpr (kReduction == Reduction::sum) {
     return sum_over(count, [x](Index i, int lanes) { return load(x + i, lanes); });
+  } else if constexpr (kReduction == Reduction::max) {
+    Vec most = splat<Vec>(-HUGE_VALF);
+    for_vectors(0, count, [&](Index i, int lanes) {
+      most = largest_or_nan(most, padded(load(x + i, lanes), lanes, -HUGE_VALF));
+    });
+    return nonzero_lanes(indicator<Vec>(is_nan(most))) != 0 ? NAN : lane_max(most);
   } else if constexpr (kReduction == Reduction::argmax) {
     const float most = reduce_row<Reduction::max>(x, count);
-    return is_nan(most) ? most : static_cast<float>(std::find(x, x + count, most) - x);
+    for (Index i = 0; i < count; i += kLanes) {
+      const unsigned found =
+          nonzero_lanes(indicator<Vec>(load(x + i, lanes_for(count - i)) == most));
+      // Lanes past the row hold zeros, but come after any that matches.
+      if (found != 0) return static_cast<float>(i + __builtin_ctz(found));
+    }
+    return NAN;
   } else {
     const Vec partials = reduce_down<kReduction>(ceil_div(count, kLanes), [=](Index v) {
       const int lanes = lanes_for(count - v * kLanes);
@@ -119,7 +131,10 @@ MINNOW_INLINE void transpose_rows(const float* rows, int count, Index columns, V
 template <Reduction kReduction>
 void reduce(const op::Reduce& o, const Context& context) {
   if (o.inner > 1) return reduce_columns<kReduction>(o, context);
-  if (o.size > (kReduction == Reduction::sum ? kLanes : kShortRow)) {
+  // Where the order of the terms does not matter, a few rows need not be transposed.
+  constexpr bool kPicks = kReduction == Reduction::max || kReduction == Reduction::argmax;
+  if (o.size > (kReduction == Reduction::sum ? kLanes : kShortRow) ||
+      (kPicks && o.outer < kLanes)) {
     return for_rows(context, o.outer, o.size, [o](Index row) {
       host(o.y)[row] = reduce_row<kReduction>(host(o.x) + row * o.size, o.size);
     });

@@ -11,10 +11,11 @@ static_assert(kSquares * kSquares == kBlockThreads);
 
 MINNOW_INLINE void finish(const Epilogue& o, Index i, Index column, float sum) {
   float value = sum + load_or(o.bias, column, 0);
-  if ((o.scale.address | o.shift.address) != 0) {
+  // Only a convolution has any of these.
+  if ((o.scale.address | o.shift.address | o.addend.address) != 0) {
     value = value * load_or(o.scale, column, 1) + load_or(o.shift, column, 0);
+    value += load_or(o.addend, i, 0);
   }
-  if (given(o.addend)) value += load(o.addend, i);
   if (o.relu) value = larger(value, 0.0F);
   store(o.result, i, load_or(o.gate, i, 1) > 0 ? value : 0.0F);
 }
