@@ -39,6 +39,11 @@ MINNOW_INLINE void for_runs(const op::Elementwise& o, const op::StridedView& vie
   }
 }
 
+// Stores whole vectors, which later loads can take without a stall.
+MINNOW_INLINE void fill_tile(const float* from, float* to, Index count) {
+  for_vectors(0, count, [=](Index i, int lanes) { store(to + i, kLanes, load(from + i, lanes)); });
+}
+
 // Fills whole vectors, so `tile` needs room for one more.
 MINNOW_OUTLINED void read_view(const op::Elementwise& o, const op::StridedView& view, Index first,
                                Index count, float* tile) {
@@ -48,8 +53,7 @@ MINNOW_OUTLINED void read_view(const op::Elementwise& o, const op::StridedView& 
     const float* from = data + offset;
     float* to = tile + done;
     if (stride == 1) {
-      for_vectors(0, run,
-                  [=](Index i, int lanes) { store(to + i, kLanes, load(from + i, lanes)); });
+      fill_tile(from, to, run);
     } else if (stride == 0) {
       for (Index i = 0; i < run; i += kLanes) store(to + i, kLanes, splat<Vec>(*from));
     } else {
@@ -144,8 +148,12 @@ class Interpreter {
                     operand(operands[2]), stream, whole, to);
       set_operand(op::kPrevious, to);
       set_operand(instruction.target, to);
-      if (output != op::kNoOutput && !in_place)
+      if (output == op::kNoOutput || in_place) continue;
+      if (is_dense_output_[output]) {
+        copy_row(to, host(o_.outputs[output].data) + first, count);
+      } else {
         write_view(o_, o_.outputs[output], first, count, to);
+      }
     }
   }
 
@@ -185,6 +193,9 @@ class Interpreter {
       set_operand(i, inputs_[i] + first % o_.extents[0]);
     } else if (layouts_[i] == Layout::dense && count % kLanes == 0) {
       set_operand(i, host(view.data) + first);
+    } else if (layouts_[i] == Layout::dense) {
+      fill_tile(host(view.data) + first, inputs_[i], count);
+      set_operand(i, inputs_[i]);
     } else {
       read_view(o_, view, first, count, inputs_[i]);
       set_operand(i, inputs_[i]);

@@ -101,7 +101,8 @@ void cross_entropy_of_short_rows(const op::CrossEntropy o, Index first, int coun
 }
 
 void run(const op::CrossEntropy& o, const Context& context) {
-  if (o.columns > kShortRow) {
+  // Transposing does not repay itself on a few rows.
+  if (o.columns > kShortRow || o.rows <= kLanes / 4) {
     return for_rows(context, o.rows, o.columns, [&](Index row) { cross_entropy_of_row(o, row); });
   }
   for_ranges(context, o.rows, span_of(o.columns), [&o](Index begin, Index end) {
