@@ -1,9 +1,9 @@
 #' Prove that a device works
 #'
 #' `device_matmul()` multiplies two matrices in single precision on the session's device, where
-#' `"auto"` takes a GPU if there is one. `verify_device()` runs every operation, element-wise function
-#' and reduction of the engine on a device and on the CPU's plainest kernels, from the same values,
-#' and compares the results.
+#' `"auto"` takes a GPU if there is one. `verify_device()` runs every operation, element-wise
+#' function and reduction of the engine on a device and on the CPU's plainest kernels, from the same
+#' values, and compares the results.
 #'
 #' @param a,b Numeric matrices.
 #' @param device A [device or its name][list_physical_devices()].

@@ -20,9 +20,9 @@ verify_device(device)
 }
 \description{
 \code{device_matmul()} multiplies two matrices in single precision on the session's device, where
-\code{"auto"} takes a GPU if there is one. \code{verify_device()} runs every operation, element-wise function
-and reduction of the engine on a device and on the CPU's plainest kernels, from the same values,
-and compares the results.
+\code{"auto"} takes a GPU if there is one. \code{verify_device()} runs every operation, element-wise
+function and reduction of the engine on a device and on the CPU's plainest kernels, from the same
+values, and compares the results.
 }
 \examples{
 device_matmul(matrix(1:6, 2), matrix(1:6, 3))

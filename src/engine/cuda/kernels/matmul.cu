@@ -17,7 +17,8 @@ MINNOW_INLINE void finish(const Epilogue& o, Index i, Index column, float sum) {
     value += load_or(o.addend, i, 0);
   }
   if (o.relu) value = larger(value, 0.0F);
-  store(o.result, i, load_or(o.gate, i, 1) > 0 ? value : 0.0F);
+  if (given(o.gate) && !(load(o.gate, i) > 0)) value = 0;
+  store(o.result, i, value);
 }
 
 // One thread's share in bringing an operand's tiles through registers into shared memory, where a
