@@ -6,9 +6,9 @@
 #' @param x Class numbers, counted from 0, or a factor.
 #' @param num_classes By default, a factor's number of levels, or the largest number plus 1.
 #' @return An array with one more axis than `x`, of length `num_classes`. A matrix of one column
-#'   counts as a vector. Levels that are not sorted both here and by bytes, or are fewer than
-#'   `num_classes`, name the columns, since their places could not be found again from the labels.
-#'   The rows keep their names.
+#'   counts as a vector. Levels name the columns where their places could not be found again from
+#'   the labels: if they are not sorted both here and by bytes, are fewer than `num_classes`, or are
+#'   numbers other than those places. The rows keep their names.
 #' @examples
 #' to_categorical(c(0, 2, 1))
 #' @export

@@ -3,7 +3,9 @@
 # Builds the model if it has been waiting for a shape. Each table also gets the `fed_shape` that the
 # engine is to read it as, and whether its input `is_open` on some axis, or `is_text`.
 input_tables <- function(model, x, known, arg) {
-  if (!is.null(model$preprocess)) x <- model$preprocess(like_template(x, model$raw_template))
+  if (!is.null(model$preprocess)) {
+    x <- run_preprocess(model$preprocess, like_template(x, model$raw_template))
+  }
   count <- max(length(model$inputs), 1)
   if (count == 1 && is_bare_list(x) && length(x) > 1 && token_count(model, 1) < Inf) {
     abort_argument(arg, "a matrix of tokens", x, "`pad_sequences()` makes one from a list.")

@@ -121,10 +121,13 @@ is_usual_order <- function(levels) {
   !is.unsorted(if (all(is_number_text(levels))) as.numeric(levels) else levels)
 }
 
-# Whether the order is also that of text labels here, which are sorted by their bytes.
+# Whether later labels find these places by themselves: text is sorted by its bytes, and numbers may
+# be read as class numbers.
 is_only_order <- function(levels) {
-  isTRUE(is_usual_order(levels)) &&
-    (all(is_number_text(levels)) || identical(levels, sort(levels, method = "radix")))
+  if (all(is_number_text(levels))) {
+    return(same_shape(levels, seq_along(levels) - 1))
+  }
+  isTRUE(is_usual_order(levels)) && identical(levels, sort(levels, method = "radix"))
 }
 
 # Dummy columns have names such as "Speciessetosa". Gives `names` as `levels` where that fits.

@@ -51,6 +51,27 @@ is_reordered <- function(a, b) {
   is_same_set && !(b$is_input && identical(take_rows(b$values, places), a$values))
 }
 
+# A search's `preprocess` must give a row for each row, in order, since targets and predictions go
+# by position.
+run_preprocess <- function(transform, x) {
+  result <- transform(x)
+  if (length(dim(x)) < 2 || length(dim(result)) < 2) {
+    return(result)
+  }
+  before <- rownames(x)
+  after <- rownames(result)
+  # Rows that are numbered anew have only lost their names.
+  is_moved <- !identical(before, after) && setequal(before, after) &&
+    !identical(after, as.character(seq_along(after)))
+  if (nrow(result) != nrow(x) || is_moved) {
+    warn_minnow(
+      "`preprocess` drops, adds or reorders rows, so results no longer line up with the data.",
+      "Have it return one row for each row, in order. Impute missing values, and sort beforehand."
+    )
+  }
+  result
+}
+
 # The first of `words` that is among `names`, but not in its own place. NA if there is none.
 misplaced_word <- function(words, names) {
   moved <- words[!(words == names[seq_along(words)]) %in% TRUE]

@@ -14,7 +14,8 @@
 #' are left at their last whole epoch.
 #'
 #' @inheritParams fit.minnow_model
-#' @param models A list of compiled models that share no trainable layer.
+#' @param models A list of compiled models that share no trainable layer. If it has names, an
+#'   argument with a value for each model and the same names is matched by those.
 #' @param x,y Data in memory: see [minnow-data].
 #' @param ... For `fit_many()`, must be empty. For `predict_many()`, arguments of
 #'   [predict()][predict.minnow_model()].
@@ -63,6 +64,10 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
     NULL, 1, validation_split, !is.null(validation_data), shuffle, initial_epoch, steps_per_epoch,
     validation_steps, validation_batch_size, validation_freq
   )
+  subsets <- in_order_of_models(subsets, models, "subsets")
+  batch_size <- in_order_of_models(batch_size, models, "batch_size")
+  epochs <- in_order_of_models(epochs, models, "epochs")
+  callbacks <- in_order_of_models(callbacks, models, "callbacks")
   own <- list(
     batch_size = one_for_each(batch_size %||% 32, count, "batch_size", 1),
     epochs = one_for_each(epochs, count, "epochs", 0),
@@ -150,6 +155,23 @@ refuse_generators <- function(...) {
       "Give data in memory. For images, that can be the result of `extract_features()`."
     )
   }
+}
+
+in_order_of_models <- function(values, models, arg) {
+  places <- match(names(models), names(values))
+  if (length(values) != length(models) || all(places == seq_along(places), na.rm = TRUE)) {
+    return(values)
+  }
+  if (!anyNA(places) && !anyDuplicated(places)) {
+    return(values[places])
+  }
+  if (!identical(names(values), names(models)) && any(nzchar(names(models)[!is.na(places)]))) {
+    warn_minnow(
+      sprintf("`%s` has only some of the names of `models`, so it is matched by position.", arg),
+      "Give both the same names, once each."
+    )
+  }
+  values
 }
 
 one_for_each <- function(values, count, arg, min) {

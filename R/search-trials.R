@@ -74,7 +74,7 @@ make_fold_data <- function(task, fold, whole) {
     }
     x_name <- sprintf("x[%s rows of fold %d, ] after preprocess", sub("_", "-", name), fold)
     new_fold_side(origins = listed, data_for = shared_data(
-      transform(take_rows(task$x, listed)), take_rows(with_levels(task$y), listed),
+      run_preprocess(transform, take_rows(task$x, listed)), take_rows(with_levels(task$y), listed),
       take_rows(task$sample_weight, listed), task$class_weight, c(x_name, "y", "sample_weight")
     ))
   }

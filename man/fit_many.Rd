@@ -32,7 +32,8 @@ fit_many(
 predict_many(models, x, ..., verbose = 0)
 }
 \arguments{
-\item{models}{A list of compiled models that share no trainable layer.}
+\item{models}{A list of compiled models that share no trainable layer. If it has names, an
+argument with a value for each model and the same names is matched by those.}
 
 \item{x, y}{Data in memory: see \link{minnow-data}.}
 

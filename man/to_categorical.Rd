@@ -13,9 +13,9 @@ to_categorical(x, num_classes = NULL)
 }
 \value{
 An array with one more axis than \code{x}, of length \code{num_classes}. A matrix of one column
-counts as a vector. Levels that are not sorted both here and by bytes, or are fewer than
-\code{num_classes}, name the columns, since their places could not be found again from the labels.
-The rows keep their names.
+counts as a vector. Levels name the columns where their places could not be found again from
+the labels: if they are not sorted both here and by bytes, are fewer than \code{num_classes}, or are
+numbers other than those places. The rows keep their names.
 }
 \description{
 \link[=fit.minnow_model]{fit()} takes a factor as it is, so this is needed only for class numbers

@@ -24,3 +24,15 @@ test_that("an axis that is unchanged keeps its names", {
   expect_null(dimnames(array_reshape(x, c(3, 4))))
   expect_identical(rownames(to_categorical(factor(c(p = "a", q = "b")))), c("p", "q"))
 })
+
+test_that("levels that count from 1 are not read later as class numbers from 0", {
+  grades <- rep(1:3, 2)
+  x <- diag(3)[grades, ]
+  model <- keras_model_sequential(3) |>
+    layer_dense(3, "softmax") |>
+    compile(optimizer_sgd(0), "categorical_crossentropy", metrics = "accuracy")
+  set_weights(model, list(diag(3), array(0, 3)))
+  fit(model, x, to_categorical(factor(grades)), epochs = 1)
+  expect_identical(evaluate(model, x[grades < 3, ], factor(grades[grades < 3]))$accuracy, 1)
+  expect_null(colnames(to_categorical(factor(0:2))))
+})

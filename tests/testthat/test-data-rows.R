@@ -67,3 +67,13 @@ test_that("named idf weights are matched to the vocabulary", {
   expect_equal(c(expect_silent(weighted(c(x = 1, y = 5)))("a b")), c(0, 1, 5))
   expect_warning(weighted(c(a = 1, c = 5)), "another place")
 })
+
+test_that("a preprocess function that drops or reorders rows gets a warning", {
+  x <- data.frame(a = c(3, NA, 1, 2))
+  expect_warning(run_preprocess(stats::na.omit, x), "drops, adds or reorders")
+  expect_warning(run_preprocess(\(z) z[order(z$a), , drop = FALSE], x), "reorders")
+  shuffled <- x[c(2, 1, 4, 3), , drop = FALSE]
+  for (keeps in list(identity, scale, \(z) data.frame(b = z$a), \(z) cbind(z$a))) {
+    expect_no_warning(run_preprocess(keeps, shuffled))
+  }
+})

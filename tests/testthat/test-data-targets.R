@@ -133,9 +133,10 @@ test_that("one-hot rows without names are pointed out where the model's levels a
     model <- classifier(3, "categorical_crossentropy")
     fit(model, x, y)
     sorted <- factor(utils::type.convert(as.character(y), as.is = TRUE))
-    expect_warning(evaluate(model, x, to_categorical(sorted)), "`y` has no names for them")
+    expect_warning(evaluate(model, x, unname(to_categorical(sorted))), "`y` has no names for them")
     expect_equal(expect_silent(evaluate(model, x, to_categorical(y))), evaluate(model, x, sorted))
   }
+  expect_equal(expect_silent(evaluate(model, x, to_categorical(sorted))), evaluate(model, x, y))
 })
 
 test_that("text labels match one-hot rows where the locale does not sort by bytes", {

@@ -124,3 +124,16 @@ test_that("models may share a layer only if it is frozen", {
   freeze_weights(base)
   expect_length(fit_many(models, many_x, many_y), 2)
 })
+
+test_that("what is given for each model is matched to named models by name", {
+  models <- list(south = regressor(4), north = regressor(4))
+  alone <- lapply(models, copy_model)
+  rows <- list(north = 1:6, south = 7:12)
+  fit_many(models, many_x, many_y, subsets = rows, epochs = c(north = 1, south = 3))
+  fit_many(unname(alone), many_x, many_y, subsets = rev(rows), epochs = c(3, 1))
+  expect_identical(lapply(models, get_weights), lapply(alone, get_weights))
+  expect_warning(
+    fit_many(models, many_x, many_y, epochs = c(north = 1, east = 1)), "only some of the names"
+  )
+  expect_no_warning(fit_many(models, many_x, many_y, epochs = c(a = 1, b = 1)))
+})
