@@ -44,6 +44,10 @@ T* host(DevicePtr<T> pointer) {
   return reinterpret_cast<T*>(pointer.address);  // NOLINT(performance-no-int-to-ptr)
 }
 
+// Vectors don't speed these up, so every instruction set shares them.
+void run(const op::Scan& o, const Context& context);
+void run(const op::Argsort& o, const Context& context);
+
 using RunFunction = void (*)(const Op& operation, const Context& context);
 
 void run_baseline(const Op& operation, const Context& context);

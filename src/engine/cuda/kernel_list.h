@@ -41,6 +41,21 @@ struct ReduceColumnsArgs {
   Floats gate = {};
 };
 
+// The terms from `first` up to `end`, going on from the results that the launch before has stored.
+struct ScanArgs {
+  op::Scan operation;
+  Index first, end;
+};
+
+// One pass of an Argsort, which leaves each run of `width` columns in order. The first pass sorts
+// runs of kFirstSortedRun, and each later one merges pairs of them.
+inline constexpr int kFirstSortedRun = 32;
+
+struct SortPass {
+  op::Argsort operation;
+  int width;
+};
+
 // A batch's inputs and targets, say. The second may have no rows.
 struct GatherBatchArgs {
   op::GatherBatch first, second;
@@ -134,6 +149,8 @@ struct RecurrenceArgs {
   X(elementwise, Sliced<AtStep<op::Elementwise>>)           \
   X(reduce_rows, op::Reduce)                                \
   X(reduce_columns, ReduceColumnsArgs)                      \
+  X(scan, ScanArgs)                                         \
+  X(argsort, Sliced<SortPass>)                              \
   X(gather, op::Gather)                                     \
   X(scatter_add, Sliced<op::ScatterAdd>)                    \
   X(matmul, Sliced<MatMulArgs>)                             \

@@ -37,6 +37,29 @@ class Launcher {
     run<Kernel::reduce_rows>(over_rows(o.outer * o.inner, o.size), o);
   }
 
+  // Threads share a line unless there are enough lines side by side. A launch takes a fixed number
+  // of terms for each thread, so it is short, and its sums follow from the shapes.
+  void operator()(const op::Scan& o) {
+    constexpr Index kAmpleLines = 4096;
+    constexpr Index kFewestTerms = 4;
+    constexpr Index kMostTerms = 256;
+    const Index lines = o.outer * o.inner;
+    const bool are_ample = o.inner >= kWarpThreads && lines >= kAmpleLines;
+    const Grid grid = over_rows(lines, are_ample ? 1 : ceil_div(o.size, kFewestTerms));
+    const Index span = kMostTerms * (are_ample ? 1 : kBlockThreads);
+    for (Index first = 0; first < o.size; first += span) {
+      run<Kernel::scan>(grid, {o, first, std::min(o.size, first + span)});
+    }
+  }
+
+  void operator()(const op::Argsort& o) {
+    for (int width = kFirstSortedRun;; width *= 2) {
+      run_sliced<Kernel::argsort>(SortPass{o, width},
+                                  {o.rows * o.columns, 1, kFirstSortedRun * kTapInstructions});
+      if (width >= o.columns) return;
+    }
+  }
+
   void operator()(const op::Gather& o) {
     const op::Indexing& at = o.indexing;
     run<Kernel::gather>(over_elements(at.outer * at.count * at.inner), o);

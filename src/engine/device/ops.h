@@ -21,6 +21,8 @@ namespace minnow {
 #define MINNOW_FUSED_OPS(X)                  \
   X(Elementwise, elementwise)                \
   X(Reduce, reduce)                          \
+  X(Scan, scan)                              \
+  X(Argsort, argsort)                        \
   X(Gather, gather)                          \
   X(ScatterAdd, scatter_add)                 \
   X(MatMul, mat_mul)                         \

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <tuple>
 
+#include "core/compiler.h"
 #include "core/functions.h"
 #include "core/random.h"
 #include "memory/device_ptr.h"
@@ -129,6 +130,33 @@ struct Reduce {
   Index outer, size, inner;
   auto reads() { return std::tie(x); }
   auto writes() { return std::tie(y); }
+};
+
+// y[i, j, k] = the sum, the product or the largest of x[i, 0, k] to x[i, j, k]. The running totals
+// are doubles, so a long sum loses no small terms.
+struct Scan {
+  Reduction reduction;
+  Floats x, y;
+  Index outer, size, inner;
+  auto reads() { return std::tie(x); }
+  auto writes() { return std::tie(y); }
+};
+
+// Each row of y becomes the columns of that row of x, in the order of their values. The scratch is
+// as large as y.
+struct Argsort {
+  Floats x, y;
+  Index rows, columns;
+  Scratch scratch;
+
+  // Ascending, with NaN last and ties in the order of their columns.
+  static MINNOW_SHARED bool precedes(float a, int a_column, float b, int b_column) {
+    if (a < b || b < a) return a < b;
+    return std::isnan(a) == std::isnan(b) ? a_column < b_column : std::isnan(b);
+  }
+
+  auto reads() { return std::tie(x); }
+  auto writes() { return std::tie(y, scratch.at); }
 };
 
 // A table is `outer` by `size` by `inner`, and its picks are `outer` by `count` by `inner`. Pick j

@@ -107,6 +107,45 @@ Tensor rule(const primitive::Reduce& how, const Backward& at) {
   return {};
 }
 
+// Moves x towards the end of the axis, or the start if `by` is negative, and fills with zeros.
+Tensor moved_along(const Tensor& x, Index axis, Index by) {
+  const Index size = x.shape()[axis_of(x, axis)];
+  const Tensor kept = slice(x, axis, std::max<Index>(-by, 0), size - std::abs(by));
+  return pad(kept, axis, std::max<Index>(by, 0), size);
+}
+
+// Solves s[i] = terms[i] + factors[i] * s[i - step], for a step of 1 or -1. Each round doubles how
+// far back the sums reach. Nothing is divided, so every derivative holds at a factor of zero.
+Tensor carried_sums(Tensor terms, Tensor factors, Index axis, Index step) {
+  for (Index by = step; std::abs(by) < terms.shape()[axis_of(terms, axis)]; by *= 2) {
+    terms = terms + multiply_no_nan(factors, moved_along(terms, axis, by));
+    factors = factors * moved_along(factors, axis, by);
+  }
+  return terms;
+}
+
+Tensor rule(const primitive::Scan& how, const Backward& at) {
+  const Index axis = signed_axis(how.axis);
+  const Index size = at.y.shape()[how.axis];
+  if (size == 1) return at.dy;
+  if (how.reduction == Reduction::sum) {
+    const auto reversed = [&](const Tensor& x) { return slice(x, axis, size - 1, size, -1); };
+    return reversed(scan(Reduction::sum, reversed(at.dy), axis));
+  }
+  const Tensor earlier = slice(at.y, axis, 0, size - 1);
+  if (how.reduction == Reduction::product) {
+    const Tensor one = at.y.tape().full(slice(at.y, axis, 0, 1).shape(), 1);
+    return chain(carried_sums(at.dy, moved_along(at.x(), axis, -1), axis, -1),
+                 concatenate({one, earlier}, axis));
+  }
+  // Counts and shares are carried for as long as the maximum stays the same.
+  const Tensor stays = equal(earlier, slice(at.y, axis, 1, size - 1));
+  const Tensor ties = equal(at.x(), at.y);
+  const Tensor shares =
+      divide_no_nan(at.dy, carried_sums(ties, pad(stays, axis, 1, size), axis, 1));
+  return chain(carried_sums(shares, pad(stays, axis, 0, size), axis, -1), ties);
+}
+
 Tensor rule(const primitive::Gather& how, const Backward& at) {
   if (at.input == 1) return {};
   return scatter_add(at.dy, at.operand(1), signed_axis(how.axis), at.x().shape()[how.axis],

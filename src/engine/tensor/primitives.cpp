@@ -301,6 +301,32 @@ Tensor mean(const Tensor& x, const Axes& axes) {
   return total / static_cast<double>(terms);
 }
 
+Tensor scan(Reduction reduction, const Tensor& x, Index axis) {
+  if (reduction == Reduction::argmax || reduction == Reduction::norm) {
+    reject("A scan takes a sum, a product or a maximum.");
+  }
+  const primitive::Scan how{reduction, axis_of(x, axis)};
+  const Shape& shape = x.shape();
+  const Floats terms = data_of(x);
+  View y = x.tape().allocate(shape);
+  x.tape().emit(op::Scan{reduction, terms, y.data, count_between(shape, 0, how.axis),
+                         shape[how.axis], count_between(shape, how.axis + 1, shape.size())});
+  return x.tape().record({std::move(y), how, {x}});
+}
+
+Tensor argsort(const Tensor& x, Index axis) {
+  Tape& tape = x.tape();
+  Axes order = all_axes(x);
+  const std::size_t along = axis_of(x, axis);
+  std::swap(order[along], order.back());
+  const Tensor rows = transpose(x, order);
+  if (rows.columns() > 1 << 24) reject("An argsort takes an axis of at most 2^24 places.");
+  const Floats values = data_of(rows);
+  View y = tape.allocate(rows.shape());
+  tape.emit(op::Argsort{values, y.data, rows.lines(), rows.columns(), tape.temporary(x.count())});
+  return transpose(tape.record({std::move(y)}), order);
+}
+
 Tensor gather(const Tensor& table, const Tensor& indices, Index axis, bool batched) {
   Tape& tape = table.tape();
   const primitive::Gather how{axis_of(table, axis), batched};

@@ -86,6 +86,14 @@ Tensor reduce(Reduction reduction, const Tensor& x, const Axes& axes);
 inline Tensor sum(const Tensor& x, const Axes& axes) { return reduce(Reduction::sum, x, axes); }
 Tensor mean(const Tensor& x, const Axes& axes);
 
+// Along one axis, keeping the shape.
+
+// The running sum, product or maximum, each term included. Ties share a maximum's gradient.
+Tensor scan(Reduction reduction, const Tensor& x, Index axis);
+// The places, from 0, that put x in ascending order. It is stable, NaN comes last, and there is no
+// gradient.
+Tensor argsort(const Tensor& x, Index axis);
+
 // Indexing. An index that is out of range counts as 0.
 
 // The axes of `indices` take the place of `axis`. If they are `batched`, they start with the axes

@@ -78,6 +78,10 @@ struct Reduce {
   Reduction reduction;
   std::size_t first, end;
 };
+struct Scan {
+  Reduction reduction;
+  std::size_t axis;
+};
 struct Gather {
   std::size_t axis;
   bool batched;
@@ -96,8 +100,8 @@ struct Special {
 using Primitive =
     std::variant<primitive::Leaf, primitive::Map, primitive::Reshape, primitive::Broadcast,
                  primitive::Transpose, primitive::Slice, primitive::Pad, primitive::Concatenate,
-                 primitive::Reduce, primitive::Gather, primitive::ScatterAdd, primitive::MatMul,
-                 primitive::Softmax, primitive::Special>;
+                 primitive::Reduce, primitive::Scan, primitive::Gather, primitive::ScatterAdd,
+                 primitive::MatMul, primitive::Softmax, primitive::Special>;
 
 struct Node {
   View view;

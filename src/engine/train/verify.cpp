@@ -188,6 +188,15 @@ void compare_primitives(Device& reference, Device& candidate, DeviceErrors& erro
       return {reduce(static_cast<Reduction>(i), x, {1}), reduce(static_cast<Reduction>(i), x, {2})};
     });
   }
+  for (const Reduction reduction : {Reduction::sum, Reduction::product, Reduction::max}) {
+    error_of([reduction](const Tensor& x) -> std::vector<Tensor> {
+      return {scan(reduction, x, 1), scan(reduction, x, 2)};
+    });
+  }
+  // Short rows, and a long one with ties and NaNs.
+  error_of([](const Tensor& x) -> std::vector<Tensor> {
+    return {argsort(x, 1), argsort(reshape(sqrt(round(8 * x)), {x.count()}), 0)};
+  });
   // A chain with random numbers, and a batch of matmuls.
   errors["dropout"] =
       error_of([](const Tensor& x) -> std::vector<Tensor> { return {dropout(x, 0.25F, 1)}; });

@@ -39,6 +39,17 @@ MINNOW_INLINE T combine_lanes(T value, unsigned lanes, const Combine& combine) {
   return value;
 }
 
+// Combines `start` with the values of the lanes before this one.
+template <class T, class Combine>
+MINNOW_INLINE T combine_earlier_lanes(T start, T value, unsigned lanes, const Combine& combine) {
+  for (unsigned mask = 1; mask < lanes; mask *= 2) {
+    const T other = exchange(value, mask);
+    if ((threadIdx.x & mask) != 0) start = combine(start, other);
+    value = combine(value, other);
+  }
+  return start;
+}
+
 #include "cuda/kernels/row.inc"
 
 // Calls body(row) from every thread. A row gets as many lanes as share out the largest block.

@@ -11,6 +11,16 @@ MINNOW_INLINE void run(const op::Elementwise& o, const Step& step) {
   interpret_range(o, step, 0, o.extents[0] * o.extents[1] * o.extents[2] * o.extents[3]);
 }
 
+MINNOW_INLINE void run(const op::Scan& o, const Step& /*step*/) { scan_range(o, 0, o.size); }
+
+MINNOW_INLINE void run(const op::Argsort& o, const Step& /*step*/) {
+  for (int width = kFirstSortedRun;; width *= 2) {
+    for_elements(o.rows * o.columns, [&](Index i) { sort_element(o, width, i); });
+    if (width >= o.columns) return;
+    barrier();
+  }
+}
+
 MINNOW_INLINE void run(const op::ScatterAdd& o, const Step& /*step*/) {
   const op::Indexing& at = o.indexing;
   const int buckets = scatter_buckets(at);

@@ -20,6 +20,13 @@ MINNOW_KERNEL(elementwise, args) {
   interpret_range(at.operation, at.step, args.slice.first_item, args.slice.items);
 }
 
+MINNOW_KERNEL(scan, args) { scan_range(args.operation, args.first, args.end); }
+
+MINNOW_KERNEL(argsort, args) {
+  const SortPass& pass = args.operation;
+  for_items(args.slice, [&](Index i) { sort_element(pass.operation, pass.width, i); });
+}
+
 MINNOW_KERNEL(scatter_add, args) {
   const int buckets = scatter_buckets(args.operation.indexing);
   for_items(args.slice, [&](Index item) {

@@ -65,6 +65,21 @@ MINNOW_INLINE T combine_lanes(T value, unsigned lanes, const Combine& combine) {
   return reduce_threads(value, threadIdx.x, lanes, 1, combine);
 }
 
+// Combines `start` with the values of the lanes before this one.
+template <class T, class Combine>
+MINNOW_INLINE T combine_earlier_lanes(T start, T value, unsigned lanes, const Combine& combine) {
+  const unsigned self = threadIdx.y * blockDim.x + threadIdx.x;
+  for (unsigned mask = 1; mask < lanes; mask *= 2) {
+    store_shared(self, value);
+    barrier();
+    const T other = load_shared<T>(self ^ mask);
+    barrier();
+    if ((threadIdx.x & mask) != 0) start = combine(start, other);
+    value = combine(value, other);
+  }
+  return start;
+}
+
 #include "cuda/kernels/row.inc"
 
 // Calls body(row) from every thread of the block, so `body` may reduce.

@@ -11,6 +11,9 @@
   extern "C" __global__ void __launch_bounds__(kBlockThreads, kLeastBlocks) \
       minnow_##name(const ArgumentOf<Kernel::name>::Type argument)
 
+// Keeps a loop that is seldom hot from taking registers and room in the module.
+#define MINNOW_ROLLED _Pragma("unroll 1")
+
 namespace minnow::cuda {
 
 template <class T>

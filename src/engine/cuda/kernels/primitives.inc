@@ -110,7 +110,8 @@ struct FloatReducer {
     return reduction == Reduction::product ? 1 : -HUGE_VALF;
   }
   [[nodiscard]] static MINNOW_INLINE float term(float x) { return x; }
-  MINNOW_INLINE float operator()(float a, float b) const {
+  template <class T>
+  MINNOW_INLINE T operator()(T a, T b) const {
     if (reduction == Reduction::sum) return a + b;
     return reduction == Reduction::product ? a * b : largest_or_nan(a, b);
   }
@@ -148,6 +149,72 @@ MINNOW_INLINE void run(const op::Reduce& o, const Step& /*step*/) {
     }
     if (row.leads()) store(o.y, row.number, result);
   });
+}
+
+// Of the terms from `first` up to `end`. Each lane totals a stretch of them, learns the total of
+// all before that, and goes through its stretch again.
+MINNOW_INLINE void scan_range(const op::Scan& o, Index first, Index end) {
+  const FloatReducer combine{o.reduction};
+  const auto inner = static_cast<Index>(o.inner);
+  for_rows(o.outer * inner, end - first, [&](const Row& row) {
+    const Index start =
+        row.number / inner * static_cast<Index>(o.size - 1) * inner + row.number + first * inner;
+    const auto columns = static_cast<int>(row.columns);
+    const int stretch = (columns + row.lanes - 1) / row.lanes;
+    const int from = row.lane * stretch;
+    const int to = smaller(from + stretch, columns);
+    const auto term = [&](int i) -> double { return load(o.x, start + i * inner); };
+    double own = combine.start();
+    MINNOW_ROLLED
+    for (int i = from; i < to && to < columns; ++i) own = combine(own, term(i));
+    double total = first > 0 && columns > 0 ? load(o.y, start - inner) : combine.start();
+    total = combine_earlier_lanes(total, own, row.lanes, combine);
+    MINNOW_ROLLED
+    for (int i = from; i < to; ++i) {
+      total = combine(total, term(i));
+      store(o.y, start + i * inner, static_cast<float>(total));
+    }
+  });
+}
+
+// An element finds its own place in its run, by counting those that precede it: one by one in the
+// first pass, and later by bisecting the other half. The passes take turns at y and the scratch, so
+// that the last writes y.
+MINNOW_INLINE void sort_element(const op::Argsort& o, int width, Index i) {
+  const auto columns = static_cast<int>(o.columns);
+  const auto place = static_cast<int>(i % columns);
+  const Index row = i - place;
+  bool writes_y = true;
+  for (int later = width; later < columns; later *= 2) writes_y = !writes_y;
+  const Floats source{writes_y ? o.scratch.at.address : o.y.address};
+  const Floats target{writes_y ? o.y.address : o.scratch.at.address};
+  const bool merges = width > kFirstSortedRun;
+  const int column = merges ? static_cast<int>(load(source, i)) : place;
+  const float value = load(o.x, row + column);
+  const auto comes_after = [&](int other) {
+    return op::Argsort::precedes(load(o.x, row + other), other, value, column);
+  };
+  const int run = place & -width;
+  int rank = 0;
+  if (merges) {
+    const int half = width / 2;
+    const int other_half = (place & -half) ^ half;
+    int low = other_half;
+    for (int high = smaller(low + half, columns); low < high;) {
+      const int middle = (low + high) / 2;
+      if (comes_after(static_cast<int>(load(source, row + middle)))) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    rank = (place & (half - 1)) + low - other_half;
+  } else {
+    MINNOW_ROLLED
+    for (int other = run; other < smaller(run + width, columns); ++other)
+      rank += comes_after(other);
+  }
+  store(target, row + run + rank, static_cast<float>(column));
 }
 
 MINNOW_INLINE Index row_of(const op::Indexing& o, Index table, Index pick) {
