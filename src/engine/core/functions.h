@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstdint>
 
+#include "core/special.h"
+
 namespace minnow {
 
 enum class Function : std::uint8_t {

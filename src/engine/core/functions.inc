@@ -49,6 +49,15 @@ MINNOW_UNARY(normal_pdf, normal_density(x), 0.3989422804014327 * std::exp(-x * x
 MINNOW_UNARY(erf, absolute(x) < 0.125F ? x * (1.1283792F - x * x * (0.3761264F - 0.1128379F * x * x))
                                        : 2.0F * normal_distribution(1.4142136F * x) - 1.0F,
              std::erf(x), 1.1283791670955126 * exp(-x * x))
+MINNOW_UNARY(erfc, error_complement(x), std::erfc(x), -1.1283791670955126 * exp(-x * x))
+MINNOW_UNARY(erfinv, inverse_error(x), exact_erfinv(x), 0.886226925452758 * exp(y * y))
+MINNOW_UNARY(sin, signed_as(shifted_sine(absolute(x), 0), x), std::sin(x), cos(x))
+MINNOW_UNARY(cos, shifted_sine(absolute(x), 1), std::cos(x), -sin(x))
+MINNOW_UNARY(atan, arc_tangent(x), std::atan(x), 1 / (1 + x * x))
+MINNOW_UNARY(lgamma, log_gamma(x), exact_lgamma(x), digamma(x))
+MINNOW_UNARY(digamma, digamma_of(x), exact_digamma(x), trigamma(x))
+// tensor/gradients.cpp composes this derivative.
+MINNOW_UNARY(trigamma, trigamma_of(x), exact_trigamma(x), tetragamma(x))
 MINNOW_UNARY(sign, is_nan(x) ? x : sign_of(x), std::isnan(x) ? x : (x > 0) - (x < 0), 0)
 MINNOW_UNARY(heaviside, heaviside(x), x > 0, 0)
 MINNOW_UNARY(round, rounded(x), std::nearbyint(x), 0)

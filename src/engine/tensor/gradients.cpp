@@ -23,6 +23,20 @@ Tensor chain(const Tensor& dy, const Operand& derivative) {
   return derivative.tensor || derivative.number != 0 ? multiply_no_nan(dy, derivative) : Tensor{};
 }
 
+// The derivative of trigamma: its recurrence, its asymptotic series, and a reflection below zero.
+Tensor tetragamma(const Tensor& x) {
+  constexpr double kHalfTurn = 3.141592653589793;
+  constexpr int kSteps = 6;
+  const Tensor reflects = less(x, 0);
+  const Tensor z = where(reflects, 1 - x, x);
+  const Tensor r = 1 / (z + kSteps);
+  const Tensor s = square(r);
+  Tensor total = s * (1 + r + s * (0.5 - s * (1.0 / 6 - s * (1.0 / 6 - 0.3 * s))));
+  for (int k = kSteps; k-- > 0;) total = total + 2 * power(1 / (z + k), 3);
+  const Tensor angle = kHalfTurn * where(reflects, x - round(x), 0.5);
+  return -total - where(reflects, 2 * cos(angle) * power(kHalfTurn / sin(angle), 3), 0);
+}
+
 Tensor rule(const primitive::Map& map, const Backward& at) {
   const Tensor& y = at.y;
   const Tensor& x = at.operand(0);

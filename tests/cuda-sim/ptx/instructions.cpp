@@ -219,6 +219,7 @@ class Table {
     add("setp.num" + suffix, [](T a, T b) { return !std::isunordered(a, b); });
     add("setp.nan" + suffix, [](T a, T b) { return std::isunordered(a, b); });
     // These hold if either is NaN.
+    add("setp.equ" + suffix, [](T a, T b) { return a == b || std::isunordered(a, b); });
     add("setp.neu" + suffix, [](T a, T b) { return a != b; });
     add("setp.ltu" + suffix, [](T a, T b) { return !(a >= b); });
     add("setp.leu" + suffix, [](T a, T b) { return !(a > b); });
@@ -234,6 +235,10 @@ class Table {
     add("xor.pred", [](u32 a, u32 b) { return (a ^ b) & 1U; });
     add("mul.wide.u32", [](u32 a, u32 b) { return u64{a} * b; });
     add("mul.wide.s32", [](std::int32_t a, std::int32_t b) { return std::int64_t{a} * b; });
+    add("bfe.u32", [](u32 a, u32 start, u32 count) -> u32 {
+      const u64 ones = (u64{1} << std::min(count & 0xFFU, 32U)) - 1;
+      return u64{a} >> std::min(start & 0xFFU, 32U) & ones;
+    });
     add("shf.l.wrap.b32",
         [](u32 low, u32 high, u32 by) { return high << (by % 32) | low >> 1U >> (31 - by % 32); });
     add("cvt.ftz.f64.f32", [](float a) -> double { return a; });

@@ -7,6 +7,7 @@
 #include "cpu/kernels/vectors.inc"
 #include "core/threefry.inc"
 #include "core/maths.inc"
+#include "core/special.inc"
 #include "core/sampler.inc"
 #include "device/optimizers.inc"
 #include "cpu/kernels/loops.inc"

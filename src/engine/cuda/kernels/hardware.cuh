@@ -68,6 +68,7 @@ MINNOW_INLINE float from_bits(std::uint32_t bits) { return __uint_as_float(bits)
 // clang-format off
 #include "core/threefry.inc"
 #include "core/maths.inc"
+#include "core/special.inc"
 #include "device/optimizers.inc"
 // clang-format on
 
