@@ -14,11 +14,12 @@ double angle_from_pole(double x) { return kStraightAngle * (x - std::nearbyint(x
 
 }  // namespace
 
-// Newton's method. erfc() holds the precision towards the ends, and its logarithm is concave.
+// Newton's method, from above. erfc() holds the precision towards the ends, and its logarithm is
+// concave.
 double exact_erfinv(double x) {
   const double size = std::abs(x);
   if (!(size < 1)) return size == 1 ? x * HUGE_VAL : NAN;
-  double y = 0;
+  double y = std::sqrt(-std::log1p(-size * size));
   for (int step = 0; step < 12; ++step) {
     const double slope = 2 / std::sqrt(kStraightAngle) * std::exp(-y * y);
     const double tail = std::erfc(y);

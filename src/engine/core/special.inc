@@ -6,7 +6,7 @@ constexpr float kHalfTurn = 3.14159265F;
 
 // The coefficients start with the constant term.
 template <class T, class... Floats>
-MINNOW_INLINE T polynomial(T x, float first, Floats... rest) {
+MINNOW_INLINE T polynomial([[maybe_unused]] T x, float first, Floats... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return splat<T>(first);
   } else {

@@ -44,6 +44,34 @@ void scan_with(const op::Scan& o, const Context& context, const Combine& combine
   });
 }
 
+// These words have the order of Argsort::precedes().
+std::uint32_t sort_key(float value) {
+  constexpr std::uint32_t kSign = 0x80000000U;
+  if (std::isnan(value)) return UINT32_MAX;
+  if (value == 0) return kSign;
+  std::uint32_t bits = 0;
+  std::memcpy(&bits, &value, sizeof bits);
+  return bits ^ ((bits & kSign) != 0 ? UINT32_MAX : kSign);
+}
+
+// A stable pass for each byte of the keys, from the lowest. The fourth ends in `places` again.
+void radix_sort(const float* x, Index count, float* places, float* spare) {
+  std::array<std::array<int, 256>, 4> counts{};
+  for (Index i = 0; i < count; ++i) {
+    std::uint32_t key = sort_key(x[i]);
+    for (auto& of_byte : counts) ++of_byte[std::exchange(key, key >> 8U) & 0xFFU];
+  }
+  for (unsigned byte = 0; byte < 4; ++byte, std::swap(places, spare)) {
+    std::array<int, 256>& next = counts[byte];
+    int start = 0;
+    for (int& entry : next) entry = std::exchange(start, start + entry);
+    for (Index i = 0; i < count; ++i) {
+      const std::uint32_t key = sort_key(x[static_cast<int>(places[i])]);
+      spare[next[key >> 8 * byte & 0xFFU]++] = places[i];
+    }
+  }
+}
+
 }  // namespace
 
 void run(const op::Scan& o, const Context& context) {
@@ -54,10 +82,14 @@ void run(const op::Scan& o, const Context& context) {
 
 void run(const op::Argsort& o, const Context& context) {
   constexpr Index kAdditionsPerValue = 16;
+  constexpr Index kMostCompared = 32;
   share_lines(context, o.rows, o.columns * kAdditionsPerValue, [&o](Index row) {
     const float* x = host(o.x) + row * o.columns;
     float* y = host(o.y) + row * o.columns;
     std::iota(y, y + o.columns, 0.0F);
+    if (o.columns > kMostCompared) {
+      return radix_sort(x, o.columns, y, host(o.scratch.at) + row * o.columns);
+    }
     std::sort(y, y + o.columns, [x](float a, float b) {
       const auto i = static_cast<int>(a);
       const auto j = static_cast<int>(b);
