@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cuda/cuda_device.h"
+#include "ops/op_case.h"
 #include "support/checks.h"
 #include "support/models.h"
 #include "train/fused_executor.h"
@@ -75,9 +76,69 @@ Reals outcome_of(Device& device, const Sample& sample, bool fused, bool resident
   return outcome;
 }
 
+// Runs an operation in the fused kernel, whose fast memory is the block that was last uploaded.
+class InOneBlock : public Device {
+ public:
+  [[nodiscard]] std::string name() const override { return gpu_->name(); }
+  Pool& pool() override { return gpu_->pool(); }
+  void wait() override { gpu_->wait(); }
+
+  void upload_bytes(std::uint64_t to, const void* from, std::size_t bytes) override {
+    block_ = {to};
+    floats_ = static_cast<std::int32_t>(bytes / sizeof(float));
+    gpu_->upload_bytes(to, from, bytes);
+  }
+
+  void download_bytes(void* to, std::uint64_t from, std::size_t bytes) override {
+    gpu_->download_bytes(to, from, bytes);
+  }
+
+  void run(const Op* ops, std::size_t /*count*/, const Step& step) override {
+    struct Launch {
+      FusedJob job;
+      FusedStep batch;
+      std::uint64_t opcode;
+      unsigned char operation[sizeof(Op)];
+    };
+    const Buffer buffer = pool().allocate(sizeof(Launch), "a test", "a launch");
+    const std::uint64_t start = buffer.as<char>().address;
+    Launch launch{{block_, {}, start + offsetof(Launch, batch), 1, 0, floats_, 0, floats_, 0},
+                  {step, {start + offsetof(Launch, opcode)}, 1, 0, 0, 0},
+                  ops->index(),
+                  {}};
+    Op moved = *ops;
+    for_each_address(moved,
+                     [&](std::uint64_t& at, Access) { at += kFastMemoryStart - block_.address; });
+    std::visit([&](const auto& o) { std::memcpy(launch.operation, &o, sizeof o); }, moved);
+    gpu_->upload_bytes(start, &launch, sizeof launch);
+    gpu_->fused()->run_fused({start}, 1, kFastMemoryStart + bytes_of<float>(floats_));
+  }
+
+ private:
+  std::unique_ptr<Device> gpu_ = make_cuda_device(0);
+  Floats block_;
+  std::int32_t floats_ = 0;
+};
+
+TEST(Fused_cuda, MeetsTheContractsOfScansAndSorts) {
+  constexpr std::size_t kMostBytes = 40000;
+  InOneBlock device;
+  for (const OpFamily& family : ordered_families()) {
+    int checked = 0;
+    family.generate([&](const OpCase& c, const Op& operation) {
+      if (c.bytes() > kMostBytes) return;
+      ++checked;
+      EXPECT_EQ(c.first_flaw(c.run(device, operation), operation), "") << c.label();
+    });
+    EXPECT_GE(checked, 20) << family.name;
+  }
+}
+
 TEST(Fused_cuda, AgreesWithTheGeneralPathOnEveryOperation) {
   const std::unique_ptr<Device> device = make_cuda_device(0);
   std::set<std::size_t> covered;
+  // No built-in layer has these, which the test above holds to their references.
+  for (const OpFamily& family : ordered_families()) covered.insert(family.alternative);
   for (Key seed = 0; seed < 24; ++seed) {
     const Sample sample = random_sample(seed);
     const Reals outcome = outcome_of(*device, sample, true, true);

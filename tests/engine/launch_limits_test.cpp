@@ -13,7 +13,7 @@ namespace {
 std::vector<OpFamily> families_that_are_cut() {
   const std::set<std::string> names{
       "MatMul", "ConvolveTransposed", "Pooling",    "Unpooling", "WarpGradient", "ScatterAdd",
-      "Recur",  "RecurGradient",      "Accumulate", "Histogram", "Elementwise"};
+      "Recur",  "RecurGradient",      "Accumulate", "Histogram", "Elementwise",  "Argsort"};
   std::vector<OpFamily> families = all_families();
   const auto is_whole = [&names](const OpFamily& family) { return names.count(family.name) == 0; };
   families.erase(std::remove_if(families.begin(), families.end(), is_whole), families.end());
@@ -110,6 +110,10 @@ const LongWork kLongWork[] = {
     {"ScatterAdd",
      [](Zeros& z) {
        return op::ScatterAdd{{z(9000), 1, 5, 1, 9000, 0}, z(9000), z(5)};
+     }},
+    {"Argsort",
+     [](Zeros& z) {
+       return op::Argsort{z(800000), z(800000), 25000, 32, {z(800000), 800000}};
      }},
     {"Elementwise",
      [](Zeros& z) {

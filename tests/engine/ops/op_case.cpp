@@ -108,8 +108,9 @@ std::string OpCase::first_flaw(Bytes after, Op operation) const {
 
 std::vector<OpFamily> all_families() {
   std::vector<OpFamily> all;
-  for (const auto& some : {primitive_families(), matmul_families(), image_families(),
-                           recurrent_families(), training_families(), update_families()}) {
+  for (const auto& some :
+       {primitive_families(), ordered_families(), matmul_families(), image_families(),
+        recurrent_families(), training_families(), update_families()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

@@ -104,6 +104,7 @@ inline void PrintTo(const OpFamily& family, std::ostream* out) { *out << family.
   OpFamily { #Name, Op(op::Name{}).index(), generate }
 
 std::vector<OpFamily> primitive_families();
+std::vector<OpFamily> ordered_families();
 std::vector<OpFamily> matmul_families();
 std::vector<OpFamily> image_families();
 std::vector<OpFamily> recurrent_families();
