@@ -105,6 +105,10 @@ engine_mask_droppers <- function(spec) {
     .Call(`_minnow_engine_mask_droppers`, spec)
 }
 
+engine_masked_outputs <- function(spec) {
+    .Call(`_minnow_engine_masked_outputs`, spec)
+}
+
 engine_address <- function(state) {
     .Call(`_minnow_engine_address`, state)
 }
@@ -243,6 +247,18 @@ engine_crc32 <- function(former, bytes) {
 
 engine_write_file <- function(path, pieces) {
     invisible(.Call(`_minnow_engine_write_file`, path, pieces))
+}
+
+engine_trace <- function(instruction, forms) {
+    .Call(`_minnow_engine_trace`, instruction, forms)
+}
+
+engine_probe_rows <- function() {
+    .Call(`_minnow_engine_probe_rows`)
+}
+
+engine_compute <- function(stored, device, key) {
+    .Call(`_minnow_engine_compute`, stored, device, key)
 }
 
 engine_infer <- function(layer, shapes) {

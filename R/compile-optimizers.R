@@ -126,7 +126,7 @@ new_optimizer <- function(kind, args, dots, config) {
   config$weight_decay <- check_number(args$weight_decay, min = 0, null = TRUE, arg = "weight_decay")
   config <- c(config, keras2_decay(dots))
   rate <- keras2_rate(args, dots)
-  if (is.function(rate)) abort_r_function("learning_rate", "schedule")
+  if (is.function(rate)) rate <- traced_schedule(with_variables_frozen(rate))
   if (inherits(rate, "minnow_schedule")) {
     config$schedule <- unclass(rate)
     rate <- engine_scheduled_rate(rate, 0)

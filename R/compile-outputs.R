@@ -29,6 +29,10 @@ gives_probabilities <- function(head) head$activation == "sigmoid" || head$activ
 picks_one_class <- function(head) head$activation == "softmax" || is_multiclass(head$loss)
 
 settle_metric <- function(metric, head) {
+  # As in Keras, the user's own gets the output as it is.
+  if (metric$kind == "function") {
+    return(metric)
+  }
   if (has_trait(metric, "picks")) {
     metric$kind <- accuracy_kind(metric, head)
   } else if (head$units == 2 && picks_one_class(head) && counts_positives(metric)) {

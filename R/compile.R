@@ -39,16 +39,51 @@ compile.minnow_model <- function(object, optimizer = "rmsprop", loss = NULL, met
                                  loss_weights = NULL, weighted_metrics = NULL, run_eagerly = FALSE,
                                  steps_per_execution = 1L, jit_compile = "auto",
                                  auto_scale_loss = TRUE) {
-  check_dots(...)
   model <- model_state(object)
+  own <- members_of(model)$compile
+  if (is.null(own)) {
+    check_dots(...)
+    compile_model(model, optimizer, loss, metrics, loss_weights = loss_weights, weighted_metrics = weighted_metrics)
+  } else {
+    # The class's method has arguments of its own, which may be in any order.
+    model$compiled <- NULL
+    eval(as.call(c(own, as.list(sys.call())[-(1:2)])), parent.frame())
+    if (is.null(model$compiled)) compile_model(model, "rmsprop")
+  }
+  invisible(object)
+}
+
+optimizer_config <- function(optimizer) {
+  config <- resolve(optimizer, "minnow_optimizer", optimizer_makers, "optimizer")
+  attributes(config) <- list(names = names(config))
+  config$iterations <- NULL
+  config
+}
+
+# `arguments` are those of make_heads(). A Model() learns its outputs only when it is built.
+new_compiled_for <- function(model, optimizer, arguments) {
+  if (!is.null(model$core) && !is_built(model)) {
+    return(c(new_compiled(optimizer, NULL), list(is_traced = TRUE, asked = new_definition(arguments = arguments))))
+  }
+  compiled <- with_definitions_apart(new_compiled(optimizer, do.call(make_heads, c(list(output_names(model)), arguments))))
+  if (length(model$own_steps) > 0) compiled$is_traced <- TRUE
+  if (isTRUE(compiled$is_traced) && is_built(model)) with_traced_heads(compiled, model) else compiled
+}
+
+compile_model <- function(model, optimizer, loss = NULL, metrics = NULL, ..., loss_weights = NULL,
+                          weighted_metrics = NULL) {
+  check_dots(..., .known = c("run_eagerly", "steps_per_execution", "jit_compile", "auto_scale_loss"))
   check_not_fitting(model)
-  if (is.null(loss)) abort_input("`loss` is missing.", "See `?losses` for the choices.")
-  in_keras2 <- isTRUE(attr(optimizer, "keras2")) || is.function(loss)
-  optimizer <- resolve(optimizer, "minnow_optimizer", optimizer_makers, "optimizer")
-  attr(optimizer, "keras2") <- NULL
-  optimizer$iterations <- NULL
-  heads <- make_heads(output_names(model), loss, loss_weights, metrics, weighted_metrics)
-  compiled <- new_compiled(optimizer, heads)
+  if (is.null(loss) && !may_lack_loss(model)) abort_input("`loss` is missing.", "See `?losses` for the choices.")
+  if (length(model$own_steps) > 0 && is.null(members_of(model))) {
+    abort_input(
+      "This model has steps of its own, and a stored model can't trace them again.",
+      "Make it anew from its class, and use `set_weights()`."
+    )
+  }
+  in_keras2 <- isTRUE(attr(optimizer, "keras2")) || (is.function(loss) && any(vapply(loss_makers, identical, NA, loss)))
+  optimizer <- optimizer_config(optimizer)
+  compiled <- new_compiled_for(model, optimizer, list(loss, loss_weights, metrics, weighted_metrics))
   spec <- if (is_built(model)) model_spec(model, "train", compiled = compiled)
   if (!is.null(spec)) engine_check(spec)
   model$compiled <- compiled
@@ -57,7 +92,6 @@ compile.minnow_model <- function(object, optimizer = "rmsprop", loss = NULL, met
   model$said <- NULL
   review_model(model)
   review_heads(model, spec$heads)
-  invisible(object)
 }
 
 check_compiled <- function(model) {
@@ -94,15 +128,15 @@ make_heads <- function(outputs, loss, loss_weights, metrics, weighted_metrics) {
   lapply(seq_along(outputs), function(i) {
     head_metrics <- make_head_metrics(prefixes[i], metrics[[i]], weighted_metrics[[i]])
     new_head(
-      paste0(prefixes[i], "loss"), resolve(loss[[i]], "minnow_loss", loss_makers, "loss"),
+      paste0(prefixes[i], "loss"), as_loss(loss[[i]]),
       check_number(loss_weights[[i]] %||% 1, min = 0, arg = "loss_weights"), head_metrics
     )
   })
 }
 
 make_head_metrics <- function(prefix, plain, weighted) {
-  plain <- lapply(as_parts(plain), as_metric, "metrics")
-  configs <- c(plain, lapply(as_parts(weighted), as_metric, "weighted_metrics"))
+  plain <- lapply(as_parts(plain), as_any_metric, "metrics")
+  configs <- c(plain, lapply(as_parts(weighted), as_any_metric, "weighted_metrics"))
   is_weighted <- seq_along(configs) > length(plain)
   names <- vapply(configs, `[[`, "", "name", USE.NAMES = FALSE)
   clashes <- is_weighted & names %in% names[!is_weighted]
@@ -145,7 +179,7 @@ metrics_per_output <- function(x, outputs, arg) {
 # `list(error = "mae")` reports that metric as "error".
 name_metrics <- function(parts) {
   for (i in which(nzchar(names(parts)))) {
-    metric <- as_metric(parts[[i]], "metrics")
+    metric <- as_any_metric(parts[[i]], "metrics")
     parts[[i]] <- sealed("minnow_metric", replace(metric, "name", names(parts)[i]))
   }
   parts
@@ -172,4 +206,10 @@ metric_names <- function(heads) {
   }
   each_loss <- if (length(heads) > 1) vapply(heads, `[[`, "", "loss_name")
   c("loss", each_loss, vapply(metrics_of(heads), `[[`, "", "name"))
+}
+
+# The names in the logs of training, or else of evaluation.
+log_names <- function(compiled, trains = TRUE) {
+  step <- compiled[[if (trains) "train_step" else "test_step"]]
+  if (is.null(step)) metric_names(compiled$heads) else vapply(step$metrics, `[[`, "", "name")
 }

@@ -6,18 +6,28 @@ input_tables <- function(model, x, known, arg) {
   if (!is.null(model$preprocess)) {
     x <- run_preprocess(model$preprocess, like_template(x, model$raw_template))
   }
+  if (!is.null(model$core) && !is_built(model) && is_bare_list(x)) {
+    build_custom_model(model, lapply(x, function(part) as_table(plain_values(part), NULL, NULL, arg)$shape))
+  }
   count <- max(length(model$inputs), 1)
   if (count == 1 && is_bare_list(x) && length(x) > 1 && token_count(model, 1) < Inf) {
     abort_argument(arg, "a matrix of tokens", x, "`pad_sequences()` makes one from a list.")
   }
   tables <- parts <- split_parts(x, count, input_names(model), arg, "input")
   for (i in seq_len(count)) tables[[i]] <- input_table(model, i, parts[[i]], known, names(parts)[i])
+  if (!is_built(model) && traces_first(model)) {
+    # Only the trace tells whether it reads tokens.
+    build_for_data(model, tables[[1]]$shape)
+    if (token_count(model, 1) < Inf) input_table(model, 1, parts[[1]], known, names(parts))
+  }
   if (count > 1) {
     warn_of_swaps(parts, lapply(known$columns, `[[`, "names"))
     review_joined_inputs(model, tables, known)
   }
   with_fed_shapes(model, tables, known)
 }
+
+traces_first <- function(model) any(vapply(readers_of(model, 1), function(layer) !is.null(layer$definition), NA))
 
 input_table <- function(model, i, x, known, arg) {
   rules <- input_rules(model, i)

@@ -51,7 +51,9 @@ shared_data <- function(x, y, sample_weight = NULL, class_weight = NULL,
     )
     for (i in seq_along(model$inputs)) key[[length(key) + 1]] <- input_key(model, i, known)
     for (output in model$outputs) key[[length(key) + 1]] <- output_key(model, output)
-    readings(key, read(model, known))
+    data <- readings(c(key, model$own_steps), read(model, known))
+    if (!is.null(data$form)) trace_for_data(model, data$form)
+    data
   }
 }
 

@@ -27,6 +27,19 @@ target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
   c(table, reading = reading)
 }
 
+# A loss that is a function takes targets of the shape that it was traced for.
+function_target_table <- function(y, rows, shape, loss, classes, arg, reading) {
+  wanted <- loss$target_shape
+  wanted[wanted == 0] <- shape[which(wanted == 0)]
+  # Its times and its statuses are columns.
+  if (inherits(y, "Surv")) y <- matrix(unclass(y), nrow(y), dimnames = dimnames(y))
+  table <- target_table(y, rows, wanted, loss, classes, arg, reading)
+  # Only the loss knows whether they are classes, and other columns don't name the output's.
+  if (!same_shape(wanted, shape)) table$classes <- as_hint(table$classes)
+  if (table$classes$type == "values") table$classes$type <- "unknown"
+  table
+}
+
 check_units <- function(shape, loss) {
   if (is_multiclass(loss) && shape[length(shape)] == 1) {
     abort_input(

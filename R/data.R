@@ -90,7 +90,7 @@ NULL
 check_data <- function(model, x, y, sample_weight = NULL, class_weight = NULL,
                        known = known_encodings(model), args = c("x", "y", "sample_weight")) {
   inputs <- input_tables(model, x, known, args[1])
-  if (is.null(y)) {
+  if (is.null(y) && !may_lack_targets(model, known$mode == "train")) {
     abort_input(sprintf("`%s` is missing.", args[2]), "Give the targets, or a generator as `x`.")
   }
   if (is_bare_list(x) || is.list(y) || !is.null(attributes(y)) || !is.null(sample_weight)) {
@@ -101,11 +101,17 @@ check_data <- function(model, x, y, sample_weight = NULL, class_weight = NULL,
 
 # The same, for `inputs` that are tables already.
 check_targets <- function(model, inputs, y, sample_weight, class_weight, known, args) {
-  heads <- settled_heads(model)
-  targets <- parts <- split_parts(y, length(heads), output_names(model), args[2], "output")
+  count <- length(model$compiled$heads)
+  targets <- parts <- if (!is.null(y)) split_parts(y, count, output_names(model), args[2], "output")
+  is_weighted <- !is.null(sample_weight) || !is.null(class_weight)
+  if (is.null(y) && is_weighted) abort_unsupported("sample_weight", "Weights need targets.")
+  form <- if (isTRUE(model$compiled$is_traced)) data_form(model, parts, inputs, is_weighted, known)
+  if (!is.null(form)) trace_for_data(model, form)
+  heads <- settled_heads(model)[seq_along(parts)]
   shapes <- output_shapes(model, fed_shapes_of(inputs))
   for (i in seq_along(parts)) {
-    targets[[i]] <- target_table(
+    read <- if (takes_any_targets(heads[[i]]$loss)) function_target_table else target_table
+    targets[[i]] <- read(
       parts[[i]], inputs[[1]]$rows, shapes[[i]], heads[[i]]$loss, known$classes[[i]],
       names(parts)[i], known$readings[[i]]
     )
@@ -121,6 +127,7 @@ check_targets <- function(model, inputs, y, sample_weight, class_weight, known, 
     weight_tables(model, targets, rows, sample_weight, NULL, args[3])
   }
   data <- new_checked_data(inputs, targets, weights, evaluation_weights, rows, heads, known)
+  data$form <- form
   review_targets(model, data, known)
   data
 }

@@ -45,6 +45,6 @@ pull_with_history <- function(context) {
 }
 
 logged_names <- function(context) {
-  names <- metric_names(context$model$compiled$heads)
-  c(names, if (context$validates) paste0("val_", names))
+  compiled <- context$model$compiled
+  c(log_names(compiled), if (context$validates) paste0("val_", log_names(compiled, FALSE)))
 }

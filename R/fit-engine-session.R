@@ -15,6 +15,7 @@ open_engine_session <- function(context) {
   model <- context$model
   load <- context$load
   spec <- model_spec(model, context$mode, context$sources[[1]]$shapes)
+  if (context$mode != "train" && is_random_model(model)) spec$seed <- draw_seed()
   session <- context$session <- new_engine_session(model, trains = context$mode == "train")
   sources <- lapply(compact(context$sources), within_session, session)
   estimate <- function() {

@@ -81,6 +81,7 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
   type <- if (missing(type)) "response" else check_choice(type, c("response", "class"))
   by_class <- if (type == "class") class_outputs(model)
   if (missing(x)) abort_input("`x` is missing.", "A model does not keep its training data.")
+  check_has_call(model)
   check_verbose(verbose)
   plain <- is.null(c(batch_size, steps, callbacks, device, workers))
   outputs <- if (plain) cached_prediction(model, x)

@@ -58,7 +58,7 @@ new_predict_plan <- function(model, spec, table, x) {
 cache_predict_plan <- function(model, x, source) {
   rows <- source$settings$rows
   is_few <- rows %in% seq_len(max_cached_rows)
-  if (!is_few || !has_plain_values(model, x) || !runs_plainly(model)) {
+  if (!is_few || !has_plain_values(model, x) || !runs_plainly(model) || is_random_model(model)) {
     return()
   }
   spec <- model_spec(model, "predict", source$shapes)

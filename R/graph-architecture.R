@@ -5,18 +5,33 @@
 describe_architecture <- function(parts) {
   part_place <- place_finder(parts)
   places <- function(layers) lapply(layers, part_place)
+  check_traced(parts)
+  inner <- unlist(lapply(parts, function(part) lapply(unname(part$sublayers), parts_of)))
   lapply(parts, function(part) {
     common <- list(kind = part$kind, name = part$name, named = part$named)
     if (!is_model_state(part)) {
-      return(c(common, list(config = part$config, trainable = part$trainable)))
+      is_inner <- !is.na(position_of(part, inner)) && is_built(part) && is.null(part$config$program)
+      return(c(common, list(config = part$config, trainable = part$trainable), compact(list(
+        sublayers = if (!is.null(part$sublayers)) places(unname(part$sublayers)),
+        sublayer_names = if (!is.null(part$sublayers)) as.list(names(part$sublayers)),
+        built_on = if (is_inner && is_leaf(part)) part$first_call$inputs
+      ))))
     }
-    c(common, list(layers = places(part$layers)), if (is_sequential(part)) {
+    own <- compact(list(core = if (!is.null(part$core)) part_place(part$core), own_steps = if (!is.null(part$own_steps)) as.list(part$own_steps)))
+    c(common, own, list(layers = places(part$layers)), if (is_sequential(part)) {
       shape <- if (is_built(part)) shape_of(part$inputs[[1]])
       compact(list(input_shape = shape, input_name = part$input_name))
     } else {
       describe_graph(part, places)
     })
   })
+}
+
+# A description holds traces, and no functions.
+check_traced <- function(parts) {
+  model <- parts[[length(parts)]]
+  waits <- function(part) !is.null(part$functions) || (!is.null(part$definition) && !is_built(part))
+  if (!is_built(model) && any(vapply(parts, waits, NA))) check_built(model)
 }
 
 describe_graph <- function(model, places) {
@@ -49,6 +64,11 @@ build_architecture <- function(descriptions) {
     }
     parts[[length(parts) + 1]] <- part
   }
+  # These come after the layer that has them.
+  for (i in seq_along(parts)) {
+    inner <- parts[as_numbers(descriptions[[i]]$sublayers)]
+    Map(function(one, name) adopt_layer(parts[[i]], one, name), inner, as_strings(descriptions[[i]]$sublayer_names))
+  }
   parts
 }
 
@@ -57,6 +77,10 @@ restore_layer <- function(layer, description) {
   if (!is.null(config$vocabulary)) config$vocabulary <- as_utf8(as_strings(config$vocabulary))
   layer$config <- as_settings(config)
   layer$trainable <- check_flag(description$trainable)
+  for (weight in if (layer$kind == "custom") layer$config$weights) {
+    layer$weights[[check_string(weight$name)]] <- list(shape = as.integer(check_shape(weight$shape)), learned = check_flag(weight$learned))
+  }
+  if (!is.null(description$built_on)) build_on_shapes(layer, lapply(description$built_on, check_input_shape))
   build_early(layer)
   if (is_input(layer)) {
     layer$config$shape <- check_input_shape(layer$config$shape)
@@ -66,6 +90,8 @@ restore_layer <- function(layer, description) {
 
 restore_model <- function(model, description, parts) {
   list2env(list(layers = parts[as_numbers(description$layers)], seed = 0, steps = 0), model)
+  if (!is.null(description$core)) model$core <- parts[[description$core]]
+  if (!is.null(description$own_steps)) model$own_steps <- as_strings(description$own_steps)
   if (is_functional(model)) {
     return(restore_graph(model, description, parts))
   }

@@ -11,8 +11,9 @@ new_layer <- function(kind, name, config, trainable, input_shape, given_weights)
 }
 
 # What every layer_*() function ends with. `dots` holds the arguments that all layers take.
-# `weights` take the place of the first ones, once their shapes are known.
-make_layer <- function(object, kind, config, dots, weights = NULL) {
+# `weights` take the place of the first ones, once their shapes are known. A layer with a
+# `definition` is traced.
+make_layer <- function(object, kind, config, dots, weights = NULL, definition = NULL) {
   # In a pipe this makes the earlier layers first, so that their names count up in order.
   if (!missing(object)) force(object)
   check_dtype(dots$dtype)
@@ -21,8 +22,21 @@ make_layer <- function(object, kind, config, dots, weights = NULL) {
     trainable = is.null(dots$trainable) || check_flag(dots$trainable, arg = "trainable"),
     if (!is.null(dots$input_shape)) check_input_shape(dots$input_shape, "input_shape"), weights
   )
+  if (!is.null(definition)) layer$definition <- definition
+  set_functions_aside(layer)
   build_early(layer)
   if (missing(object) || is.null(object)) handle_of(layer) else compose(layer, object)
+}
+
+# Settings that are functions wait in `functions` until their shapes are known.
+set_functions_aside <- function(layer) {
+  keys <- NULL
+  for (key in names(layer$config)) if (is.function(layer$config[[key]])) keys <- c(keys, key)
+  if (!is.null(keys)) {
+    layer$functions <- do.call(new_definition, lapply(layer$config[keys], with_variables_frozen))
+    layer$config[keys] <- lapply(keys, function(key) if (key == "activation") "linear")
+    layer$config <- compact(layer$config)
+  }
 }
 
 build_early <- function(layer) {
@@ -33,23 +47,29 @@ build_early <- function(layer) {
   connect(layer, tensors_of(new_node(input, list(), list(layer$input_shape %||% NA_real_))))
 }
 
-call_handle <- function(state, object, ...) {
-  training <- check_dots(..., .known = "training")$training
+call_handle <- function(state, object, ..., training = NULL) {
   if (missing(object)) abort_input("A layer must be called on a model, on tensors or on data.")
   if (!is.null(training)) check_flag(training)
-  compose(open_state(state), object, training)
+  compose(open_state(state), object, training, ...)
 }
 
-compose <- function(layer, object, training = NULL) {
+# `...` goes to the `call` of a Layer(), or is a `mask` within a trace.
+compose <- function(layer, object, training = NULL, ...) {
+  if (!is.null(the$trace) && !inherits(object, "minnow_model") && !is_tensor(as_tensor_list(object)[[1]])) {
+    return(call_in_trace(layer, object, training, ...))
+  }
+  arguments <- if (is.null((layer$core %||% layer)$definition)) check_dots(..., .known = "training") else list(...)
   if (inherits(object, "minnow_model")) {
     if (!is.null(training)) abort_unsupported("training", "It needs a call on a tensor or on data.")
+    if (length(arguments) > 0) note_first_call(layer, NULL, arguments)
     append_layer(model_state(object), layer)
     return(invisible(object))
   }
-  if (is_tensor(object)) object <- list(object)
-  if (is_tensors(object)) {
-    return(apply_to_tensors(layer, object, training))
+  object <- as_model_tensors(object)
+  if (is_tensor(object) || is_tensors(object)) {
+    return(apply_to_tensors(layer, object, training, arguments))
   }
+  if (length(arguments) > 0) abort_unsupported(names_or_blanks(arguments)[1], "It needs a call on a tensor.")
   run_in_r <- layer_type(layer$kind)$run_in_r
   if (!is.null(run_in_r)) {
     return(run_in_r(layer, object))
@@ -63,18 +83,28 @@ compose <- function(layer, object, training = NULL) {
   apply_to_data(layer, object, training)
 }
 
-apply_to_tensors <- function(layer, tensors, training) {
+apply_to_tensors <- function(layer, tensors, training, arguments) {
   if (isTRUE(training)) {
     abort_unsupported("training", "Within a model, layers train in `fit()` only.")
   }
-  node <- connect(layer, tensors)
+  node <- connect_call(layer, tensors, arguments)
   if (isFALSE(training)) node$training <- FALSE
-  one_or_all(results_of(node))
+  one_or_all(lapply(results_of(node), with_matmul))
+}
+
+connect_call <- function(layer, inputs, arguments = list()) {
+  # Tensors that come as further arguments are inputs too.
+  if (any(vapply(arguments, is_any_tensor, NA))) {
+    return(connect(layer_of_arguments(layer, inputs, arguments), as_model_tensors(c(as_tensor_list(inputs), Filter(is_any_tensor, arguments)))))
+  }
+  if (!is.null(layer$core) && length(arguments) > 0) layer <- layer$core
+  if (!is.null(layer$definition) && !is_model_state(layer)) layer <- layer_for_call(layer, inputs, arguments)
+  connect(layer, as_tensor_list(inputs))
 }
 
 # The engine gives both directions side by side, even where the user wants them apart.
 results_of <- function(node) {
-  tensors <- stats::setNames(tensors_of(node), names(node$layer$outputs))
+  tensors <- stats::setNames(tensors_of(node), names(node$layer$outputs %||% node$layer$config$output_names))
   if (!keeps_directions_apart(node$layer)) {
     return(tensors)
   }
@@ -98,10 +128,13 @@ connect <- function(layer, inputs) {
       format_shape(shape_of(inputs[[1]]))
     ))
   }
+  if (!is.null(layer$definition) || !is.null(layer$config[["input_shapes"]]) || layer$kind == "custom") require_trace(layer, inputs)
   signature <- infer_signature(layer, lapply(inputs, shape_of))
+  if (!is.null(layer$functions)) trace_settings(layer, signature)
   shapes <- function(weights) lapply(weights, `[[`, "shape")
   if (!is_built(layer)) {
-    layer$weights <- signature$weights
+    # A Layer() has made its own.
+    layer$weights <- layer$weights %||% signature$weights
     if (!is.null(layer$given_weights)) assign_weights(layer, layer$given_weights)
     layer$given_weights <- NULL
   } else if (!identical(shapes(signature$weights), shapes(layer$weights))) {
@@ -118,17 +151,23 @@ connect <- function(layer, inputs) {
 }
 
 connect_model <- function(model, inputs) {
+  if (!is_built(model) && !is.null(model$core)) build_custom_model(model, lapply(inputs, shape_of))
   if (!is_built(model)) build_sequential(model, shape_of(inputs[[1]]))
+  check_has_call(model)
   inputs <- match_list(inputs, input_names(model), "object", "input")
-  for (i in seq_along(inputs)) {
-    if (!is_shape(shape_of(inputs[[i]]), shape_of(model$inputs[[i]]))) {
+  check_model_takes(model, lapply(inputs, shape_of))
+  new_node(model, inputs, shapes_after(model, lapply(inputs, shape_of)))
+}
+
+check_model_takes <- function(model, shapes) {
+  for (i in seq_along(shapes)) {
+    if (!is_shape(shapes[[i]], shape_of(model$inputs[[i]]))) {
       abort_input(sprintf(
         "Model '%s' takes samples of shape %s, not %s.", model$name,
-        format_shape(shape_of(model$inputs[[i]])), format_shape(shape_of(inputs[[i]]))
+        format_shape(shape_of(model$inputs[[i]])), format_shape(shapes[[i]])
       ))
     }
   }
-  new_node(model, inputs, shapes_after(model, lapply(inputs, shape_of)))
 }
 
 # The shapes of a model's outputs for inputs that may close some of its open axes.
@@ -142,11 +181,18 @@ shapes_after <- function(model, shapes) {
 }
 
 layer_spec <- function(layer) {
-  list(
-    kind = kind_in_engine(layer), name = layer$name,
-    config = if (runs_in_r(layer)) list() else layer$config,
-    trainable = layer$trainable
-  )
+  config <- if (runs_in_r(layer)) list() else layer$config
+  # One that only other layers call just holds its weights.
+  if (layer$kind == "custom" && is.null(config[["program"]])) {
+    config$program <- list(instructions = list(list(op = "input", index = 0)), outputs = 0)
+  }
+  list(kind = kind_in_engine(layer), name = layer$name, config = config, trainable = layer$trainable)
+}
+
+# The shapes that give the layer its weights.
+first_shapes <- function(layer) {
+  shapes <- layer$first_call$inputs %||% lapply_or_null(layer$config$input_shapes, traced_shape)
+  lapply(shapes %||% list(1), probe_shape)
 }
 
 # As in Keras, the random image layers act unless they are told not to, and others only if told to.
@@ -176,9 +222,9 @@ model_of_call <- function(layer, data) {
     new_input(as_table(part, NULL, layer$columns, "object")$shape, "data")
   })
   for (i in seq_along(inputs)) inputs[[i]]$node$layer$name <- paste0("data_", i)
-  outputs <- results_of(connect(layer, inputs))
-  ensure_weights(layer)
-  new_functional(inputs, outputs, "call", seed = 0)
+  node <- connect_call(layer, if (is_bare_list(data)) stats::setNames(inputs, names(data)) else inputs[[1]])
+  ensure_weights(node$layer)
+  new_functional(inputs, results_of(node), "call", seed = 0)
 }
 
 # Puts a list in the order of `wanted`: by name if it has names, and as it stands if not.

@@ -45,23 +45,48 @@ flatten_graph <- function(model, shapes) {
   outputs <- expand(model, seq_along(model$inputs) - 1, FALSE)
   fed <- fed_shapes(model)
   open <- lapply(fed, function(shape) which(is.na(shape)))
+  specs <- lapply(layers, model$direct_call$spec %||% layer_spec)
+  for (layer in layers) {
+    if (is.null(layer$sublayers)) next
+    specs <- with_borrowed_weights(specs, layers, vapply(nodes, `[[`, 0, "layer") + 1, model)
+    break
+  }
   list(
     inputs = shapes %||% model$trained_shapes %||% lapply(fed, probe_shape),
-    layers = lapply(layers, model$direct_call$spec %||% layer_spec), nodes = nodes,
-    outputs = outputs,
+    layers = specs, nodes = nodes, outputs = outputs,
     open_axes = lapply(
       which(lengths(open) == 1), function(i) list(input = i - 1, axis = open[[i]] - 1)
     )
   )
 }
 
+# A layer that only traces use is not `called` by any node, so it must say how it was built.
+with_borrowed_weights <- function(specs, layers, called, model) {
+  for (i in seq_along(layers)) {
+    layer <- layers[[i]]
+    if (!i %in% called && length(layer$weights) > 0) specs[[i]]$built_on <- first_shapes(layer)
+    if (is.null(layer$config$borrows)) next
+    specs[[i]]$borrowed <- weight_numbers(referred_weights(layer$config$borrows, layer$sublayers), model)
+  }
+  specs
+}
+
+# Whether it draws random numbers outside training. Each call then gets new ones.
+is_random_model <- function(model) {
+  for (layer in leaves_of(model)) if (isTRUE(layer$config[["is_random"]])) return(TRUE)
+  isTRUE(model$compiled$test_step$is_random)
+}
+
 # `shapes` are those of the data, which matter where an input has open axes.
 model_spec <- function(model, mode, shapes = NULL, compiled = model$compiled) {
+  if (mode != "predict" && isTRUE(compiled$is_traced)) compiled <- ready_to_run(compiled, model)
   heads <- if (mode != "predict") settled_heads(model, compiled$heads)
   if (length(heads) > 0) heads[[1]]$loss$logs_penalty <- model$logs_penalty
   list(
     name = model$name, seed = model$direct_call$seed %||% model$seed,
     graph = flatten_graph(model, shapes),
-    heads = heads, optimizer = if (mode == "train") compiled$optimizer
+    heads = heads, optimizer = if (mode == "train") compiled$optimizer,
+    train_step = if (mode == "train") step_spec(compiled$train_step, model),
+    test_step = if (mode != "predict") step_spec(compiled$test_step, model)
   )
 }

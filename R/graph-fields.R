@@ -49,27 +49,40 @@ shapes_at <- function(state, node, side) {
   one_or_all(lapply(shapes, function(shape) c(NA, as.integer(shape))))
 }
 
+# Arrays, or within a traced function, tensors.
+weights_field <- function(state, trainable) {
+  if (is.null(the$trace)) {
+    return(get_weights(handle_of(state), trainable))
+  }
+  weight_tensors(Filter(function(entry) !isTRUE(is_trained(entry) != trainable), weight_entries(state)))
+}
+
 layer_fields <- list(
   name = function(state, node) state$name,
   trainable = function(state, node) is_trainable(state),
-  weights = function(state, node) get_weights(handle_of(state)),
-  trainable_weights = function(state, node) get_weights(handle_of(state), trainable = TRUE),
-  non_trainable_weights = function(state, node) get_weights(handle_of(state), trainable = FALSE),
-  input = function(state, node) one_or_all(tensors_at(state, node, "inputs")),
-  output = function(state, node) one_or_all(tensors_at(state, node, "outputs")),
+  weights = function(state, node) weights_field(state, NA),
+  trainable_weights = function(state, node) weights_field(state, TRUE),
+  non_trainable_weights = function(state, node) weights_field(state, FALSE),
+  variables = function(state, node) weights_field(state, NA),
+  trainable_variables = function(state, node) weights_field(state, TRUE),
+  input = function(state, node) one_or_all(lapply(tensors_at(state, node, "inputs"), with_matmul)),
+  output = function(state, node) one_or_all(lapply(tensors_at(state, node, "outputs"), with_matmul)),
   input_shape = function(state, node) shapes_at(state, node, "inputs"),
   output_shape = function(state, node) shapes_at(state, node, "outputs")
 )
 
 model_fields <- c(layer_fields, list(
   layers = function(state, node) {
+    if (!is.null(state$core)) {
+      return(lapply(own_sublayers(state$core), handle_of))
+    }
     if (isTRUE(state$steps > 0)) note_trained_text(leaves_of(state))
     Map(function(layer, calls) handle_of(layer, calls[1][[1]]), state$layers, calls_by_layer(state))
   },
   inputs = function(state, node) tensors_at(state, node, "inputs"),
   outputs = function(state, node) tensors_at(state, node, "outputs"),
   optimizer = function(state, node) current_optimizer(state$compiled),
-  metrics_names = function(state, node) metric_names(state$compiled$heads),
+  metrics_names = function(state, node) log_names(state$compiled),
   stop_training = function(state, node) isTRUE(state$stop_training)
 ))
 
@@ -78,11 +91,23 @@ fields_of <- function(state) if (is_model_state(state)) model_fields else layer_
 #' @export
 `$.minnow_layer` <- function(x, name) {
   state <- state_of(x)
+  is_common <- name == "name" || name == "trainable"
+  own <- if (!is_common) custom_field(state, name)
+  if (!is.null(own)) {
+    return(own[[1]])
+  }
+  if (!is.null(the$trace) && name %in% names(state$weights)) {
+    return(weight_tensor(state, name))
+  }
   getter <- fields_of(state)[[name]]
   if (!is.null(getter)) {
     return(getter(state, attr(x, "node")))
   }
   if (!name %in% names(state$config)) {
+    # Methods ask whether a field has been set.
+    if (!is.null(members_of(state)) && !is.null(the$trace)) {
+      return(NULL)
+    }
     abort_input(
       sprintf("'%s' has no field `%s`.", state$name, name),
       paste0("It has ", listing(code(names(x)), Inf), ".")
@@ -101,8 +126,12 @@ fields_of <- function(state) if (is_model_state(state)) model_fields else layer_
     set_trainable(state, check_flag(value, arg = name))
   } else if (name == "stop_training" && is_model_state(state)) {
     state$stop_training <- check_flag(value, arg = name)
-  } else if (name == "optimizer" && is_model_state(state)) {
+  } else if (name == "optimizer" && is_model_state(state) && (is.null(members_of(state)) || !is.null(value$iterations))) {
     update_optimizer(state, value)
+  } else if (!is.null(members_of(state)) && !name %in% c("name", "weights", "layers")) {
+    set_custom_field(state, name, value)
+  } else if (name == "layers" && !is.null(members_of(state)) && !identical(value, x$layers)) {
+    set_custom_field(state, name, value)
   } else if (!identical(value, x[[name]])) {
     # `model$layers[[1]]$trainable <- FALSE` ends by assigning the same layers back.
     abort_input(sprintf("The field `%s` can't be set.", name))
@@ -113,7 +142,7 @@ fields_of <- function(state) if (is_model_state(state)) model_fields else layer_
 #' @export
 names.minnow_layer <- function(x) {
   state <- state_of(x)
-  union(names(fields_of(state)), names(state$config))
+  unique(c(names(fields_of(state)), names(members_of(state)), names(state$config)))
 }
 
 #' @importFrom utils .DollarNames

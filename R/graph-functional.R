@@ -21,7 +21,7 @@ keras_model <- function(inputs = NULL, outputs = NULL, ...) {
   dots <- check_dots(..., .known = c("name", "trainable"))
   trainable <- check_flag(dots$trainable %||% TRUE, arg = "trainable")
   inputs <- check_tensors(inputs)
-  outputs <- check_tensors(outputs)
+  outputs <- check_tensors(as_model_tensors(outputs), "outputs")
   if (!all(vapply(inputs, function(input) is_input(input$node$layer), NA))) {
     abort_input("`inputs` must come straight from `keras_input()`.")
   }

@@ -14,6 +14,8 @@ new_layer_type <- function(
     learns = TRUE,
     # It moves pixels at random, and as in Keras, does so in a direct call too.
     augments = FALSE,
+    # It does something else in training. Layers that augment or recur need not say so.
+    trains_otherwise = FALSE,
     # It takes a list of tensors.
     merges = FALSE,
     # layer_bidirectional() can wrap it.
@@ -71,7 +73,10 @@ new_layer_type <- function(
 
 # A program can compute anything, so probabilities that go in need not come out as such.
 default_activation <- function(config) {
-  config[["activation"]] %||% if (!is.null(config[["program"]])) "unknown"
+  if (is.null(config[["program"]]) && is.null(config[["activation_function"]])) {
+    return(config[["activation"]])
+  }
+  config[["last_activation"]] %||% "unknown"
 }
 
 layer_types <- new.env(parent = emptyenv())
@@ -90,7 +95,7 @@ layer_type <- function(kind) {
 
 # A layer of any kind whose settings hold a `program` of primitives is run as that.
 kind_in_engine <- function(layer) {
-  if (is.null(layer$config[["program"]])) layer$kind else "program"
+  if (is.null(layer$config[["program"]]) && layer$kind != "custom") layer$kind else "program"
 }
 
 runs_in_r <- function(layer) !is.null(layer_type(layer$kind)$run_in_r)

@@ -79,7 +79,7 @@ append_layer <- function(model, layer) {
   parts <- parts_of(layer)
   if (!is.na(position_of(model, parts))) abort_input("A model can't contain itself.")
   if (length(layer$outputs) > 1 || keeps_directions_apart(layer)) {
-    abort_input("A layer of a sequential model must have one output.")
+    abort_several_outputs()
   }
   check_changeable(model)
   index <- layer_index_of(model)
@@ -90,8 +90,9 @@ append_layer <- function(model, layer) {
     settle_names(named)
   }
   if (length(model$layers) == 0) take_input_shape(model, layer)
-  leaves <- unindexed_leaves(parts, index)
-  node <- if (is_built(model)) connect(layer, model$outputs)
+  node <- if (is_built(model)) connect_in_chain(layer, model$outputs)
+  # Tracing may have given it more.
+  leaves <- unindexed_leaves(if (is.null(layer$definition) && length(parts) == 1) parts else parts_of(layer), index)
   if (!is.null(node)) initialize_weights(leaves, model$seed, index$leaves)
   suspendInterrupts({
     if (!is.null(node)) {
@@ -102,6 +103,14 @@ append_layer <- function(model, layer) {
     model$classes <- NULL
     add_to_index(index, named, leaves, calls)
   })
+}
+
+abort_several_outputs <- function() abort_input("A layer of a sequential model must have one output.")
+
+connect_in_chain <- function(layer, inputs) {
+  node <- connect(layer, inputs)
+  if (length(node$shapes) > 1) abort_several_outputs()
+  node
 }
 
 # R would copy a list that the model still holds.
@@ -180,6 +189,9 @@ take_input_shape <- function(model, first_layer) {
 }
 
 build_sequential <- function(model, shape) {
+  if (!is.null(model$core)) {
+    return(build_custom_model(model, list(shape)))
+  }
   # If a layer refuses the shape, those before it must stay free to take another.
   undo <- undo_build(model)
   on.exit(undo())
@@ -193,7 +205,7 @@ build_sequential <- function(model, shape) {
 connect_chain <- function(model, shape) {
   nodes <- list(new_input(shape, model$input_name %||% paste0(model$name, "_input"))$node)
   for (i in seq_along(model$layers)) {
-    nodes[[i + 1]] <- connect(model$layers[[i]], tensors_of(nodes[[i]]))
+    nodes[[i + 1]] <- connect_in_chain(model$layers[[i]], tensors_of(nodes[[i]]))
   }
   nodes
 }

@@ -13,7 +13,7 @@
 #'   layer_gru(4) |>
 #'   predict(array(0.5, c(1, 12, 3)))
 #' @export
-shape <- function(...) check_input_shape(list(...), "...")
+shape <- function(...) if (...length() == 0) numeric() else check_input_shape(list(...), "...")
 
 check_input_shape <- function(x, arg = deparse(substitute(x))) {
   force(arg)

@@ -88,7 +88,7 @@ positions_of <- function(states, table) vapply(states, place_finder(table), 0L, 
 # All layers and models within `state`, once each, every model after its parts.
 parts_of <- function(state) {
   if (is.null(state$layers)) {
-    return(list(state))
+    return(if (is.null(state$sublayers)) list(state) else with_sublayers(state))
   }
   parts <- list()
   entered <- NULL
@@ -107,6 +107,7 @@ parts_of <- function(state) {
     layer <- layers[[passed[depth]]]
     if (is.null(layer$layers)) {
       parts[[length(parts) + 1]] <- layer
+      if (!is.null(layer$sublayers)) parts <- c(parts, with_sublayers(layer))
     } else if (is.null(entered[[layer]])) {
       # A model that is not built yet can grow after it has been nested.
       if (depth > max_nesting) abort_nesting()
@@ -118,6 +119,11 @@ parts_of <- function(state) {
     }
   }
   without_repeats(parts)
+}
+
+# As in Keras, its own weights come first.
+with_sublayers <- function(layer) {
+  without_repeats(c(layer, unlist(lapply(unname(layer$sublayers), parts_of))))
 }
 
 # unique() takes several times as long to find that there is nothing to do.
@@ -134,4 +140,4 @@ leaves_of <- function(state) {
 
 is_leaf <- function(state) is.null(state$layers) && state$kind != "input"
 
-draw_seed <- function() sum(floor(stats::runif(2) * 2^24) * c(2^24, 1))
+draw_seed <- function() outside_trace(sum(floor(stats::runif(2) * 2^24) * c(2^24, 1)))

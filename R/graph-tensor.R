@@ -104,7 +104,7 @@ keras_input <- function(shape = NULL, batch_size = NULL, dtype = NULL, sparse = 
     shape <- sample_shape(batch_shape, "batch_shape")
   }
   if (identical(dtype, "string") && length(shape) == 0) shape <- 1
-  new_input(check_input_shape(shape, "shape"), check_string(name, null = TRUE))
+  with_matmul(new_input(check_input_shape(shape, "shape"), check_string(name, null = TRUE)))
 }
 
 #' @rdname keras_input
@@ -124,15 +124,4 @@ sample_shape <- function(batch_shape, arg) {
 print.minnow_tensor <- function(x, ...) {
   say("<tensor ", format_batch_shape(shape_of(x)), " from '", x$node$layer$name, "'>")
   invisible(x)
-}
-
-#' @export
-dim.minnow_tensor <- function(x) c(NA, as.integer(shape_of(x)))
-
-#' @export
-Ops.minnow_tensor <- function(e1, e2) {
-  if (.Generic != "+" || missing(e2) || !is_tensors(list(e1, e2))) { # nolint: object_usage_linter.
-    abort_input("Tensors have no arithmetic but the sum of two.", "Use the `layer_*()` functions.")
-  }
-  layer_add(e1, e2)
 }

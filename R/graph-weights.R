@@ -7,14 +7,17 @@ initialize_weights <- function(layers, seed, earlier = 0) {
   for (place in seq_along(layers)) {
     layer <- layers[[place]]
     if (!lacks_values(layer)) next
-    values <- engine_initialize(
-      layer_spec(layer), lapply(layer$first_call$inputs, probe_shape), seed, earlier + place
-    )
-    for (name in names(values)) layer$weights[[name]]$values <- values[[name]]
+    values <- engine_initialize(layer_spec(layer), first_shapes(layer), seed, earlier + place)
+    for (name in names(values)) {
+      layer$weights[[name]]$values <- layer$weights[[name]]$values %||% values[[name]]
+    }
   }
 }
 
-lacks_values <- function(layer) length(layer$weights) > 0 && is.null(layer$weights[[1]]$values)
+lacks_values <- function(layer) {
+  count <- length(layer$weights)
+  count > 0 && is.null(layer$weights[[count]]$values)
+}
 
 # For a layer that has been called, but is in no model yet.
 ensure_weights <- function(state) {
@@ -34,6 +37,11 @@ weight_entries <- function(state) {
     }
   }
   entries
+}
+
+# The places, from 0, among the weights of `model` of those that have a `layer` and a `name`.
+weight_numbers <- function(weights, model) {
+  slot_places(weight_entries(model), weights) - 1
 }
 
 is_trained <- function(entry) entry$learned && entry$layer$trainable

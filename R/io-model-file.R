@@ -35,6 +35,7 @@ describe_model <- function(model) {
   })
   tensors <- c(tensors, unlist(slot_tensors, recursive = FALSE))
   compiled <- model$compiled
+  compiled$definitions <- NULL
   if (!is.null(compiled)) compiled$slots <- lapply(slots, function(values) as.list(names(values)))
   learned <- lapply(parts, function(part) {
     compact(list(
@@ -149,10 +150,11 @@ restore_compiled <- function(compiled, entries, stems, tensor) {
   })
   optimizer <- as_settings(compiled$optimizer)
   check_number(optimizer$learning_rate, min = 0)
-  new_compiled(
+  traces <- compiled[intersect(names(compiled), c("is_traced", "lacks_targets", "train_step", "test_step"))]
+  c(new_compiled(
     optimizer, heads, check_number(compiled$chosen_rate, min = 0),
     check_number(compiled$updates, 0, 2^53), store_slots(list(), entries, values)
-  )
+  ), as_settings(traces))
 }
 
 describe_weights <- function(state) {

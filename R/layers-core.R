@@ -43,7 +43,6 @@ define_layer("dense", is_stepwise = TRUE, moves_padding = kernel_moves_padding)
 
 # The settings of any layer that computes activation(matmul with a kernel + bias).
 kernel_config <- function(args) {
-  require_defaults(kernel_constraint = NULL, bias_constraint = NULL, .frame = args)
   list(
     activation = as_activation(args$activation),
     use_bias = check_flag(args$use_bias, "use_bias"),
@@ -51,7 +50,9 @@ kernel_config <- function(args) {
     bias_initializer = as_initializer(args$bias_initializer, "bias_initializer"),
     kernel_regularizer = as_regularizer(args$kernel_regularizer, "kernel_regularizer"),
     bias_regularizer = as_regularizer(args$bias_regularizer, "bias_regularizer"),
-    activity_regularizer = as_regularizer(args$activity_regularizer, "activity_regularizer")
+    activity_regularizer = as_regularizer(args$activity_regularizer, "activity_regularizer"),
+    kernel_constraint = as_constraint(args$kernel_constraint, "kernel_constraint"),
+    bias_constraint = as_constraint(args$bias_constraint, "bias_constraint")
   )
 }
 
@@ -68,9 +69,25 @@ activation_names <- c(
 )
 
 as_activation <- function(activation, arg = "activation") {
-  if (is.function(activation)) abort_r_function(arg, "activation")
-  name <- check_choice(activation %||% "linear", activation_names, arg)
-  if (name == "swish") "silu" else name
+  if (is.null(activation)) {
+    return("linear")
+  }
+  if (is_string(activation) && any(activation == activation_names)) {
+    return(if (activation == "swish") "silu" else as.vector(activation))
+  }
+  functions <- activation_functions()
+  if (is.function(activation)) {
+    name <- names(functions)[position_of(activation, functions)]
+    return(if (is.na(name)) activation else as_activation(name))
+  }
+  name <- check_choice(activation, union(activation_names, names(functions)), arg)
+  structure(functions[[name]], keras = name)
+}
+
+# Those that the engine has no name for are traced.
+activation_functions <- function() {
+  exports <- sort(grep("^activation_", getNamespaceExports(topenv()), value = TRUE))
+  stats::setNames(mget(exports, topenv()), sub("activation_", "", exports, fixed = TRUE))
 }
 
 #' Activation layer
@@ -92,7 +109,7 @@ layer_activation <- function(object, activation, ...) {
 define_layer(
   "activation",
   keeps_features = TRUE,
-  activation = function(config) if (config$activation != "linear") config$activation,
+  activation = function(config) if (default_activation(config) != "linear") default_activation(config),
   is_stepwise = TRUE, keras = c(Activation = "layer_activation", Softmax = "softmax_layer")
 )
 
@@ -170,7 +187,7 @@ layer_dropout <- function(object, rate, noise_shape = NULL, seed = NULL, ...) {
   make_layer(object, "dropout", config, dots)
 }
 
-define_layer("dropout", is_stepwise = TRUE, keeps_features = TRUE)
+define_layer("dropout", trains_otherwise = TRUE, is_stepwise = TRUE, keeps_features = TRUE)
 
 #' Layers that change the shape
 #'

@@ -26,7 +26,7 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
                             embeddings_regularizer = NULL, embeddings_constraint = NULL,
                             mask_zero = FALSE, weights = NULL, lora_rank = NULL, lora_alpha = NULL,
                             ...) {
-  require_defaults(embeddings_constraint = NULL, lora_rank = NULL, lora_alpha = NULL)
+  require_defaults(lora_rank = NULL, lora_alpha = NULL)
   if (missing(input_dim)) abort_missing("input_dim")
   if (missing(output_dim)) abort_missing("output_dim")
   constant <- inherits(embeddings_initializer, "minnow_table_initializer")
@@ -38,6 +38,7 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
     input_dim = check_whole(input_dim), output_dim = check_whole(output_dim),
     embeddings_initializer = as_initializer(embeddings_initializer),
     embeddings_regularizer = as_regularizer(embeddings_regularizer),
+    embeddings_constraint = as_constraint(embeddings_constraint, "embeddings_constraint"),
     mask_zero = check_flag(mask_zero), constant_table = if (constant) TRUE
   )
   if (is_bare_list(weights) && length(weights) == 1) weights <- weights[[1]]

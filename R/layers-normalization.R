@@ -32,7 +32,6 @@ layer_batch_normalization <- function(object, axis = -1L, momentum = 0.99, epsil
                                       beta_regularizer = NULL, gamma_regularizer = NULL,
                                       beta_constraint = NULL, gamma_constraint = NULL,
                                       synchronized = FALSE, ...) {
-  require_defaults(beta_constraint = NULL, gamma_constraint = NULL)
   config <- c(affine_config(environment()), list(
     momentum = check_number(momentum, min = 0, max = 1),
     moving_mean_initializer = as_initializer(moving_mean_initializer),
@@ -44,7 +43,7 @@ layer_batch_normalization <- function(object, axis = -1L, momentum = 0.99, epsil
 
 define_layer(
   "batch_normalization",
-  keeps_features = TRUE, activation = function(config) "linear",
+  trains_otherwise = TRUE, keeps_features = TRUE, activation = function(config) "linear",
   moves_padding = function(layer, value) TRUE
 )
 
@@ -55,7 +54,7 @@ layer_layer_normalization <- function(object, axis = -1L, epsilon = 0.001, cente
                                       beta_initializer = "zeros", gamma_initializer = "ones",
                                       beta_regularizer = NULL, gamma_regularizer = NULL,
                                       beta_constraint = NULL, gamma_constraint = NULL, ...) {
-  require_defaults(rms_scaling = FALSE, beta_constraint = NULL, gamma_constraint = NULL)
+  require_defaults(rms_scaling = FALSE)
   config <- affine_config(environment())
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "layer_normalization", config, dots)
@@ -75,7 +74,9 @@ affine_config <- function(args) {
     beta_initializer = as_initializer(args$beta_initializer, "beta_initializer"),
     gamma_initializer = as_initializer(args$gamma_initializer, "gamma_initializer"),
     beta_regularizer = as_regularizer(args$beta_regularizer, "beta_regularizer"),
-    gamma_regularizer = as_regularizer(args$gamma_regularizer, "gamma_regularizer")
+    gamma_regularizer = as_regularizer(args$gamma_regularizer, "gamma_regularizer"),
+    beta_constraint = as_constraint(args$beta_constraint, "beta_constraint"),
+    gamma_constraint = as_constraint(args$gamma_constraint, "gamma_constraint")
   )
 }
 

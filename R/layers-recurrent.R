@@ -99,11 +99,10 @@ stepless_activations <- c("softmax", "gelu", "silu", "swish", "softplus")
 recurrent_dots <- c(layer_dots, "implementation")
 
 recurrent_config <- function(args) {
-  require_defaults(
-    recurrent_constraint = NULL, return_state = FALSE, stateful = FALSE, .frame = args
-  )
+  require_defaults(return_state = FALSE, stateful = FALSE, .frame = args)
   for (arg in intersect(c("activation", "recurrent_activation"), names(args))) {
-    check_choice(args[[arg]] %||% "linear", setdiff(activation_names, stepless_activations), arg)
+    given <- if (is.function(args[[arg]])) as_activation(args[[arg]]) else args[[arg]]
+    check_choice(given %||% "linear", setdiff(activation_names, stepless_activations), arg)
   }
   rate <- function(arg) check_number(args[[arg]], min = 0, below = 1, arg = arg)
   c(list(units = check_whole(args$units, arg = "units")), kernel_config(args), list(
@@ -112,6 +111,7 @@ recurrent_config <- function(args) {
     },
     recurrent_initializer = as_initializer(args$recurrent_initializer, "recurrent_initializer"),
     recurrent_regularizer = as_regularizer(args$recurrent_regularizer, "recurrent_regularizer"),
+    recurrent_constraint = as_constraint(args$recurrent_constraint, "recurrent_constraint"),
     dropout = rate("dropout"), recurrent_dropout = rate("recurrent_dropout"),
     seed = check_seed(args$seed),
     return_sequences = check_flag(args$return_sequences, "return_sequences"),
@@ -150,7 +150,7 @@ layer_bidirectional <- function(object, layer, merge_mode = "concat", weights = 
   if (inner$config$go_backwards) {
     abort_unsupported("go_backwards", "Both directions are run anyway.")
   }
-  config <- c(inner$config, list(
+  config <- c(inner$config, compact(as.list(parts_in(inner$functions))), list(
     cell = inner$kind,
     merge_mode = if (is.null(merge_mode)) "none" else check_choice(merge_mode, merge_modes)
   ))

@@ -46,6 +46,8 @@ magrittr::`%>%`
 the <- new.env(parent = emptyenv())
 the$name_counts <- list()
 the$fitting <- list()
+the$value_count <- 0
+the$in_op <- FALSE
 the$stale_sessions <- list()
 the$settings <- list()
 the$predict_plans <- list()

@@ -1,76 +1,133 @@
-# Traces an R function into a program of the engine's primitives, which CONTRIBUTING.md describes.
+# From traced tensors to a program of the engine's instructions, and back. CONTRIBUTING.md has the
+# stored form.
 
-# Calls `fn` once, with a traced value for each input. It returns one such value or a list of them.
-# The outputs of a program that `keeps_mask` have the mask of its first input.
-trace_program <- function(fn, input_count = 1, keeps_mask = FALSE) {
-  trace <- new.env(parent = emptyenv())
-  trace$instructions <- list()
-  inputs <- lapply(seq_len(input_count) - 1, function(i) record(trace, "input", index = i))
-  outputs <- do.call(fn, inputs)
-  if (is_traced(outputs)) outputs <- list(outputs)
-  outputs <- value_numbers(trace, outputs)
-  masks <- if (keeps_mask) rep(record(trace, "mask", index = 0)$number, length(outputs))
-  compact(list(instructions = trace$instructions, outputs = outputs, masks = masks))
+# The values that `roots` follow from, in an order that they can run in. The walk goes on only
+# through those that it `passes`.
+values_behind <- function(roots, passes = function(value) TRUE) {
+  seen <- utils::hashtab("address")
+  found <- list()
+  while (length(roots) > 0) {
+    earlier <- list()
+    for (value in roots) {
+      if (!is.null(utils::gethash(seen, value))) next
+      utils::sethash(seen, value, TRUE)
+      found[[length(found) + 1]] <- value
+      if (passes(value)) earlier[[length(earlier) + 1]] <- value$inputs
+    }
+    roots <- unlist(earlier)
+  }
+  found[order(vapply(found, `[[`, 0, "id"))]
 }
 
-new_traced <- function(trace, number) {
-  structure(list(trace = trace, number = number), class = "minnow_traced")
+# `lists` are further named lists of tensors, such as `masks`, in which NULL is none. `effects` run
+# although nothing reads them. Also returns the origins of the `weights` and the `sources` that the
+# program reads, in the order of their indices. The weights start with those `known`.
+emit_program <- function(outputs, lists = list(), effects = list(), known = list()) {
+  lists <- c(list(outputs = outputs), Filter(length, lists))
+  roots <- lapply(compact(c(unlist(unname(lists), recursive = FALSE), effects)), value_of)
+  values <- values_behind(roots)
+  numbers <- utils::hashtab("address", length(values))
+  origins <- list(weight = known, source = list())
+  first_reads <- list(weight = numeric(), source = numeric())
+  instructions <- list()
+  for (value in values) {
+    instruction <- value$instruction
+    number <- length(instructions)
+    if (instruction$op == "input") check_own_trace(value)
+    if (instruction$op %in% names(origins)) {
+      kind <- instruction$op
+      place <- Position(function(origin) identical(origin, value$origin), origins[[kind]])
+      if (is.na(place)) place <- length(origins[[kind]]) + 1
+      origins[[kind]][[place]] <- value$origin
+      if (is.na(first_reads[[kind]][place])) first_reads[[kind]][place] <- number
+      number <- first_reads[[kind]][place]
+      instruction <- list(op = if (kind == "source") "input" else kind, index = place - 1)
+    }
+    utils::sethash(numbers, value, as.double(number))
+    if (number < length(instructions)) next
+    if (length(value$inputs) > 0) {
+      instruction$inputs <- vapply(value$inputs, utils::gethash, 0, h = numbers)
+    }
+    instructions[[number + 1]] <- instruction
+  }
+  numbers_of <- function(tensors) {
+    vapply(unname(tensors), function(x) if (is.null(x)) -1 else numbers[[value_of(x)]], 0)
+  }
+  list(
+    program = c(list(instructions = instructions), lapply(lists, numbers_of)),
+    weights = origins$weight, sources = origins$source
+  )
 }
 
-is_traced <- function(x) inherits(x, "minnow_traced")
-
-# Adds an instruction with the settings in `...`.
-record <- function(trace, op, inputs = list(), ...) {
-  numbers <- if (length(inputs) > 0) value_numbers(trace, inputs)
-  number <- as.double(length(trace$instructions))
-  trace$instructions[[number + 1]] <- compact(list(op = op, inputs = numbers, ...))
-  new_traced(trace, number)
-}
-
-value_numbers <- function(trace, values) {
-  vapply(values, USE.NAMES = FALSE, FUN.VALUE = 0, function(value) {
-    if (!is_traced(value)) value <- record(trace, "constant", values = traced_number(value))
-    value$number
+# Records a stored program's instructions again. Returns the tensors of each of its lists.
+splice_program <- function(program, inputs, weights = list()) {
+  tensors <- list()
+  for (instruction in program$instructions) {
+    operands <- tensors[instruction$inputs + 1]
+    instruction$inputs <- NULL
+    tensors[[length(tensors) + 1]] <- switch(instruction$op,
+      input = inputs[[instruction$index + 1]],
+      weight = weights[[instruction$index + 1]],
+      mask = primitive("mask", c(operands, inputs[instruction$index + 1])[[1]]),
+      assign = assign_weight(operands[[1]], operands[[2]]),
+      record(instruction, operands)
+    )
+  }
+  lapply(program[setdiff(names(program), "instructions")], function(numbers) {
+    lapply(numbers, function(number) if (number >= 0) tensors[[number + 1]])
   })
 }
 
-# It may be infinite, as in a mask for attention.
-traced_number <- function(x) {
-  if (!is.numeric(x) || length(x) != 1) abort_argument("x", "a traced value or one number", x)
-  as.double(x)
-}
-
-# Any of the engine's primitives. Its inputs are traced values or numbers, of which one at least is
-# traced, and named arguments are its settings.
-primitive <- function(op, ...) {
-  arguments <- list(...)
-  is_setting <- nzchar(rlang::names2(arguments))
-  inputs <- arguments[!is_setting]
-  do.call(record, c(list(Find(is_traced, inputs)$trace, op, inputs), arguments[is_setting]))
-}
-
-# From axes as keras3 counts them: from 1 with the batch first, or from -1 at the end.
-engine_axes <- function(axes) axes - (axes > 0)
-
-arithmetic_primitives <- c(
-  "+" = "add", "-" = "subtract", "*" = "multiply", "/" = "divide", "^" = "power"
-)
-
-#' @export
-Ops.minnow_traced <- function(e1, e2) {
-  operator <- .Generic # nolint: object_usage_linter.
-  if (!operator %in% names(arithmetic_primitives)) {
-    abort_input(sprintf("A traced value has no operator `%s`.", operator))
+# Whether it draws random numbers.
+is_random_program <- function(program) {
+  draws <- function(instruction) {
+    instruction$op == "random_uniform" || (instruction$op == "layer" && instruction$training)
   }
-  if (missing(e2)) {
-    return(if (operator == "-") primitive("negative", e1) else e1)
-  }
-  primitive(arithmetic_primitives[[operator]], e1, e2)
+  any(vapply(program$instructions, draws, NA))
 }
 
-# What a layer_*() function ends with if `fn` is all that the layer computes. The layer stores the
-# trace and never the function, so it goes into files and to workers as data.
+# The program of `fn` for tensors of these forms, which reads no weight. `what` is for messages.
+trace_program <- function(fn, forms, what) {
+  with_trace(what, {
+    result <- do.call(fn, traced_inputs(forms))
+    emitted <- emit_program(list(result_tensor(result, what)))
+    refuse_sources(emitted, what)
+    if (length(emitted$weights) > 0 || length(c(the$trace$losses, the$trace$effects)) > 0) {
+      abort_input(
+        sprintf("%s uses a layer's weights or losses.", capitalized(what)),
+        "Make it part of the model, in a `Layer()` with `add_loss()`, or in a `train_step`."
+      )
+    }
+    emitted$program
+  })
+}
+
+result_tensor <- function(result, what) {
+  if (!is_any_tensor(result) && !is.numeric(result)) {
+    abort_input(
+      sprintf("%s must give a tensor, not %s.", capitalized(what), describe(result)),
+      "`op_concatenate()` and `op_stack()` join several tensors."
+    )
+  }
+  as_traced(result)
+}
+
+refuse_sources <- function(emitted, what) {
+  if (length(emitted$sources) > 0) {
+    abort_input(
+      sprintf("%s uses a tensor of a model that is not among its arguments.", capitalized(what)),
+      "Pass it in a list of inputs, or use it in a `Layer()` that calls `self$add_loss()`."
+    )
+  }
+}
+
+capitalized <- function(text) paste0(toupper(substr(text, 1, 1)), substring(text, 2))
+
+# What a layer_*() function ends with if `fn` is all that the layer computes.
 make_program_layer <- function(object, kind, config, dots, fn, keeps_mask = TRUE) {
-  config$program <- trace_program(fn, keeps_mask = keeps_mask)
-  make_layer(object, kind, config, dots)
+  call <- function(inputs, training, ...) {
+    outputs <- fn(inputs)
+    if (keeps_mask) primitive("with_mask", outputs, primitive("mask", inputs)) else outputs
+  }
+  make_layer(object, kind, config, dots, definition = new_definition(call = call))
 }

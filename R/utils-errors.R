@@ -38,8 +38,8 @@ warn_once <- function(code, owner = new.env()) {
   })
 }
 
-warn_minnow <- function(problem, remedy = NULL) {
-  rlang::warn(c(problem, i = remedy), class = "minnow_warning")
+warn_minnow <- function(problem, remedy = NULL, class = NULL) {
+  rlang::warn(c(problem, i = remedy), class = c(class, "minnow_warning"))
 }
 
 # The frame of the innermost function of ours that the user can call.

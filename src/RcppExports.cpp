@@ -275,6 +275,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_masked_outputs
+std::vector<bool> engine_masked_outputs(SEXP spec);
+RcppExport SEXP _minnow_engine_masked_outputs(SEXP specSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type spec(specSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_masked_outputs(spec));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_address
 std::string engine_address(SEXP state);
 RcppExport SEXP _minnow_engine_address(SEXP stateSEXP) {
@@ -641,6 +651,38 @@ BEGIN_RCPP
     return R_NilValue;
 END_RCPP
 }
+// engine_trace
+Rcpp::List engine_trace(SEXP instruction, Rcpp::List forms);
+RcppExport SEXP _minnow_engine_trace(SEXP instructionSEXP, SEXP formsSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type instruction(instructionSEXP);
+    Rcpp::traits::input_parameter< Rcpp::List >::type forms(formsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_trace(instruction, forms));
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_probe_rows
+std::vector<double> engine_probe_rows();
+RcppExport SEXP _minnow_engine_probe_rows() {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    rcpp_result_gen = Rcpp::wrap(engine_probe_rows());
+    return rcpp_result_gen;
+END_RCPP
+}
+// engine_compute
+Rcpp::List engine_compute(SEXP stored, SEXP device, double key);
+RcppExport SEXP _minnow_engine_compute(SEXP storedSEXP, SEXP deviceSEXP, SEXP keySEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type stored(storedSEXP);
+    Rcpp::traits::input_parameter< SEXP >::type device(deviceSEXP);
+    Rcpp::traits::input_parameter< double >::type key(keySEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_compute(stored, device, key));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_infer
 Rcpp::List engine_infer(SEXP layer, Rcpp::List shapes);
 RcppExport SEXP _minnow_engine_infer(SEXP layerSEXP, SEXP shapesSEXP) {
@@ -789,6 +831,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_fleet_histories", (DL_FUNC) &_minnow_engine_fleet_histories, 1},
     {"_minnow_engine_trial_seed", (DL_FUNC) &_minnow_engine_trial_seed, 3},
     {"_minnow_engine_mask_droppers", (DL_FUNC) &_minnow_engine_mask_droppers, 1},
+    {"_minnow_engine_masked_outputs", (DL_FUNC) &_minnow_engine_masked_outputs, 1},
     {"_minnow_engine_address", (DL_FUNC) &_minnow_engine_address, 1},
     {"_minnow_engine_list_subfolders", (DL_FUNC) &_minnow_engine_list_subfolders, 1},
     {"_minnow_engine_scan_folder", (DL_FUNC) &_minnow_engine_scan_folder, 4},
@@ -824,6 +867,9 @@ static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_host_room", (DL_FUNC) &_minnow_engine_host_room, 0},
     {"_minnow_engine_crc32", (DL_FUNC) &_minnow_engine_crc32, 2},
     {"_minnow_engine_write_file", (DL_FUNC) &_minnow_engine_write_file, 2},
+    {"_minnow_engine_trace", (DL_FUNC) &_minnow_engine_trace, 2},
+    {"_minnow_engine_probe_rows", (DL_FUNC) &_minnow_engine_probe_rows, 0},
+    {"_minnow_engine_compute", (DL_FUNC) &_minnow_engine_compute, 3},
     {"_minnow_engine_infer", (DL_FUNC) &_minnow_engine_infer, 2},
     {"_minnow_engine_initialize", (DL_FUNC) &_minnow_engine_initialize, 4},
     {"_minnow_engine_check", (DL_FUNC) &_minnow_engine_check, 1},

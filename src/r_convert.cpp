@@ -77,6 +77,8 @@ Config to_config(SEXP list) {
     const char* name = Rf_isNull(names) ? "" : CHAR(STRING_ELT(names, i));
     SEXP value = VECTOR_ELT(list, i);
     switch (TYPEOF(value)) {
+      // A definition in R stays there.
+      case ENVSXP:
       case NILSXP: break;
       case VECSXP: config.add(name, to_config(value)); break;
       case STRSXP: config.add(name, to_text(value)); break;
@@ -87,8 +89,13 @@ Config to_config(SEXP list) {
 }
 
 LayerSpec to_layer(SEXP layer) {
-  return {to_text(field(layer, "kind")), to_text(field(layer, "name")),
-          to_config(field(layer, "config")), to_flag(field(layer, "trainable"))};
+  SEXP built_on = field(layer, "built_on");
+  return {to_text(field(layer, "kind")),
+          to_text(field(layer, "name")),
+          to_config(field(layer, "config")),
+          to_flag(field(layer, "trainable")),
+          to_indices(field(layer, "borrowed")),
+          Rf_isNull(built_on) ? std::vector<Shape>{} : map_list(built_on, to_indices)};
 }
 
 Model to_model(SEXP spec) {
@@ -100,6 +107,10 @@ Model to_model(SEXP spec) {
   if (SEXP optimizer = field(spec, "optimizer"); !Rf_isNull(optimizer)) {
     model.optimizer.emplace(to_config(optimizer));
   }
+  if (SEXP step = field(spec, "train_step"); !Rf_isNull(step))
+    model.train_step.emplace(to_config(step));
+  if (SEXP step = field(spec, "test_step"); !Rf_isNull(step))
+    model.test_step.emplace(to_config(step));
   return model;
 }
 

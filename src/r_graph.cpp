@@ -10,13 +10,26 @@ using namespace minnow::r;
 // [[Rcpp::export(rng = false)]]
 std::vector<double> engine_mask_droppers(SEXP spec) {
   return guarded([&] {
-    Tape tape(Mode::predict, 1, 1);
+    Tape tape(Mode::predict, kProbeRows[0], kProbeRows[0]);
     std::vector<double> places;
     const Network network = to_model(spec).network;
     for (const Index layer : network.forward(tape, network.weights_on(tape), {}).mask_droppers) {
       places.push_back(static_cast<double>(layer + 1));
     }
     return places;
+  });
+}
+
+// [[Rcpp::export(rng = false)]]
+std::vector<bool> engine_masked_outputs(SEXP spec) {
+  return guarded([&] {
+    Tape tape(Mode::predict, kProbeRows[0], kProbeRows[0]);
+    std::vector<bool> masked;
+    const Network network = to_model(spec).network;
+    for (const Masked& y : network.forward(tape, network.weights_on(tape), {}).outputs) {
+      masked.push_back(static_cast<bool>(y.mask));
+    }
+    return masked;
   });
 }
 

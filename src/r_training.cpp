@@ -5,14 +5,6 @@
 #include "core/cgroups.h"
 
 namespace minnow::r {
-namespace {
-
-const std::vector<Slot>& slots_of(const Model& model) {
-  static const std::vector<Slot> none;
-  return model.optimizer ? model.optimizer->slots() : none;
-}
-
-}  // namespace
 
 Rows TableCache::to_rows(SEXP source, Key seed, const std::string& owner) {
   Rows rows;
@@ -91,9 +83,9 @@ void write_state(const Model& model, SEXP weights, SEXP slots, const WeightWrite
   for (Index i = 0; i < count; ++i) {
     const Weight& weight = model.network.weights().data()[i];
     write(weight, Region::weights, to_floats(VECTOR_ELT(weights, i), weight.count));
-    for (const Slot& slot : slots_of(model)) {
+    for (const Slot& slot : model.slots_of(weight)) {
       SEXP values = field(VECTOR_ELT(slots, i), slot.name.c_str());
-      if (!weight.trained || Rf_isNull(values)) continue;
+      if (Rf_isNull(values)) continue;
       write(weight, slot_region(slot.number), to_floats(values, weight.count));
     }
   }
@@ -112,7 +104,7 @@ Rcpp::List read_state(const Model& model, const WeightReader& read) {
     weights[i] = bytes_in(Region::weights);
     if (!weight.trained) continue;
     Rcpp::List named;
-    for (const Slot& slot : slots_of(model))
+    for (const Slot& slot : model.slots_of(weight))
       named.push_back(bytes_in(slot_region(slot.number)), slot.name);
     slots[i] = named;
   }

@@ -67,6 +67,13 @@ Shape with_columns(Shape shape, Index columns) {
   return shape;
 }
 
+Shape filled_from(Shape shape, const Shape& other) {
+  for (std::size_t axis = 0; axis < shape.size() && axis < other.size(); ++axis) {
+    if (shape[axis] == 0) shape[axis] = other[axis];
+  }
+  return shape;
+}
+
 Axes all_but_last_axis(const Tensor& x) {
   Axes axes = all_axes(x);
   axes.pop_back();

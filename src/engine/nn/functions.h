@@ -32,6 +32,8 @@ Tensor setting_tensor(Tape& tape, const Config& config, const std::string& name)
 
 // `shape`, with a last axis of that length.
 Shape with_columns(Shape shape, Index columns);
+// `shape`, whose axes of 0 take the length that they have in `other`.
+Shape filled_from(Shape shape, const Shape& other);
 Axes all_but_last_axis(const Tensor& x);
 
 // `weights`, each divided by the number of steps that `mask` keeps in the whole batch.

@@ -16,6 +16,7 @@ std::map<std::string, LayerFactory>& factories() {
 Regularizer regularizer_of(const Config& config, std::string_view key) {
   if (!config.has(key)) return {};
   const Config& settings = config.child(key);
+  if (settings.has("program")) return {0, 0, Program(settings.child("program"))};
   return {settings.real("l1"), settings.real("l2")};
 }
 
@@ -30,7 +31,7 @@ WeightSpec weight_of(const Config& config, const std::string& name, Shape shape)
     reject("needs a rate multiplier and a weight decay of at least 0.");
   }
   if (const auto key = name + "_constraint"; config.has(key)) {
-    group.constraint.emplace(config.child(key));
+    group.constraint.emplace(config.child(key).child("program"));
     Tape tape(Mode::predict, 1, 1);
     constrained(tape.record({tape.allocate(weight.shape)}), *group.constraint);
   }
@@ -38,11 +39,9 @@ WeightSpec weight_of(const Config& config, const std::string& name, Shape shape)
 }
 
 Tensor constrained(const Tensor& weight, const Program& constraint) {
-  const std::vector<Tensor> results = constraint.select(constraint.run(weight.tape(), {{weight}}));
-  if (results.size() != 1 || !results[0] || results[0].shape() != weight.shape()) {
-    reject("A constraint must give one tensor, of its weight's shape.");
-  }
-  return results[0];
+  const Tensor result = constraint.only_output(constraint.run(weight.tape(), {{{weight}}}));
+  if (result.shape() != weight.shape()) reject("A constraint must keep its weight's shape.");
+  return result;
 }
 
 bool register_layer(const std::string& kind, LayerFactory factory) {

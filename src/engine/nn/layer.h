@@ -6,16 +6,17 @@
 #include <string>
 #include <vector>
 
-#include "tensor/program.h"
+#include "nn/program.h"
 
 namespace minnow {
 
-// L1 and L2 penalties on weights and activations.
+// A penalty on a weight or on activations: L1 and L2, or the sum of what a program gives.
 struct Regularizer {
   float l1 = 0;
   float l2 = 0;
+  std::optional<Program> program = {};
 
-  explicit operator bool() const { return l1 != 0 || l2 != 0; }
+  explicit operator bool() const { return l1 != 0 || l2 != 0 || program; }
 };
 
 // An absent entry is no penalty.
@@ -53,23 +54,18 @@ struct Signature {
   std::vector<WeightSpec> weights;
 };
 
-// What goes from one layer to the next. The optional mask has the tensor's shape with a last axis
-// of 1: it is 0 for a step of padding, and otherwise 1.
-struct Masked {
-  Tensor tensor;
-  Tensor mask = {};
-};
-
 // One use of a layer. A shared layer has several.
 struct Call {
   Tape& tape;
   std::vector<Masked> inputs;
-  std::vector<Tensor> weights;  // in the signature's order
+  std::vector<Tensor> weights;  // in the signature's order, and then those that it borrows
   Shape output;                 // the whole shape of the first
   bool training;                // as in fit(), unless the call itself says otherwise
   bool frozen;
   Key seed;     // the model's
   Index place;  // among the model's calls
+  std::vector<bool> frozen_borrowed = {};
+  std::vector<Tensor>* losses = nullptr;  // where it may add terms of the loss
 
   // Of the first input.
   [[nodiscard]] const Tensor& x() const { return inputs[0].tensor; }

@@ -79,7 +79,13 @@ void accumulate(const Tensor& values, const Tensor& weights, Doubles totals, dou
                                     rows_per_weight(values, weights), scale, fault});
 }
 
-Loss::Loss(const Config& config) : from_logits_(config.flag("from_logits")) {
+Loss::Loss(const Config& config)
+    : sparse_(config.flag("sparse")), from_logits_(config.flag("from_logits")) {
+  if (config.has("target_shape")) target_shape_ = config.integers("target_shape");
+  if (config.has("program")) {
+    program_.emplace(config.child("program"));
+    return;
+  }
   struct Kind {
     Formula formula;
     const char* setting = nullptr;
@@ -100,8 +106,19 @@ Loss::Loss(const Config& config) : from_logits_(config.flag("from_logits")) {
   if (kind.setting != nullptr) setting_ = config.real(kind.setting);
 }
 
+Shape Loss::target_shape(const Shape& output) const {
+  if (target_shape_.empty()) return sparse_ ? with_columns(output, 1) : output;
+  return filled_from(target_shape_, output);
+}
+
 Loss::Result Loss::plan(const Comparison& comparison, double scale) const {
   Tensor x = comparison.predicted;
+  if (program_) {
+    const Tensor given =
+        program_->only_output(program_->run_on_batch(x.tape(), {{{comparison.target}, {x}}}));
+    const Tensor values = broadcast_to(given, with_columns(x.shape(), 1));
+    return {values, {values, comparison.weights ? Operand(comparison.weights * scale) : scale}};
+  }
   Formula formula = formula_;
   if (sparse_ || formula == categorical_cross_entropy) {
     const Tensor logits = from_logits_ ? x : softmax_logits(x);

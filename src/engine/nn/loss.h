@@ -24,6 +24,9 @@ class Loss {
   // Whether a target is a class number for each row, and not a value for each element.
   [[nodiscard]] bool sparse() const { return sparse_; }
 
+  // Of one sample, for an output with this shape.
+  [[nodiscard]] Shape target_shape(const Shape& output) const;
+
   struct Result {
     Tensor values;  // of each row, with a last axis of 1
     Seed seed;      // of the gradient of `scale` times their weighted sum
@@ -37,7 +40,9 @@ class Loss {
   [[nodiscard]] Result softmax_cross_entropy(const Tensor& logits, const Comparison& comparison,
                                              double scale) const;
 
-  Formula formula_;
+  std::optional<Program> program_;  // of the target and the prediction, in place of a formula
+  Shape target_shape_;              // if it is not the usual one. An axis of 0 is the output's.
+  Formula formula_ = nullptr;
   float setting_ = 0;
   bool sparse_;
   bool from_logits_;

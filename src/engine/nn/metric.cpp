@@ -61,6 +61,23 @@ class ClassAccuracy final : public Mean {
   bool sparse_;
 };
 
+// Of the values that a custom step gives it as the prediction.
+class Tracker final : public Mean {
+ public:
+  explicit Tracker(bool sums) : sums_(sums) {}
+  [[nodiscard]] bool sparse() const override { return false; }
+  [[nodiscard]] double result(const double* totals) const override {
+    return sums_ ? totals[0] : Mean::result(totals);
+  }
+
+ private:
+  [[nodiscard]] Tensor row_values(const Comparison& comparison) const override {
+    return comparison.predicted;
+  }
+
+  bool sums_;
+};
+
 Config binary_accuracy() { return {{"kind", std::string("binary_accuracy")}, {"threshold", 0.5}}; }
 
 // Independent units can stand for one class of several, or for several labels, and only the targets
@@ -119,7 +136,10 @@ class OnLogits final : public Metric {
 };
 
 std::unique_ptr<Metric> metric_of_kind(const Config& config, Index columns, bool sparse_targets) {
+  if (config.has("result")) return make_totals_metric(config);
+  if (config.has("program")) return std::make_unique<MeanLoss>(config);
   const std::string& kind = config.text("kind");
+  if (kind == "mean" || kind == "sum") return std::make_unique<Tracker>(kind == "sum");
   if (kind == "accuracy" && columns == 1 && !sparse_targets) {
     return std::make_unique<MeanLoss>(binary_accuracy());
   }

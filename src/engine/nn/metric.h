@@ -28,4 +28,8 @@ std::unique_ptr<Metric> make_metric(const Config& config, Index columns, bool sp
 std::unique_ptr<Metric> make_confusion_metric(const Config& config, Index columns,
                                               bool sparse_targets);
 
+// One whose `program` gives what a batch adds to its totals, and whose `result` is a program of
+// them.
+std::unique_ptr<Metric> make_totals_metric(const Config& config);
+
 }  // namespace minnow

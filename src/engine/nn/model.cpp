@@ -1,5 +1,7 @@
 #include "nn/model.h"
 
+#include <algorithm>
+#include <set>
 #include <utility>
 
 namespace minnow {
@@ -45,12 +47,47 @@ std::vector<Seed> plan_weight_penalties(const Network& network,
   return seeds;
 }
 
+void plan_optimizer(Tape& tape, const Optimizer& optimizer, const Network& network) {
+  Optimizer::Weights trained;
+  for (const Weight& weight : network.weights()) {
+    if (weight.trained) trained.push_back(&weight);
+  }
+  optimizer.plan_checks(tape, trained);
+  tape.commit([&tape, &optimizer, trained] { optimizer.plan_update(tape, trained); });
+}
+
 }  // namespace
+
+const CustomStep* Model::step_for(Mode mode) const {
+  const std::optional<CustomStep>& step = mode == Mode::train ? train_step : test_step;
+  return step && mode != Mode::predict ? &*step : nullptr;
+}
+
+const std::vector<Slot>& Model::slots_of(const Weight& weight) const {
+  static const std::vector<Slot> none;
+  if (!optimizer || !weight.trained) return none;
+  const Optimizer* other =
+      train_step ? train_step->optimizer_of(&weight - network.weights().data()) : nullptr;
+  return (other != nullptr ? *other : *optimizer).slots();
+}
+
+Index Model::total_count() const {
+  return std::max({objective ? objective->total_count() : 0,
+                   train_step ? train_step->total_count() : 0,
+                   test_step ? test_step->total_count() : 0});
+}
 
 Plan make_plan(const Model& model, const BatchKind& kind) {
   if (model.planned && model.planned->first == kind) return model.planned->second;
   Tape tape(kind.mode, kind.rows, kind.batch_rows);
   const Network& network = model.network;
+  if (const CustomStep* step = model.step_for(kind.mode)) {
+    std::vector<Index> update_numbers =
+        step->plan(tape, network, model.optimizer ? &*model.optimizer : nullptr, kind.stretches);
+    Plan plan = std::move(tape).finish();
+    plan.update_numbers = std::move(update_numbers);
+    return plan;
+  }
   const std::vector<Tensor> weights = network.weights_on(tape);
   if (kind.mode == Mode::predict) {
     for (const Masked& output : network.forward(tape, weights, kind.stretches).outputs) {
@@ -67,7 +104,7 @@ Plan make_plan(const Model& model, const BatchKind& kind) {
   }
   if (kind.rows == 0 || kind.rows == kind.batch_rows) {
     gradients.add(plan_weight_penalties(network, weights));
-    if (tape.training()) model.optimizer->plan(tape, network);
+    if (tape.training()) plan_optimizer(tape, *model.optimizer, network);
   }
   return std::move(tape).finish();
 }
@@ -96,15 +133,18 @@ std::vector<RegionSize> persistent_regions(const Model& model) {
   std::vector<RegionSize> sizes{
       {Region::weights, "weights", bytes_of<float>(model.network.weight_floats())}};
   if (model.objective) {
-    sizes.push_back({Region::totals, "metrics", bytes_of<double>(model.objective->total_count())});
+    sizes.push_back({Region::totals, "metrics", bytes_of<double>(model.total_count())});
   }
   if (!model.optimizer) return sizes;
   const std::size_t trained = bytes_of<float>(model.network.trained_floats());
   sizes.push_back({Region::fault, "metrics", sizeof(Fault)});
   sizes.push_back({Region::gradients, "gradients", trained});
-  for (const Slot& slot : model.optimizer->slots()) {
-    sizes.push_back({slot_region(slot.number), "optimizer", trained});
+  std::set<int> slots;
+  for (const Slot& slot : model.optimizer->slots()) slots.insert(slot.number);
+  for (const Weight& weight : model.network.weights()) {
+    for (const Slot& slot : model.slots_of(weight)) slots.insert(slot.number);
   }
+  for (const int slot : slots) sizes.push_back({slot_region(slot), "optimizer", trained});
   return sizes;
 }
 

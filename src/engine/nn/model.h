@@ -6,8 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "nn/objective.h"
-#include "nn/optimizer.h"
+#include "nn/custom_step.h"
 
 namespace minnow {
 
@@ -35,6 +34,14 @@ struct Model {
   std::optional<Optimizer> optimizer = {};  // to train
   // For a model that runs one small batch again and again, where planning would take longest.
   std::optional<std::pair<BatchKind, Plan>> planned = {};
+  std::optional<CustomStep> train_step = {}, test_step = {};
+
+  // Null if the mode has the usual step.
+  [[nodiscard]] const CustomStep* step_for(Mode mode) const;
+  // Those of the optimizer that updates the weight, if there is one.
+  [[nodiscard]] const std::vector<Slot>& slots_of(const Weight& weight) const;
+  // The doubles in the totals region.
+  [[nodiscard]] Index total_count() const;
 };
 
 // The most that the model has the parts for.

@@ -1,12 +1,13 @@
 #include "nn/network.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
+
+#include "tensor/primitives.h"
 
 namespace minnow {
 namespace {
-
-constexpr Index kWeightAlignment = 16;
 
 template <class T>
 const T& element(const std::vector<T>& items, Index index) {
@@ -32,6 +33,13 @@ void require_same_weights(const LayerSpec& layer, const std::vector<WeightSpec>&
   const auto same = [](const WeightSpec& x, const WeightSpec& y) { return x.shape == y.shape; };
   if (std::equal(a.begin(), a.end(), b.begin(), b.end(), same)) return;
   reject("Layer '" + layer.name + "' is used on inputs that need different weights.");
+}
+
+// By the program that stands in for the layer's activation.
+Tensor activated(const Tensor& x, const LayerSpec& layer, const Call& call) {
+  const Program program(layer.config.child("activation_function").child("program"));
+  return program.only_output(program.run_on_batch(
+      call.tape, {{{x}}, {}, {}, call.training, call.key(layer.config, Purpose::program)}));
 }
 
 }  // namespace
@@ -75,6 +83,10 @@ void Network::infer_shapes() {
     shapes_.insert(shapes_.end(), signature.outputs.begin(), signature.outputs.end());
   }
   pick(shapes_, graph_.outputs);
+  for (std::size_t i = 0; i < members_.size(); ++i) {
+    const LayerSpec& spec = graph_.layers[i];
+    if (!spec.built_on.empty()) members_[i].weights = infer_signature(spec, spec.built_on).weights;
+  }
 }
 
 void Network::place_weights() {
@@ -82,14 +94,15 @@ void Network::place_weights() {
     members_[i].first_weight = weights_.size();
     for (const WeightSpec& spec : members_[i].weights) {
       const bool trained = spec.learned && graph_.layers[i].trainable;
-      weights_.push_back({spec, element_count(spec.shape), trained, 0});
+      weights_.push_back(
+          {spec, element_count(spec.shape), trained, 0, !graph_.layers[i].trainable});
     }
   }
   for (const bool trained : {true, false}) {
     for (Weight& weight : weights_) {
       if (weight.trained != trained) continue;
       weight.offset = weight_floats_;
-      weight_floats_ += round_up(weight.count, kWeightAlignment);
+      weight_floats_ += weight.padded_count();
     }
     if (trained) trained_floats_ = weight_floats_;
   }
@@ -115,12 +128,17 @@ std::vector<Index> Network::stretches(const std::vector<Index>& widths) const {
   return extents;
 }
 
-std::vector<Shape> Network::stretched_shapes(const std::vector<Index>& extents) const {
-  if (extents.empty()) return shapes_;
+std::vector<Shape> Network::input_shapes(const std::vector<Index>& extents) const {
   std::vector<Shape> shapes = graph_.inputs;
   for (std::size_t i = 0; i < extents.size(); ++i) {
     shapes.data()[graph_.open_axes[i].input].data()[graph_.open_axes[i].axis] = extents[i];
   }
+  return shapes;
+}
+
+std::vector<Shape> Network::stretched_shapes(const std::vector<Index>& extents) const {
+  if (extents.empty()) return shapes_;
+  std::vector<Shape> shapes = input_shapes(extents);
   for (const Graph::Node& node : graph_.nodes) {
     const LayerSpec& spec = element(graph_.layers, node.layer);
     const Signature signature = infer_signature(spec, pick(shapes, node.inputs));
@@ -128,6 +146,27 @@ std::vector<Shape> Network::stretched_shapes(const std::vector<Index>& extents) 
     shapes.insert(shapes.end(), signature.outputs.begin(), signature.outputs.end());
   }
   return shapes;
+}
+
+// Without its inputs, its output and its place.
+Call Network::call_of(Tape& tape, const Graph::Node& node,
+                      const std::vector<Tensor>& weights) const {
+  const LayerSpec& spec = element(graph_.layers, node.layer);
+  const Member& member = element(members_, node.layer);
+  const Tensor* own = weights.data() + member.first_weight;
+  Call call{tape,
+            {},
+            {own, own + member.weights.size()},
+            {},
+            node.training.value_or(tape.training()),
+            !spec.trainable,
+            seed_,
+            0};
+  for (const Index number : spec.borrowed) {
+    call.weights.push_back(element(weights, number));
+    call.frozen_borrowed.push_back(element(weights_, number).frozen);
+  }
+  return call;
 }
 
 ForwardPass Network::forward(Tape& tape, const std::vector<Tensor>& weights,
@@ -140,24 +179,33 @@ ForwardPass Network::forward(Tape& tape, const std::vector<Tensor>& weights,
   ForwardPass pass;
   std::vector<Masked> values;
   values.reserve(shapes_.size());
-  for (std::size_t i = 0; i < graph_.inputs.size(); ++i) values.push_back({tape.field(shapes[i])});
+  // What a gradient is taken by must be a value of its own, even where it equals an earlier one.
+  std::set<Index> variables;
+  for (const Graph::Node& node : graph_.nodes) {
+    if (!element(graph_.layers, node.layer).config.flag("differentiates_inputs")) continue;
+    variables.insert(node.inputs.begin(), node.inputs.end());
+  }
+  const auto keep = [&](const Masked& y) {
+    values.push_back({variables.count(length(values)) > 0 ? identity(y.tensor) : y.tensor, y.mask});
+  };
+  for (std::size_t i = 0; i < graph_.inputs.size(); ++i) keep({tape.field(shapes[i])});
   Index place = input_count();
   for (const Graph::Node& node : graph_.nodes) {
     const LayerSpec& spec = element(graph_.layers, node.layer);
     const Member& member = element(members_, node.layer);
-    const Tensor* own = weights.data() + member.first_weight;
-    Call call{tape,
-              pick(values, node.inputs),
-              {own, own + member.weights.size()},
-              tape.batch_of(shapes[values.size()]),
-              node.training.value_or(tape.training()),
-              !spec.trainable,
-              seed_,
-              place++};
+    std::vector<Tensor> losses;
+    Call call = call_of(tape, node, weights);
+    call.inputs = pick(values, node.inputs);
+    call.output = tape.batch_of(shapes[values.size()]);
+    call.place = place++;
+    call.losses = &losses;
     const bool gets_mask = any_mask(call.inputs);
     // Pooling from a Keras file does as Keras's does.
     if (spec.config.flag("ignores_mask")) call.inputs[0].mask = {};
-    const std::vector<Masked> outputs = member.layer->apply(call);
+    std::vector<Masked> outputs = member.layer->apply(call);
+    if (spec.config.has("activation_function"))
+      outputs[0].tensor = activated(outputs[0].tensor, spec, call);
+    for (const Tensor& term : losses) pass.penalties.push_back({term, {}, 1});
     const bool consumed = member.layer->consumes_mask() && any_mask(call.inputs);
     if (gets_mask && !any_mask(outputs) && !consumed) pass.mask_droppers.push_back(node.layer);
     const Regularizer activity = regularizer_of(spec.config, "activity_regularizer");
@@ -166,9 +214,10 @@ ForwardPass Network::forward(Tape& tape, const std::vector<Tensor>& weights,
       if (y.tensor.shape() != tape.batch_of(shapes[values.size()])) {
         reject("Layer '" + spec.name + "' gives samples whose shape depends on the batch.");
       }
-      values.push_back(y);
+      keep(y);
       if (!activity) continue;
       pass.penalties.push_back({y.tensor, activity, 1 / static_cast<double>(tape.batch_rows())});
+      if (activity.program) tape.couple_rows();
     }
   }
   pass.outputs = pick(values, graph_.outputs);

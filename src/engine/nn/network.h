@@ -15,6 +15,8 @@ struct LayerSpec {
   std::string name;
   Config config;
   bool trainable = true;
+  std::vector<Index> borrowed = {};  // the numbers of other layers' weights that its program reads
+  std::vector<Shape> built_on = {};  // its inputs, if only programs use it
 };
 
 // Values are numbered from 0: the inputs, then the outputs of each node. A node reads only earlier
@@ -45,13 +47,15 @@ struct Weight {
   WeightSpec spec;
   Index count;
   bool trained;
-  Index offset;  // in floats. Gradients and optimizer slots use the same offsets.
+  Index offset;         // in floats. Gradients and optimizer slots use the same offsets.
+  bool frozen = false;  // its layer is
 
+  [[nodiscard]] Index padded_count() const { return round_up(count, 16); }
   [[nodiscard]] Floats in(Region region) const { return start_of<float>(region) + offset; }
   [[nodiscard]] View view_in(Region region) const { return row_major(in(region), spec.shape); }
 };
 
-// A term of the loss: `scale` times the regularizer's value on a tensor.
+// A term of the loss: `scale` times the regularizer's value on a tensor, or without one, its sum.
 struct Penalty {
   Tensor values;
   Regularizer regularizer;
@@ -73,6 +77,7 @@ class Network {
   [[nodiscard]] Index weight_floats() const { return weight_floats_; }
   // The trained weights fill the start of the buffer.
   [[nodiscard]] Index trained_floats() const { return trained_floats_; }
+  [[nodiscard]] Key seed() const { return seed_; }
   [[nodiscard]] Index input_count() const { return length(graph_.inputs); }
   [[nodiscard]] Index output_count() const { return length(graph_.outputs); }
   [[nodiscard]] std::vector<Shape> output_shapes() const;
@@ -82,7 +87,11 @@ class Network {
   // The length of each open axis, in a batch whose fields have these widths.
   [[nodiscard]] std::vector<Index> stretches(const std::vector<Index>& widths) const;
 
-  // Adds a field to the tape for each input. With no `extents`, open axes are as in the graph.
+  // The sample shape of each input. With no `extents`, open axes are as in the
+  // graph.
+  [[nodiscard]] std::vector<Shape> input_shapes(const std::vector<Index>& extents) const;
+
+  // Adds a field to the tape for each input.
   ForwardPass forward(Tape& tape, const std::vector<Tensor>& weights,
                       const std::vector<Index>& extents) const;
 
@@ -94,6 +103,8 @@ class Network {
   };
 
   [[nodiscard]] std::vector<Shape> stretched_shapes(const std::vector<Index>& extents) const;
+  [[nodiscard]] Call call_of(Tape& tape, const Graph::Node& node,
+                             const std::vector<Tensor>& weights) const;
   void infer_shapes();
   void place_weights();
 

@@ -9,6 +9,13 @@ FaultPtr fault_in(const Tape& tape) {
   return tape.training() ? start_of<Fault>(Region::fault) : FaultPtr{};
 }
 
+Tensor terms_of(const Regularizer& regularizer, const Tensor& x) {
+  const auto& [l1, l2, program] = regularizer;
+  if (program) return program->only_output(program->run(x.tape(), {{{x}}}));
+  const Tensor squares = l2 != 0 ? l2 * square(x) : x.tape().full({}, 0);
+  return l1 != 0 ? squares + l1 * absolute(x) : squares;
+}
+
 [[noreturn]] void reject_metric(const std::string& name, bool sparse_loss, Index units) {
   const auto targets = [](bool sparse) {
     return std::string(sparse ? "class numbers" : "a value for each unit");
@@ -28,16 +35,15 @@ FaultPtr fault_in(const Tape& tape) {
 // Each batch's loss counts once for each of its rows.
 Seed plan_penalty(const Penalty& penalty) {
   const Tensor& x = penalty.values;
-  const auto [l1, l2] = penalty.regularizer;
-  Tensor terms = l2 != 0 ? l2 * square(x) : x.tape().full({}, 0);
-  if (l1 != 0) terms = terms + l1 * absolute(x);
-  accumulate(sum(terms, all_axes(x)), {}, kTotals,
+  const Tensor terms = penalty.regularizer ? terms_of(penalty.regularizer, x) : x;
+  accumulate(sum(terms, all_axes(terms)), {}, kTotals,
              penalty.scale * static_cast<double>(x.tape().batch_rows()), fault_in(x.tape()));
   return {terms, penalty.scale};
 }
 
 Objective::Objective(const std::vector<HeadSpec>& heads, const std::vector<Shape>& outputs) {
-  if (heads.size() != outputs.size()) reject("The model needs one loss for each output.");
+  if (!heads.empty() && heads.size() != outputs.size())
+    reject("The model needs one loss for each output.");
   for (std::size_t i = 0; i < heads.size(); ++i) {
     const HeadSpec& spec = heads[i];
     const bool sums =
@@ -45,6 +51,11 @@ Objective::Objective(const std::vector<HeadSpec>& heads, const std::vector<Shape
         spec.loss.choice<bool>("reduction", {{"sum", true}, {"sum_over_batch_size", false}});
     Head head{spec.loss_name, Loss(spec.loss), sums, spec.loss_weight, claim_totals(2), {}};
     for (const MetricSpec& wanted : spec.metrics) {
+      const Shape target = head.loss.target_shape(outputs[i]);
+      const bool is_usual = target == (head.loss.sparse() ? with_columns(outputs[i], 1) : outputs[i]);
+      if (!is_usual && !wanted.config.has("program")) {
+        reject("The metric '" + wanted.name + "' can't compare targets of shape " + to_string(target) + " with an output of shape " + to_string(outputs[i]) + ".\nWrite it with `custom_metric()`.");
+      }
       auto metric = make_metric(wanted.config, outputs[i].back(), head.loss.sparse());
       if (metric->sparse() != head.loss.sparse()) {
         reject_metric(wanted.name, head.loss.sparse(), outputs[i].back());
@@ -61,8 +72,7 @@ std::vector<Seed> Objective::plan(Tape& tape, const ForwardPass& pass, bool weig
   std::vector<Comparison> comparisons;
   for (std::size_t i = 0; i < heads_.size(); ++i) {
     const auto& [y, mask] = pass.outputs[i];
-    const Index columns = heads_[i].loss.sparse() ? 1 : y.columns();
-    comparisons.push_back({y, tape.field(with_columns(sample_of(y.shape()), columns)), mask});
+    comparisons.push_back({y, tape.field(heads_[i].loss.target_shape(sample_of(y.shape()))), mask});
   }
   const auto batch_rows = static_cast<double>(tape.batch_rows());
   std::vector<Seed> seeds;

@@ -34,6 +34,8 @@ class Objective {
  public:
   Objective(const std::vector<HeadSpec>& heads, const std::vector<Shape>& outputs);
 
+  // There are none if the layers add all of the loss.
+  [[nodiscard]] Index target_count() const { return length(heads_); }
   // The doubles in the totals region.
   [[nodiscard]] Index total_count() const { return total_count_; }
 

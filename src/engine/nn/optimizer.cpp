@@ -16,9 +16,27 @@ constexpr double kLargestChange = 1e37;
 constexpr FaultPtr kFault = start_of<Fault>(Region::fault);
 
 // A gradient that is not finite stays so, for the check that follows.
-void clip_norm(const Tensor& x, float limit) {
-  const Tensor norm = reduce(Reduction::norm, x, all_axes(x));
-  assign(x.view(), x * where(less_equal(norm, limit), 1, limit / norm));
+void clip_norm(const std::vector<Tensor>& parts, float limit) {
+  std::vector<Tensor> norms;
+  norms.reserve(parts.size());
+  for (const Tensor& x : parts) norms.push_back(reduce(Reduction::norm, x, all_axes(x)));
+  const Tensor norm =
+      parts.size() == 1 ? norms[0] : reduce(Reduction::norm, concatenate(norms, 0), {0});
+  for (const Tensor& x : parts)
+    assign(x.view(), x * where(less_equal(norm, limit), 1, limit / norm));
+}
+
+// Those of weights that adjoin are one tensor.
+std::vector<Tensor> gradient_runs(Tape& tape, const Optimizer::Weights& weights) {
+  std::vector<Tensor> runs;
+  for (std::size_t first = 0, end = 0; first < weights.size(); first = end) {
+    Index count = 0;
+    while (end < weights.size() && weights[end]->offset == weights[first]->offset + count) {
+      count += weights[end++]->padded_count();
+    }
+    runs.push_back(tape.leaf(weights[first]->in(Region::gradients), {count}));
+  }
+  return runs;
 }
 
 void clip_values(const Tensor& x, float limit) {
@@ -101,61 +119,54 @@ Step Optimizer::step(const Progress& progress) const {
           static_cast<float>(std::min(kLargestGradient, kLargestChange / std::max(size, 1.0)))};
 }
 
-void Optimizer::clip_gradients(Tape& tape, const Network& network) const {
-  for (const Weight& weight : network.weights()) {
-    if (clip_norm_ == 0 || !weight.trained) continue;
-    clip_norm(tape.record({weight.view_in(Region::gradients)}), clip_norm_);
+void Optimizer::plan_checks(Tape& tape, const Weights& weights) const {
+  for (const Weight* weight : weights) {
+    if (clip_norm_ != 0) clip_norm({tape.record({weight->view_in(Region::gradients)})}, clip_norm_);
   }
-  const Tensor all = tape.leaf(start_of<float>(Region::gradients), {network.trained_floats()});
-  if (global_clip_norm_ != 0) clip_norm(all, global_clip_norm_);
-  if (clip_value_ != 0) clip_values(all, clip_value_);
+  const std::vector<Tensor> runs = gradient_runs(tape, weights);
+  if (global_clip_norm_ != 0 && !runs.empty()) clip_norm(runs, global_clip_norm_);
+  for (const Tensor& run : runs) {
+    if (clip_value_ != 0) clip_values(run, clip_value_);
+    tape.emit(op::CheckFinite{run.view().data, run.count(), Fault::gradient, kFault});
+  }
 }
 
 // One for each run of weights whose groups agree, so most models have just one.
-std::vector<op::Update> Optimizer::updates_of(const Network& network) const {
+std::vector<op::Update> Optimizer::updates_of(const Weights& weights) const {
   std::vector<op::Update> updates;
-  for (const Weight& weight : network.weights()) {
-    if (!weight.trained) continue;
+  Index end = -1;
+  for (const Weight* weight : weights) {
     UpdateSettings settings = settings_;
-    settings.rate_multiplier = weight.spec.group.rate_multiplier;
-    settings.weight_decay = weight.spec.group.weight_decay.value_or(settings_.weight_decay);
-    if (!updates.empty()) {
-      op::Update& last = updates.back();
-      if (last.settings.rate_multiplier == settings.rate_multiplier &&
-          last.settings.weight_decay == settings.weight_decay) {
-        continue;
-      }
-      last.count -= network.trained_floats() - weight.offset;
+    settings.rate_multiplier = weight->spec.group.rate_multiplier;
+    settings.weight_decay = weight->spec.group.weight_decay.value_or(settings_.weight_decay);
+    if (weight->offset != end ||
+        updates.back().settings.rate_multiplier != settings.rate_multiplier ||
+        updates.back().settings.weight_decay != settings.weight_decay) {
+      op::Update update{settings, weight->in(Region::weights), weight->in(Region::gradients), {}, 0,
+                        kFault};
+      for (const Slot& slot : slots_)
+        update.slots[slot.number] = weight->in(slot_region(slot.number));
+      updates.push_back(update);
     }
-    op::Update update{settings,
-                      weight.in(Region::weights),
-                      weight.in(Region::gradients),
-                      {},
-                      network.trained_floats() - weight.offset,
-                      kFault};
-    for (const Slot& slot : slots_) update.slots[slot.number] = weight.in(slot_region(slot.number));
-    updates.push_back(update);
+    updates.back().count += weight->padded_count();
+    end = weight->offset + weight->padded_count();
   }
   return updates;
 }
 
-void Optimizer::plan(Tape& tape, const Network& network) const {
-  const Index count = network.trained_floats();
-  if (count == 0) return;
-  clip_gradients(tape, network);
-  tape.emit(op::CheckFinite{start_of<float>(Region::gradients), count, Fault::gradient, kFault});
-  tape.commit([this, &tape, &network] {
-    for (const op::Update& update : updates_of(network)) tape.emit(update);
-    for (const Weight& weight : network.weights()) {
-      const std::optional<Program>& constraint = weight.spec.group.constraint;
-      if (!weight.trained || !constraint) continue;
-      const Tensor updated = tape.record({weight.view_in(Region::weights)});
-      // Through scratch, since the result might be a view of the weight itself.
-      const View copy = tape.allocate(weight.spec.shape);
-      assign(copy, constrained(updated, *constraint));
-      assign(updated.view(), tape.record({copy}), kFault);
-    }
-  });
+std::size_t Optimizer::plan_update(Tape& tape, const Weights& weights) const {
+  const std::vector<op::Update> updates = updates_of(weights);
+  for (const op::Update& update : updates) tape.emit(update);
+  for (const Weight* weight : weights) {
+    const std::optional<Program>& constraint = weight->spec.group.constraint;
+    if (!constraint) continue;
+    const Tensor updated = tape.record({weight->view_in(Region::weights)});
+    // Through scratch, since the result might be a view of the weight itself.
+    const View copy = tape.allocate(weight->spec.shape);
+    assign(copy, constrained(updated, *constraint));
+    assign(updated.view(), tape.record({copy}), kFault);
+  }
+  return updates.size();
 }
 
 }  // namespace minnow

@@ -36,13 +36,17 @@ class Optimizer {
   [[nodiscard]] double learning_rate(const Progress& progress) const;
   [[nodiscard]] Step step(const Progress& progress) const;
 
-  // Clips the gradients that have been left in their region, and updates the weights.
-  void plan(Tape& tape, const Network& network) const;
+  // In the order of their offsets.
+  using Weights = std::vector<const Weight*>;
+
+  // Clips and checks the gradients that have been left in their region.
+  void plan_checks(Tape& tape, const Weights& weights) const;
+  // Updates the weights, and applies their constraints. Returns the number of op::Update.
+  std::size_t plan_update(Tape& tape, const Weights& weights) const;
 
  private:
   void set_rates(double momentum, double decay);
-  void clip_gradients(Tape& tape, const Network& network) const;
-  [[nodiscard]] std::vector<op::Update> updates_of(const Network& network) const;
+  [[nodiscard]] std::vector<op::Update> updates_of(const Weights& weights) const;
 
   UpdateSettings settings_;
   double momentum_ = 0;

@@ -108,6 +108,46 @@ Schedule table_schedule(const Config& config) {
   };
 }
 
+// A program of single numbers, run in double precision. Its input is the number of updates.
+Schedule program_schedule(const Config& config) {
+  struct Term {
+    Function function;
+    std::vector<Index> operands;
+    std::optional<double> constant;  // the input has neither this nor operands
+  };
+  std::vector<Term> terms;
+  const Config& program = config.child("program");
+  for (const Config* instruction : program.list("instructions")) {
+    const std::string& name = instruction->text("op");
+    Term term{Function::identity, inputs_of(*instruction), {}};
+    for (const Index operand : term.operands) numbered(terms, operand);
+    const auto* info = std::find_if(std::begin(kFunctions), std::end(kFunctions),
+                                    [&name](const FunctionInfo& row) { return name == row.name; });
+    if (info != std::end(kFunctions) && info->arity > 0 && info->arity == length(term.operands)) {
+      term.function = info->function;
+    } else if (name == "constant" && instruction->numbers("values").size() == 1) {
+      term.constant = instruction->number("values");
+    } else if (name != "input" || !term.operands.empty()) {
+      reject("A schedule can only use element-wise functions of single numbers, and not \"" + name +
+             "\".");
+    }
+    terms.push_back(std::move(term));
+  }
+  const Index output = program.integer("outputs");
+  numbered(terms, output);
+  return [terms, output](double step) {
+    std::vector<double> values;
+    values.reserve(terms.size());
+    for (const auto& [function, operands, constant] : terms) {
+      double x[3] = {constant.value_or(step)};
+      for (std::size_t i = 0; !constant && i < operands.size(); ++i)
+        x[i] = numbered(values, operands[i]);
+      values.push_back(exact_value(function, x[0], x[1], x[2]));
+    }
+    return numbered(values, output);
+  };
+}
+
 }  // namespace
 
 Schedule make_schedule(const Config& config) {
@@ -118,7 +158,8 @@ Schedule make_schedule(const Config& config) {
                {"polynomial_decay", polynomial_decay},
                {"cosine_decay", cosine_decay},
                {"cosine_decay_restarts", cosine_decay_restarts},
-               {"table", table_schedule}})(config);
+               {"table", table_schedule},
+               {"program", program_schedule}})(config);
 }
 
 }  // namespace minnow

@@ -60,6 +60,9 @@ struct Plan {
   std::size_t workspace_bytes = 0;
   // Whether running the rows in parts would change the result.
   bool couples_rows = false;
+  // For each op::Update, which of a custom step's updates it is part of. Empty if all take the
+  // rates of the plan's own Step.
+  std::vector<Index> update_numbers;
 };
 
 // Replaces each address of `plan` with move(address).

@@ -3,7 +3,9 @@
 namespace minnow {
 
 BatchKind kind_of(const Model& model, const Feed& feed, Index rows) {
-  const Index plain_fields = model.network.input_count() + model.network.output_count();
+  const Index plain_fields =
+      model.network.input_count() +
+      (model.objective ? model.objective->target_count() : model.network.output_count());
   const std::vector<Index>& widths = feed.source->widths();
   return {feed.mode, rows, length(widths) > plain_fields, rows, model.network.stretches(widths)};
 }
@@ -21,7 +23,10 @@ void refuse_torn_model() {
 void Executor::run(Mode mode, BatchSource& source, Index rows, const OutputReader& read) {
   const bool trains = mode == Mode::train;
   if (trains && !model_->optimizer) reject("The model has no optimizer.");
-  queue({mode, &source}, rows, trains ? model_->optimizer->step(progress_) : Step{}, read);
+  // Outside training, each batch of a pass still draws random numbers of its own.
+  const Step untrained{static_cast<std::uint64_t>(evaluated_rows_)};
+  queue({mode, &source}, rows, trains ? model_->optimizer->step(progress_) : untrained, read);
+  mode_ = mode;
   evaluated_rows_ += rows;
   if (trains) {
     ++progress_.steps;
@@ -36,8 +41,9 @@ void Executor::reset_metrics() {
 
 Logs Executor::metrics() {
   if (!model_->objective || evaluated_rows_ == 0) return {};
-  std::vector<double> totals(static_cast<std::size_t>(model_->objective->total_count()));
+  std::vector<double> totals(static_cast<std::size_t>(model_->total_count()));
   read_totals(totals);
+  if (const CustomStep* step = model_->step_for(mode_)) return step->read(totals);
   return model_->objective->read(totals, evaluated_rows_);
 }
 

@@ -68,6 +68,7 @@ class Executor {
   Device& device_;
   std::shared_ptr<const Model> model_;
   Progress progress_;
+  Mode mode_ = Mode::predict;  // of the last batch
   Index evaluated_rows_ = 0;
 };
 

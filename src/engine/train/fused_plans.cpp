@@ -20,6 +20,10 @@ Index elements_in(const Op& operation) {
   if (const auto* o = std::get_if<op::Elementwise>(&operation))
     return o->count() * o->instruction_count;
   if (const auto* o = std::get_if<op::Histogram>(&operation)) return o->count * o->threshold_count;
+  if (const auto* o = std::get_if<op::Scan>(&operation)) return 2 * o->outer * o->size * o->inner;
+  if (const auto* o = std::get_if<op::Argsort>(&operation)) {
+    return o->rows * o->columns * std::min<Index>(o->columns, 128);
+  }
   // One thread goes through all the picks.
   if (const auto* o = std::get_if<op::ScatterAdd>(&operation)) {
     return o->indexing.count * std::max<Index>(o->indexing.outer * o->indexing.inner, 256);
@@ -50,7 +54,7 @@ std::optional<FusedPlans> FusedPlans::fit(const Model& model, const std::vector<
   plans.weight_floats = plans.loaded_floats = model.network.weight_floats();
   if (bytes_of<float>(plans.weight_floats) > most_fast_bytes) return {};
   plans.trained_floats = model.optimizer ? model.network.trained_floats() : 0;
-  plans.total_count = model.objective->total_count();
+  plans.total_count = model.total_count();
   for (const BatchKind& kind : kinds) plans.add(model, kind);
 
   std::size_t workspace_bytes = 0;
@@ -58,6 +62,7 @@ std::optional<FusedPlans> FusedPlans::fit(const Model& model, const std::vector<
   const auto is_fused = [](const Op& operation) { return operation.index() < kFusedOps; };
   for (const Entry& entry : plans.entries) {
     if (!std::all_of(entry.plan.ops.begin(), entry.plan.ops.end(), is_fused)) return {};
+    if (!entry.plan.update_numbers.empty()) return {};
     workspace_bytes = std::max(workspace_bytes, entry.plan.workspace_bytes);
     step_bytes = std::max(step_bytes, entry.most_step_bytes);
   }

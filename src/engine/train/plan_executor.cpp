@@ -21,12 +21,12 @@ Device& warmed(Device& device) {
 
 PlanExecutor::PlanExecutor(Device& device, std::shared_ptr<const Model> shared)
     : Executor(warmed(device), std::move(shared)), plans_(device, model()) {
-  const Index count = model().network.trained_floats();
-  if (!model().optimizer || count == 0) return;
-  for (const Slot& slot : model().optimizer->slots()) {
-    if (slot.start == 0) continue;
-    device.run_one(
-        op::fill(plans_.buffer(slot_region(slot.number)).as<float>(), count, slot.start));
+  for (const Weight& weight : model().network.weights()) {
+    for (const Slot& slot : model().slots_of(weight)) {
+      if (slot.start == 0) continue;
+      const Floats values = plans_.buffer(slot_region(slot.number)).as<float>() + weight.offset;
+      device.run_one(op::fill(values, weight.padded_count(), slot.start));
+    }
   }
 }
 
@@ -62,7 +62,7 @@ Index PlanExecutor::fit_in_memory(const BatchKind& batch) {
       if (batch.mode != Mode::predict) plans_.plan_for(part_of(batch, 0));
     } catch (const Error& error) {
       const bool can_split = error.kind() == ErrorKind::out_of_memory && rows > 1 &&
-                             !make_plan(model(), {batch.mode, 1}).couples_rows;
+                             !make_plan(model(), {batch.mode, kProbeRows[0]}).couples_rows;
       if (can_split) continue;
       throw;
     }
@@ -72,6 +72,21 @@ Index PlanExecutor::fit_in_memory(const BatchKind& batch) {
   }
 }
 
+// Where a step has several updates, each has rates of its own.
+void PlanExecutor::run_operations(const Plan& plan, const Step& step) {
+  const Op* next = plan.ops.data();
+  const Op* const end = next + plan.ops.size();
+  for (const Index number : plan.update_numbers) {
+    const Op* after = 1 + std::find_if(next, end, [](const Op& o) {
+                        return std::holds_alternative<op::Update>(o);
+                      });
+    device().run(next, static_cast<std::size_t>(after - next),
+                 model().train_step->step(number, *model().optimizer, progress()));
+    next = after;
+  }
+  device().run(next, static_cast<std::size_t>(end - next), step);
+}
+
 void PlanExecutor::queue(const Feed& feed, Index rows, Step step, const OutputReader& read) {
   const BatchKind batch = kind_of(model(), feed, rows);
   const Index part_rows = fit_in_memory(batch);
@@ -79,7 +94,7 @@ void PlanExecutor::queue(const Feed& feed, Index rows, Step step, const OutputRe
   const auto run_plan = [&](const Plan& plan) {
     require_whole();
     torn_ = trains;
-    device().run(plan.ops.data(), plan.ops.size(), step);
+    run_operations(plan, step);
     torn_ = false;
   };
   if (trains && part_rows < rows) device().clear(plans_.buffer(Region::gradients));

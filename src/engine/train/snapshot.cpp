@@ -25,8 +25,7 @@ Snapshot Snapshot::of(Executor& executor) {
       executor.read(weight, region, part.data());
     };
     take(Region::weights);
-    if (!weight.trained || !model.optimizer) continue;
-    for (const Slot& slot : model.optimizer->slots()) take(slot_region(slot.number));
+    for (const Slot& slot : model.slots_of(weight)) take(slot_region(slot.number));
   }
   return snapshot;
 }

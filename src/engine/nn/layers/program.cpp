@@ -6,32 +6,13 @@
 namespace minnow {
 namespace {
 
-// A run on a tape of its own, for the shapes of its values.
-struct DryRun {
-  DryRun(const Program& program, Index rows, const std::vector<Shape>& samples,
-         const std::vector<WeightSpec>& weights, bool training)
-      : tape(Mode::predict, rows, rows) {
-    ProgramArguments arguments{{}, {}, {}, training};
-    for (const Shape& sample : samples) {
-      arguments.inputs.push_back(tape.field(sample));
-      arguments.masks.push_back(tape.field(with_columns(sample, 1)));
-    }
-    for (const WeightSpec& weight : weights) {
-      arguments.weights.push_back(tape.record({tape.allocate(weight.shape)}));
-    }
-    values = program.run(tape, arguments);
-  }
-
-  Tape tape;
-  std::vector<Tensor> values;
-};
-
-// Whatever differs between batches of these sizes follows the batch.
-constexpr Index kProbeRows[] = {2, 3};
-
 class ProgramLayer final : public Layer {
  public:
-  explicit ProgramLayer(const Config& config) : config_(config), program_(config.child("program")) {
+  explicit ProgramLayer(const Config& config)
+      : config_(config),
+        programs_{Program(config.child("program")),
+                  Program(config.child(config.has("training_program") ? "training_program"
+                                                                      : "program"))} {
     for (const Config* weight : config.list("weights")) {
       weights_.push_back(weight_of(config, weight->text("name"), weight->integers("shape")));
       if (weights_.back().shape.empty()) reject("has a weight with no axis.\nGive it the shape 1.");
@@ -52,18 +33,23 @@ class ProgramLayer final : public Layer {
   }
 
   [[nodiscard]] std::vector<Masked> apply(const Call& call) const override {
-    ProgramArguments arguments{
-        {}, {}, call.weights, call.training, call.key(config_, Purpose::program)};
-    std::vector<Shape> samples;
-    for (const auto& [x, mask] : call.inputs) {
-      arguments.inputs.push_back(x);
-      arguments.masks.push_back(mask);
-      samples.push_back(sample_of(x.shape()));
+    for (const Masked& input : call.inputs) {
+      if (!input.mask || !config_.flag("assumes_no_mask")) continue;
+      reject(
+          "A layer that was traced without a mask now gets one.\nMake it anew, after the layer "
+          "that masks.");
     }
-    const DryRun small(program_, kProbeRows[0], samples, weights_, call.training);
-    const DryRun large(program_, kProbeRows[1], samples, weights_, call.training);
-    if (program_.couples_rows(small.values, large.values)) call.tape.couple_rows();
-    std::vector<Masked> outputs = outputs_among(program_.run(call.tape, arguments));
+    std::vector<bool> frozen(weights_.size(), call.frozen);
+    frozen.insert(frozen.end(), call.frozen_borrowed.begin(), call.frozen_borrowed.end());
+    const Program& program = program_for(call.training);
+    const std::vector<Tensor> values = program.run_on_batch(
+        call.tape,
+        {call.inputs, call.weights, frozen, call.training, call.key(config_, Purpose::program)});
+    for (const Tensor& term : program.select(values, "losses")) {
+      if (!term) reject("The program refers to a missing value.");
+      if (call.losses != nullptr) call.losses->push_back(term);
+    }
+    std::vector<Masked> outputs = outputs_among(program, values);
     for (Masked& output : outputs) {
       if (output.mask && output.mask.node().constant == 1.0) output.mask = {};
     }
@@ -77,10 +63,15 @@ class ProgramLayer final : public Layer {
     reject("must give a result for each sample: the first axis of an output is the batch.");
   }
 
-  [[nodiscard]] std::vector<Masked> outputs_among(const std::vector<Tensor>& values) const {
-    const std::vector<Tensor> masks = program_.select(values, "masks");
+  [[nodiscard]] const Program& program_for(bool training) const {
+    return programs_[training ? 1 : 0];
+  }
+
+  static std::vector<Masked> outputs_among(const Program& program,
+                                           const std::vector<Tensor>& values) {
+    const std::vector<Tensor> masks = program.select(values, "masks");
     std::vector<Masked> outputs;
-    for (const Tensor& y : program_.select(values)) {
+    for (const Tensor& y : program.select(values)) {
       if (!y || y.rank() < 2 || y.shape()[0] != y.tape().rows()) refuse_outputs();
       const Tensor mask = outputs.size() < masks.size() ? masks[outputs.size()] : Tensor{};
       outputs.push_back(
@@ -91,14 +82,23 @@ class ProgramLayer final : public Layer {
 
   [[nodiscard]] std::vector<Shape> sample_shapes(Index rows, const std::vector<Shape>& inputs,
                                                  bool training) const {
-    const DryRun run(program_, rows, inputs, weights_, training);
+    Tape tape(Mode::predict, rows, rows);
+    ProgramArguments arguments{{}, {}, {}, training};
+    for (const Shape& sample : inputs) arguments.inputs.push_back({tape.field(sample)});
+    for (const char* key : {"weights", "borrows"}) {
+      for (const Config* weight : config_.list(key)) {
+        arguments.weights.push_back(tape.record({tape.allocate(weight->integers("shape"))}));
+      }
+    }
+    const Program& program = program_for(training);
     std::vector<Shape> shapes;
-    for (const Masked& y : outputs_among(run.values)) shapes.push_back(sample_of(y.tensor.shape()));
+    for (const Masked& y : outputs_among(program, program.run(tape, arguments)))
+      shapes.push_back(sample_of(y.tensor.shape()));
     return shapes;
   }
 
   Config config_;
-  Program program_;
+  Program programs_[2];  // for inference, and for training
   std::vector<WeightSpec> weights_;
 };
 

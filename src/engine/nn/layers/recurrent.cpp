@@ -127,7 +127,8 @@ class Recurrent final : public Layer {
     }
     operands[0] = stack_directions(terms);
     if (keeps[0]) net.keep = data_of(stack_directions(keeps));
-    const Shape both = call.tape.batch_of(side_by_side(sample_of(x.shape())));
+    Shape both = side_by_side(sample_of(x.shape()));
+    both.insert(both.begin(), x.shape()[0]);
     return {with_mask(merge_directions(recur(net, operands, both), merge_), mask)};
   }
 
@@ -160,7 +161,7 @@ class Recurrent final : public Layer {
     const float rate = config_.real(setting, 0);
     if (!call.training || rate == 0) return {};
     const Key key = random_bits(call.key(config_, Purpose::dropout), setting == "dropout" ? 0 : 1);
-    return dropout(call.tape.full(call.tape.batch_of({1, width}), 1), rate,
+    return dropout(call.tape.full({call.output[0], 1, width}, 1), rate,
                    random_bits(key, static_cast<Key>(direction)));
   }
 

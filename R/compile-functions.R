@@ -1,0 +1,337 @@
+# Losses and metrics that are written in R. Each is traced for the shapes of its output and of its
+# targets, and its `program` is kept among its fields. Its definition is kept apart from those.
+
+#' Use a function as a metric
+#'
+#' Names a `function(y_true, y_pred)` for [compile()][compile.minnow_model()]. It is
+#' [traced][tracing], and its values are averaged over the samples. A function that gives one number
+#' for a batch, such as a correlation, is averaged over the batches. For the exact value of a whole
+#' pass, write a [Metric()].
+#'
+#' @param name The name in the logs.
+#' @param metric_fn The function.
+#' @return A metric.
+#' @examples
+#' worst <- custom_metric("worst", function(y_true, y_pred) op_max(abs(y_true - y_pred), axis = -1))
+#' model <- keras_model_sequential(1) |>
+#'   layer_dense(1) |>
+#'   compile("adam", "mse", metrics = worst)
+#' evaluate(model, cars$speed, cars$dist)
+#' @export
+custom_metric <- function(name, metric_fn) {
+  if (!is.function(metric_fn)) abort_argument("metric_fn", "a function", metric_fn)
+  sealed(c("minnow_metric", "minnow_score"), function_fields(metric_fn, check_string(name)))
+}
+
+function_fields <- function(fn, name, ...) {
+  list(kind = "function", name = name, definition = new_definition(with_variables_frozen(fn)), ...)
+}
+
+# Whether `x` is the user's own function, and not one of the `makers` uncalled.
+is_own_function <- function(x, makers) {
+  is.function(x) && !inherits(x, "minnow_score") && !any(vapply(makers, identical, NA, x))
+}
+
+as_loss <- function(x) {
+  if (is.null(x)) {
+    return(function_fields(no_loss, "none", reduction = "sum", is_absent = TRUE))
+  }
+  if (is_own_function(x, loss_makers)) {
+    return(function_fields(x, "loss", reduction = "sum_over_batch_size"))
+  }
+  check_reduction(resolve(x, "minnow_loss", loss_makers, "loss"))
+}
+
+as_any_metric <- function(x, arg) {
+  if (is_own_function(x, c(metric_makers, loss_makers))) function_fields(x, "custom_metric") else as_metric(x, arg)
+}
+
+no_loss <- function(y_true, y_pred) 0
+
+head_parts <- function(head) c(list(head$loss), lapply(head$metrics, `[[`, "config"))
+
+with_parts <- function(head, parts) {
+  head$loss <- parts[[1]]
+  for (i in seq_along(head$metrics)) head$metrics[[i]]$config <- parts[[i + 1]]
+  head
+}
+
+# Moves the definitions out of the heads, which are then plain data.
+with_definitions_apart <- function(compiled) {
+  parts <- lapply(compiled$heads, head_parts)
+  is_written_in_r <- function(part) !is.null(part$definition) || !is.null(formula_of(part))
+  if (is.null(Find(is_written_in_r, unlist(parts, recursive = FALSE)))) {
+    return(compiled)
+  }
+  definitions <- lapply(parts, lapply, function(part) {
+    # The user's own object keeps its function.
+    if (!is.null(part$definition)) new_definition(parts_in(part$definition)$fn)
+  })
+  compiled$heads <- Map(with_parts, compiled$heads, lapply(parts, lapply, function(part) {
+    if (is_written_in_r(part)) c(part[names(part) != "definition"], is_traced = TRUE) else part
+  }))
+  c(compiled, list(definitions = definitions, is_traced = TRUE))
+}
+
+# The `shape` of one sample's targets. Where it `is_flat`, a function gets them without their last
+# axis, which has length 1.
+new_target_form <- function(shape, is_flat = FALSE) list(shape = as.double(shape), is_flat = is_flat)
+
+class_number_form <- function(output) new_target_form(replace(output, length(output), 1), TRUE)
+
+takes_any_targets <- function(loss) loss$kind == "function" || takes_targets(loss, "any_shape")
+
+# What a head has been traced for, or takes in any case.
+target_form <- function(loss, output) {
+  if (!is.null(loss$target_shape)) {
+    return(new_target_form(replace(loss$target_shape, loss$target_shape == 0, NA), isTRUE(loss$flat_targets)))
+  }
+  if (takes_class_numbers(loss)) class_number_form(output) else new_target_form(output)
+}
+
+# The form of the targets `y`, for an output that is `declared` with open axes and has this `shape`.
+target_form_of <- function(y, rows, shape, declared) {
+  y <- only_column(y)
+  given <- dim(y)[-1]
+  units <- shape[length(shape)]
+  if (is_labels(y) || (is.null(given) && rows == 1 && length(y) == prod(shape))) {
+    return(new_target_form(declared))
+  }
+  leading <- seq_len(length(shape) - 1)
+  if (same_shape(given, shape[leading])) {
+    return(if (units == 1) new_target_form(declared) else class_number_form(declared))
+  }
+  if (length(given) == length(shape) && all(given[leading] == shape[leading])) {
+    last <- if (given[length(given)] == units) declared[length(declared)] else given[length(given)]
+    return(new_target_form(c(declared[leading], last)))
+  }
+  new_target_form(if (is.null(given)) 1 else given, is.null(given))
+}
+
+# Before there is data, the likeliest form that the function takes will do.
+likely_forms <- function(head, output) {
+  forms <- list(
+    new_target_form(output), class_number_form(output), new_target_form(replace(output, length(output), 2))
+  )
+  wants_numbers <- any(startsWith(vapply(head_parts(head)[-1], `[[`, "", "kind"), "sparse_"))
+  unique(if (wants_numbers) forms[c(2, 1, 3)] else forms)
+}
+
+is_traced_for <- function(part, output, form) {
+  closed <- function(shape) replace(shape, is.na(shape), 0)
+  !isTRUE(part$is_traced) || (same_shape(part$output_shape, closed(output)) &&
+    same_shape(part$target_shape, closed(form$shape)) && isTRUE(part$flat_targets) == form$is_flat)
+}
+
+# `compiled` with its heads traced for the model's outputs, and for the `forms` of their targets.
+with_traced_heads <- function(compiled, model, forms = NULL) {
+  for (i in seq_along(compiled$heads)) {
+    head <- compiled$heads[[i]]
+    output <- model$outputs[[i]]
+    trace <- function(form) traced_head(head, compiled$definitions[[i]], output, form)
+    is_open <- takes_any_targets(head$loss) && is.null(forms[[i]]) &&
+      !is_traced_for(head$loss, shape_of(output), target_form(head$loss, shape_of(output)))
+    compiled$heads[[i]] <- if (is_open) {
+      first_that_traces(trace, likely_forms(head, shape_of(output)), head)
+    } else {
+      trace(forms[[i]] %||% target_form(head$loss, shape_of(output)))
+    }
+  }
+  compiled
+}
+
+# If shapes are all that is wrong, the data may yet have one that suits, so the head stays as it is.
+first_that_traces <- function(trace, forms, head) {
+  for (form in forms) {
+    # What is worth a warning may be so only for this guess.
+    traced <- tryCatch(
+      withCallingHandlers(trace(form), minnow_broadcast_warning = function(warning) abort_input("")),
+      minnow_error = function(error) if (!may_be_of_shapes(error)) stop(error)
+    )
+    if (!is.null(traced)) {
+      return(traced)
+    }
+  }
+  head
+}
+
+# Errors of R's own, and those for a tensor that R can't take, do not depend on shapes.
+may_be_of_shapes <- function(error) {
+  while (!is.null(error$parent)) error <- error$parent
+  inherits(error, "minnow_input_error") && !inherits(error, "minnow_symbolic_error")
+}
+
+traced_head <- function(head, definitions, output, form) {
+  parts <- head_parts(head)
+  for (i in seq_along(parts)) {
+    if (is_traced_for(parts[[i]], shape_of(output), form)) next
+    what <- if (i == 1) "the loss" else sprintf("the metric '%s'", head$metrics[[i - 1]]$name)
+    settled <- head_parts(settle_head(head, output))[[i]]
+    fn <- formula_of(settled) %||% parts_in(definitions[[i]])$fn %||% abort_input(
+      sprintf("%s was traced for targets or an output of another shape.", capitalized(what)),
+      "A stored model has only the trace. Call `compile()` with the function again."
+    )
+    parts[[i]] <- traced_part(parts[[i]], fn, shape_of(output), form, what, i == 1)
+    if (isTRUE(parts[[i]]$reduces_steps) && have_masks(list(output))) warn_of_unmasked_loss(what)
+    mark_traced(definitions[[i]])
+  }
+  with_parts(head, parts)
+}
+
+warn_of_unmasked_loss <- function(what) {
+  warn_minnow(
+    sprintf("%s sums up the steps of a sample itself, so those that are masked count too.", capitalized(what)),
+    "Give a value for each step, as `op_mean(x, axis = -1)` does."
+  )
+}
+
+traced_part <- function(part, fn, output, form, what, is_loss) {
+  forms <- list(batch_form(form$shape), batch_form(output))
+  as_given <- function(y_true) if (form$is_flat) op_squeeze(y_true, -1) else y_true
+  part[c("is_batchwise", "reduces_steps", "flat_targets")] <- NULL
+  if (isTRUE(part$totals)) {
+    part[c("program", "result", "total_count")] <- trace_totals(fn, forms, as_given, what)
+  } else {
+    kept <- NULL
+    part$program <- trace_program(what = what, forms = forms, function(y_true, y_pred) {
+      values <- result_tensor(fn(as_given(y_true), y_pred), what)
+      if (is_loss && !isTRUE(part$is_absent)) warn_of_no_gradient(values, y_pred)
+      kept <<- shared_axes(values, y_pred)
+      row_values(values, y_pred, kept, is_loss && identical(part$reduction, "sum"))
+    })
+    if (kept == 0 && !isTRUE(part$is_absent)) part$is_batchwise <- TRUE
+    if (kept < length(output) && length(output) > 1 && !isTRUE(part$is_absent)) part$reduces_steps <- TRUE
+  }
+  part$output_shape <- replace(output, is.na(output), 0)
+  part$target_shape <- replace(form$shape, is.na(form$shape), 0)
+  if (form$is_flat) part$flat_targets <- TRUE
+  part$sparse <- identical(form, class_number_form(output)) ||
+    (identical(form$shape, class_number_form(output)$shape) && !identical(form$shape, output))
+  part
+}
+
+# The number of leading axes of `values` that are those of the output's rows.
+shared_axes <- function(values, y_pred) {
+  axes <- seq_len(min(rank_of(values), rank_of(y_pred) - 1))
+  agree <- Map(function(a, b) a[axes] == b[axes], value_of(values)$form$shapes, value_of(y_pred)$form$shapes)
+  sum(cumprod(agree[[1]] & agree[[2]]))
+}
+
+# The engine takes a value for each row of the output, with as many axes. The first `kept` axes of
+# `values` are those of the rows.
+row_values <- function(values, y_pred, kept, sums) {
+  rest <- setdiff(seq_len(rank_of(values)), seq_len(kept))
+  if (length(rest) > 0) values <- if (sums) op_sum(values, rest) else op_mean(values, rest)
+  sizes <- sizes_of(y_pred)[-rank_of(y_pred)]
+  if (sums) for (size in sizes[seq_along(sizes) > kept]) values <- values / size
+  record(list(op = "reshape"), c(list(values), sizes[seq_len(kept)], rep(list(1), rank_of(y_pred) - kept)))
+}
+
+gradient_stops <- c(
+  "less", "less_equal", "equal", "not_equal", "argmax", "argsort", "round", "floor", "sign",
+  "heaviside", "stop_gradient", "size"
+)
+
+warn_of_no_gradient <- function(values, y_pred) {
+  passes <- function(value) !value$instruction$op %in% gradient_stops
+  if (is.na(position_of(value_of(y_pred), values_behind(list(value_of(values)), passes)))) {
+    warn_minnow(
+      "The loss has no gradient by `y_pred`, so it can't train the model.",
+      "Comparisons, rounding and `op_argmax()` are flat. Use a smooth function, and this as a metric."
+    )
+  }
+}
+
+max_totals <- 10000
+
+# `fn` gives what a batch adds to its `totals`, and a function of those for the `result`. The engine
+# keeps them in one vector.
+trace_totals <- function(fn, forms, as_given, what) {
+  weights <- forms[[2]]
+  weights$shapes <- lapply(weights$shapes, function(shape) replace(shape, length(shape), 1))
+  shapes <- result <- NULL
+  program <- trace_program(what = what, forms = c(forms, list(weights)), function(y_true, y_pred, weights) {
+    made <- fn(as_given(y_true), y_pred, op_squeeze(weights, -1))
+    result <<- made$result
+    shapes <<- lapply(made$totals, static_shape)
+    if (!isTRUE(sum(vapply(shapes, prod, 0)) <= max_totals)) {
+      abort_input(sprintf("%s must keep totals of fixed shapes, at most %s numbers.", capitalized(what), whole(max_totals)))
+    }
+    op_concatenate(lapply(unname(made$totals), op_ravel))
+  })
+  counts <- vapply(shapes, prod, 0)
+  list(program, trace_program(what = what, forms = list(new_form(sum(counts))), function(all) {
+    op_mean(result(Map(function(shape, count, end) {
+      record(list(op = "reshape"), c(list(primitive("slice", all, end - count, count, 1, axis = 0)), shape))
+    }, shapes, counts, cumsum(counts))))
+  }), sum(counts))
+}
+
+# What a model's traces depend on in checked data. The first data of a call settles its `targets`.
+data_form <- function(model, parts, inputs, is_weighted, known) {
+  shapes <- output_shapes(model, fed_shapes_of(inputs))
+  targets <- lapply(seq_along(model$compiled$heads), function(i) {
+    if (length(parts) > 0 && is.null(known$shapes) && takes_any_targets(model$compiled$heads[[i]]$loss)) {
+      target_form_of(parts[[i]], inputs[[1]]$rows, shapes[[i]], shape_of(model$outputs[[i]]))
+    }
+  })
+  list(targets = targets, has_targets = length(parts) > 0, is_weighted = is_weighted, trains = known$mode == "train")
+}
+
+trace_for_data <- function(model, form) {
+  compiled <- with_traced_heads(model$compiled, model, form$targets)
+  compiled$lacks_targets <- if (!form$has_targets) TRUE
+  check_has_loss(model, compiled, form$trains)
+  step <- if (form$trains) "train_step" else "test_step"
+  if (step %in% model$own_steps) compiled[[step]] <- traced_step(model, compiled, step, form)
+  model$compiled <- compiled
+  for (head in if (form$is_weighted) compiled$heads) {
+    if (!isTRUE(head$loss$is_batchwise)) next
+    warn_once(owner = model, warn_minnow(
+      "The loss gives one number for a batch, so weights can't tell its samples apart.",
+      "Give a value for each sample, as `op_mean(x, axis = -1)` does."
+    ))
+  }
+}
+
+# A head that waits for data has no program yet, and until then counts for nothing.
+ready_to_run <- function(compiled, model) {
+  if (isTRUE(compiled$lacks_targets)) {
+    return(replace(compiled, "heads", list(list())))
+  }
+  for (i in seq_along(compiled$heads)) {
+    head <- compiled$heads[[i]]
+    output <- shape_of(model$outputs[[i]])
+    if (all(vapply(head_parts(head), is_traced_for, NA, output, target_form(head$loss, output)))) next
+    zero <- list(instructions = list(list(op = "constant", values = 0)), outputs = 0)
+    compiled$heads[[i]][c("loss", "metrics")] <- list(list(kind = "function", program = zero), list())
+  }
+  compiled
+}
+
+lacks_loss <- function(compiled) all(vapply(compiled$heads, function(head) isTRUE(head$loss$is_absent), NA))
+
+adds_loss <- function(layer) !is.null(c(layer$config$program$losses, layer$config$training_program$losses))
+
+# Whether layers that add a loss, or a step of its own, could train it without one.
+may_lack_loss <- function(model) {
+  may_add <- function(layer) adds_loss(layer) || (layer$kind == "custom" && !is_built(model))
+  length(model$own_steps) > 0 || any(vapply(leaves_of(model), may_add, NA))
+}
+
+check_has_loss <- function(model, compiled, trains) {
+  has_step <- (if (trains) "train_step" else "test_step") %in% model$own_steps
+  if (!has_step && lacks_loss(compiled) && !any(vapply(leaves_of(model), adds_loss, NA))) {
+    abort_input(
+      sprintf("The model has no loss to %s.", if (trains) "train on" else "evaluate"),
+      paste0("Give `compile()` a `loss`", if (length(model$own_steps) > 0) ", or the model a `test_step`", ".")
+    )
+  }
+}
+
+# Whether `fit()` can do without `y`.
+may_lack_targets <- function(model, trains) {
+  compiled <- model$compiled
+  (if (trains) "train_step" else "test_step") %in% model$own_steps ||
+    (isTRUE(compiled$is_traced) && lacks_loss(compiled) && length(metrics_of(compiled$heads)) == 0)
+}

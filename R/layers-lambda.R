@@ -1,0 +1,57 @@
+#' A layer that is an R function
+#'
+#' `f` is [traced][tracing] once the shape of its input is known. For a layer with weights of its
+#' own, see [Layer()].
+#'
+#' @inheritParams layer_dense
+#' @param f A function of a tensor, or of a list of them, that gives a tensor or a list of them. The
+#'   first axis is the batch. If it has the argument `training` or `mask`, it gets those too.
+#' @param output_shape Has no effect, since the shape follows from `f`.
+#' @param mask A function of the inputs and their mask that gives the output's mask. Without one, the
+#'   mask is dropped.
+#' @param arguments A named list of further arguments for `f`.
+#' @return As [layer_dense()]. A result with one value for each sample is a column to other layers.
+#' @examples
+#' model <- keras_model_sequential(2) |> layer_lambda(function(x) x / op_sum(x, -1, keepdims = TRUE))
+#' predict(model, rbind(c(1, 3)))
+#' @export
+layer_lambda <- function(object, f, output_shape = NULL, mask = NULL, arguments = NULL, ...) {
+  if (missing(f)) abort_missing("f")
+  if (!is.function(f)) abort_argument("f", "a function", f)
+  if (!is.null(mask) && !is.function(mask)) abort_argument("mask", "a function", mask)
+  if (!is.null(arguments) && !is_bare_list(arguments)) abort_argument("arguments", "a list", arguments)
+  dots <- check_dots(..., .known = layer_dots)
+  call <- lambda_call(with_variables_frozen(f), with_variables_frozen(mask), arguments)
+  make_layer(object, "lambda", list(), dots, definition = new_definition(call = call))
+}
+
+lambda_call <- function(f, compute_mask, arguments) {
+  list(f, compute_mask, arguments)
+  function(inputs, training, ...) {
+    outputs <- call_with_context(f, inputs, training, c(arguments, list(...)))
+    if (is.null(compute_mask)) outputs else with_masks(outputs, compute_mask(inputs, read_masks(inputs)))
+  }
+}
+
+define_layer("lambda", changes_range = TRUE, token_count = function(config) config$token_count)
+
+# Gives `fn` the `training` and the `mask` if it asks for them. `training` is a function.
+call_with_context <- function(fn, inputs, training, arguments) {
+  wanted <- setdiff(names(formals(fn)), names(arguments))
+  if ("training" %in% wanted) arguments$training <- training()
+  if ("mask" %in% wanted) arguments["mask"] <- list(read_masks(inputs))
+  do.call(function(...) fn(inputs, ...), as.list(arguments))
+}
+
+read_masks <- function(inputs) {
+  masks <- masks_of(inputs)
+  trace <- the$trace
+  if (is.null(masks)) trace$assumes_no_mask <- trace$assumes_no_mask || reads_input(inputs) else trace$reads_mask <- TRUE
+  masks
+}
+
+# Whether a mask that the trace's inputs might have would reach these tensors.
+reads_input <- function(x) {
+  is_input_value <- function(value) value$instruction$op == "input"
+  any(vapply(tensors_within(x), function(tensor) is_input_value(value_of(tensor)), NA))
+}

@@ -1,0 +1,71 @@
+#' Gradients of a tensor
+#'
+#' Gives the gradient of `sum(value)`, in a [traced function][tracing] or a functional model. The
+#' result is a tensor like any other, so a loss can use it, and it can be differentiated again. Only
+#' the gradients through max pooling, resampling and recurrent layers can't be.
+#'
+#' Where rows do not affect each other, the gradient by an input has each row's own.
+#'
+#' @param value A symbolic tensor.
+#' @param wrt A tensor that `value` was computed from, such as an input or a weight, or a list of
+#'   them.
+#' @return A tensor with the shape of `wrt`, or a list of those.
+#' @examples
+#' input <- keras_input(2)
+#' slopes <- keras_model(input, gradients(input^3, input))
+#' predict(slopes, rbind(c(1, 2)))
+#' @export
+gradients <- function(value, wrt) {
+  if (!is_any_tensor(value) || !all(vapply(as_tensor_list(wrt), is_any_tensor, NA))) {
+    abort_input("`value` and `wrt` must be symbolic tensors.", paste(
+      "For gradients on data, predict with a model such as",
+      "`keras_model(input, gradients(model(input), input))`."
+    ))
+  }
+  tensor_op(if (is_traced(wrt)) gradients_by(value, list(wrt))[[1]] else gradients_by(value, wrt), value, wrt)
+}
+
+as_tensor_list <- function(x) if (is_bare_list(x)) x else list(x)
+
+gradients_by <- function(value, variables) {
+  behind <- values_behind(list(value_of(value)))
+  refuse_stale_weights(behind)
+  lapply(variables, function(variable) {
+    own <- value_of(variable)
+    # A weight with no axis, or a value for each row, is a view of what is stored.
+    stored <- own$stored %||% own
+    if (stored$instruction$op != "weight" && !follows_from(behind, stored)) {
+      warn_minnow(
+        "`value` was not computed from `wrt`, so its gradient is zero.",
+        "Take a slice or other function of the gradient, and not of `wrt`."
+      )
+    }
+    across_layers <- if (is.null(the$trace) && !is.null(stored$origin)) TRUE
+    slopes <- primitive("gradient", value, traced_of(stored), across_layers = across_layers)
+    if (is.null(own$stored)) slopes else record(list(op = "reshape"), c(list(slopes), sizes_of(variable)))
+  })
+}
+
+follows_from <- function(behind, variable) {
+  if (variable$instruction$op != "source") {
+    return(!is.na(position_of(variable, behind)))
+  }
+  sources <- Filter(function(value) value$instruction$op == "source", behind)
+  nodes <- walk_graph(lapply(sources, function(value) value$origin$node))$nodes
+  !is.na(position_of(variable$origin$node, nodes))
+}
+
+# The backward pass would read the new weights, where the value came from the old.
+refuse_stale_weights <- function(behind) {
+  for (update in the$trace$step$updates) {
+    for (value in Filter(function(value) value$id < update$id, behind)) {
+      origins <- lapply(value$inputs, `[[`, "origin")
+      if (any(!is.na(positions_of(origins, update$origins)))) {
+        abort_input(
+          "`value` was computed from weights that an optimizer has changed since.",
+          "Take all its gradients before you apply any, or compute it again afterwards."
+        )
+      }
+    }
+  }
+}

@@ -1,0 +1,295 @@
+# Traces as layers of a model: a lambda layer, a Layer(), or an operation on a model's tensors.
+
+define_layer("operation", changes_range = TRUE, token_count = function(config) config$token_count)
+
+# An output with one value for each sample is kept as a column.
+is_flat <- function(tensor) {
+  isTRUE(.subset2(tensor, "node")$layer$config$flat_outputs[.subset2(tensor, "port")] == 1)
+}
+
+flattened <- function(column) standing_for(primitive("reshape", column, size_of(column, 1)), column)
+
+traced_source <- function(tensor) {
+  origin <- list(node = tensor$node, port = tensor$port)
+  x <- new_traced(list(op = "source"), list(), batch_form(shape_of(tensor)), origin = origin)
+  if (is_flat(tensor)) flattened(x) else x
+}
+
+# `x`, with a model's tensors in place of traced ones.
+as_model_tensors <- function(x) {
+  if (is_traced(x)) {
+    return(operation_outputs(list(x), "operation")[[1]])
+  }
+  if (is_bare_list(x) && any(vapply(x, is_traced, NA))) lapply(x, as_model_tensors) else x
+}
+
+operation_outputs <- function(tensors, name) {
+  layer <- new_layer("operation", next_name(name), list(), TRUE, NULL, NULL)
+  layer$named <- FALSE
+  emitted <- emit_program(checked_outputs(tensors, "An operation that goes into a model"))
+  sources <- lapply(emitted$sources, function(origin) new_tensor(origin$node, origin$port))
+  if (length(sources) == 0) abort_input("A model's tensor must follow from one of its inputs.")
+  is_across <- function(instruction) isTRUE(instruction$across_layers)
+  if (any(vapply(emitted$program$instructions, is_across, NA))) layer$config$differentiates_inputs <- TRUE
+  keep_trace(layer, emitted, tensors, lapply(sources, shape_of))
+  lapply(tensors_of(connect(layer, sources)), with_matmul)
+}
+
+checked_outputs <- function(tensors, what) {
+  for (y in tensors) {
+    if (has_batch_axis(y)) next
+    abort_input(
+      sprintf("%s must give a result for each sample, not one of shape %s.", what, format_shape(static_shape(y))),
+      "The first axis is the batch. Reduce over others only, as in `op_sum(x, axis = -1)`."
+    )
+  }
+  lapply(tensors, with_sample_axis)
+}
+
+own_weight_origins <- function(layer) {
+  lapply(names(layer$weights), function(name) list(layer = layer, name = name))
+}
+
+# Stores what a layer computes. `outputs` are as its function gave them.
+keep_trace <- function(layer, emitted, outputs, shapes) {
+  borrowed <- emitted$weights[seq_along(emitted$weights) > length(layer$weights)]
+  for (origin in borrowed) adopt_layer(layer, origin$layer)
+  flat <- as.double(vapply(outputs, rank_of, 0L) == 1)
+  program <- emitted$program
+  settings <- compact(list(
+    program = program, borrows = if (length(borrowed) > 0) weight_references(borrowed, layer$sublayers),
+    input_shapes = lapply(shapes, function(shape) list(shape = replace(shape, is.na(shape), 0))),
+    flat_outputs = if (any(flat == 1)) flat, is_random = if (is_random_program(program)) TRUE,
+    token_count = tokens_read_by(program), last_activation = activation_in(program)
+  ))
+  layer$config[names(settings)] <- settings
+}
+
+weight_references <- function(origins, layers) {
+  lapply(origins, function(origin) {
+    list(
+      layer = as.double(position_of(origin$layer, layers)), name = origin$name,
+      shape = as.double(origin$layer$weights[[origin$name]]$shape)
+    )
+  })
+}
+
+referred_weights <- function(references, layers) {
+  lapply(references, function(weight) list(layer = layers[[weight$layer]], name = weight$name))
+}
+
+# The instruction that makes a value, or its elements if it only attaches a mask.
+maker_in <- function(program, number) {
+  instruction <- program$instructions[[number + 1]]
+  if (instruction$op == "with_mask") maker_in(program, instruction$inputs[1]) else instruction
+}
+
+# The fewest tokens that an embedding of the only input has, so that data can be checked.
+tokens_read_by <- function(program) {
+  counts <- lapply(program$instructions, function(instruction) {
+    if (instruction$op == "input" && instruction$index > 0) {
+      return(NA)
+    }
+    count <- if (instruction$op == "layer") layer_type(instruction$kind)$token_count
+    if (!is.null(count) && maker_in(program, instruction$inputs[1])$op == "input") count(instruction$config)
+  })
+  counts <- unlist(counts)
+  if (length(counts) > 0 && !anyNA(counts)) min(counts)
+}
+
+# As last_activation(), for each output.
+activation_in <- function(program) {
+  found <- vapply(program$outputs, function(number) {
+    maker <- maker_in(program, number)
+    if (maker$op == "layer") activation_of(maker) %||% "unknown" else
+      if (maker$op %in% c("softmax", "sigmoid")) maker$op else "unknown"
+  }, "")
+  if (all(found == found[1]) && found[1] != "unknown") found[1]
+}
+
+traced_shape <- function(input) replace(input$shape, input$shape == 0, NA)
+
+suits_trace <- function(layer, shapes) {
+  traced <- lapply(layer$config$input_shapes, traced_shape)
+  length(traced) == length(shapes) && all(unlist(Map(is_shape, shapes, traced)))
+}
+
+abort_other_shapes <- function(layer) {
+  abort_input(
+    sprintf("Layer '%s' was traced for other inputs.", layer$name),
+    "Make it anew from its R code: in a stored or sequential model, it has only that trace."
+  )
+}
+
+# Before it is traced: the `inputs` may be a list of one, or have names, and `arguments` go along.
+note_first_call <- function(layer, inputs, arguments) {
+  parts <- parts_in(layer$definition)
+  if (is_bare_list(inputs)) parts$input_template <- lapply(inputs, function(input) as_traced(0))
+  parts$arguments <- arguments
+}
+
+# A trace holds for one form of call. Any other gets a layer of its own, with the same weights.
+layer_for_call <- function(layer, inputs, arguments) {
+  parts <- parts_in(layer$definition)
+  is_traced <- !is.null(layer$config$input_shapes)
+  suits <- suits_trace(layer, lapply(as_tensor_list(inputs), shape_of)) &&
+    identical(as.list(parts$arguments), arguments) &&
+    !(isTRUE(layer$config$assumes_no_mask) && any(have_masks(as_tensor_list(inputs))))
+  if (is_traced && suits) {
+    return(layer)
+  }
+  if (is.null(parts)) abort_other_shapes(layer)
+  if (is_traced) {
+    shared <- layer
+    layer <- new_layer("lambda", NULL, list(), TRUE, NULL, NULL)
+    layer$definition <- new_definition(call = function(inputs, training, ...) {
+      outputs <- parts$call(inputs, training, ...)
+      add_activity_losses(shared, tensors_within(outputs))
+      outputs
+    })
+  }
+  note_first_call(layer, inputs, arguments)
+  layer
+}
+
+# The tensors of a node, as the layer's function takes them.
+as_layer_inputs <- function(layer, tensors) {
+  parts <- parts_in(layer$definition)
+  if (!is.null(parts$input_template)) replace_tensors(parts$input_template, tensors) else one_or_all(tensors)
+}
+
+# Where it `is_node` of a model, it is called as it was traced.
+call_traced_layer <- function(layer, inputs, is_node, ...) {
+  parts <- parts_in(layer$definition)
+  tensors <- tensors_within(inputs)
+  gets_mask <- any(vapply(tensors, function(x) value_of(x)$form$masked, NA))
+  is_stored <- ...length() == 0 && suits_trace(layer, sample_shapes(lapply(tensors, with_sample_axis))) &&
+    !(gets_mask && isTRUE(layer$config$assumes_no_mask)) && (is_node || length(parts$arguments) == 0)
+  if (is_stored) {
+    return(splice_layer(layer, tensors))
+  }
+  if (is.null(parts)) abort_other_shapes(layer)
+  do.call(parts$call, c(list(inputs, traced_training), if (is_node) parts$arguments else list(...)))
+}
+
+splice_layer <- function(layer, inputs) {
+  config <- layer$config
+  trains <- !is.null(config$training_program) && traced_training()
+  origins <- c(own_weight_origins(layer), referred_weights(config$borrows, layer$sublayers))
+  results <- splice_program(
+    if (trains) config$training_program else config$program, lapply(inputs, with_sample_axis),
+    weight_tensors(origins)
+  )
+  add_traced_loss(as.list(results$losses))
+  outputs <- lapply(seq_along(results$outputs), function(i) {
+    y <- results$outputs[[i]]
+    mask <- results$masks[i][[1]]
+    y <- if (is.null(mask)) primitive("with_mask", y) else primitive("with_mask", y, mask)
+    if (isTRUE(config$flat_outputs[i] == 1)) flattened(y) else y
+  })
+  if (!is.null(config$output_names)) names(outputs) <- names(config$output_names)
+  one_or_all(outputs)
+}
+
+# Whether each of a model's tensors has a mask.
+have_masks <- function(tensors) {
+  nodes <- walk_graph(lapply(tensors, `[[`, "node"))$nodes
+  leaves <- unlist(lapply(nodes, function(node) leaves_of(node$layer)))
+  if (!any(vapply(leaves, function(leaf) makes_mask(leaf) || !is.null(leaf$config$program$masks), NA))) {
+    return(logical(length(tensors)))
+  }
+  inputs <- lapply(Filter(function(node) is_input(node$layer), nodes), new_tensor)
+  layers <- unique(lapply(nodes, `[[`, "layer"))
+  part <- list(kind = "functional", name = "part", seed = 0, layers = layers, nodes = nodes, inputs = inputs, outputs = tensors)
+  engine_masked_outputs(model_spec(list2env(part), "predict"))
+}
+
+require_trace <- function(layer, inputs) {
+  if (is.null(layer$config$input_shapes)) trace_layer(layer, inputs)
+  if (!suits_trace(layer, lapply(inputs, shape_of))) abort_other_shapes(layer)
+}
+
+# A layer that calls `layer` on its first inputs, with the others among the `arguments`.
+layer_of_arguments <- function(layer, inputs, arguments) {
+  is_input <- vapply(arguments, is_any_tensor, NA)
+  own <- seq_along(as_tensor_list(inputs))
+  call <- function(all, training) {
+    arguments[is_input] <- all[-own]
+    given <- if (is_bare_list(inputs)) stats::setNames(all[own], names(inputs)) else all[[1]]
+    do.call(call_in_trace, c(list(layer, given, training = NULL), arguments))
+  }
+  list2env(list(definition = new_definition(call = call)), new_layer("lambda", NULL, list(), TRUE, NULL, NULL))
+}
+
+# Traces a layer for the tensors of its first call in a model, and again for training if it asks.
+trace_layer <- function(layer, inputs) {
+  parts <- parts_in(layer$definition) %||% abort_other_shapes(layer)
+  shapes <- lapply(inputs, shape_of)
+  forms <- Map(batch_form, shapes, have_masks(inputs))
+  what <- sprintf("layer '%s'", layer$name)
+  run <- function(training, known) {
+    with_trace(what, training = training, {
+      given <- Map(function(x, tensor) if (is_flat(tensor)) flattened(x) else x, traced_inputs(forms), inputs)
+      result <- do.call(parts$call, c(list(as_layer_inputs(layer, given), traced_training), parts$arguments))
+      emit_layer(layer, result, known(), what)
+    })
+  }
+  first <- run(FALSE, function() own_weight_origins(layer))
+  second <- if (first$trace$reads_training) warn_once(run(TRUE, function() first$weights))
+  if (!is.null(second)) first$weights <- second$weights
+  keep_trace(layer, first, first$outputs, shapes)
+  if (!identical(second$program, first$program)) layer$config$training_program <- second$program
+  if (first$trace$assumes_no_mask) layer$config$assumes_no_mask <- TRUE
+  if (first$trace$reads_mask) layer$config$consumes_mask <- TRUE
+  if (!is.null(names(first$outputs))) layer$config$output_names <- lapply(first$outputs, function(y) TRUE)
+  for (part in parts_of(layer)) mark_traced(part$definition)
+}
+
+emit_layer <- function(layer, result, known, what) {
+  outputs <- lapply(as_tensor_list(result), result_tensor, what)
+  columns <- checked_outputs(outputs, capitalized(what))
+  # Only another layer or `with_mask` gives a value a mask, which a model may yet bring.
+  may_be_masked <- function(y) value_of(y)$instruction$op %in% c("layer", "with_mask")
+  masks <- lapply(columns, function(y) if (may_be_masked(y)) primitive("mask", y))
+  trace <- the$trace
+  lists <- list(masks = if (length(compact(masks)) > 0) masks, losses = trace$losses)
+  emitted <- emit_program(columns, lists, trace$effects, known)
+  refuse_sources(emitted, what)
+  c(emitted, list(outputs = outputs, trace = trace))
+}
+
+# Traces the functions among a layer's settings, once the shapes that they take are known.
+trace_settings <- function(layer, signature) {
+  functions <- parts_in(layer$functions)
+  for (key in setdiff(names(functions), "fn")) {
+    weight <- sub("_(regularizer|constraint)$", "", key)
+    if (weight == "recurrent") weight <- "recurrent_kernel"
+    # A bidirectional layer has two of each.
+    found <- signature$weights[endsWith(names_or_blanks(signature$weights), weight)]
+    is_of_output <- weight %in% c("activation", "activity")
+    if (!is_of_output && length(found) == 0) next
+    form <- if (is_of_output) batch_form(signature$outputs[[1]]) else new_form(found[[1]]$shape)
+    stored <- traced_setting(functions[[key]], form, key, layer)
+    layer$config[[if (key == "activation") "activation_function" else key]] <- stored
+    if (key == "activation") layer$config$last_activation <- activation_in(stored$program)
+  }
+  mark_traced(layer$functions)
+  layer$functions <- NULL
+}
+
+traced_setting <- function(fn, form, key, layer) {
+  what <- sprintf("the `%s` of layer '%s'", key, layer$name)
+  checked <- function(x) if (endsWith(key, "regularizer")) fn(x) else same_shape_result(fn(x), x, what)
+  compact(list(program = trace_program(checked, list(form), what), keras = attr(fn, "keras")))
+}
+
+same_shape_result <- function(result, x, what) {
+  y <- result_tensor(result, what)
+  if (!identical(static_shape(y), static_shape(x))) {
+    abort_input(sprintf(
+      "%s must keep the shape %s, but gives %s.", capitalized(what),
+      format_shape(static_shape(x)), format_shape(static_shape(y))
+    ))
+  }
+  y
+}

@@ -1,0 +1,187 @@
+# Calls layers and models on traced tensors, within a trace.
+
+weight_tensor <- function(layer, name) {
+  form <- new_form(layer$weights[[name]]$shape)
+  new_traced(list(op = "weight"), list(), form, origin = list(layer = layer, name = name))
+}
+
+weight_tensors <- function(entries) lapply(entries, \(entry) weight_tensor(entry$layer, entry$name))
+
+# A view of a weight or a model's tensor that stands for it, in gradients and assignments.
+standing_for <- function(view, stored) {
+  value <- value_of(view)
+  value$stored <- value_of(stored)
+  view
+}
+
+# After an assignment, a weight reads as its new value.
+current_value <- function(x) {
+  value <- .subset2(x, "value")
+  for (assigned in the$trace$assigned) {
+    if (identical(assigned$origin, (value$stored %||% value)$origin)) {
+      return(if (is.null(value$stored)) assigned$value else value_of(primitive("reshape", traced_of(assigned$value))))
+    }
+  }
+  value
+}
+
+assign_weight <- function(weight, value) {
+  own <- value_of(weight)
+  if (!is.null(own$origin$total)) {
+    return(assign_total(weight, value))
+  }
+  stored <- own$stored %||% own
+  if (is.null(the$trace) || stored$instruction$op != "weight") {
+    abort_input("Only a weight can be assigned to, within a traced function.", "Elsewhere, use `set_weights()`.")
+  }
+  new <- current_value(as_traced(value))
+  form <- engine_trace(list(op = "assign"), list(stored$form, new$form))
+  if (!is.null(form$problems)) abort_shapes(form$problems, list(weight, value))
+  result <- new_traced(list(op = "assign"), list(stored, new), stored$form)
+  trace <- the$trace
+  trace$effects <- c(trace$effects, list(result))
+  trace$assigned <- c(list(list(origin = stored$origin, value = value_of(result))), trace$assigned)
+  invisible(result)
+}
+
+add_traced_loss <- function(loss) {
+  trace <- the$trace
+  if (is.null(trace)) abort_input("`add_loss()` can be used only within `call` or a step.")
+  trace$losses <- c(trace$losses, lapply(as_tensor_list(loss), function(term) as_traced(term, "loss")))
+  invisible()
+}
+
+call_engine_layer <- function(kind, config, inputs, weights = list(), training = FALSE, name = kind) {
+  # The trace has these as instructions of their own, and the model the others.
+  config[c("activation_function", "activity_regularizer")] <- NULL
+  config[grepl("_(regularizer|constraint)$", names(config))] <- NULL
+  record(list(
+    op = "layer", kind = kind, name = name, config = compact(config),
+    weight_count = as.double(length(weights)), training = training
+  ), unname(c(inputs, weights)))
+}
+
+# What `training` is for a call that is not told.
+traced_training <- function() {
+  trace <- the$trace
+  trace$reads_training <- TRUE
+  trace$training
+}
+
+# `training` is NULL where it follows the enclosing call. `...` goes to a Layer()'s `call`.
+call_in_trace <- function(layer, inputs, training = NULL, mask = NULL, ..., .is_node = FALSE) {
+  trace <- the$trace
+  if (!is.null(training)) {
+    # Within the call it is fixed, so reading it there does not make the trace depend on it.
+    force(inputs)
+    outer <- list(training = trace$training, reads_training = trace$reads_training)
+    on.exit(list2env(outer, trace))
+    trace$training <- check_flag(training)
+  }
+  inputs <- all_traced(inputs, "object")
+  if (!is.null(mask)) inputs <- with_masks(inputs, mask)
+  if (is_model_state(layer)) {
+    return(call_model_in_trace(layer, inputs, ...))
+  }
+  if (runs_in_r(layer)) {
+    abort_input(
+      sprintf("Layer '%s' runs in R, so a traced function can't call it.", layer$name),
+      "Put it first in the model."
+    )
+  }
+  outputs <- if (is.null(layer$definition) && is.null(layer$config[["program"]])) {
+    check_dots(...)
+    call_builtin_in_trace(layer, as_tensor_list(inputs))
+  } else {
+    call_traced_layer(layer, inputs, .is_node, ...)
+  }
+  add_activity_losses(layer, tensors_within(outputs))
+  outputs
+}
+
+# A mask as Keras has it, without the last axis.
+with_masks <- function(x, mask) {
+  if (is_bare_list(x)) {
+    masks <- if (is_bare_list(mask)) mask else rep(list(mask), length(x))
+    return(Map(with_masks, x, masks))
+  }
+  if (is.null(mask)) {
+    return(primitive("with_mask", x))
+  }
+  primitive("with_mask", x, op_expand_dims(is_true(as_traced(mask, "mask")), -1))
+}
+
+masks_of <- function(x) {
+  if (is_bare_list(x)) {
+    masks <- lapply(x, masks_of)
+    return(if (length(compact(masks)) > 0) masks)
+  }
+  if (value_of(x)$form$masked) op_squeeze(primitive("mask", x), -1)
+}
+
+sample_shapes <- function(tensors) lapply(unname(tensors), function(x) static_shape(x)[-1])
+
+with_sample_axis <- function(x) if (rank_of(x) == 1) op_expand_dims(x, -1) else x
+
+# Settles the layer's weights, as a first call in a model would.
+build_on_shapes <- function(layer, shapes) {
+  connect(layer, lapply(shapes, function(shape) {
+    new_tensor(new_node(list2env(list(kind = "input")), list(), list(shape)))
+  }))
+}
+
+call_builtin_in_trace <- function(layer, inputs) {
+  inputs <- lapply(inputs, with_sample_axis)
+  if (any(vapply(inputs, rank_of, 0L) == 0)) abort_input("A layer needs a batch of samples, not one number.")
+  if (!is_built(layer)) build_on_shapes(layer, sample_shapes(inputs))
+  type <- layer_type(layer$kind)
+  depends_on_mode <- type$augments || type$trains_otherwise || type$reads_steps
+  y <- call_engine_layer(
+    layer$kind, layer$config, inputs, weight_tensors(weight_entries(layer)),
+    depends_on_mode && traced_training(), layer$name
+  )
+  activation <- layer$config$activation_function$program
+  if (!is.null(activation)) {
+    y <- primitive("with_mask", splice_program(activation, list(y))$outputs[[1]], primitive("mask", y))
+  }
+  if (keeps_directions_apart(layer)) op_split(y, 2L, axis = -1) else y
+}
+
+regularizer_value <- function(regularizer, x) {
+  if (!is.null(regularizer$program)) {
+    return(op_sum(splice_program(regularizer$program, list(x))$outputs[[1]]))
+  }
+  op_sum(regularizer$l1 * abs(x) + regularizer$l2 * x^2)
+}
+
+add_activity_losses <- function(layer, outputs) {
+  regularizer <- layer$config$activity_regularizer
+  if (is.null(regularizer)) regularizer <- parts_in(layer$functions)$activity_regularizer
+  for (y in if (!is.null(regularizer)) outputs) {
+    value <- if (is.function(regularizer)) op_sum(regularizer(y)) else regularizer_value(regularizer, y)
+    add_traced_loss(value / size_of(y, 1))
+  }
+}
+
+call_model_in_trace <- function(model, inputs, ...) {
+  if (!is.null(model$core)) {
+    check_has_call(model)
+    return(call_in_trace(model$core, inputs, ...))
+  }
+  check_dots(...)
+  inputs <- lapply(as_tensor_list(inputs), with_sample_axis)
+  if (!is_built(model)) build_sequential(model, sample_shapes(inputs)[[1]])
+  inputs <- match_list(inputs, input_names(model), "object", "input")
+  check_model_takes(model, sample_shapes(inputs))
+  values <- vector("list", length(model$nodes))
+  place_of <- place_finder(model$nodes)
+  value_at <- function(tensor) values[[place_of(tensor$node)]][[tensor$port]]
+  for (i in seq_along(inputs)) values[[place_of(model$inputs[[i]]$node)]] <- inputs[i]
+  for (i in seq_along(values)) {
+    node <- model$nodes[[i]]
+    if (is_input(node$layer)) next
+    given <- as_layer_inputs(node$layer, lapply(node$inputs, value_at))
+    values[[i]] <- tensors_within(call_in_trace(node$layer, given, node$training, .is_node = TRUE))
+  }
+  one_or_all(lapply(model$outputs, value_at))
+}

@@ -1,0 +1,287 @@
+#' Define a layer
+#'
+#' Makes a function that is used like any `layer_*()`. Its `call` is [traced][tracing] when it first
+#' gets an input, so a model keeps the layer as data, and loads without this code.
+#'
+#' @section Within methods:
+#' `self` is the layer, `super` has the parent's methods, and `private` is an environment.
+#' * `self$name <- value` keeps a field. Layers and models that are kept so, alone or in lists, are
+#'   part of this one: their weights follow its own.
+#' * `self$add_weight(shape, initializer, trainable = TRUE, regularizer, constraint, name)` makes a
+#'   weight. `weight$assign()`, `$assign_add()` and `$assign_sub()` change one as a training step
+#'   ends. `predict()` and `evaluate()` never change a weight.
+#' * `self$add_loss(value)`, in `call`, adds the sum of `value` to the loss of each batch.
+#' * `self$supports_masking <- TRUE` passes the input's mask on. So does a layer that `call` ends
+#'   with, if it does so in a model.
+#'
+#' A layer that has been stored keeps its trace, its weights and its inner layers, but not its other
+#' fields or its methods.
+#'
+#' @param classname The name of the class.
+#' @param initialize A function of the layer's arguments. `name`, `trainable`, `dtype`, `input_shape`
+#'   and `activity_regularizer` are always taken.
+#' @param call A function of a tensor, or a list of them. If it has the argument `training`, that is
+#'   `TRUE` or `FALSE`, and it is traced for both. If it has `mask`, that is `NULL` or a tensor
+#'   with the input's shape less its last axis.
+#' @param build A function of the input's shape, as a list with `NULL` for the batch. It is called
+#'   once, before `call`.
+#' @param get_config A function that gives a named list, for [get_config()].
+#' @param ...,public Further methods and fields, such as `compute_mask(inputs, mask)`.
+#' @param private Methods and fields of `private`.
+#' @param inherit Another result of `Layer()`, whose methods this class has too.
+#' @param parent_env Has no effect, since methods keep their own environments.
+#' @return A function of a model or a tensor, and of the arguments of `initialize`.
+#' @examples
+#' layer_scale <- Layer(
+#'   "Scale",
+#'   build = function(input_shape) {
+#'     self$gain <- self$add_weight(shape = shape(input_shape[[2]]), initializer = "ones")
+#'   },
+#'   call = function(x) x * self$gain
+#' )
+#' keras_model_sequential(3) |> layer_scale()
+#' @export
+Layer <- function(classname, initialize = NULL, call = NULL, build = NULL, # nolint: object_name_linter.
+                  get_config = NULL, ..., public = list(), private = list(), inherit = NULL,
+                  parent_env = parent.frame()) {
+  members <- list(initialize = initialize, call = call, build = build, get_config = get_config, ...)
+  class <- define_class("Layer", classname, members, public, private, inherit)
+  as_constructor(class = class, family = "Layer", function(object, ...) {
+    make_custom_layer(class, if (!missing(object)) object, list(...))
+  })
+}
+
+#' @rdname Layer
+#' @export
+new_layer_class <- Layer
+
+#' keras 2's own layers and models
+#'
+#' `create_layer()` takes an R6 class that inherits from `KerasLayer`, whose methods are those of a
+#' [Layer()]. `keras_model_custom()` makes a [Model()] from one function.
+#'
+#' @param layer_class An R6 class, or the result of [Layer()].
+#' @param object A sequential model, a tensor, or `NULL` for the layer on its own.
+#' @param args The arguments of the class's `initialize`.
+#' @param model_fn A function of `self` that makes the layers as its fields, and returns the
+#'   function that calls them.
+#' @param name The model's name.
+#' @return As [layer_dense()], or a model.
+#' @examples
+#' model <- keras_model_custom(function(self) {
+#'   self$dense <- layer_dense(units = 2)
+#'   function(inputs, mask = NULL, training = FALSE) self$dense(inputs)
+#' })
+#' predict(model, diag(3))
+#' @export
+create_layer <- function(layer_class, object, args = list()) {
+  class <- if (inherits(layer_class, "R6ClassGenerator")) class_from_r6(layer_class) else
+    if (identical(attr(layer_class, "family"), "Layer")) attr(layer_class, "definition")
+  if (is.null(class)) abort_argument("layer_class", "an R6 class or a result of `Layer()`", layer_class)
+  make_custom_layer(class, if (!missing(object)) object, compact(args))
+}
+
+#' @rdname create_layer
+#' @format NULL
+#' @export
+KerasLayer <- list(classname = "KerasLayer") # nolint: object_name_linter.
+
+define_layer("custom", changes_range = TRUE, token_count = function(config) config$token_count)
+
+common_layer_arguments <- c(layer_dots, "activity_regularizer")
+
+make_custom_layer <- function(class, object, arguments) {
+  force(object)
+  layer <- new_custom_layer(class)
+  self <- handle_of(layer)
+  members <- bind_members(class, layer, self, layer_methods(layer, self, class, arguments))
+  set_layer_arguments(layer, arguments[names_or_blanks(arguments) %in% common_layer_arguments])
+  call_method(members$initialize, arguments, common_layer_arguments)
+  if (!layer$trainable) set_trainable(layer, FALSE)
+  keep_config(layer, members$get_config)
+  if (is.null(object)) self else compose(layer, object)
+}
+
+new_custom_layer <- function(class) {
+  layer <- new_layer("custom", next_name(snake_case(class$name)), list(class_name = class$name), TRUE, NULL, NULL)
+  layer$named <- FALSE
+  layer
+}
+
+# `layer` gets the weights and inner layers of `self`, which is itself or a model around it.
+bind_members <- function(class, layer, self, base) {
+  members <- new.env(parent = emptyenv())
+  layer$definition <- new_definition(members = members, call = function(inputs, training, ...) {
+    run_custom_layer(layer, members, inputs, training, list(...))
+  })
+  bind_class(class, self, members, base)
+  members
+}
+
+set_layer_arguments <- function(layer, arguments) {
+  given <- compact(do.call(check_dots, c(arguments, list(.known = c(common_layer_arguments, "autocast")))))
+  check_dtype(given$dtype)
+  if (!is.null(given$name)) list2env(list(name = check_string(given$name, arg = "name"), named = TRUE), layer)
+  if (!is.null(given$trainable)) layer$trainable <- check_flag(given$trainable, "trainable")
+  if (!is.null(given$input_shape)) layer$input_shape <- check_input_shape(given$input_shape, "input_shape")
+  regularizer <- as_regularizer(given$activity_regularizer, "activity_regularizer")
+  if (is.function(regularizer)) {
+    layer$functions <- new_definition(activity_regularizer = with_variables_frozen(regularizer))
+  } else if (!is.null(regularizer)) {
+    layer$config$activity_regularizer <- regularizer
+  }
+}
+
+# What a class has unless it says otherwise.
+layer_methods <- function(layer, self, class, arguments) {
+  list(
+    initialize = function(...) set_layer_arguments(layer, list(...)),
+    build = function(input_shape) NULL,
+    call = function(...) abort_no_method(class, "call"),
+    get_config = function() {
+      given <- arguments[!names_or_blanks(arguments) %in% c("", layer_dots)]
+      c(list(name = self$name, trainable = self$trainable, dtype = "float32"), given)
+    },
+    add_weight = function(...) add_custom_weight(layer, ...),
+    add_loss = function(loss) add_traced_loss(loss),
+    supports_masking = FALSE, dtype = "float32", compute_dtype = "float32",
+    built = active_property(function() isTRUE(layer$has_built)),
+    losses = active_property(function() traced_losses(environment(self)))
+  )
+}
+
+# The plain part of it is stored.
+keep_config <- function(layer, get_config) {
+  # It may read fields that only build() makes, so it is asked again after that.
+  config <- tryCatch(get_config(), error = function(error) NULL)
+  is_plain <- function(x) !is.object(x) && (is_string(x) || is_numbers(x) || isTRUE(x) || isFALSE(x))
+  config <- if (is_bare_list(config)) Filter(is_plain, config[!names_or_blanks(config) %in% c("", "values", layer_dots)])
+  if (length(config) > 0) layer$config$settings <- lapply(config[!duplicated(names(config))], as.vector)
+}
+
+add_custom_weight <- function(layer, shape = NULL, initializer = NULL, dtype = NULL, trainable = TRUE,
+                              autocast = TRUE, regularizer = NULL, constraint = NULL,
+                              aggregation = "none", name = NULL) {
+  if (isTRUE(layer$has_built)) abort_input("`add_weight()` can be used only in `initialize` or `build`.")
+  check_dtype(dtype)
+  is_scalar <- length(shape) == 0
+  shape <- if (is_scalar) 1 else check_shape(unlist(shape), arg = "shape")
+  name <- check_string(name, null = TRUE) %||% "variable"
+  name <- make.unique(c(names(layer$weights), name), sep = "_")[length(layer$weights) + 1]
+  traced <- function(fn, key) {
+    if (!is.function(fn)) fn else traced_setting(fn, new_form(shape), sprintf("%s_%s", name, key), layer)
+  }
+  settings <- compact(list(
+    initializer = as_initializer(initializer %||% "glorot_uniform", "initializer"),
+    regularizer = traced(as_regularizer(regularizer, "regularizer"), "regularizer"),
+    constraint = traced(as_constraint(constraint, "constraint"), "constraint")
+  ))
+  learned <- check_flag(trainable)
+  layer$config[paste0(name, "_", names(settings))] <- settings
+  layer$config$weights <- c(layer$config$weights, list(list(name = name, shape = shape, learned = learned)))
+  layer$weights[[name]] <- list(shape = as.integer(shape), learned = learned)
+  weight <- weight_tensor(layer, name)
+  if (is_scalar) standing_for(primitive("reshape", weight), weight) else weight
+}
+
+# As keras3 has it.
+shape_list <- function(x) {
+  if (is_bare_list(x)) lapply(x, shape_list) else lapply(dim(x), function(size) if (!is.na(size)) size)
+}
+
+run_custom_layer <- function(layer, members, inputs, training, arguments) {
+  if (!isTRUE(layer$has_built)) {
+    call_method(members$build, if (length(formals(members$build)) > 0) list(shape_list(inputs)) else list())
+    layer$has_built <- TRUE
+    if (!layer$trainable) set_trainable(layer, FALSE)
+    keep_config(layer, members$get_config)
+  }
+  outputs <- call_with_context(members$call, inputs, training, arguments)
+  if (!is.null(members$compute_mask)) {
+    return(with_masks(outputs, members$compute_mask(inputs, read_masks(inputs))))
+  }
+  if (!isTRUE(members$supports_masking)) {
+    return(outputs)
+  }
+  first <- tensors_within(inputs)[[1]]
+  pass_on <- function(y) {
+    has_steps <- identical(static_shape(y)[-rank_of(y)], static_shape(first)[-rank_of(first)])
+    if (has_steps && !value_of(y)$form$masked) primitive("with_mask", y, primitive("mask", first)) else y
+  }
+  replace_tensors(outputs, lapply(tensors_within(outputs), pass_on))
+}
+
+# The terms that layers have added so far, and the penalties on the weights of `state`.
+traced_losses <- function(state) {
+  if (is.null(the$trace)) abort_input("`losses` can be read only within `call` or a step.")
+  penalties <- lapply(Filter(is_trained, weight_entries(state)), function(entry) {
+    keys <- c(entry$name, sub("^(forward|backward)_", "", entry$name))
+    keys <- paste0(c(keys, sub("_kernel$", "", keys)), "_regularizer")
+    regularizer <- compact(entry$layer$config[keys])[1][[1]]
+    if (!is.null(regularizer)) regularizer_value(regularizer, weight_tensor(entry$layer, entry$name))
+  })
+  c(lapply(the$trace$losses, op_sum), compact(penalties))
+}
+
+# The methods and fields of a Layer() or a Model(), while it has them.
+members_of <- function(state) parts_in((state$core %||% state)$definition)$members
+
+# A list of the field's value, or NULL.
+custom_field <- function(state, name) {
+  members <- members_of(state)
+  if (!is.null(members) && exists(name, members, inherits = FALSE)) {
+    value <- members[[name]]
+    return(list(if (inherits(value, "minnow_property")) value() else value))
+  }
+  inner <- (state$core %||% state)$sublayers[[name]]
+  if (!is.null(inner)) list(handle_of(inner))
+}
+
+set_custom_field <- function(state, name, value) {
+  owner <- state$core %||% state
+  inner <- lapply(layers_within(value), state_of)
+  if (length(inner) > 0 && is_model_state(owner) && anyNA(positions_of(inner, parts_of(owner)))) {
+    abort_input(sprintf("`%s` is a layer that is not between the model's inputs and outputs.", name))
+  }
+  for (part in if (!is_model_state(owner)) inner) adopt_layer(owner, part, if (is.function(value)) name else "")
+  members <- members_of(state)
+  members[[name]] <- if (name != "built") value else members[[name]]
+}
+
+# Without those that are only within others.
+own_sublayers <- function(layer) {
+  within <- unlist(lapply(layer$sublayers, function(inner) setdiff_states(parts_of(inner), list(inner))))
+  unname(setdiff_states(layer$sublayers, within))
+}
+
+setdiff_states <- function(states, others) states[is.na(positions_of(states, others))]
+
+layers_within <- function(x) {
+  if (inherits(x, "minnow_layer")) list(x) else if (is_bare_list(x)) unlist(lapply(unname(x), layers_within))
+}
+
+adopt_layer <- function(layer, inner, name = "") {
+  if (!is.na(position_of(layer, parts_of(inner)))) abort_input("A layer can't contain itself.")
+  if (is.na(position_of(inner, layer$sublayers))) {
+    names <- names_or_blanks(layer$sublayers)
+    layer$sublayers <- stats::setNames(c(layer$sublayers, inner), c(replace(names, names == name, ""), name))
+  }
+}
+
+#' The settings of a layer
+#'
+#' @param object A layer.
+#' @return A named list: what a [Layer()]'s own `get_config` gives, and otherwise the layer's `name`,
+#'   whether it is `trainable`, and its settings.
+#' @examples
+#' get_config(layer_dense(units = 3))$units
+#' @export
+get_config <- function(object) {
+  state <- state_of(object)
+  own <- members_of(state)$get_config
+  if (!is.null(own)) {
+    return(own())
+  }
+  config <- (state$core %||% state)$config
+  c(list(name = state$name, trainable = is_trainable(state)), if (is.null(config$class_name) && is.null(config$program)) config else config$settings)
+}

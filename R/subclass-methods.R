@@ -1,0 +1,109 @@
+# The classes that Layer(), Model(), Loss() and their like define: methods that see `self`, `super`
+# and `private`.
+
+# `members` are those of `...`, and `parent` is another such record or NULL.
+new_class <- function(name, members, private, parent) {
+  list(name = name, members = members, private = private, parent = parent)
+}
+
+# `family` is such as "Layer", and `inherit` is a constructor of the same family.
+define_class <- function(family, classname, members, public = list(), private = list(), inherit = NULL) {
+  members <- compact(c(members, public))
+  if (!all(nzchar(names_or_blanks(c(members, private))))) {
+    abort_input(sprintf("Each method and field of a `%s()` needs a name.", family))
+  }
+  parent <- if (inherits(inherit, "R6ClassGenerator")) class_from_r6(inherit) else attr(inherit, "definition")
+  is_kin <- inherits(inherit, "R6ClassGenerator") || identical(attr(inherit, "family"), family)
+  if (!is.null(inherit) && !is_kin) {
+    abort_argument("inherit", sprintf("a class that `%s()` has made", family), inherit)
+  }
+  new_class(check_string(classname), members, private, parent)
+}
+
+as_constructor <- function(fn, class, family) {
+  structure(fn, definition = class, family = family, class = c("minnow_class", "function"))
+}
+
+#' @export
+print.minnow_class <- function(x, ...) {
+  say("<", attr(x, "family"), " class '", attr(x, "definition")$name, "'>")
+  invisible(x)
+}
+
+class_from_r6 <- function(generator) {
+  parent <- eval(generator$inherit, generator$parent_env)
+  members <- c(generator$public_fields, generator$public_methods, lapply(generator$active, active_property))
+  members$clone <- NULL
+  new_class(
+    generator$classname %||% "Custom", members, c(generator$private_fields, generator$private_methods),
+    if (inherits(parent, "R6ClassGenerator")) class_from_r6(parent)
+  )
+}
+
+#' A field that is computed
+#'
+#' Marks a method of a [Layer()] or a [Model()] that is called whenever the field is read.
+#'
+#' @param fn A function without arguments.
+#' @return `fn`, marked.
+#' @examples
+#' layer_sized <- Layer("Sized", call = identity, size = active_property(function() 2 + 1))
+#' layer_sized()$size
+#' @export
+active_property <- function(fn) {
+  if (!is.function(fn)) abort_argument("fn", "a function", fn)
+  structure(fn, class = c("minnow_property", "function"))
+}
+
+# Puts the class's methods and fields into the environment `members`, over those of `base`, which
+# is what `super` has for a class without a parent. Returns them as a list.
+bind_class <- function(class, self, members, base, private = new.env(parent = emptyenv())) {
+  inherited <- if (is.null(class$parent)) base else bind_class(class$parent, self, members, base, private)
+  super <- as_super(inherited)
+  bind <- function(member) {
+    if (typeof(member) != "closure" || inherits(member, c("minnow_layer", "minnow_score", "minnow_class"))) {
+      return(member)
+    }
+    environment(member) <- list2env(list(self = self, super = super, private = private), users_enclosure(member))
+    member
+  }
+  list2env(lapply(class$private, bind), private)
+  inherited[names(class$members)] <- lapply(class$members, bind)
+  list2env(inherited, members)
+  inherited
+}
+
+# Scripts write both `super$initialize()` and `super()$initialize()`.
+as_super <- function(methods) {
+  super <- structure(function() super, methods = methods, class = "minnow_super")
+  super
+}
+
+#' @export
+`$.minnow_super` <- function(x, name) {
+  attr(x, "methods")[[if (name == "__init__") "initialize" else name]] %||%
+    abort_input(sprintf("The parent class has no method `%s`.", name))
+}
+
+# Calls `fn` with those of `arguments` that it has a place for. The `optional` ones may have none.
+call_method <- function(fn, arguments, optional = character()) {
+  formal <- names(formals(fn))
+  if (!"..." %in% formal) arguments <- arguments[!names_or_blanks(arguments) %in% setdiff(optional, formal)]
+  do.call(function(...) fn(...), arguments, quote = TRUE)
+}
+
+# An object whose `self` is a plain environment.
+new_instance <- function(class, base, arguments, optional = character()) {
+  self <- new.env(parent = emptyenv())
+  bind_class(class, self, self, base(self))
+  call_method(self$initialize, arguments, optional)
+  self
+}
+
+snake_case <- function(name) {
+  tolower(gsub("([a-z0-9])([A-Z])", "\\1_\\2", gsub("([A-Z]+)([A-Z][a-z])", "\\1_\\2", name)))
+}
+
+abort_no_method <- function(class, method) {
+  abort_input(sprintf("The class '%s' has no `%s` method.", class$name, method))
+}

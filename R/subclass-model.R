@@ -1,0 +1,170 @@
+#' Define a model, or how it trains
+#'
+#' As [Layer()], for a whole model. It takes its input's shape from the first data. With `inputs`
+#' and `outputs` as its arguments, it is a [functional model][keras_model()] with this class's
+#' steps.
+#'
+#' @section Steps:
+#' `train_step(data)` and `test_step(data)` take the place of the usual steps of `fit()` and
+#' `evaluate()`. Each is [traced][tracing] into one plan. `data` is `list(x, y)`, with the sample
+#' weights third if there are any, or only `x` if there is no `y`. A step returns a named list for
+#' the logs. A tensor there is averaged over the batches.
+#'
+#' | In a step | Gives |
+#' |---|---|
+#' | `self(x, training = TRUE)` | the model's output. Inner layers and models can be called too |
+#' | `self$compute_loss(y = y, y_pred = y_pred)` | the loss from `compile()`, with `self$losses` |
+#' | `gradients(loss, self$trainable_weights)` | see [gradients()] |
+#' | `optimizer$apply(gradients, weights)` | an update, which the rest of the step sees. `$apply_gradients()` takes a list of pairs |
+#' | `metric$update_state()`, `metric$result()` | a metric over the pass, such as [metric_mean()] |
+#' | `self$metrics` | one for the loss, those from `compile()`, and those among the fields |
+#' | `self$compute_metrics(x, y, y_pred)` | updates those from `compile()`, and gives all results |
+#'
+#' `self$optimizer` is the one from `compile()`, and the only one whose rate callbacks can change.
+#' Others can be fields, which a `compile` method of your own may set. Each weight has at most one
+#' optimizer. If a step diverges, its updates from there on are not applied. Its batch is never split
+#' to fit in memory.
+#'
+#' A stored model goes on training with its traced steps, on data of the same form. It can't be
+#' compiled again, since that needs this code.
+#'
+#' @inheritParams Layer
+#' @param initialize A function of the model's arguments.
+#' @param train_step,test_step Functions of a batch.
+#' @param predict_step Not supported: put it in `call`.
+#' @param compile_from_config Has no effect, since a model is stored as data.
+#' @param ...,public Further methods and fields, such as `build`, `compile` or `compute_loss`.
+#' @param inherit Another result of `Model()`.
+#' @return A function that makes a model from the arguments of `initialize`.
+#' @examples
+#' linear_model <- Model(
+#'   "Linear",
+#'   initialize = function() self$dense <- layer_dense(units = 1),
+#'   call = function(x) self$dense(x),
+#'   train_step = function(data) {
+#'     loss <- mean((self(data[[1]]) - data[[2]])^2)
+#'     self$optimizer$apply(gradients(loss, self$trainable_weights), self$trainable_weights)
+#'     list(loss = loss)
+#'   }
+#' )
+#' model <- compile(linear_model(), optimizer_adam(0.1))
+#' fit(model, cars$speed, cars$dist, epochs = 20, verbose = 0)
+#' @export
+Model <- function(classname, initialize = NULL, call = NULL, train_step = NULL, # nolint: object_name_linter.
+                  predict_step = NULL, test_step = NULL, compile_from_config = NULL, ...,
+                  public = list(), private = list(), inherit = NULL, parent_env = parent.frame()) {
+  require_defaults(predict_step = NULL)
+  members <- list(initialize = initialize, call = call, train_step = train_step, test_step = test_step, ...)
+  class <- define_class("Model", classname, members, public, private, inherit)
+  as_constructor(function(...) make_custom_model(class, list(...)), class, "Model")
+}
+
+#' @rdname Model
+#' @export
+new_model_class <- Model
+
+#' @rdname create_layer
+#' @export
+keras_model_custom <- function(model_fn, name = NULL) {
+  if (!is.function(model_fn)) abort_argument("model_fn", "a function", model_fn)
+  model <- make_custom_model(new_class("Custom", list(), list(), NULL), list(name = name))
+  members <- members_of(model_state(model))
+  members$call <- as_traced_code(model_fn(model))
+  core <- model_state(model)$core
+  core$config$lacks_call <- NULL
+  model
+}
+
+as_traced_code <- function(fn) {
+  if (typeof(fn) != "closure") abort_argument("model_fn", "a function that returns a function", fn)
+  environment(fn) <- users_enclosure(fn)
+  fn
+}
+
+# It is a model whose one layer, its `core`, has its fields.
+make_custom_model <- function(class, arguments) {
+  model <- new_model("sequential", next_name(snake_case(class$name)))
+  model$named <- FALSE
+  core <- new_custom_layer(replace(class, "name", paste0(class$name, "Call")))
+  list2env(list(core = core, layers = list(core)), model)
+  self <- handle_of(model)
+  base <- layer_methods(core, self, class, arguments)
+  own <- model_methods(model, self, core)
+  base[names(own)] <- own
+  members <- bind_members(class, core, self, base)
+  set_model_arguments(model, arguments[names_or_blanks(arguments) %in% c("name", "trainable")])
+  call_method(members$initialize, arguments, c("name", "trainable"))
+  if (!core$trainable) set_trainable(model, FALSE)
+  if (identical(members$call, base$call)) core$config$lacks_call <- TRUE
+  steps <- c("train_step", "test_step")
+  has_own_loss <- !identical(members$compute_loss, base$compute_loss)
+  steps <- steps[has_own_loss | !mapply(identical, mget(steps, members), base[steps])]
+  if (length(steps) > 0) model$own_steps <- steps
+  self
+}
+
+set_model_arguments <- function(model, arguments) {
+  is_graph <- names_or_blanks(arguments) %in% c("", "inputs", "outputs")
+  given <- compact(do.call(check_dots, c(arguments[!is_graph], list(.known = c("name", "trainable", "dtype")))))
+  check_dtype(given$dtype)
+  if (!is.null(given$name)) list2env(list(name = check_string(given$name, arg = "name"), named = TRUE), model)
+  if (!is.null(given$trainable)) set_trainable(model, check_flag(given$trainable, "trainable"))
+  if (any(is_graph)) {
+    graph <- model_state(do.call(keras_model, arguments[is_graph]))
+    model$definition <- model$core$definition
+    mark_traced(model$definition)
+    rm("core", envir = model)
+    list2env(mget(c("kind", "layers", "nodes", "inputs", "outputs"), graph), model)
+  }
+}
+
+model_methods <- function(model, self, core) {
+  usual_step <- function(trains) function(data) usual_traced_step(self, data, trains)
+  list(
+    initialize = function(...) set_model_arguments(model, list(...)),
+    # A model that only has steps still needs a graph for its data.
+    call = function(inputs) inputs,
+    compile = function(optimizer = "rmsprop", ...) compile_model(model, optimizer, ...),
+    train_step = usual_step(TRUE), test_step = usual_step(FALSE),
+    compute_loss = function(x = NULL, y = NULL, y_pred = NULL, sample_weight = NULL, training = TRUE) {
+      compiled_loss(model, y, y_pred, sample_weight)
+    },
+    compute_metrics = function(x, y, y_pred, sample_weight = NULL) compiled_metrics(model, y, y_pred, sample_weight),
+    metrics = active_property(function() step_metrics(model)),
+    optimizer = active_property(function() own_optimizer(model))
+  )
+}
+
+check_has_call <- function(model) {
+  if (isTRUE(model$core$config$lacks_call)) {
+    abort_input(
+      sprintf("The model '%s' has no `call` method, so it has no output.", model$name),
+      "Use one of its parts, such as `model$decoder`."
+    )
+  }
+}
+
+# With several inputs or outputs, it becomes a functional model. `shapes` may have names.
+build_custom_model <- function(model, shapes) {
+  undo <- undo_build(model)
+  on.exit(undo())
+  names <- names(shapes) %||% paste0(model$name, "_input", if (length(shapes) > 1) paste0("_", seq_along(shapes)))
+  inputs <- stats::setNames(Map(new_input, shapes, names), names(shapes))
+  core <- model$core
+  if (length(inputs) > 1 || !is.null(names(inputs))) note_first_call(core, inputs, list())
+  node <- connect(core, inputs)
+  initialize_weights(leaves_of(model), model$seed)
+  if (length(inputs) == 1 && length(node$shapes) == 1) {
+    set_chain(model, list(inputs[[1]]$node, node))
+  } else {
+    outputs <- results_of(node)
+    names(outputs) <- names(outputs) %||% if (length(outputs) > 1) paste0("output_", seq_along(outputs))
+    graph <- new_functional(inputs, outputs, model$name, model$seed)
+    list2env(mget(c("kind", "layers", "nodes", "inputs", "outputs"), graph), model)
+  }
+  asked <- model$compiled$asked
+  if (!is.null(asked)) {
+    model$compiled <- new_compiled_for(model, model$compiled$optimizer, parts_in(asked)$arguments)
+  }
+  on.exit()
+}

@@ -1,0 +1,160 @@
+#' Define a loss, a metric or a schedule as a class
+#'
+#' A plain function will do for most: see [tracing]. A class has settings of its own, and a
+#' `Metric()` keeps totals over a whole pass. Methods see `self`, `super` and `private`, as those of
+#' a [Layer()] do.
+#'
+#' A metric makes its totals in `initialize`, with `self$add_variable(shape, initializer = "zeros")`.
+#' They start each pass at zero, and `update_state` can only add to them: with
+#' `total$assign_add(value)`, or `total$assign(total + value)`. `sample_weight` has a weight for each
+#' sample, or for each of its steps, and is all ones if there are none.
+#'
+#' @inheritParams Layer
+#' @param call For a loss, a `function(y_true, y_pred)`. For a schedule, a function of the number of
+#'   updates so far, which may use element-wise operations on single numbers.
+#' @param initialize A function of the object's arguments. A loss always takes `name` and
+#'   `reduction`, and a metric `name`.
+#' @param update_state A `function(y_true, y_pred, sample_weight = NULL)`.
+#' @param result A function that gives the metric from its totals.
+#' @param get_config Has no effect, since the trace is stored.
+#' @param ...,public Further methods and fields.
+#' @param inherit Another class of the same kind.
+#' @return A function that makes the object from the arguments of `initialize`.
+#' @examples
+#' metric_bias <- Metric(
+#'   "Bias",
+#'   initialize = function(name = "bias") {
+#'     super$initialize(name = name)
+#'     self$error <- self$add_variable(shape(), "zeros")
+#'     self$count <- self$add_variable(shape(), "zeros")
+#'   },
+#'   update_state = function(y_true, y_pred, sample_weight = NULL) {
+#'     self$error$assign_add(sum(y_pred - y_true))
+#'     self$count$assign_add(op_size(y_true))
+#'   },
+#'   result = function() self$error / self$count
+#' )
+#' model <- keras_model_sequential(1) |>
+#'   layer_dense(1) |>
+#'   compile("adam", "mse", metrics = metric_bias())
+#' evaluate(model, cars$speed, cars$dist)
+#' @export
+Loss <- function(classname, call = NULL, ..., public = list(), private = list(), # nolint: object_name_linter.
+                 inherit = NULL, parent_env = parent.frame()) {
+  class <- define_class("Loss", classname, list(call = call, ...), public, private, inherit)
+  as_constructor(class = class, family = "Loss", function(...) {
+    self <- named_instance(class, list(...), c("name", "reduction", "dtype"), "call")
+    definition <- new_definition(function(y_true, y_pred) self$call(y_true, y_pred))
+    new_loss("function", list(name = self$name, reduction = self$reduction %||% "mean"), list(definition = definition))
+  })
+}
+
+#' @rdname Loss
+#' @export
+new_loss_class <- Loss
+
+# `common` are the arguments that become fields, whether or not `initialize` passes them on.
+named_instance <- function(class, arguments, common, methods, more = function(self) list()) {
+  self <- new_instance(class, arguments = arguments, optional = common, function(self) {
+    keep <- function(...) list2env(compact(check_dots(..., .known = common)), self)
+    given <- compact(arguments[names_or_blanks(arguments) %in% common])
+    base <- c(list(initialize = keep, get_config = function() list(name = self$name), name = snake_case(class$name)), more(self))
+    replace(base, names(given), given)
+  })
+  for (method in methods) if (!is.function(self[[method]])) abort_no_method(class, method)
+  check_dtype(self$dtype)
+  self
+}
+
+#' @rdname Loss
+#' @export
+Metric <- function(classname, initialize = NULL, update_state = NULL, result = NULL, ..., # nolint: object_name_linter.
+                   public = list(), private = list(), inherit = NULL, parent_env = parent.frame()) {
+  members <- list(initialize = initialize, update_state = update_state, result = result, ...)
+  class <- define_class("Metric", classname, members, public, private, inherit)
+  as_constructor(class = class, family = "Metric", function(...) {
+    totals <- mutable_record(variables = list(), added = list())
+    add_variable <- function(...) add_total(totals, ...)
+    self <- named_instance(class, list(...), c("name", "dtype"), c("update_state", "result"), function(self) {
+      list(add_variable = add_variable, add_weight = add_variable, reset_state = function() NULL)
+    })
+    definition <- new_definition(function(...) metric_totals(self, totals, ...))
+    new_metric("function", list(name = self$name), list(definition = definition, totals = TRUE))
+  })
+}
+
+#' @rdname Loss
+#' @export
+new_metric_class <- Metric
+
+add_total <- function(totals, shape = NULL, initializer = NULL, dtype = NULL, aggregation = "sum", name = NULL) {
+  if (!identical(as_initializer(initializer %||% "zeros", "initializer"), as_initializer("zeros"))) {
+    abort_unsupported("initializer", "A metric's totals start at zero.")
+  }
+  shape <- if (length(shape) > 0) check_shape(unlist(shape), arg = "shape")
+  origin <- list(total = length(totals$variables) + 1, totals = totals)
+  variable <- new_traced(list(op = "total"), list(), new_form(shape), origin = origin)
+  totals$variables <- c(totals$variables, list(variable))
+  variable
+}
+
+reads_totals <- function(value) {
+  any(vapply(values_behind(list(value)), function(one) one$instruction$op == "total", NA))
+}
+
+# The sum of the terms other than the total, or NULL if `value` is not the total plus such terms.
+increment_in <- function(value, total) {
+  if (identical(value, total)) {
+    return(as_traced(0))
+  }
+  op <- value$instruction$op
+  side <- if (op %in% c("add", "subtract")) which(vapply(value$inputs, reads_totals, NA))
+  if (length(side) != 1 || (op == "subtract" && side == 2)) {
+    return(NULL)
+  }
+  rest <- increment_in(value$inputs[[side]], total)
+  if (!is.null(rest)) primitive(op, rest, traced_of(value$inputs[[3 - side]]))
+}
+
+assign_total <- function(variable, value) {
+  total <- value_of(variable)
+  increment <- increment_in(value_of(value), total) %||% abort_input(
+    "A metric can only add to its totals.", "Use `total$assign_add(value)`, with a `value` that reads no total."
+  )
+  totals <- total$origin$totals
+  place <- total$origin$total
+  totals$added[[place]] <- primitive("add", totals$added[[place]], op_broadcast_to(increment, sizes_of(variable)))
+  invisible(variable)
+}
+
+# What trace_totals() takes.
+metric_totals <- function(self, totals, y_true, y_pred, sample_weight) {
+  totals$added <- lapply(totals$variables, op_zeros_like)
+  # Where the output is a column, so are the weights, so that they line up with its errors.
+  if (identical(static_shape(y_pred)[rank_of(y_pred)], 1)) sample_weight <- op_expand_dims(sample_weight, -1)
+  call_method(self$update_state, list(y_true, y_pred, sample_weight = sample_weight), "sample_weight")
+  if (length(totals$added) == 0) abort_input("The metric has no totals.", "Make them with `self$add_variable()`.")
+  list(totals = totals$added, result = function(sums) {
+    trace <- the$trace
+    trace$assigned <- Map(function(variable, sum) list(origin = value_of(variable)$origin, value = value_of(sum)), totals$variables, sums)
+    primitive("identity", self$result())
+  })
+}
+
+#' @rdname Loss
+#' @export
+LearningRateSchedule <- function(classname, call = NULL, initialize = NULL, get_config = NULL, ..., # nolint: object_name_linter.
+                                 public = list(), private = list(), inherit = NULL,
+                                 parent_env = parent.frame()) {
+  members <- list(call = call, initialize = initialize, get_config = get_config, ...)
+  class <- define_class("LearningRateSchedule", classname, members, public, private, inherit)
+  as_constructor(class = class, family = "LearningRateSchedule", function(...) {
+    traced_schedule(named_instance(class, list(...), "name", "call")$call)
+  })
+}
+
+traced_schedule <- function(fn) {
+  if (length(formals(args(fn))) == 0) abort_argument("learning_rate", "a function of the step", fn)
+  program <- trace_program(function(step) fn(step), list(new_form(NULL)), "the schedule")
+  settings("minnow_schedule", kind = "program", program = program)
+}

@@ -1,0 +1,198 @@
+# Traces a model's own train_step or test_step, with its optimizers and its metrics.
+
+# `updates` are those of optimizers so far, and `observations` the calls of `update_state()`.
+new_step_trace <- function(compiled, heads) {
+  mutable_record(
+    compiled = compiled, heads = heads, optimizers = list(), updates = list(), observations = list(),
+    loss_tracker = metric_mean(name = "loss"), head_metrics = head_metric_objects(compiled)
+  )
+}
+
+current_step <- function(what) {
+  the$trace$step %||% abort_input(sprintf("`%s` can be used only within a `train_step` or a `test_step`.", what))
+}
+
+# The stored one serves for as long as the data and the frozen layers are the same.
+traced_step <- function(model, compiled, name, form) {
+  heads <- if (form$has_targets) settled_heads(model, compiled$heads)
+  targets <- Map(function(head, output) target_form(head$loss, shape_of(output)), heads, model$outputs[seq_along(heads)])
+  shapes <- c(lapply(targets, `[[`, "shape"), rep(list(1), if (form$is_weighted) length(targets) else 0))
+  fields <- lapply(unname(shapes), function(shape) list(shape = replace(shape, is.na(shape), 0)))
+  mark <- function() {
+    as.double(c(
+      length(fields), unlist(fields), vapply(targets, `[[`, NA, "is_flat"),
+      vapply(leaves_of(model), `[[`, NA, "trainable")
+    ))
+  }
+  if (identical(compiled[[name]]$mark, mark())) {
+    return(compiled[[name]])
+  }
+  method <- members_of(model)[[name]] %||% abort_input(
+    sprintf("The model's `%s` was traced for other data or other frozen layers, or not at all.", name),
+    "A stored model has only its traces. Make it anew from its class, and use `set_weights()`."
+  )
+  step <- with_trace(sprintf("`%s`", name), {
+    trace <- the$trace
+    trace$step <- new_step_trace(compiled, heads)
+    logs <- method(step_data(model, targets, shapes))
+    if (name == "train_step" && length(trace$step$updates) == 0) {
+      warn_minnow("`train_step` applies no optimizer.", "Call `self$optimizer$apply(gradients, weights)`.")
+    }
+    if (name == "test_step" && length(trace$step$updates) > 0) abort_input("A `test_step` can't apply an optimizer.")
+    emit_step(model, logs)
+  })
+  initialize_weights(leaves_of(model), model$seed)
+  for (part in parts_of(model)) mark_traced(part$definition)
+  c(step, list(fields = fields, mark = mark()))
+}
+
+step_data <- function(model, targets, shapes) {
+  count <- length(model$inputs)
+  fields <- traced_inputs(lapply(c(fed_shapes(model), unname(shapes)), batch_form))
+  x <- one_or_all(stats::setNames(fields[seq_len(count)], names(model$inputs)))
+  if (length(targets) == 0) {
+    return(x)
+  }
+  y <- Map(function(y, form) if (form$is_flat) op_squeeze(y, -1) else y, fields[count + seq_along(targets)], targets)
+  weights <- lapply(fields[-seq_len(count + length(targets))], op_squeeze, -1)
+  c(list(x, one_or_all(stats::setNames(y, names(model$outputs)))), if (length(weights) > 0) list(one_or_all(weights)))
+}
+
+emit_step <- function(model, logs) {
+  trace <- the$trace
+  if (is_traced(logs)) logs <- list(loss = logs)
+  names <- names_or_blanks(logs)
+  if (!is_bare_list(logs) || length(logs) == 0 || !all(nzchar(names)) || anyDuplicated(names)) {
+    abort_input(sprintf("%s must return a list with a name for each value, such as `list(loss = loss)`.", trace$what))
+  }
+  metrics <- unname(Map(logged_metric, logs, names, seq_along(logs) - 1))
+  updated <- unique(unlist(lapply(trace$step$updates, `[[`, "origins"), recursive = FALSE))
+  emitted <- emit_program(list(as_traced(0)), effects = trace$effects, known = as.list(updated))
+  refuse_sources(emitted, trace$what)
+  leaves <- leaves_of(model)
+  for (origin in emitted$weights) {
+    if (!is.na(position_of(origin$layer, leaves))) next
+    abort_input(
+      sprintf("%s uses layer '%s', which is not part of the model.", trace$what, origin$layer$name),
+      "Keep it in a field of `self`, in `initialize`."
+    )
+  }
+  list(
+    program = emitted$program, borrows = weight_references(emitted$weights, leaves), metrics = metrics,
+    is_random = is_random_program(emitted$program), optimizers = lapply(trace$step$optimizers, `[[`, "config")
+  )
+}
+
+add_effect <- function(instruction, inputs) {
+  trace <- the$trace
+  effect <- record(instruction, inputs)
+  trace$effects <- c(trace$effects, list(effect))
+  value_of(effect)
+}
+
+# A step as the engine takes it.
+step_spec <- function(step, model) {
+  if (!is.null(step)) c(step, list(borrowed = weight_numbers(referred_weights(step$borrows, leaves_of(model)), model)))
+}
+
+own_optimizer <- function(model) {
+  optimizer <- current_optimizer(the$trace$step$compiled %||% model$compiled)
+  if (is.null(the$trace$step)) optimizer else structure(optimizer, is_own = TRUE)
+}
+
+#' @export
+`$.minnow_optimizer` <- function(x, name) {
+  switch(name,
+    apply = function(grads, trainable_variables) apply_optimizer(x, grads, trainable_variables),
+    apply_gradients = function(grads_and_vars) {
+      apply_optimizer(x, lapply(grads_and_vars, `[[`, 1), lapply(grads_and_vars, `[[`, 2))
+    },
+    build = function(variables) invisible(),
+    NextMethod()
+  )
+}
+
+apply_optimizer <- function(optimizer, gradients, weights) {
+  gradients <- as_tensor_list(gradients)
+  weights <- as_tensor_list(weights)
+  step <- current_step("apply()")
+  stored <- lapply(weights, function(weight) if (is_traced(weight)) value_of(weight)$stored %||% value_of(weight))
+  are_weights <- all(vapply(stored, function(value) identical(value$instruction$op, "weight"), NA))
+  if (length(weights) == 0 || !are_weights || length(gradients) != length(weights)) {
+    abort_input(
+      "An optimizer needs a list of weights, and a gradient for each.",
+      "A layer has its weights once it has been called, so take `$trainable_weights` after that."
+    )
+  }
+  for (i in seq_along(weights)) {
+    if (identical(static_shape(gradients[[i]]), static_shape(weights[[i]]))) next
+    abort_input(sprintf("Gradient %d does not have the shape of its weight.", i))
+  }
+  origins <- lapply(unname(stored), `[[`, "origin")
+  number <- optimizer_number(step, optimizer, origins)
+  known <- unique(c(unlist(lapply(step$updates, `[[`, "origins"), recursive = FALSE), origins))
+  effect <- add_effect(list(op = "update", optimizer = number, weights = positions_of(origins, known) - 1), unname(gradients))
+  step$updates <- c(step$updates, list(list(id = effect$id, number = number, origins = origins)))
+  invisible()
+}
+
+# 0 for the model's own. Optimizers are values, so two with equal settings differ by their weights.
+optimizer_number <- function(step, optimizer, origins) {
+  config <- optimizer_config(optimizer)
+  shares_weights <- function(update) any(!is.na(positions_of(origins, update$origins)))
+  earlier <- unique(vapply(Filter(shares_weights, step$updates), `[[`, 0, "number"))
+  is_own <- isTRUE(attr(optimizer, "is_own"))
+  is_same <- function(number) if (number == 0) is_own else !is_own && identical(step$optimizers[[number]]$config, config)
+  if (length(earlier) > 1 || !all(vapply(earlier, is_same, NA))) {
+    abort_input("Two optimizers update the same weight.", "Add up its losses, and give it one optimizer.")
+  }
+  if (is_own || length(earlier) == 1) {
+    return(c(earlier, 0)[1])
+  }
+  step$optimizers <- c(step$optimizers, list(list(config = config)))
+  as.double(length(step$optimizers))
+}
+
+usual_traced_step <- function(self, data, trains) {
+  if (is_traced(data)) data <- list(data, NULL)
+  weights <- if (length(data) > 2) data[[3]]
+  y_pred <- self(data[[1]], training = trains)
+  arguments <- list(x = data[[1]], y = data[[2]], y_pred = y_pred, sample_weight = weights, training = trains)
+  loss <- op_sum(call_method(self$compute_loss, arguments, names(arguments)))
+  current_step("train_step")$loss_tracker$update_state(op_broadcast_to(loss, sizes_of(tensors_within(data)[[1]])[1]))
+  if (trains) self$optimizer$apply(gradients(loss, self$trainable_weights), self$trainable_weights)
+  self$compute_metrics(data[[1]], data[[2]], y_pred, weights)
+}
+
+# `weights` has one for each sample. Masked steps count for nothing.
+row_weights <- function(y_pred, weights) {
+  ones <- rep(list(1), rank_of(y_pred) - 1)
+  if (!is.null(weights) && rank_of(weights) == 1) weights <- op_reshape(weights, c(sizes_of(weights), ones))
+  if (!is.null(weights) && rank_of(weights) < rank_of(y_pred)) weights <- op_expand_dims(weights, -1)
+  primitive("mask", y_pred) * (weights %||% 1)
+}
+
+compiled_loss <- function(model, y, y_pred, weights) {
+  step <- current_step("compute_loss()")
+  terms <- lapply(seq_along(step$heads), function(i) {
+    loss <- step$heads[[i]]$loss
+    if (isTRUE(loss$is_absent)) {
+      return(0)
+    }
+    predicted <- with_sample_axis(as_tensor_list(y_pred)[[i]])
+    target <- as_tensor_list(y)[[i]]
+    values <- if (is.null(loss$program)) {
+      op_expand_dims(loss_values(loss, target, predicted), -1)
+    } else {
+      splice_program(loss$program, list(if (isTRUE(loss$flat_targets)) op_expand_dims(target, -1) else target, predicted))$outputs[[1]]
+    }
+    total <- op_sum(values * row_weights(predicted, if (!is.null(weights)) as_tensor_list(weights)[[i]]))
+    count <- if (loss$reduction == "sum") 1 else op_maximum(op_sum(primitive("mask", predicted)), 1)
+    step$heads[[i]]$loss_weight * total / count
+  })
+  terms <- c(terms, traced_losses(model))
+  if (lacks_loss(step$compiled) && length(terms) == length(step$heads)) {
+    abort_input("`compute_loss()` has no loss to compute.", "Give `compile()` a `loss`.")
+  }
+  Reduce(`+`, terms, as_traced(0))
+}
