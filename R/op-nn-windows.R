@@ -1,0 +1,210 @@
+#' Convolve and pool tensors
+#'
+#' These are what the [convolution][layer_conv_2d()] and [pooling][layer_max_pooling_2d()] layers
+#' compute, with the kernel as an argument. `inputs` has the batch, one to three axes of space, and
+#' the channels. A kernel has the same axes of space, and then two more:
+#'
+#' | Function | The kernel's last two axes |
+#' |---|---|
+#' | `op_conv()` | input channels, filters. With fewer input channels, it works in groups |
+#' | `op_conv_transpose()` | filters, input channels. It takes one or two axes of space |
+#' | `op_depthwise_conv()` | input channels, filters for each |
+#' | `op_separable_conv()` | those of a depthwise convolution, and then of one with a window of 1 |
+#'
+#' Depthwise convolutions and those with three axes of space take one pass for each place in the
+#' window, so they are slower than the others.
+#'
+#' @param inputs,kernel,depthwise_kernel,pointwise_kernel Tensors, or R arrays.
+#' @param strides,dilation_rate,pool_size The window's step, the distance between its taps, and its
+#'   size: one number, or one for each axis of space. By default, pools lie side by side.
+#' @param padding `"valid"` keeps the window inside the input. With `"same"` it may overhang, and
+#'   the padding never counts in a pool.
+#' @param output_padding Places to add at the far end of each axis, fewer than its stride.
+#' @param data_format `NULL` or `"channels_last"`, or `"channels_first"` if they follow the batch.
+#' @return A tensor, or an R array if no argument is symbolic.
+#' @examples
+#' series <- array(c(1, 4, 9, 16, 25, 36), c(1, 6, 1))
+#' drop(op_conv(series, array(c(-1, 1), c(2, 1, 1))))
+#' drop(op_max_pool(series, 2))
+#' @family operations
+#' @export
+op_conv <- function(inputs, kernel, strides = 1L, padding = "valid", data_format = NULL,
+                    dilation_rate = 1L) {
+  tensor_op(with_channels_last(inputs, data_format, function(x) {
+    convolve(x, kernel, kernel_window(x, kernel, strides, padding, dilation_rate))
+  }), inputs, kernel)
+}
+
+with_channels_last <- function(inputs, data_format, fn) {
+  require_rank(inputs, c(3, 5))
+  data_format <- check_choice(data_format %||% "channels_last", channel_formats, "data_format")
+  channels <- if (data_format == "channels_first") 2 else rank_of(inputs)
+  fixed_size(inputs, channels, "A window")
+  with_dtype(move_axes(fn(axes_last(inputs, channels)), rank_of(inputs), channels), "float32")
+}
+
+channel_formats <- c("channels_last", "channels_first")
+
+new_window <- function(x, size, strides, padding, dilation_rate = 1) {
+  extents <- function(values, arg) window_extents(values, x, arg)
+  list(
+    size = extents(size, "pool_size"), strides = extents(strides, "strides"),
+    padding = check_padding(padding), dilation_rate = extents(dilation_rate, "dilation_rate")
+  )
+}
+
+window_extents <- function(values, x, arg, min = 1) {
+  if (!length(values) %in% c(1, rank_of(x) - 2)) {
+    abort_argument(arg, "one whole number, or one for each axis of space", values)
+  }
+  rep_len(vapply(unname(values), check_whole, 0, min = min, arg = arg), rank_of(x) - 2)
+}
+
+kernel_window <- function(x, kernel, strides, padding, dilation_rate) {
+  require_rank(kernel, rank_of(x))
+  shape <- vapply(seq_len(rank_of(x)), function(axis) fixed_size(kernel, axis, "A kernel"), 0)
+  new_window(x, utils::head(shape, -2), strides, padding, dilation_rate)
+}
+
+# The kernel's input channels and its filters, or the reverse if it is transposed.
+kernel_channels <- function(kernel) utils::tail(static_shape(kernel), 2)
+
+channels_of <- function(x) static_shape(x)[rank_of(x)]
+
+abort_channels <- function(x, kernel) {
+  abort_input(sprintf(
+    "A kernel of shape %s doesn't suit an input with %s.", shape_text(kernel),
+    counted(channels_of(x), "channel")
+  ))
+}
+
+convolve <- function(x, kernel, window) {
+  rank <- rank_of(x)
+  channels <- kernel_channels(kernel)
+  groups <- channels_of(x) / channels[1]
+  if (groups != trunc(groups) || channels[2] %% groups != 0) abort_channels(x, kernel)
+  if (groups > 1) {
+    parts <- Map(convolve, op_split(x, groups, rank), op_split(kernel, groups, rank), list(window))
+    return(join_along(parts, rank))
+  }
+  if (rank == 5) {
+    return(Reduce(`+`, Map(op_matmul, window_taps(x, window), kernel_taps(kernel))))
+  }
+  config <- engine_convolution(window, channels[2])
+  call_engine_layer(sprintf("conv%dd", rank - 2), config, list(x), list(kernel))
+}
+
+engine_convolution <- function(window, filters) {
+  list(
+    filters = as.double(filters), kernel_size = window$size, strides = window$strides,
+    padding = window$padding, dilation_rate = window$dilation_rate, activation = "linear",
+    use_bias = FALSE, kernel_initializer = as_initializer("zeros")
+  )
+}
+
+# What each place in the window sees as the window slides, with the last axis changing fastest.
+window_taps <- function(x, window, fill = NULL) {
+  reaches <- (window$size - 1) * window$dilation_rate + 1
+  counts <- list()
+  for (i in seq_along(reaches)) {
+    size <- size_of(x, i + 1)
+    stride <- window$strides[i]
+    if (window$padding == "same") {
+      overhang <- size_max((ceiling(size / stride) - 1) * stride + reaches[i] - size, 0)
+      x <- bordered(x, i + 1, floor(overhang / 2), ceiling(overhang / 2), fill = fill)
+    } else if (!is_traced(size) && size < reaches[i]) {
+      abort_input(sprintf("A window of %d doesn't fit in shape %s.", reaches[i], shape_text(x)))
+    }
+    counts[[i]] <- floor((size_of(x, i + 1) - reaches[i]) / stride) + 1
+  }
+  taps <- list(x)
+  for (i in seq_along(reaches)) {
+    starts <- seq(0, reaches[i] - 1, by = window$dilation_rate[i])
+    taps <- Map(rep(taps, each = length(starts)), starts, f = function(tap, start) {
+      slice_axis(tap, i + 1, start, counts[[i]], window$strides[i])
+    })
+  }
+  taps
+}
+
+kernel_taps <- function(kernel) op_unstack(op_reshape(kernel, c(-1, kernel_channels(kernel))))
+
+#' @rdname op_conv
+#' @export
+op_conv_transpose <- function(inputs, kernel, strides = 1L, padding = "valid",
+                              output_padding = NULL, data_format = NULL, dilation_rate = 1L) {
+  tensor_op(with_channels_last(inputs, data_format, function(x) {
+    require_rank(inputs, 3:4)
+    window <- kernel_window(x, kernel, strides, padding, dilation_rate)
+    if (kernel_channels(kernel)[2] != channels_of(x)) abort_channels(x, kernel)
+    config <- engine_convolution(window, kernel_channels(kernel)[1])
+    if (!is.null(output_padding)) {
+      config$output_padding <- c(0, window_extents(output_padding, x, "output_padding", min = 0))
+      config$output_padding <- utils::tail(config$output_padding, 2)
+    }
+    # A sequence is an image of one row.
+    row <- if (rank_of(x) == 3) 2
+    for (key in c("kernel_size", "strides", "dilation_rate")) {
+      config[[key]] <- utils::tail(c(1, config[[key]]), 2)
+    }
+    images <- list(insert_axes(x, row))
+    y <- call_engine_layer("conv2d_transpose", config, images, list(with_rank(kernel, 4)))
+    remove_axes(y, row)
+  }), inputs, kernel)
+}
+
+#' @rdname op_conv
+#' @export
+op_depthwise_conv <- function(inputs, kernel, strides = 1L, padding = "valid", data_format = NULL,
+                              dilation_rate = 1L) {
+  tensor_op(with_channels_last(inputs, data_format, function(x) {
+    window <- kernel_window(x, kernel, strides, padding, dilation_rate)
+    if (kernel_channels(kernel)[1] != channels_of(x)) abort_channels(x, kernel)
+    terms <- Map(`*`, lapply(window_taps(x, window), extend_axes, 1), kernel_taps(kernel))
+    group_axes(Reduce(`+`, terms), c(as.list(seq_len(rank_of(x) - 1)), list(rank_of(x) + 0:1)))
+  }), inputs, kernel)
+}
+
+#' @rdname op_conv
+#' @export
+op_separable_conv <- function(inputs, depthwise_kernel, pointwise_kernel, strides = 1L,
+                              padding = "valid", data_format = NULL, dilation_rate = 1L) {
+  tensor_op({
+    y <- op_depthwise_conv(inputs, depthwise_kernel, strides, padding, data_format, dilation_rate)
+    op_conv(y, pointwise_kernel, data_format = data_format)
+  }, inputs, depthwise_kernel, pointwise_kernel)
+}
+
+#' @rdname op_conv
+#' @export
+op_max_pool <- function(inputs, pool_size, strides = NULL, padding = "valid", data_format = NULL) {
+  tensor_op(with_channels_last(inputs, data_format, function(x) {
+    pool_windows(x, "max", new_window(x, pool_size, strides %||% pool_size, padding))
+  }), inputs)
+}
+
+#' @rdname op_conv
+#' @export
+op_average_pool <- function(inputs, pool_size, strides = NULL, padding = "valid",
+                            data_format = NULL) {
+  tensor_op(with_channels_last(inputs, data_format, function(x) {
+    pool_windows(x, "average", new_window(x, pool_size, strides %||% pool_size, padding))
+  }), inputs)
+}
+
+pool_windows <- function(x, mode, window) {
+  pool <- function(x, axes) {
+    config <- list(
+      pool_size = window$size[axes], strides = window$strides[axes], padding = window$padding
+    )
+    call_engine_layer(sprintf("%s_pooling%dd", mode, length(axes)), config, list(x))
+  }
+  if (rank_of(x) < 5) {
+    return(pool(x, seq_along(window$size)))
+  }
+  # A box is pooled as each of its planes, and then across them.
+  planes <- pool(group_axes(x, list(1:2, 3, 4, 5)), 2:3)
+  plane <- sizes_of(planes)[-1]
+  y <- pool(reshape_to(planes, c(sizes_of(x)[1:2], list(size_product(plane)))), 1)
+  reshape_to(y, c(sizes_of(y)[1:2], plane))
+}
