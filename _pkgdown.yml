@@ -58,6 +58,9 @@ reference:
       - metrics
       - initializers
       - regularizers
+  - title: Maths in R
+    contents:
+      - has_concept("operations")
   - title: Data
     contents:
       - minnow-data
@@ -85,5 +88,7 @@ reference:
   - title: For Keras scripts
     contents:
       - keras2
+      - keras2-maths
+      - keras2-tensors
       - shape
       - unpack

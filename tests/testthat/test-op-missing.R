@@ -1,0 +1,16 @@
+test_that("a missing operation is named, with what to do instead", {
+  expect_identical(missing_op_advice("op_fft")[1], "minnow has no `op_fft()`.")
+  remedies <- c(
+    op_fft = "sines and cosines", op_svd = "factorise", k_set_value = "add_weight",
+    op_sofmax = "Did you mean `op_softmax\\(\\)`", k_arctan = "Did you mean `op_arctan\\(\\)`",
+    k_foo = "other `op_\\*` functions", op_sum = "library\\(minnow\\)"
+  )
+  for (name in names(remedies)) expect_match(missing_op_advice(name)[2], remedies[[name]])
+  for (name in list("fft", "stop_", NULL)) expect_null(missing_op_advice(name))
+})
+
+test_that("no remedy speaks of a function that exists", {
+  stems <- sub("^(op|k)_", "", grep("^(op|k)_", getNamespaceExports("minnow"), value = TRUE))
+  found <- unlist(lapply(names(missing_op_remedies), grep, stems, value = TRUE, perl = TRUE))
+  expect_identical(found, character())
+})
