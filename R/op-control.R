@@ -62,13 +62,13 @@ known_scalar <- function(x, arg = deparse(substitute(x))) {
   c(known)
 }
 
-either <- function(pred, yes, no) {
-  map_leaves(list(yes, no), function(yes, no) {
-    tensor_op({
-      if (rank_of(yes) * rank_of(no) > 0) require_same_shape(yes, no, c("one branch", "another"))
-      primitive("where", reshape_to(pred, list()), yes, no)
-    }, pred, yes, no)
-  })
+either <- function(pred, yes, no) map_leaves(list(yes, no), function(a, b) one_of(pred, a, b))
+
+one_of <- function(pred, yes, no) {
+  tensor_op({
+    if (rank_of(yes) * rank_of(no) > 0) require_same_shape(yes, no, c("one branch", "another"))
+    primitive("where", reshape_to(pred, list()), yes, no)
+  }, pred, yes, no)
 }
 
 # Calls `fn` on the tensors at each place in `trees`, which are lists of one form.

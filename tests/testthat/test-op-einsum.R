@@ -8,7 +8,10 @@ plain_einsum <- function(inputs, output, operands) {
   })
   kept <- as.data.frame(grid[, strsplit(output, "")[[1]], drop = FALSE])
   terms <- Reduce(`*`, factors)
-  if (length(kept) == 0) sum(terms) else array(tapply(terms, kept, sum), unname(sizes[names(kept)]))
+  if (length(kept) == 0) {
+    return(sum(terms))
+  }
+  array(tapply(terms, kept, sum), unname(lengths(lapply(kept, unique))))
 }
 
 test_that("random subscripts give the sum that they define", {

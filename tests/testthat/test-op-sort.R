@@ -13,7 +13,7 @@ test_that("sorting and quantiles agree with R's", {
     )
   ))
   expect_op(op_argsort, \(x) by_line(x, order), x, "argsort", gradient = FALSE)
-  expect_open_axis(\(x) op_sort(x, 2) - op_quantile(x, 0.4, 2, keepdims = TRUE))
+  expect_open_axis(\(x) op_subtract(op_sort(x, 2), op_quantile(x, 0.4, 2, keepdims = TRUE)))
 })
 
 test_that("ties keep their order, and NaN is last", {

@@ -57,14 +57,14 @@ test_that("assignment writes what R's would", {
 
 test_that("an index from the data reads NaN and writes nothing when it is out of range", {
   data <- rbind(c(2, 20, 30), c(-1, 21, 31), c(0, 22, 32), c(4, 23, 33))
-  read <- in_layer(\(x) x[, x[, 1]], data)
-  expect_each_close(read, cbind(data[, 2:3], NaN, NaN))
+  read <- in_layer(\(x) op_subset(c(7, 8, 9), x[, 1])[, newaxis], data)
+  expect_each_close(read, cbind(c(8, 9, NaN, NaN)))
   written <- in_layer(\(x) op_subset_set(x, , x[, 1], value = c(5, 6, 7, 8)), data)
   expect_each_close(written, cbind(data[, 1], 5, 6))
 })
 
 test_that("an axis may be open, and a range may end at a size", {
-  expect_open_axis(\(x) op_subset(x, , 2:-2) * op_subset(x, , -1, newaxis))
+  expect_open_axis(\(x) op_multiply(op_subset(x, , 2:-2), op_subset(x, , -1, newaxis)))
   expect_open_axis(\(x) op_subset(x, , 2:(op_shape(x)[[2]] - 1):2))
   expect_open_axis(\(x) op_subset(x, , c(-1, 2)))
   expect_open_axis(\(x) op_subset_set(x, , -2:NA, value = 9))
