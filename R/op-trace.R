@@ -176,7 +176,7 @@ explain_trace_error <- function(error, trace) {
   shown <- deparse(if (name %in% c("if", "while")) call[1:2][[2]] else call, 500)[1]
   if (name %in% c("if", "while")) shown <- sprintf("%s (%s)", name, shown)
   rlang::abort(
-    c(sprintf("Can't trace `%s` in %s.", shown, trace$what), stats::setNames(advice, rep("i", length(advice)))),
+    c(sprintf("Can't trace `%s` in %s.", shown, trace$what), stats::setNames(as.character(advice), rep("i", length(advice)))),
     class = c("minnow_trace_error", "minnow_input_error", "minnow_error"), call = NULL, parent = error
   )
 }
