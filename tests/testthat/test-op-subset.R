@@ -59,8 +59,8 @@ test_that("an index from the data reads NaN and writes nothing when it is out of
   data <- rbind(c(2, 20, 30), c(-1, 21, 31), c(0, 22, 32), c(4, 23, 33))
   read <- in_layer(\(x) op_subset(c(7, 8, 9), x[, 1])[, newaxis], data)
   expect_each_close(read, cbind(c(8, 9, NaN, NaN)))
-  written <- in_layer(\(x) op_subset_set(x, , x[, 1], value = c(5, 6, 7, 8)), data)
-  expect_each_close(written, cbind(data[, 1], 5, 6))
+  write <- \(x) op_subset_set(x, , x[, 1], value = op_arange(op_shape(x)[[1]]) + 4)
+  expect_each_close(in_layer(write, data), cbind(data[, 1], 5, 6))
 })
 
 test_that("an axis may be open, and a range may end at a size", {
