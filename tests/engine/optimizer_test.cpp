@@ -111,7 +111,7 @@ TEST_P(Optimizers, ConstrainAWeightAfterEachUpdateThatIsTaken) {
   ProgramBuilder at_most_one;
   const Config constraint = at_most_one.program(
       {at_most_one.add("minimum", {at_most_one.input(0), at_most_one.number(1)})});
-  const Settings settings{{"bias_constraint", constraint}};
+  const Settings settings{{"bias_constraint", Config{{"program", constraint}}}};
   EXPECT_EQ(after_a_step(*device_, settings, {}), (Reals{2.5, 1, 2.5, 2.5}));
   EXPECT_EQ(after_a_step(*device_, settings, {}, 3e38), (Reals{2, 2, 2, 2}));
 }
@@ -121,7 +121,7 @@ TEST_P(Optimizers, TakeAConstraintThatReadsItsWeightInAnotherOrder) {
   const Config constraint =
       flip.program({flip.add("transpose", {flip.input(0)}, {{"order", Reals{1, 0}}})});
   GraphBuilder graph{Shape{40}};
-  graph.dense(0, 40, "linear", {{"use_bias", 0.0}, {"kernel_constraint", constraint}});
+  graph.dense(0, 40, "linear", {{"use_bias", 0.0}, {"kernel_constraint", Config{{"program", constraint}}}});
   PlanExecutor executor(*device_, compile(graph.finish()));
   randomize_weights(executor);
   const Reals before = weights_of(executor);
@@ -137,7 +137,7 @@ TEST(OptimizerGroups, PlanARandomConstraintForTheEndOfASplitBatch) {
   const Config constraint =
       noise.program({noise.sized("random_uniform", {}, {2}, {{"by_row", 1.0}})});
   GraphBuilder graph{Shape{2}};
-  graph.dense(0, 2, "linear", {{"bias_constraint", constraint}});
+  graph.dense(0, 2, "linear", {{"bias_constraint", Config{{"program", constraint}}}});
   const Plan plan = make_plan(compile(graph.finish()), {Mode::train, 0, false, 8});
   EXPECT_EQ(std::get<op::Elementwise>(plan.ops.back()).row_length, 0);
 }
@@ -145,7 +145,7 @@ TEST(OptimizerGroups, PlanARandomConstraintForTheEndOfASplitBatch) {
 TEST(OptimizerGroups, ThatMakeNoSenseAreRejected) {
   ProgramBuilder total;
   const Config scalar = total.program({total.add("sum", {total.input(0)})});
-  for (const Config::Entry& setting : {Config::Entry{"kernel_constraint", scalar},
+  for (const Config::Entry& setting : {Config::Entry{"kernel_constraint", Config{{"program", scalar}}},
                                        {"bias_rate_multiplier", -1.0},
                                        {"kernel_weight_decay", -1.0}}) {
     GraphBuilder graph{Shape{2}};

@@ -60,6 +60,7 @@ image_bodies <- list(
   random_zoom = \(h) layer_random_zoom(h, 0.3),
   random_translation = \(h) layer_random_translation(h, 0.3, 0.3)
 )
+bodies$lambda <- \(h) layer_lambda(h, \(x) x * op_mean(sin(x), 2, keepdims = TRUE))
 bodies <- c(bodies, lapply(image_bodies, \(body) \(h) body(layer_reshape(h, c(3, 2, 2)))))
 
 test_that("every layer has a gradient check", {

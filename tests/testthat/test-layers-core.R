@@ -32,7 +32,7 @@ test_that("arguments that can't be honoured are named", {
   expect_input_error(layer_dense(input, 2, kernel_constraint = "unit"), "`kernel_constraint`")
   expect_input_error(layer_dense(input, 2, activations = "relu"), "Did you mean `activation`")
   expect_input_error(layer_dense(input, 2, dtype = "float16"), "`dtype`")
-  expect_input_error(layer_dense(input, 2, activation = \(x) x), "never enter R")
+  expect_input_error(layer_dense(input, 2, activation = \(x) sum(x)), "must keep the shape")
   expect_input_error(layer_dense(input, 2, activation = "rel"), "must be one of")
   expect_input_error(layer_dense(input, 2.5), "`units` must be a whole number")
   expect_input_error(layer_dense(8), "`units` is missing")

@@ -42,7 +42,7 @@ test_that("a program keeps an open axis open, and passes a mask on if it is told
 
 test_that("a node has as many outputs as its program, in nested and stored models too", {
   input <- keras_input(4)
-  parts <- program_layer(input, halves)
+  parts <- layer_lambda(input, halves)
   inner <- keras_model(input, layer_concatenate(parts[[2]], layer_activation(parts[[1]], "relu")))
   model <- keras_model_sequential(4) |>
     inner() |>
@@ -55,20 +55,18 @@ test_that("a node has as many outputs as its program, in nested and stored model
 })
 
 test_that("a program that does not suit its input is refused by the layer's name", {
-  expect_input_error(program_layer(keras_input(3), halves), "Layer 'own.*outside an axis")
+  expect_input_error(layer_lambda(keras_input(3), halves), "layer 'lambda.*outside an axis")
   expect_input_error(program_layer(keras_input(3), \(x) primitive("sum", x)), "for each sample")
-  expect_input_error(trace_program(function(x) x %% 2), "no operator `%%`")
 })
 
 # Every part that a weight's group or a program can have.
 grouped_model <- function(multiplier) {
   input <- keras_input(3)
-  hidden <- layer_dense(units = 4)
+  hidden <- layer_dense(units = 4, kernel_constraint = op_relu)
   state <- state_of(hidden)
   state$config$kernel_rate_multiplier <- multiplier
   state$config$bias_weight_decay <- 0
-  state$config$kernel_constraint <- trace_program(function(w) primitive("relu", w))
-  parts <- program_layer(hidden(input), halves)
+  parts <- layer_lambda(hidden(input), halves)
   schedule <- new_schedule("table", 0.1, values = c(0.1, 0.2, 0), steps = c(0, 2, 4))
   keras_model(input, layer_dense(parts[[1]] + parts[[2]], 1)) |>
     compile(optimizer_sgd(schedule, weight_decay = 0.1), "mse")

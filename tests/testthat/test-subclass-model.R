@@ -1,0 +1,169 @@
+two_layers <- function(...) {
+  Model(
+    "TwoLayers", ...,
+    initialize = function(units = 1) {
+      self$hidden <- layer_dense(units = 5, activation = "tanh")
+      self$last <- layer_dense(units = units)
+    },
+    call = function(x) self$last(self$hidden(x))
+  )
+}
+
+plain_step <- function(data) {
+  y_pred <- self(data[[1]], training = TRUE)
+  weights <- if (length(data) > 2) data[[3]]
+  loss <- self$compute_loss(y = data[[2]], y_pred = y_pred, sample_weight = weights)
+  self$optimizer$apply(gradients(loss, self$trainable_variables), self$trainable_variables)
+  logs <- list()
+  for (metric in self$metrics) {
+    if (metric$name == "loss") metric$update_state(loss) else metric$update_state(data[[2]], y_pred)
+    logs[[metric$name]] <- metric$result()
+  }
+  logs
+}
+
+test_that("a Model() trains as its layers do, with the usual step or with its own", {
+  x <- noise(8, 3)
+  y <- noise(8, 1)
+  optimizer <- optimizer_adam(0.01, global_clipnorm = 0.1)
+  graph <- function() {
+    plain <- regressor()
+    Model("Stepping", train_step = plain_step)(plain$input, plain$output)
+  }
+  own_loss <- function(y, y_pred, sample_weight) mean(op_mean((y - y_pred)^2, -1) * sample_weight)
+  plain <- regressor(optimizer = optimizer, metrics = "mae")
+  models <- list(two_layers()(), two_layers(train_step = plain_step)(), two_layers(compute_loss = own_loss)(), graph())
+  for (model in models) {
+    compile(model, optimizer, "mse", metrics = "mae")
+    predict(model, x)
+    with_weights_of(model, plain)
+  }
+  run <- function(model) fit_in_order(model, x, y, sample_weight = 1:8, validation_data = list(x, y, 8:1))
+  history <- run(plain)
+  for (model in models) {
+    expect_equal(run(model)$metrics, history$metrics, tolerance = 1e-5)
+    expect_close(get_weights(model), get_weights(plain))
+  }
+  expect_length(models[[1]]$layers, 2)
+})
+
+test_that("a Model() finds its inputs and outputs in the first data", {
+  model <- Model(
+    "Both", \() self$dense <- layer_dense(units = 1),
+    \(x) list(sum = self$dense(x$a) + x$b, same = x$b)
+  )()
+  compile(model, "sgd", list(same = "mae", sum = "mse"))
+  x <- list(a = noise(4, 2), b = noise(4, 1))
+  logs <- evaluate(model, x, list(same = x$b + 2, sum = x$b))
+  expect_close(logs[c("same_loss", "sum_loss")], c(2, mean(model$dense(x$a)^2)))
+  expect_identical(predict(stored_copies(model)[[1]], rev(x)), predict(model, x))
+})
+
+test_that("keras 2's custom model works", {
+  model <- keras_model_custom(name = "own", function(self) {
+    self$dense <- layer_dense(units = 3, activation = "softmax")
+    function(inputs, mask = NULL, training = FALSE) self$dense(inputs)
+  })
+  compile(model, optimizer_adam(0.1), "categorical_crossentropy")
+  fit(model, scale(iris[1:4]), iris$Species, epochs = 10)
+  expect_gt(mean(predict(model, scale(iris[1:4]), type = "class") == iris$Species), 0.8)
+})
+
+# Two numbers, each with an optimizer. The second chases the first, as it is after its update.
+chase <- Model(
+  "Chase",
+  initialize = function(turns = 1) {
+    self$turns <- turns
+    self$a <- self$add_weight(shape(1), "zeros")
+    self$b <- self$add_weight(shape(), "zeros")
+  },
+  compile = function(first, second) {
+    super$compile()
+    self$first <- first
+    self$second <- second
+  },
+  train_step = function(data) {
+    for (turn in seq_len(self$turns)) {
+      self$first$apply(gradients(mean((self$a - data)^2), list(self$a)), list(self$a))
+    }
+    gap <- sum((self$b - self$a)^2)
+    self$second$apply_gradients(list(list(gradients(gap, self$b), self$b)))
+    list(gap = gap)
+  }
+)
+
+test_that("each optimizer of a step has its own state and count, and later reads see its update", {
+  first <- optimizer_adam(learning_rate_schedule_exponential_decay(0.1, 2, 0.5))
+  model <- compile(chase(turns = 2), second = optimizer_adagrad(0.5), first = first)
+  history <- fit(model, matrix(1), epochs = 3)
+  leader <- scalar_model(first)
+  follower <- scalar_model(optimizer_adagrad(0.5))
+  gaps <- replicate(3, {
+    fit(leader, 1, 1, epochs = 2)
+    fit(follower, 1, weight_value(leader))$metrics$loss
+  })
+  expect_close(history$metrics, gaps)
+  expect_named(history$metrics, "gap")
+  expect_close(get_weights(model), c(weight_value(leader), weight_value(follower)))
+
+  copies <- stored_copies(model)
+  fit(model, matrix(1), epochs = 2)
+  fit(copies[[1]], matrix(1), epochs = 2)
+  fit_many(copies[2], matrix(1), NULL, epochs = 2)
+  for (copy in copies) expect_same_weights(copy, model)
+  expect_input_error(compile(copies[[1]]), "stored model")
+  expect_input_error(predict(model, matrix(1)), "no `call`")
+  expect_input_error(evaluate(model, matrix(1), 1), "no loss to evaluate")
+})
+
+test_that("steps that would mislead are refused", {
+  stepping <- function(step) fit(compile(two_layers(train_step = step)(), "sgd"), noise(4, 2))
+  expect_input_error(stepping(function(data) {
+    loss <- mean(self(data))
+    self$optimizer$apply(gradients(loss, self$last$weights), self$last$weights)
+    gradients(loss, self$hidden$weights)
+  }), "changed since")
+  expect_input_error(stepping(function(data) {
+    slopes <- gradients(self(data), self$weights)
+    self$optimizer$apply(slopes, self$weights)
+    optimizer_adam()$apply(slopes, self$weights)
+  }), "Two optimizers")
+  expect_input_error(stepping(\(data) list(loss = mean(layer_dense(data, 1)))) |> suppressWarnings(), "not part of the model")
+  expect_warning(stepping(\(data) list(loss = mean(data))), "applies no optimizer")
+  expect_input_error(metric_mean()$update_state(1), "only within")
+})
+
+test_that("a step that diverges changes nothing", {
+  model <- compile(chase(), optimizer_sgd(0.1), optimizer_sgd(0.1))
+  expect_error(fit(model, matrix(3e38)), class = "minnow_diverged_error")
+  expect_equal(unlist(get_weights(model)), c(0, 0))
+})
+
+test_that("a GAN learns where its data lies", {
+  set.seed(1)
+  gan <- Model(
+    "GAN",
+    initialize = function() {
+      self$generator <- keras_model_sequential() |> layer_dense(1)
+      self$critic <- keras_model_sequential() |>
+        layer_dense(8, activation = "tanh") |>
+        layer_dense(1)
+      self$optimizers <- replicate(2, optimizer_adam(0.02, beta_1 = 0.5), simplify = FALSE)
+      self$tracker <- metric_mean(name = "critic")
+    },
+    call = function(x) self$generator(x),
+    train_step = function(real) {
+      fake <- function() self$generator(random_normal(op_shape(real)))
+      labels <- op_concatenate(list(op_ones_like(real), op_zeros_like(real)))
+      entropy <- loss_binary_crossentropy(from_logits = TRUE)
+      loss <- entropy(labels, self$critic(op_concatenate(list(real, fake()))))
+      self$optimizers[[1]]$apply(gradients(loss, self$critic$weights), self$critic$weights)
+      fooled <- entropy(op_ones_like(real), self$critic(fake()))
+      self$optimizers[[2]]$apply(gradients(fooled, self$generator$weights), self$generator$weights)
+      self$tracker$update_state(loss)
+      list(critic = self$tracker$result(), generator = fooled)
+    }
+  )()
+  fit(compile(gan), matrix(rnorm(256, 3, 0.5)), epochs = 80)
+  expect_equal(mean(predict(gan, matrix(rnorm(500)))), 3, tolerance = 0.15)
+})
