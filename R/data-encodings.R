@@ -33,7 +33,7 @@ encodings_after <- function(data, mode, in_batches = FALSE, shapes = data$shapes
   new_encodings(data$columns, data$classes, mode, in_batches, shapes, readings)
 }
 
-lapply_or_null <- function(x, f) if (!is.null(x)) lapply(x, f)
+lapply_or_null <- function(x, f, ...) if (!is.null(x)) lapply(x, f, ...)
 
 # Those of the input's own layer, which models cut from this one share, or else of its readers.
 known_columns <- function(model, i) {

@@ -35,7 +35,7 @@ input_table <- function(model, i, x, known, arg) {
     shape <- if (is_built(model)) shape_of(model$inputs[[i]])
     if (rules$tokens < Inf) refuse_words(x, arg)
     x <- as_sequence(plain_values(x), shape, trained_shape(model, i, known), arg)
-    table <- as_table(x, if (!anyNA(shape)) shape, known$columns[[i]], arg)
+    table <- as_table(x, if (!anyNA(shape)) shape, known$columns[i][[1]], arg)
     check_tokens(x, table, rules$tokens, arg)
   } else {
     table <- text_table(rules$text, x, arg, trained_shape(model, i, known) %||% 1)

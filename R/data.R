@@ -112,7 +112,7 @@ check_targets <- function(model, inputs, y, sample_weight, class_weight, known, 
   for (i in seq_along(parts)) {
     read <- if (takes_any_targets(heads[[i]]$loss)) function_target_table else target_table
     targets[[i]] <- read(
-      parts[[i]], inputs[[1]]$rows, shapes[[i]], heads[[i]]$loss, known$classes[[i]],
+      parts[[i]], inputs[[1]]$rows, shapes[[i]], heads[[i]]$loss, known$classes[i][[1]],
       names(parts)[i], known$readings[[i]]
     )
   }
@@ -139,7 +139,7 @@ new_checked_data <- function(inputs, targets, weights, evaluation_weights, rows,
   text_inputs <- NULL
   has_open_axes <- FALSE
   for (i in seq_along(inputs)) {
-    columns[i] <- list(columns_after(known$columns[[i]], inputs[[i]]$columns))
+    columns[i] <- list(columns_after(known$columns[i][[1]], inputs[[i]]$columns))
     shapes[[i]] <- inputs[[i]]$fed_shape
     if (isTRUE(inputs[[i]]$is_text)) text_inputs <- c(text_inputs, i)
     has_open_axes <- has_open_axes || inputs[[i]]$is_open
@@ -149,7 +149,7 @@ new_checked_data <- function(inputs, targets, weights, evaluation_weights, rows,
     evaluation_tables = c(inputs, targets, evaluation_weights),
     given = length(inputs) + length(targets), rows = rows, targets = targets, heads = heads,
     shapes = shapes, has_open_axes = has_open_axes, text_inputs = text_inputs,
-    columns = columns, classes = unname(lapply(targets, `[[`, "classes"))
+    columns = columns, classes = unname(lapply_or_null(targets, `[[`, "classes"))
   )
 }
 

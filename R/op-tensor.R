@@ -176,11 +176,11 @@ typed_array <- function(values, shape, dtype) {
 primitive <- function(op, ...) {
   arguments <- list(...)
   is_setting <- nzchar(names_or_blanks(arguments))
-  record(c(list(op = op), compact(arguments[is_setting])), arguments[!is_setting])
+  record(c(list(op = op), lapply(compact(arguments[is_setting]), unname)), arguments[!is_setting])
 }
 
 record <- function(instruction, inputs) {
-  inputs <- lapply(inputs, as_traced)
+  inputs <- lapply(unname(inputs), as_traced)
   values <- lapply(inputs, current_value)
   form <- engine_trace(instruction, lapply(values, `[[`, "form"))
   if (!is.null(form$problems)) abort_shapes(form$problems, inputs)

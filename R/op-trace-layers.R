@@ -121,7 +121,7 @@ masks_of <- function(x) {
 
 sample_shapes <- function(tensors) lapply(unname(tensors), function(x) static_shape(x)[-1])
 
-with_sample_axis <- function(x) if (rank_of(x) == 1) op_expand_dims(x, -1) else x
+with_sample_axis <- function(x) if (rank_of(x) == 1) primitive("reshape", x, size_of(x, 1), 1) else x
 
 # Settles the layer's weights, as a first call in a model would.
 build_on_shapes <- function(layer, shapes) {

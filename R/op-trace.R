@@ -143,19 +143,30 @@ users_call <- function(error, trace) {
   if (!any(is_users)) {
     return(NULL)
   }
-  # Arguments are lazy, so the innermost of its calls is the one that failed.
-  calls <- frames[sys.parents()[frames] == max(frames[is_users])]
-  is_handler <- function(frame) identical(sys.call(frame)[[1]], quote(.handleSimpleError))
-  calls <- calls[!vapply(calls, is_handler, NA)]
+  frame <- max(frames[is_users])
   own <- conditionCall(error)
-  is_builtin <- is.call(own) && is.name(own[[1]]) && is.primitive(get0(as.character(own[[1]])))
-  if (length(calls) == 0 || (is_builtin && is_handler(max(c(calls, frames[is_users])) + 1))) {
+  if (is_within(own, body(sys.function(frame)))) {
+    return(own)
+  }
+  # Arguments are lazy, so the innermost of its calls is the one that failed.
+  calls <- frames[sys.parents()[frames] == frame]
+  is_written <- function(head) is.language(head) && !identical(head, quote(.handleSimpleError))
+  calls <- calls[vapply(calls, function(call) is_written(sys.call(call)[[1]]), NA)]
+  if (length(calls) == 0) {
     return(own)
   }
   call <- sys.call(max(calls))
   generic <- sys.frame(max(calls))$.Generic
   if (!is.null(generic)) call[[1]] <- as.name(generic)
   call
+}
+
+is_within <- function(call, code) {
+  if (!is.call(code)) {
+    return(FALSE)
+  }
+  parts <- as.list(code)
+  identical(call, code) || any(vapply(seq_along(parts), \(i) is_within(call, parts[[i]]), NA))
 }
 
 explain_trace_error <- function(error, trace) {

@@ -32,8 +32,8 @@
 #' @param initialize A function of the model's arguments.
 #' @param train_step,test_step Functions of a batch.
 #' @param predict_step Not supported: put it in `call`.
-#' @param compile_from_config Has no effect, since a model is stored as data.
-#' @param ...,public Further methods and fields, such as `build`, `compile` or `compute_loss`.
+#' @param compile A function that takes the place of [compile()][compile.minnow_model()]'s arguments.
+#' @param ...,public Further methods and fields, such as `build` or `compute_loss`.
 #' @param inherit Another result of `Model()`.
 #' @return A function that makes a model from the arguments of `initialize`.
 #' @examples
@@ -51,10 +51,10 @@
 #' fit(model, cars$speed, cars$dist, epochs = 20, verbose = 0)
 #' @export
 Model <- function(classname, initialize = NULL, call = NULL, train_step = NULL, # nolint: object_name_linter.
-                  predict_step = NULL, test_step = NULL, compile_from_config = NULL, ...,
+                  predict_step = NULL, test_step = NULL, compile = NULL, ...,
                   public = list(), private = list(), inherit = NULL, parent_env = parent.frame()) {
   require_defaults(predict_step = NULL)
-  members <- list(initialize = initialize, call = call, train_step = train_step, test_step = test_step, ...)
+  members <- list(initialize = initialize, call = call, train_step = train_step, test_step = test_step, compile = compile, ...)
   class <- define_class("Model", classname, members, public, private, inherit)
   as_constructor(function(...) make_custom_model(class, list(...)), class, "Model")
 }

@@ -131,6 +131,6 @@ test_that("a model with its own loss holds no code, and trains in fleets and sea
     fit(alone[[i]], x, y, batch_size = 4, epochs = 2)
     expect_same_weights(models[[i]], alone[[i]])
   }
-  search <- grid_search(\(q) linear(pinball(q), NULL), list(q = c(0.2, 0.5)), x, y, folds = 2, epochs = 1)
+  search <- grid_search(\(q) linear(pinball(q), NULL, metrics = "mae"), list(q = c(0.2, 0.5)), x, y, folds = 2, epochs = 1, metric = "mae")
   expect_true(all(is.finite(search$results$loss)))
 })

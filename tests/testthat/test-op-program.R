@@ -56,7 +56,7 @@ test_that("a node has as many outputs as its program, in nested and stored model
 
 test_that("a program that does not suit its input is refused by the layer's name", {
   expect_input_error(layer_lambda(keras_input(3), halves), "layer 'lambda.*outside an axis")
-  expect_input_error(program_layer(keras_input(3), \(x) primitive("sum", x)), "for each sample")
+  expect_input_error(layer_lambda(keras_input(3), sum), "for each sample")
 })
 
 # Every part that a weight's group or a program can have.
