@@ -164,14 +164,18 @@ may_be_of_shapes <- function(error) {
 traced_head <- function(head, definitions, output, form) {
   parts <- head_parts(head)
   for (i in seq_along(parts)) {
-    if (is_traced_for(parts[[i]], shape_of(output), form)) next
-    what <- if (i == 1) "the loss" else sprintf("the metric '%s'", head$metrics[[i - 1]]$name)
     settled <- head_parts(settle_head(head, output))[[i]]
-    fn <- formula_of(settled) %||% parts_in(definitions[[i]])$fn %||% abort_input(
+    formula <- if (isTRUE(parts[[i]]$is_traced)) formula_of(settled)
+    # A built-in one follows the last activation, which a sequential model can change.
+    is_stale <- !is.null(formula) && !identical(parts[[i]]$traced_after, last_activation(output))
+    if (!is_stale && is_traced_for(parts[[i]], shape_of(output), form)) next
+    what <- if (i == 1) "the loss" else sprintf("the metric '%s'", head$metrics[[i - 1]]$name)
+    fn <- formula %||% parts_in(definitions[[i]])$fn %||% abort_input(
       sprintf("%s was traced for targets or an output of another shape.", capitalized(what)),
       "A stored model has only the trace. Call `compile()` with the function again."
     )
     parts[[i]] <- traced_part(parts[[i]], fn, shape_of(output), form, what, i == 1)
+    if (!is.null(formula)) parts[[i]]$traced_after <- last_activation(output)
     if (isTRUE(parts[[i]]$reduces_steps) && have_masks(list(output))) warn_of_unmasked_loss(what)
     mark_traced(definitions[[i]])
   }

@@ -9,6 +9,7 @@ input_tables <- function(model, x, known, arg) {
   if (!is.null(model$core) && !is_built(model) && is_bare_list(x)) {
     build_custom_model(model, lapply(x, function(part) as_table(plain_values(part), NULL, NULL, arg)$shape))
   }
+  known <- with_room(known, model)
   count <- max(length(model$inputs), 1)
   if (count == 1 && is_bare_list(x) && length(x) > 1 && token_count(model, 1) < Inf) {
     abort_argument(arg, "a matrix of tokens", x, "`pad_sequences()` makes one from a list.")
@@ -35,7 +36,7 @@ input_table <- function(model, i, x, known, arg) {
     shape <- if (is_built(model)) shape_of(model$inputs[[i]])
     if (rules$tokens < Inf) refuse_words(x, arg)
     x <- as_sequence(plain_values(x), shape, trained_shape(model, i, known), arg)
-    table <- as_table(x, if (!anyNA(shape)) shape, known$columns[i][[1]], arg)
+    table <- as_table(x, if (!anyNA(shape)) shape, known$columns[[i]], arg)
     check_tokens(x, table, rules$tokens, arg)
   } else {
     table <- text_table(rules$text, x, arg, trained_shape(model, i, known) %||% 1)

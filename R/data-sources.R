@@ -94,7 +94,7 @@ input_generator <- function(model, generator, known) {
     x <- if (holds_inputs) batch[[1]] else batch
     tables <- input_tables(model, x, known, "x")
     if (common_rows(tables) == 0) abort_input("`x` has no rows.")
-    review_new_inputs(model, x, tables, known)
+    review_new_inputs(model, x, tables, with_room(known, model))
     known$shapes <<- known$shapes %||% fed_shapes_of(tables)
     list(tables = tables, shapes = known$shapes)
   })

@@ -101,6 +101,7 @@ check_data <- function(model, x, y, sample_weight = NULL, class_weight = NULL,
 
 # The same, for `inputs` that are tables already.
 check_targets <- function(model, inputs, y, sample_weight, class_weight, known, args) {
+  known <- with_room(known, model)
   count <- length(model$compiled$heads)
   targets <- parts <- if (!is.null(y)) split_parts(y, count, output_names(model), args[2], "output")
   is_weighted <- !is.null(sample_weight) || !is.null(class_weight)
@@ -112,7 +113,7 @@ check_targets <- function(model, inputs, y, sample_weight, class_weight, known, 
   for (i in seq_along(parts)) {
     read <- if (takes_any_targets(heads[[i]]$loss)) function_target_table else target_table
     targets[[i]] <- read(
-      parts[[i]], inputs[[1]]$rows, shapes[[i]], heads[[i]]$loss, known$classes[i][[1]],
+      parts[[i]], inputs[[1]]$rows, shapes[[i]], heads[[i]]$loss, known$classes[[i]],
       names(parts)[i], known$readings[[i]]
     )
   }
@@ -139,7 +140,7 @@ new_checked_data <- function(inputs, targets, weights, evaluation_weights, rows,
   text_inputs <- NULL
   has_open_axes <- FALSE
   for (i in seq_along(inputs)) {
-    columns[i] <- list(columns_after(known$columns[i][[1]], inputs[[i]]$columns))
+    columns[i] <- list(columns_after(known$columns[[i]], inputs[[i]]$columns))
     shapes[[i]] <- inputs[[i]]$fed_shape
     if (isTRUE(inputs[[i]]$is_text)) text_inputs <- c(text_inputs, i)
     has_open_axes <- has_open_axes || inputs[[i]]$is_open

@@ -129,7 +129,7 @@ input_source <- function(model, x, batch_size, workers) {
   }
   tables <- input_tables(model, x, known, "x")
   source <- table_source(tables, common_rows(tables), check_batch_size(batch_size))
-  review_new_inputs(model, x, tables, known)
+  review_new_inputs(model, x, tables, with_room(known, model))
   c(source, list(shapes = fed_shapes_of(tables)))
 }
 

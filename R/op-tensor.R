@@ -273,7 +273,8 @@ tensor_op <- function(expr, ...) {
     the$in_op <- TRUE
   }
   for (arg in as.character(substitute(list(...)))[-1]) {
-    frame[[arg]] <- all_traced(get(arg, frame, inherits = FALSE), arg)
+    if (identical(frame[[arg]], substitute())) abort_input(sprintf("`%s` is missing.", arg))
+    frame[[arg]] <- all_traced(frame[[arg]], arg)
   }
   if (!is_outermost) {
     return(expr)

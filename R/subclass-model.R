@@ -144,6 +144,15 @@ check_has_call <- function(model) {
   }
 }
 
+# What was `known` of its data before it was built is for one input and one output.
+with_room <- function(known, model) {
+  if (!is.null(model$core) && is_built(model)) {
+    length(known$columns) <- length(model$inputs)
+    if (!is.null(known$classes)) known$classes <- rep_len(known$classes, length(model$outputs))
+  }
+  known
+}
+
 # With several inputs or outputs, it becomes a functional model. `shapes` may have names.
 build_custom_model <- function(model, shapes) {
   undo <- undo_build(model)

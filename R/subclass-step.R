@@ -43,7 +43,8 @@ traced_step <- function(model, compiled, name, form) {
   })
   initialize_weights(leaves_of(model), model$seed)
   for (part in parts_of(model)) mark_traced(part$definition)
-  c(step, list(fields = fields, mark = mark()))
+  # A file can't tell an empty list from no numbers.
+  Filter(length, c(step, list(fields = fields, mark = mark())))
 }
 
 step_data <- function(model, targets, shapes) {
