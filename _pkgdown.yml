@@ -55,12 +55,17 @@ reference:
       - optimizers
       - schedules
       - losses
+      - class_losses
       - metrics
+      - class_metrics
+      - value_metrics
       - initializers
       - regularizers
   - title: Maths in R
     contents:
       - has_concept("operations")
+      - constraints
+      - Constraint
   - title: Data
     contents:
       - minnow-data

@@ -3,7 +3,11 @@
 # What each loss, or the metric of the same kind, takes as targets, if not any values.
 loss_targets <- list(
   sparse_categorical_crossentropy = "class_numbers", categorical_crossentropy = "one_hot",
-  binary_crossentropy = "binary", poisson = "counts", mean_absolute_percentage_error = "divisors"
+  binary_crossentropy = "binary", poisson = "counts", mean_absolute_percentage_error = "divisors",
+  categorical_generalized_cross_entropy = "class_numbers", categorical_hinge = "one_hot",
+  categorical_focal_crossentropy = "one_hot", binary_focal_crossentropy = "binary", dice = "binary",
+  tversky = "binary", mean_squared_logarithmic_error = "counts", hinge = "signs",
+  squared_hinge = "signs", circle = "any_shape", ctc = "any_shape"
 )
 
 takes_targets <- function(loss, targets) any(loss_targets[[loss$kind]] == targets)
@@ -29,7 +33,14 @@ metric_traits <- list(
   recall = c("positives", "rises", "needs_positives"),
   auc = c("positives", "rises", "needs_positives", "needs_negatives"),
   true_positives = c("positives", "rises"), true_negatives = c("positives", "rises"),
-  false_positives = "positives", false_negatives = "positives"
+  false_positives = "positives", false_negatives = "positives",
+  top_k_categorical_accuracy = "rises", sparse_top_k_categorical_accuracy = "rises",
+  f1_score = "rises", fbeta_score = "rises", iou = "rises", mean_iou = "rises",
+  binary_iou = "rises", one_hot_iou = "rises", one_hot_mean_iou = "rises", r2_score = "rises",
+  cosine = "rises", pearson_correlation = "rises", concordance_correlation = "rises",
+  precision_at_recall = c("positives", "rises"), recall_at_precision = c("positives", "rises"),
+  sensitivity_at_specificity = c("positives", "rises"),
+  specificity_at_sensitivity = c("positives", "rises")
 )
 
 has_trait <- function(metric, trait) any(metric_traits[[metric$kind]] == trait)

@@ -1,7 +1,8 @@
 #' Losses
 #'
 #' A loss is what training lowers. [compile()][compile.minnow_model()] also takes one by name, which
-#' is the function's without `loss_`, or `"mse"`, `"mae"` or `"mape"`.
+#' is the function's without `loss_`, or `"mse"`, `"mae"`, `"mape"`, `"msle"` or `"kld"`. There are
+#' [more losses for classes, masks and embeddings][class_losses].
 #'
 #' `loss_categorical_crossentropy()` takes a probability for each class as its target, and
 #' `loss_sparse_categorical_crossentropy()` takes class numbers, counted from 0. Both take a factor.
@@ -9,26 +10,42 @@
 #' it exact for confident predictions.
 #'
 #' `loss_quantile()` is the pinball loss, whose best prediction is that quantile of the target.
+#' `loss_mean_squared_logarithmic_error()` compares `log(1 + y)`, and `loss_log_cosh()` is a smooth
+#' relative of the Huber loss. `loss_cosine_similarity()` is -1 where the directions agree.
 #'
-#' @param y_true,y_pred Not supported: a loss runs only within a model.
+#' @section Computing a loss:
+#' Given `y_true` and `y_pred`, each function gives the loss of every sample, without the last axis.
+#' Without them it gives a loss, which can be called as `loss(y_true, y_pred, sample_weight)` to get
+#' the weighted and reduced value. Both take arrays, or tensors in a function of your own.
+#'
+#' @param y_true,y_pred Targets and predictions, to compute with at once.
 #' @param delta The error beyond which the loss grows in a straight line.
 #' @param quantile A number between 0 and 1.
 #' @param from_logits Whether the output has had no softmax or sigmoid. See
 #'   [compile()][compile.minnow_model()] for what happens if that is not so.
 #' @param label_smoothing How far to move targets towards equal probabilities, from 0 to 1.
-#' @param axis The axis of the classes, which must be -1.
-#' @param ignore_class Not supported.
+#' @param axis The axis of the classes or of the vectors, from 1. Classes can be on another than the
+#'   last only with `y_true` and `y_pred`.
+#' @param ignore_class A class number whose samples get a loss of 0. Only with `y_true` and
+#'   `y_pred`.
 #' @param ... Must be empty.
-#' @param reduction `"sum_over_batch_size"` (or `"mean"`) for the mean over a batch, or `"sum"`.
+#' @param reduction `"sum_over_batch_size"` (or `"mean"`) for the mean over a batch, or `"sum"`. A
+#'   loss that you only call may also have `"mean_with_sample_weight"`, which divides by the sum of
+#'   the weights, or `"none"`.
 #' @param name The name of the metric, if the loss is used as a metric.
 #' @param dtype `NULL` or `"float32"`.
-#' @return A loss.
+#' @return A loss, or its values.
 #' @examples
 #' model <- keras_model_sequential(1) |>
 #'   layer_dense(1) |>
 #'   compile(optimizer_adam(0.05), loss_quantile(0.9))
 #' fit(model, cars$speed, cars$dist, epochs = 200, verbose = 0)
 #' mean(cars$dist <= predict(model, cars$speed))
+#'
+#' y <- rbind(c(0, 1), c(1, 1))
+#' loss_mean_absolute_error(y, y / 2)
+#' loss <- loss_mean_absolute_error(reduction = "sum")
+#' loss(y, y / 2, sample_weight = c(1, 10))
 #' @name losses
 NULL
 
@@ -60,6 +77,24 @@ loss_mean_absolute_percentage_error <- function(y_true, y_pred, ...,
 
 #' @rdname losses
 #' @export
+loss_mean_squared_logarithmic_error <- function(y_true, y_pred, ...,
+                                                reduction = "sum_over_batch_size",
+                                                name = "mean_squared_logarithmic_error",
+                                                dtype = NULL) {
+  check_dots(...)
+  new_loss("mean_squared_logarithmic_error", environment())
+}
+
+#' @rdname losses
+#' @export
+loss_log_cosh <- function(y_true, y_pred, ..., reduction = "sum_over_batch_size", name = "log_cosh",
+                          dtype = NULL) {
+  check_dots(...)
+  new_loss("log_cosh", environment())
+}
+
+#' @rdname losses
+#' @export
 loss_huber <- function(y_true, y_pred, delta = 1, ..., reduction = "sum_over_batch_size",
                        name = "huber_loss", dtype = NULL) {
   check_dots(...)
@@ -82,6 +117,23 @@ loss_poisson <- function(y_true, y_pred, ..., reduction = "sum_over_batch_size",
                          dtype = NULL) {
   check_dots(...)
   new_loss("poisson", environment())
+}
+
+#' @rdname losses
+#' @export
+loss_cosine_similarity <- function(y_true, y_pred, axis = -1L, ...,
+                                   reduction = "sum_over_batch_size", name = "cosine_similarity",
+                                   dtype = NULL) {
+  check_dots(...)
+  new_loss("cosine_similarity", environment(), list(axis = check_axis_numbers(axis)))
+}
+
+#' @rdname losses
+#' @export
+loss_kl_divergence <- function(y_true, y_pred, ..., reduction = "sum_over_batch_size",
+                               name = "kl_divergence", dtype = NULL) {
+  check_dots(...)
+  new_loss("kl_divergence", environment())
 }
 
 #' @rdname losses
@@ -113,37 +165,12 @@ loss_sparse_categorical_crossentropy <- function(y_true, y_pred, from_logits = F
   new_loss("sparse_categorical_crossentropy", environment(), entropy_config(environment()))
 }
 
-# In these, `args` is the frame of a loss_*() or metric_*() function.
-entropy_config <- function(args) {
-  require_defaults(axis = -1, .frame = args)
-  if (!is.null(args$ignore_class)) abort_unsupported("ignore_class")
-  list(
-    from_logits = check_flag(args$from_logits, "from_logits"),
-    label_smoothing = check_number(args$label_smoothing, 0, 1, null = TRUE, arg = "label_smoothing")
-  )
-}
-
-new_loss_or_metric <- function(class, kind, args, config) {
-  for (arg in intersect(c("y_true", "y_pred"), names(args))) {
-    if (!eval(call("missing", as.name(arg)), args)) {
-      abort_unsupported(arg, "Losses and metrics run only within a model. Name their arguments.")
-    }
-  }
-  check_dtype(args$dtype)
-  name <- check_string(args$name, null = TRUE, arg = "name") %||% kind
-  sealed(c(class, "minnow_score"), c(list(kind = kind, name = name), config))
-}
-
-new_loss <- function(kind, args, config = list()) {
-  reduction <- check_choice(args$reduction, c("sum_over_batch_size", "mean", "sum"), "reduction")
-  config$reduction <- if (reduction == "sum") "sum" else "sum_over_batch_size"
-  new_loss_or_metric("minnow_loss", kind, args, config)
-}
-
 loss_makers <- list(
   mse = loss_mean_squared_error,
   mae = loss_mean_absolute_error,
   mape = loss_mean_absolute_percentage_error,
+  msle = loss_mean_squared_logarithmic_error,
+  kld = loss_kl_divergence,
   mean_squared_error = loss_mean_squared_error,
   mean_absolute_error = loss_mean_absolute_error,
   mean_absolute_percentage_error = loss_mean_absolute_percentage_error,
@@ -152,11 +179,20 @@ loss_makers <- list(
   poisson = loss_poisson,
   binary_crossentropy = loss_binary_crossentropy,
   categorical_crossentropy = loss_categorical_crossentropy,
-  sparse_categorical_crossentropy = loss_sparse_categorical_crossentropy
+  sparse_categorical_crossentropy = loss_sparse_categorical_crossentropy,
+  mean_squared_logarithmic_error = loss_mean_squared_logarithmic_error,
+  log_cosh = loss_log_cosh,
+  cosine_similarity = loss_cosine_similarity,
+  kl_divergence = loss_kl_divergence,
+  hinge = loss_hinge,
+  squared_hinge = loss_squared_hinge,
+  categorical_hinge = loss_categorical_hinge,
+  binary_focal_crossentropy = loss_binary_focal_crossentropy,
+  categorical_focal_crossentropy = loss_categorical_focal_crossentropy,
+  categorical_generalized_cross_entropy = loss_categorical_generalized_cross_entropy,
+  dice = loss_dice,
+  tversky = loss_tversky,
+  circle = loss_circle,
+  ctc = loss_ctc,
+  kullback_leibler_divergence = loss_kl_divergence
 )
-
-#' @export
-print.minnow_score <- function(x, ...) {
-  say("<", x$name, " ", sub("minnow_", "", class(x)[1], fixed = TRUE), ">")
-  invisible(x)
-}

@@ -10,6 +10,9 @@
 #' If the loss has `from_logits = TRUE`, metrics get the probabilities that the logits stand for.
 #' Only a threshold that is not strictly between 0 and 1 applies to the logits themselves.
 #'
+#' A function that has `y_true` and `y_pred` gives the value of each sample if it is given them.
+#' There are more metrics [for classes][class_metrics] and [for values][value_metrics].
+#'
 #' @inheritParams losses
 #' @param threshold,thresholds A prediction above this counts as positive. The default is 0.5. For
 #'   `metric_auc()`, the thresholds to use in place of evenly spaced ones.
@@ -19,7 +22,7 @@
 #' @param class_id The class or unit that counts as positive, from 0. Of two classes it is the
 #'   second by default. Otherwise the default pools all units, with a warning if they are classes.
 #' @param name The name of the metric.
-#' @return A metric.
+#' @return A metric, or its values.
 #' @examples
 #' model <- keras_model_sequential() |>
 #'   layer_dense(1, activation = "sigmoid") |>
@@ -200,10 +203,6 @@ class_config <- function(class_id) {
 
 counts_positives <- function(metric) has_trait(metric, "positives")
 
-new_metric <- function(kind, args, config = list()) {
-  new_loss_or_metric("minnow_metric", kind, args, config)
-}
-
 suitable_accuracy <- function() new_metric("accuracy", list())
 
 metric_makers <- list(
@@ -226,7 +225,34 @@ metric_makers <- list(
   true_positives = metric_true_positives,
   false_positives = metric_false_positives,
   true_negatives = metric_true_negatives,
-  false_negatives = metric_false_negatives
+  false_negatives = metric_false_negatives,
+  mean_squared_logarithmic_error = metric_mean_squared_logarithmic_error,
+  log_cosh = metric_log_cosh,
+  log_cosh_error = metric_log_cosh_error,
+  huber = metric_huber,
+  cosine_similarity = metric_cosine_similarity,
+  kl_divergence = metric_kl_divergence,
+  r2_score = metric_r2_score,
+  pearson_correlation = metric_pearson_correlation,
+  concordance_correlation = metric_concordance_correlation,
+  hinge = metric_hinge,
+  squared_hinge = metric_squared_hinge,
+  categorical_hinge = metric_categorical_hinge,
+  binary_focal_crossentropy = metric_binary_focal_crossentropy,
+  categorical_focal_crossentropy = metric_categorical_focal_crossentropy,
+  top_k_categorical_accuracy = metric_top_k_categorical_accuracy,
+  sparse_top_k_categorical_accuracy = metric_sparse_top_k_categorical_accuracy,
+  f1_score = metric_f1_score,
+  fbeta_score = metric_fbeta_score,
+  iou = metric_iou,
+  mean_iou = metric_mean_iou,
+  binary_iou = metric_binary_iou,
+  one_hot_iou = metric_one_hot_iou,
+  one_hot_mean_iou = metric_one_hot_mean_iou,
+  precision_at_recall = metric_precision_at_recall,
+  recall_at_precision = metric_recall_at_precision,
+  sensitivity_at_specificity = metric_sensitivity_at_specificity,
+  specificity_at_sensitivity = metric_specificity_at_sensitivity
 )
 
 # A metric given by name keeps that name, so "mae" is reported as "mae".

@@ -92,7 +92,8 @@ warn_of_second_activation <- function(model, i) {
 
 review_loss <- function(head, asked, output) {
   multiclass <- is_multiclass(asked)
-  if (!multiclass && !is_binary(asked)) {
+  # Only a loss of probabilities has this setting.
+  if (is.null(asked$from_logits) || !is_crossentropy(asked)) {
     return()
   }
   if (asked$from_logits && gives_probabilities(head)) {

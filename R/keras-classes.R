@@ -35,11 +35,15 @@ with_nulls <- function(config, names) {
 }
 
 camel_case <- function(name) {
-  if (name %in% c("sgd", "auc")) {
-    return(toupper(name))
-  }
-  if (name == "rmsprop") "RMSprop" else gsub("(^|_)(.)", "\\U\\2", name, perl = TRUE)
+  words <- strsplit(name, "_", fixed = TRUE)[[1]]
+  plain <- sub("(.)", "\\U\\1", words, perl = TRUE)
+  paste(ifelse(words %in% names(keras_spellings), keras_spellings[words], plain), collapse = "")
 }
+
+keras_spellings <- c(
+  sgd = "SGD", rmsprop = "RMSprop", auc = "AUC", kl = "KL", ctc = "CTC", iou = "IoU",
+  fbeta = "FBeta"
+)
 
 # Calls the one of `makers` that Keras's class names, with the settings that it takes.
 from_keras_object <- function(object, makers) {
@@ -55,6 +59,8 @@ from_keras_object <- function(object, makers) {
   given <- compact(object$config)
   given[c("dtype", "fn")] <- NULL
   if (identical(given$reduction, "auto")) given$reduction <- NULL
+  if (!is.null(given[["axis"]])) given$axis <- shift_axis(unlist(given$axis), 1)
+  if (isTRUE(given$label_smoothing == 0)) given$label_smoothing <- NULL
   taken <- names(given) %in% names(formals(makers[[place]]))
   dropped <- setdiff(names(Filter(Negate(isFALSE), given[!taken])), ignored_object_settings)
   made <- do.call(makers[[place]], given[taken])
@@ -88,6 +94,12 @@ initializer_to_keras <- function(x) {
     ),
     described(camel_case(x$kind), gain = x$gain)
   )
+}
+
+# A constraint or a regularizer. NULL if it is the user's own.
+weight_function_to_keras <- function(module, stored) {
+  keras <- stored[["keras"]]
+  if (!is.null(keras)) keras_object(module, keras$class_name, keras$config %||% empty_named_list)
 }
 
 # Keras counts axes from 0.

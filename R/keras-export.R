@@ -10,6 +10,10 @@ to_keras <- function(state) {
 }
 
 check_loadable_by_keras <- function(model) {
+  # Keras refuses such a file anyway, and minnow has its own description in it.
+  if (any(vapply(parts_of(model), is_own_layer, NA))) {
+    return()
+  }
   refuse <- function(part, fault) {
     abort_file(
       sprintf("Layer '%s' %s, which Keras can't load.", part$name, fault),
@@ -82,6 +86,9 @@ functional_to_keras <- function(model) {
 }
 
 layer_to_keras <- function(layer) {
+  if (is_own_layer(layer)) {
+    return(own_layer_to_keras(layer))
+  }
   if (keeps_directions_apart(layer)) {
     abort_file(
       sprintf("Layer '%s' has two outputs, which minnow can't write for Keras.", layer$name),
@@ -107,15 +114,22 @@ keras_layer_object <- function(kind, name, trainable, config) {
 
 # Settings that are no argument of a layer's function.
 private_settings <- c(
-  "ignores_mask", "keeps_mask_order", "time_distributed", "constant_table", "program"
+  "ignores_mask", "keeps_mask_order", "time_distributed", "constant_table", "program",
+  "activation_function"
 )
 
 settings_to_keras <- function(config) {
+  activation <- config[["activation_function"]]
+  if (!is.null(activation)) config$activation <- activation[["keras"]] %||% own_activation_name
   config[private_settings] <- NULL
   for (name in names(config)) {
     value <- config[[name]]
     config[[name]] <- if (endsWith(name, "_initializer")) {
       initializer_to_keras(value)
+    } else if (endsWith(name, "_constraint")) {
+      weight_function_to_keras(".constraints", value)
+    } else if (endsWith(name, "_regularizer") && !is.null(value[["program"]])) {
+      weight_function_to_keras(".regularizers", value)
     } else if (endsWith(name, "_regularizer")) {
       keras_object(".regularizers", "L1L2", value)
     } else {

@@ -32,7 +32,7 @@ keras_arrays <- function(state) {
   })
   c(
     stats::setNames(arrays, keras_paths(state)), idf_arrays(state),
-    if (!is.null(state$compiled)) optimizer_arrays(state)
+    if (!is.null(state$compiled) && is.null(state$own_steps)) optimizer_arrays(state)
   )
 }
 
@@ -59,20 +59,29 @@ keras_notes_format <- 1
 
 write_keras_model <- function(model, path) {
   check_built(model)
-  own <- describe_model(model)$description
+  described <- describe_model(model)
+  own <- described$description
   check_loadable_by_keras(model)
   config <- tryCatch(with_written_layers(to_keras(model)), stackOverflowError = function(error) {
     abort_file("The model is nested too deeply for Keras's format.", "Use a \".safetensors\" path.")
   })
-  config$compile_config <- compile_to_keras(model$compiled, names(model$outputs))
+  config$compile_config <- compile_to_keras(model)
   warn_of_masks(model)
+  warn_of_own_parts(model)
   # Keras passes over this part, which keeps what its own format has no place for.
-  own$compiled$slots <- NULL
+  arrays <- keras_arrays(model)
+  if (is.null(model$own_steps)) {
+    own$compiled$slots <- NULL
+  } else {
+    # Its step may apply several optimizers, which Keras's layout has no place for.
+    slots <- described$tensors[startsWith(as.character(names(described$tensors)), "optimizer/")]
+    arrays[paste0("minnow/", names(slots), recycle0 = TRUE)] <- slots
+  }
   own$format <- keras_notes_format
   metadata <- list(keras_version = "3.0.0", date_saved = format(Sys.time(), "%Y-%m-%d@%H:%M:%S"))
   texts <- list(metadata.json = metadata, config.json = config, minnow.json = own)
   members <- lapply(texts, function(text) charToRaw(enc2utf8(to_json(text))))
-  write_zip(c(members, list(model.weights.h5 = hdf5_bytes(keras_arrays(model)))), path)
+  write_zip(c(members, list(model.weights.h5 = hdf5_bytes(arrays))), path)
 }
 
 # Each nested model becomes JSON on its own, since all at once could overflow the stack.
@@ -235,7 +244,13 @@ keras_vocabulary <- function(text, config) {
 restore_training <- function(found, file) {
   model <- found$model
   if (!is.null(found$own)) {
-    model$compiled <- restore_compiled(found$own, list(), character(), NULL)
+    entries <- if (!is.null(found$own$slots)) weight_entries(model) else list()
+    stems <- stored_names(entries, parts_of(model), "minnow/optimizer")
+    model$compiled <- restore_compiled(found$own, entries, stems, function(path, shape) {
+      stored <- hdf5_array(file, path)
+      if (!same_shape(stored$shape, shape)) stop(sprintf("Its '%s' has the wrong shape.", path))
+      stored$values()
+    })
     engine_check(model_spec(model, "train"))
   } else if (!is.null(found$training[["loss"]])) {
     refusal <- tryCatch(compile_from_keras(model, found$training), error = conditionMessage)
@@ -243,7 +258,7 @@ restore_training <- function(found, file) {
       return(lines_of(refusal)[1])
     }
   }
-  if (!is.null(model$compiled)) restore_optimizer(model, file)
+  if (!is.null(model$compiled) && is.null(model$own_steps)) restore_optimizer(model, file)
   NULL
 }
 

@@ -14,20 +14,20 @@ layers_for_keras <- function(model) {
 }
 
 # Each layer with the `path` of its group. Keras names that by class, and not by the layer's name.
-keras_groups <- function(state, path = "", seen = utils::hashtab("address")) {
+# `inner` adds the layers within one of the user's own.
+keras_groups <- function(state, path = "", seen = utils::hashtab("address"), inner = TRUE) {
   if (!is.null(seen[[state]])) {
     return(list())
   }
   seen[[state]] <- TRUE
-  if (!is_model_state(state)) {
-    return(list(list(layer = state, path = path)))
-  }
-  layers <- layers_for_keras(state)
+  own <- if (!is_model_state(state)) list(list(layer = state, path = path))
+  layers <- if (is_model_state(state)) layers_for_keras(state) else if (inner) state$sublayers
   kinds <- vapply(layers, function(layer) {
     if (isTRUE(layer$config$time_distributed)) "time_distributed" else layer$kind
   }, "")
   groups <- paste0(path, "layers/", make.unique(kinds, "_"), "/", recycle0 = TRUE)
-  do.call(c, c(list(list()), Map(keras_groups, layers, groups, list(seen))))
+  within <- lapply(seq_along(layers), function(i) keras_groups(layers[[i]], groups[i], seen, inner))
+  do.call(c, c(list(as.list(own)), within))
 }
 
 # The path of each weight, in the order of weight_entries().

@@ -27,7 +27,8 @@ metrics_from_keras <- function(given, outputs) {
   metrics <- each_keras_object(given, function(object) {
     tryCatch(
       {
-        metric <- from_keras_object(object, makers)
+        is_loss <- is.list(object) && any(grepl("losses", object$module, fixed = TRUE))
+        metric <- from_keras_object(object, if (is_loss) loss_makers else makers)
         as_metric(metric, "metrics")
         metric
       },
@@ -68,17 +69,20 @@ optimizer_from_keras <- function(optimizer) {
 }
 
 is_in_keras <- function(config) {
-  config$kind != "quantile" &&
-    (is.null(config$class_id) || config$kind %in% c("precision", "recall"))
+  !config$kind %in% c("quantile", "function", "mean", "sum") &&
+    (is.null(config$class_id) || grepl("precision|recall|sensitivity", config$kind)) &&
+    !(config$kind == "categorical_generalized_cross_entropy" && config$from_logits)
 }
 
-# NULL if Keras lacks a loss. A metric that it lacks is left out.
-compile_to_keras <- function(compiled, output_names) {
+# NULL if Keras lacks a loss, the schedule or the step. A metric that it lacks is left out.
+compile_to_keras <- function(model) {
+  compiled <- model$compiled
   heads <- compiled$heads
-  if (is.null(compiled) || !all(vapply(heads, function(head) is_in_keras(head$loss), NA))) {
+  has_losses <- all(vapply(heads, function(head) is_in_keras(head$loss), NA))
+  if (is.null(compiled) || !has_losses || length(own_training_parts(model)) > 0) {
     return(NULL)
   }
-  names(heads) <- output_names
+  names(heads) <- names(model$outputs)
   by_head <- function(weighted) {
     lists <- lapply(heads, function(head) {
       is_wanted <- function(metric) metric$weighted == weighted && is_in_keras(metric$config)
@@ -88,7 +92,7 @@ compile_to_keras <- function(compiled, output_names) {
   }
   list(
     optimizer = optimizer_to_keras(compiled$optimizer),
-    loss = one_or_all(lapply(heads, function(head) object_to_keras(".losses", head$loss))),
+    loss = one_or_all(lapply(heads, function(head) loss_to_keras(head$loss))),
     loss_weights = one_or_all(lapply(heads, function(head) python_float(head$loss_weight))),
     metrics = by_head(FALSE), weighted_metrics = by_head(TRUE)
   )
@@ -101,15 +105,39 @@ object_to_keras <- function(module, config) {
   keras_object(module, camel_case(config$kind), config[names(config) != "kind"])
 }
 
+# The settings of a loss or a metric, as Keras's classes take them.
+score_settings <- function(config) {
+  arguments <- unlist(lapply(c(loss_makers, metric_makers), function(maker) names(formals(maker))))
+  config <- config[names(config) %in% c("kind", arguments)]
+  if (config$kind == "categorical_generalized_cross_entropy") config$from_logits <- NULL
+  config$axis <- shift_axis(config[["axis"]], -1)
+  if (!is.null(config$target_class_ids)) config$target_class_ids <- as.list(config$target_class_ids)
+  floats <- intersect(names(config), c("delta", "beta", "threshold"))
+  replace(config, floats, lapply(config[floats], python_float))
+}
+
+loss_to_keras <- function(loss) object_to_keras(".losses", score_settings(loss))
+
+# Keras has no metric of these kinds, but takes the loss as one.
+only_losses_in_keras <- c(
+  "huber", "cosine_similarity", "binary_focal_crossentropy", "categorical_focal_crossentropy",
+  "categorical_generalized_cross_entropy", "dice", "tversky", "circle", "ctc"
+)
+
 metric_to_keras <- function(metric) {
   config <- metric$config
-  if (config$kind %in% c("accuracy", "huber")) {
+  if (config$kind == "accuracy") {
     return(config$kind)
   }
-  if (config$kind != "binary_accuracy") {
-    names(config) <- sub("^threshold$", "thresholds", names(config))
+  if (config$kind %in% only_losses_in_keras) {
+    return(loss_to_keras(config))
   }
-  object_to_keras(".metrics", config[names(config) != "reduction"])
+  if (counts_positives(config)) names(config) <- sub("^threshold$", "thresholds", names(config))
+  config <- score_settings(config[names(config) != "reduction"])
+  config$kind <- switch(config$kind,
+    cosine = "cosine_similarity", log_cosh = "log_cosh_error", config$kind
+  )
+  object_to_keras(".metrics", config)
 }
 
 optimizer_to_keras <- function(optimizer) {

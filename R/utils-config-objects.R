@@ -22,7 +22,7 @@ resolve <- function(x, class, makers, arg) {
   if (is.function(x) && any(vapply(makers, identical, NA, x))) {
     return(fields_in(x()))
   }
-  if (is.function(x)) abort_r_function(arg, noun)
+  if (is.function(x) && !is.object(x)) abort_r_function(arg, noun)
   abort_argument(
     arg, sprintf("the name or the result of one of the `%s_*()` functions", noun), x,
     paste0("The names are ", listing(quoted(unique(names(makers))), Inf), ".")
@@ -57,13 +57,16 @@ print.minnow_settings <- function(x, ...) {
 }
 
 # For values that scripts join with c(), as in `c("accuracy", metric_auc())`, which would take a
-# list apart.
+# list apart. A loss is also a function, with the fields as its environment.
 sealed <- function(class, fields) {
-  value <- structure(list2env(compact(fields), parent = emptyenv()), class = class)
+  is_callable <- "minnow_loss" %in% class
+  value <- list2env(compact(fields), parent = if (is_callable) topenv() else emptyenv())
   lockEnvironment(value, bindings = TRUE)
-  value
+  if (is_callable) value <- as.function.default(as.list(loss_template), envir = value)
+  structure(value, class = class)
 }
 
 fields_in <- function(x) {
+  if (is.function(x) && inherits(x, "minnow_loss")) x <- environment(x)
   if (is.environment(x)) as.list.environment(x, sorted = TRUE) else unclass(x)
 }

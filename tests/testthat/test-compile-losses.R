@@ -30,9 +30,7 @@ test_that("a confident mistake costs its full loss", {
 })
 
 test_that("losses that can't run are refused with the reason", {
-  expect_input_error(loss_of(\(y_true, y_pred) 0, 1, 1), "never enter R")
-  expect_input_error(loss_of("hinge", 1, 1), "The names are \"mse\"")
-  expect_input_error(loss_huber(1, 2), "`y_true`")
+  expect_input_error(loss_of("hinges", 1, 1), "The names are \"mse\"")
   expect_input_error(loss_categorical_crossentropy(axis = 2), "`axis`")
   expect_input_error(loss_quantile(1), "below 1")
 })

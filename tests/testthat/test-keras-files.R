@@ -64,15 +64,6 @@ test_that("an old file may have a mask and any ending, and a refusal names its c
   expect_file_error(load_model(keras_file("accent.h5")), "not ASCII")
 })
 
-# As after Keras has loaded and saved it.
-without_notes <- function(path, change = identity) {
-  member <- read_zip(path)
-  members <- sapply(c("config.json", "model.weights.h5"), member, simplify = FALSE)
-  members$config.json <- charToRaw(change(rawToChar(members$config.json)))
-  write_zip(members, path)
-  path
-}
-
 test_that("a .keras file keeps everything, and Keras's own part of it keeps the model", {
   path <- withr::local_tempfile(fileext = ".keras")
   data <- branching_data()
@@ -87,8 +78,8 @@ test_that("a .keras file keeps everything, and Keras's own part of it keeps the 
   for (one in c(model, loaded)) fit(one, data$x, data$y, batch_size = 5)
   expect_same_weights(loaded, model)
 
-  without_notes(path, \(text) sub("Huber", "Tversky", text, fixed = TRUE))
-  expect_warning(uncompiled <- load_model(path), "not compiled.*Tversky")
+  without_notes(path, \(text) sub("Huber", "Unheard", text, fixed = TRUE))
+  expect_warning(uncompiled <- load_model(path), "not compiled.*Unheard")
   expect_null(uncompiled$optimizer)
 })
 
@@ -247,8 +238,8 @@ test_that("an optimizer can be a name, and a metric that minnow lacks costs only
     })
   }
   expect_identical(compiled_with(optimizer = "adamw")$optimizer$weight_decay, 0.004)
-  unknown <- list(class_name = "R2Score", config = list(name = "r2"))
-  expect_warning(model <- compiled_with(metrics = list(unknown, "mae")), "metric `R2Score`")
+  unknown <- list(class_name = "Unheard", config = list(name = "r2"))
+  expect_warning(model <- compiled_with(metrics = list(unknown, "mae")), "metric `Unheard`")
   expect_identical(model$metrics_names, c("loss", "mae"))
 
   x <- keras_input(1)
@@ -273,7 +264,7 @@ test_that("no setting that changes a result is dropped in silence", {
     })
   }
   expect_file_error(with_setting("dtype", "int8_from_float32"), "is quantized")
-  expect_file_error(with_setting("kernel_constraint", "non_neg"), "`load_model_weights")
+  expect_file_error(with_setting("kernel_constraint", "unheard"), "`load_model_weights")
   penalty <- list(class_name = "L2", config = list(l2 = 1, power = 3))
   expect_warning(with_setting("kernel_regularizer", penalty), "leaves out `power`")
   rare <- with_setting("kernel_initializer", list(class_name = "STFT", config = list()))

@@ -1,0 +1,140 @@
+#' Constraints on weights
+#'
+#' A constraint changes a weight after each step of the optimizer. Give one to a layer as its
+#' `kernel_constraint`, `bias_constraint` or the like.
+#'
+#' | Function | Name | Makes |
+#' |---|---|---|
+#' | `constraint_nonneg()` | `"non_neg"` | negative elements 0 |
+#' | `constraint_maxnorm()` | `"max_norm"` | each norm at most `max_value` |
+#' | `constraint_minmaxnorm()` | `"min_max_norm"` | each norm lie between two bounds |
+#' | `constraint_unitnorm()` | `"unit_norm"` | each norm 1 |
+#'
+#' Any R function that takes a weight and gives one of the same shape is a constraint too, such as
+#' `function(w) op_clip(w, -0.01, 0.01)`. [Constraint()] defines a class of them.
+#'
+#' @param min_value,max_value The bounds of the Euclidean norm.
+#' @param rate The share of the way to the bounds that one step goes.
+#' @param axis The axes that a norm is taken over, from 1. For a dense kernel, 1 gives a norm for
+#'   each unit, and for a 2D convolution, `1:3` gives one for each filter. Axes that include 0 count
+#'   from 0, as in keras 2.
+#' @return A function of a weight, which also takes an array.
+#' @examples
+#' model <- keras_model_sequential(2) |>
+#'   layer_dense(1, kernel_constraint = constraint_nonneg()) |>
+#'   compile(optimizer_sgd(0.1), "mse")
+#' fit(model, scale(mtcars[c("wt", "qsec")]), mtcars$mpg, epochs = 50, verbose = 0)
+#' get_weights(model)[[1]]
+#'
+#' constraint_unitnorm()(cbind(c(3, 4), c(0, 2)))
+#' @name constraints
+NULL
+
+#' @rdname constraints
+#' @export
+constraint_nonneg <- function() new_constraint("NonNeg", list(), function(w) op_maximum(w, 0))
+
+#' @rdname constraints
+#' @export
+constraint_maxnorm <- function(max_value = 2, axis = 1L) {
+  max_value <- check_number(max_value, min = 0)
+  norm_constraint("MaxNorm", list(max_value = max_value), axis, function(norms) {
+    op_minimum(norms, max_value)
+  })
+}
+
+#' @rdname constraints
+#' @export
+constraint_minmaxnorm <- function(min_value = 0, max_value = 1, rate = 1, axis = 1L) {
+  min_value <- check_number(min_value, min = 0)
+  max_value <- check_number(max_value, min = min_value)
+  rate <- check_number(rate, 0, 1)
+  config <- list(min_value = min_value, max_value = max_value, rate = rate)
+  norm_constraint("MinMaxNorm", config, axis, function(norms) {
+    rate * op_clip(norms, min_value, max_value) + (1 - rate) * norms
+  })
+}
+
+#' @rdname constraints
+#' @export
+constraint_unitnorm <- function(axis = 1L) {
+  norm_constraint("UnitNorm", list(), axis, function(norms) 1)
+}
+
+#' Define a class of constraints
+#'
+#' For a constraint that has settings. Otherwise a plain function will do: see [constraints].
+#'
+#' @inheritParams Layer
+#' @param call A function of a weight that gives its new value. It is [traced][tracing].
+#' @param get_config Has no effect, since a model stores the trace.
+#' @param ... Further methods and fields, such as `initialize`.
+#' @return A function that makes a constraint, and passes its arguments to `initialize`.
+#' @examples
+#' constraint_clip <- Constraint(
+#'   "Clip",
+#'   initialize = function(limit) self$limit <- limit,
+#'   call = function(w) op_clip(w, -self$limit, self$limit)
+#' )
+#' constraint_clip(1)(c(-3, 0.5))
+#' layer_dense(units = 4, kernel_constraint = constraint_clip(0.01))
+#' @export
+Constraint <- function(classname, call = NULL, get_config = NULL, ..., # nolint: object_name_linter.
+                       public = list(), private = list(), inherit = NULL,
+                       parent_env = parent.frame()) {
+  members <- list(call = call, get_config = get_config, ...)
+  class <- define_class("Constraint", classname, members, public, private, inherit)
+  as_constructor(class = class, family = "Constraint", function(...) {
+    self <- named_instance(class, list(...), "name", "call")
+    weight_function("minnow_constraint", class$name, self$call)
+  })
+}
+
+# `wanted(norms)` gives the norms that the weight is scaled to.
+norm_constraint <- function(class, config, axis, wanted) {
+  axis <- unlisted(axis)
+  if (is_numbers(axis) && any(axis == 0)) axis <- shift_axis(axis, 1)
+  axis <- check_axis_numbers(axis)
+  new_constraint(class, c(config, list(axis = shift_axis(axis, -1))), function(w) {
+    norms <- op_sqrt(op_sum(op_square(w), axis = axis, keepdims = TRUE))
+    w * (wanted(norms) / (norms + fuzz))
+  })
+}
+
+new_constraint <- function(class, config, fn) {
+  weight_function("minnow_constraint", class, fn, config)
+}
+
+# One that Keras has too is the class `name` there, with these settings as its `config`.
+weight_function <- function(class, name, fn, config = NULL) {
+  force(fn)
+  keras <- if (!is.null(config)) Filter(length, list(class_name = name, config = config))
+  structure(
+    function(w) tensor_op(fn(w), w), class = c(class, "minnow_weight_function", "function"),
+    name = name, keras = keras
+  )
+}
+
+#' @export
+print.minnow_weight_function <- function(x, ...) {
+  noun <- if (inherits(x, "minnow_constraint")) "constraint" else "regularizer"
+  say("<", attr(x, "name"), " ", noun, ">")
+  invisible(x)
+}
+
+constraint_makers <- list(
+  non_neg = constraint_nonneg, max_norm = constraint_maxnorm, min_max_norm = constraint_minmaxnorm,
+  unit_norm = constraint_unitnorm
+)
+
+as_constraint <- function(x, arg = deparse(substitute(x))) {
+  if (is.null(x) || is_weight_function(x, "minnow_constraint", constraint_makers)) {
+    return(x)
+  }
+  resolve(x, "minnow_constraint", constraint_makers, arg)
+}
+
+# One of that class, or any other function but one of the `makers` uncalled.
+is_weight_function <- function(x, class, makers) {
+  is_own_function(x, makers) && (inherits(x, class) || !is.object(x))
+}
