@@ -55,6 +55,7 @@ one_size <- function(size, min = 1, arg = deparse(substitute(size))) {
 }
 
 group_places <- function(ids, size, first, arg) {
+  ids <- as_traced(ids)
   known <- known_value(ids)
   if (!is.null(known)) check_indices(known + 0, size, first, arg, from_end = FALSE)
   places_within(ids - first, size)
@@ -87,7 +88,7 @@ op_bincount <- function(x, weights = NULL, minlength = 0L, sparse = FALSE) {
 
 # No shape can follow from the data, so only known ids can tell how many groups there are.
 group_count <- function(ids, given, first, arg, grows = FALSE) {
-  known <- known_value(ids)
+  known <- known_value(as_traced(ids))
   if (is.null(given) && is.null(known)) {
     abort_input(
       sprintf("`%s` is needed for a symbolic tensor.", arg), "No shape can depend on the data."

@@ -37,7 +37,6 @@
 #' @export
 op_take <- function(x, indices, axis = NULL, zero_indexed = FALSE) {
   first <- first_index(zero_indexed)
-  indices <- unlisted_numbers(indices)
   tensor_op({
     if (is.null(axis)) x <- op_ravel(x)
     along <- axis_among(axis %||% 1, rank_of(x), "axis")
@@ -47,20 +46,16 @@ op_take <- function(x, indices, axis = NULL, zero_indexed = FALSE) {
 
 first_index <- function(zero_indexed) if (check_flag(zero_indexed)) 0L else 1L
 
-unlisted_numbers <- function(x) {
-  if (is_bare_list(x) && all(vapply(x, is_number, NA))) array(unlist(x)) else x
-}
-
 # Positions from 0, and where they are `valid`: NULL if all are known to be.
 new_places <- function(positions, valid = NULL) list(positions = positions, valid = valid)
 
 index_places <- function(indices, size, first = 1, arg = "indices") {
+  indices <- as_traced(indices)
   known <- known_value(indices)
   if (!is.null(known)) check_indices(known, size, first, arg)
   if (!is.null(known) && !is_traced(size)) {
     return(new_places(as_traced(known - ifelse(known < 0, -size, first))))
   }
-  indices <- as_traced(indices)
   places_within(primitive("where", indices < 0, indices + size, indices - first), size)
 }
 
@@ -169,7 +164,6 @@ block_selection <- function(x, start_indices, counts, arg) {
 #' @export
 op_scatter <- function(indices, values, shape) {
   sizes <- as_sizes(shape)
-  indices <- coordinate_rows(indices)
   tensor_op({
     flat <- flat_scatter(indices, values, sizes)
     reshape_to(segment_reductions$add(flat$values, flat$places, flat$size), sizes)
@@ -180,7 +174,6 @@ op_scatter <- function(indices, values, shape) {
 #' @export
 op_scatter_update <- function(inputs, indices, updates, reduction = NULL) {
   if (!is.null(reduction)) reduction <- check_choice(reduction, names(segment_reductions))
-  indices <- coordinate_rows(indices)
   tensor_op({
     flat <- flat_scatter(indices, updates, sizes_of(inputs))
     old <- reshape_to(inputs, replace(sizes_of(flat$values), 1, list(flat$size)))
@@ -192,10 +185,6 @@ op_scatter_update <- function(inputs, indices, updates, reduction = NULL) {
     }
     with_dtype(reshape_to(new, sizes_of(inputs)), dtype_of(inputs))
   }, inputs, indices, updates)
-}
-
-coordinate_rows <- function(indices) {
-  if (is_bare_list(indices)) op_vstack(lapply(indices, unlisted_numbers)) else indices
 }
 
 # Coordinates on the first few of `sizes`, as places on those axes flattened.
@@ -223,6 +212,7 @@ coordinate_places <- function(indices, sizes) {
 
 # A scatter as one along the first axis.
 flat_scatter <- function(indices, values, sizes) {
+  indices <- as_traced(indices)
   places <- coordinate_places(indices, sizes)
   indexed <- seq_len(static_shape(indices)[rank_of(indices)])
   values <- stretch_to(values, c(sizes_of(indices)[-rank_of(indices)], sizes[-indexed]))

@@ -124,6 +124,7 @@ has_sizes <- function(x, sizes) {
 }
 
 resized <- function(op, x, sizes) {
+  x <- as_traced(x)
   if (has_sizes(x, sizes)) x else record(list(op = op), c(list(x), unname(sizes)))
 }
 
@@ -146,7 +147,8 @@ with_rank <- function(x, rank) insert_axes(x, seq_len(max(rank - rank_of(x), 0))
 extend_axes <- function(x, count) insert_axes(x, rank_of(x) + seq_len(count))
 
 permute_axes <- function(x, order) {
-  if (all(order == seq_along(order))) x else primitive("transpose", x, order = order - 1)
+  is_same <- all(order == seq_along(order))
+  if (is_same) as_traced(x) else primitive("transpose", x, order = order - 1)
 }
 
 move_axes <- function(x, from, to) {

@@ -120,7 +120,7 @@ op_median <- function(x, axis = NULL, keepdims = FALSE) {
 op_quantile <- function(x, q, axis = NULL, method = "linear", keepdims = FALSE) {
   method <- check_choice(method, c("linear", "lower", "higher", "midpoint", "nearest"))
   keepdims <- check_flag(keepdims)
-  q <- unlisted_numbers(q)
+  if (is_bare_list(q)) q <- array(check_numbers(q))
   # In double precision, so that a quantile that falls on an element is that element.
   known <- known_value(q)
   if (!isTRUE(all(known >= 0 & known <= 1))) abort_argument("q", "between 0 and 1", known)
@@ -170,17 +170,16 @@ op_searchsorted <- function(sorted_sequence, values, side = "left", zero_indexed
 #' @export
 op_digitize <- function(x, bins, zero_indexed = FALSE) {
   first <- first_index(zero_indexed)
-  bins <- unlisted_numbers(bins)
   tensor_op(count_before(bins, x, is_right = TRUE, "bins") + first, x, bins)
 }
 
 # A binary search, which settles one bit of each count at a time.
 count_before <- function(sorted, values, is_right, arg) {
   require_rank(sorted, 0:1, arg)
+  sorted <- with_rank(as_traced(sorted), 1)
   if (isTRUE(is.unsorted(known_value(sorted)))) {
     abort_input(sprintf("`%s` must be in rising order.", arg))
   }
-  sorted <- with_rank(sorted, 1)
   size <- size_of(sorted, 1)
   count <- stretch_to(as_traced(0), sizes_of(values))
   # An index tells no more than 2^24 places apart.

@@ -107,15 +107,15 @@ range_index <- function(from, to, step) {
 
 subset_tensor <- function(x, key, value = NULL, assigns = FALSE) {
   if (assigns && is.null(value)) abort_argument("value", "a tensor or an array", value)
-  values <- key$values
+  indices <- key$values
   tensor_op({
-    key$values <- values
+    key$values <- indices
     if (is_lone_index(x, key)) {
-      subset_elements(x, values[[1]][[1]], value)
+      subset_elements(x, indices[[1]][[1]], value)
     } else {
       subset_axes(x, spelled_out(key, x), value)
     }
-  }, x, values, value)
+  }, x, indices, value)
 }
 
 is_lone_index <- function(x, key) {

@@ -30,7 +30,7 @@ test_that("scatters add, replace or reduce", {
   old <- matrix(2, 2, 3)
   updated <- function(reduction) op_scatter_update(old, at, c(5, 1, 3), reduction)[c(3, 6, 1)]
   expect_equal(op_scatter(at, c(5, 1, 3), c(2, 3)), rbind(c(0, 8, 0), c(0, 0, 1)))
-  expect_equal(op_scatter(list(2), rbind(1:3), c(2, 3)), rbind(0, 1:3))
+  expect_equal(op_scatter(list(list(2)), rbind(1:3), c(2, 3)), rbind(0, 1:3))
   expect_equal(updated(NULL), c(3, 1, 2))
   expect_equal(updated("add"), c(10, 3, 2))
   expect_equal(updated("mul"), c(30, 2, 2))
@@ -51,6 +51,15 @@ test_that("indices from the data never reach another element", {
   expect_each_close(in_layer(\(x) op_scatter_update(x, at(x), 9), data), replace(data, 4:5, 9))
   moving <- \(x) op_slice(x, list(1, x[1, 1]), c(-1, 2))
   expect_each_close(in_layer(moving, data), cbind(data[, 2], NaN))
+})
+
+test_that("a list of numbers is an array", {
+  expect_identical(op_take(5:7, list(3, 1)), array(c(7L, 5L)))
+  expect_identical(op_one_hot(list(2, 1), 2), rbind(c(0, 1), c(1, 0)))
+  expect_identical(op_scatter(list(1:2, 2:1), list(3, 4), c(2, 2)), rbind(c(0, 3), c(4, 0)))
+  expect_identical(op_digitize(3, list(1, 5)), 2L)
+  expect_identical(op_quantile(1:3, list(0.5)), array(2))
+  expect_identical(op_ravel(list(1, 2)), array(c(1, 2)))
 })
 
 test_that("known indices out of range are refused", {
