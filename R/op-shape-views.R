@@ -3,26 +3,26 @@
 
 # A list of sizes from a vector, a list or a tensor. If they may be `open`, those that are get -1.
 as_sizes <- function(shape, arg = "shape", min = 1, open = FALSE) {
-  sizes <- size_parts(shape)
-  is_open <- function(size) {
-    is.null(size) || (is.atomic(size) && length(size) == 1 && size %in% c(NA, -1))
-  }
-  lapply(sizes, function(size) {
-    if (open && is_open(size)) {
-      return(-1)
-    }
+  lapply(size_parts(shape), function(size) {
     if (is_traced(size) && rank_of(size) == 0) {
-      return(size)
+      size
+    } else if (open && (is.null(size) || (is.atomic(size) && size %in% c(NA, -1)))) {
+      -1
+    } else {
+      check_size(size, min, arg)
     }
-    if (!is_number(size) || size != trunc(size) || size < min) {
-      wanted <- paste0("whole numbers", if (min > -Inf) paste(" from", min, "up"))
-      abort_input(
-        sprintf("`%s` must hold %s, not %s.", arg, wanted, describe(size)),
-        if (isTRUE(is.na(size))) "`op_shape()` has the sizes that `dim()` does not know."
-      )
-    }
-    as.double(size)
   })
+}
+
+check_size <- function(size, min, arg) {
+  if (!is_number(size) || size != trunc(size) || size < min) {
+    wanted <- paste0("whole numbers", if (min > -Inf) paste(" from", min, "up"))
+    abort_input(
+      sprintf("`%s` must hold %s, not %s.", arg, wanted, describe(size)),
+      if (is.atomic(size) && anyNA(size)) "`op_shape()` has the sizes that `dim()` does not know."
+    )
+  }
+  as.double(size)
 }
 
 size_parts <- function(shape) {
