@@ -125,8 +125,10 @@ op_empty <- function(shape, dtype = NULL) op_zeros(shape, dtype)
 #' @rdname ops-creation
 #' @export
 op_full <- function(shape, fill_value, dtype = NULL) {
-  tensor_op(op_broadcast_to(op_cast(fill_value, dtype %||% "float32"), shape), fill_value)
+  tensor_op(in_shape(op_cast(fill_value, dtype %||% "float32"), shape), fill_value)
 }
+
+in_shape <- function(x, shape) stretch_to(x, as_sizes(shape))
 
 #' @rdname ops-creation
 #' @export

@@ -18,12 +18,15 @@
 #' | `k_one_hot()`, `k_in_top_k()` | [op_one_hot()] and [op_in_top_k()], with labels from 0 |
 #' | `k_dot()`, `k_batch_dot()` | [op_dot()]; a dot product of two axes within each sample |
 #' | `k_bias_add()`, `k_batch_normalization()` | add along channels; normalise by given moments |
-#' | `k_conv1d()`, `k_conv2d()`, `k_pool2d()` | [op_conv()], [op_max_pool()], [op_average_pool()] |
+#' | `k_conv1d()`, `k_conv2d()`, `k_conv3d()` | [op_conv()] |
+#' | `k_depthwise_conv2d()`, `k_separable_conv2d()` | [op_depthwise_conv()], [op_separable_conv()] |
+#' | `k_pool2d()`, `k_pool3d()` | [op_max_pool()] or [op_average_pool()], by default at stride 1 |
 #' | `k_binary_crossentropy()` and the other two | as the `op_*` function of that name |
 #' | `k_image_data_format()`, keras3's `config_image_data_format()` | `"channels_last"` |
 #'
-#' @param x,y,reference,indices,target,output,predictions,targets,kernel,bias Tensors, or R arrays.
+#' @param x,y,reference,indices,target,output,predictions,targets,bias Tensors, or R arrays.
 #'   `k_stack()` takes a list of them.
+#' @param kernel,depthwise_kernel,pointwise_kernel The weights, as in [op_conv()].
 #' @param mean,var,beta,gamma The moments, and the offset and scale or `NULL`. They are broadcast.
 #' @param tensors A list of tensors.
 #' @param shape The new sizes, of which one may be -1.
@@ -238,6 +241,36 @@ k_pool2d <- function(x, pool_size, strides = c(1, 1), padding = "valid", data_fo
                      pool_mode = "max") {
   pool <- if (check_choice(pool_mode, c("max", "avg")) == "max") op_max_pool else op_average_pool
   pool(x, pool_size, strides, padding, data_format)
+}
+
+#' @rdname keras2-tensors
+#' @export
+k_conv3d <- function(x, kernel, strides = c(1, 1, 1), padding = "valid", data_format = NULL,
+                     dilation_rate = c(1, 1, 1)) {
+  op_conv(x, kernel, strides, padding, data_format, dilation_rate)
+}
+
+#' @rdname keras2-tensors
+#' @export
+k_pool3d <- function(x, pool_size, strides = c(1, 1, 1), padding = "valid", data_format = NULL,
+                     pool_mode = "max") {
+  k_pool2d(x, pool_size, strides, padding, data_format, pool_mode)
+}
+
+#' @rdname keras2-tensors
+#' @export
+k_depthwise_conv2d <- function(x, depthwise_kernel, strides = c(1, 1), padding = "valid",
+                               data_format = NULL, dilation_rate = c(1, 1)) {
+  op_depthwise_conv(x, depthwise_kernel, strides, padding, data_format, dilation_rate)
+}
+
+#' @rdname keras2-tensors
+#' @export
+k_separable_conv2d <- function(x, depthwise_kernel, pointwise_kernel, strides = c(1, 1),
+                               padding = "valid", data_format = NULL, dilation_rate = c(1, 1)) {
+  op_separable_conv(
+    x, depthwise_kernel, pointwise_kernel, strides, padding, data_format, dilation_rate
+  )
 }
 
 #' @rdname keras2-tensors

@@ -22,7 +22,7 @@
 #' | `op_stop_gradient()` | its argument, which gradients then treat as a constant |
 #'
 #' All of it is computed in float32, which has about 7 digits and holds whole numbers exactly up to
-#' 2^24.
+#' 2^24. A power can be off in its last digits, so round it before you use it as a whole number.
 #'
 #' @param x,x1,x2,variable Tensors, or R numbers, vectors and arrays.
 #' @param decimals The number of decimal places to keep. -1 rounds to tens.

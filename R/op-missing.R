@@ -49,6 +49,11 @@ missing_op_remedies <- c(
     "The settings are fixed: float32, channels last, and an epsilon of 1e-7.",
   "^(nonzero|unique)$" =
     "A tensor's shape can't depend on its values. Keep the shape, and mask with `op_where()`.",
+  "^conv[23]d_transpose$" = "Use `op_conv_transpose()`.",
+  "^spatial_3d_padding$" = "Use `op_pad()`.",
+  "^(map_fn|fold[lr]|rnn|vectorize)$" = "Use `op_map()` or `op_scan()`.",
+  "^histogram$" = "Use `op_digitize()` and `op_bincount()`.",
+  "^print_tensor$" = "Steps never enter R. Make the tensor an output or a metric to see it.",
   "^custom_gradient$" =
     "For the value of `y` with the gradient of `z`, write `z + op_stop_gradient(y - z)`."
 )

@@ -12,7 +12,7 @@
 #' | `random_truncated_normal()` | normal numbers within 2 standard deviations |
 #' | `random_gamma()`, `random_beta()`, `random_binomial()` | as `rgamma()`, `rbeta()`, `rbinom()` |
 #' | `random_categorical()` | classes, counted from 0, for each row of logits |
-#' | `random_dropout()` | `inputs` with a share set to 0 and the rest scaled up, also in prediction |
+#' | `random_dropout()` | `inputs` with a share zeroed and the rest scaled up, in any phase |
 #' | `random_shuffle()` | `x` with its slices along an axis in a random order |
 #'
 #' The parameters of a distribution may be tensors, which are broadcast to `shape`. Gradients reach
@@ -53,7 +53,8 @@ random_seed_generator <- function(seed = NULL, name = NULL, ...) {
   structure(generator, class = "minnow_seed_generator")
 }
 
-# A function that gives independent uniform tensors, of `shape` and then any `further` sizes.
+# A function that gives independent uniform tensors, of `shape` and then any `further` sizes. Its
+# callers hold their results to `shape`, or a larger parameter would make places share a draw.
 uniform_source <- function(shape, seed) {
   sizes <- as_sizes(shape)
   if (!inherits(seed, "minnow_seed_generator")) seed <- random_seed_generator(seed)
@@ -63,9 +64,6 @@ uniform_source <- function(shape, seed) {
     random_uniform_tensor(c(sizes, as.list(further)), key)
   }
 }
-
-# Parameters must not make more places than there are draws, or places would share one.
-in_shape <- function(x, shape) op_broadcast_to(x, shape)
 
 check_parameter <- function(x, holds, wanted, arg = deparse(substitute(x))) {
   force(arg)

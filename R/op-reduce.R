@@ -8,7 +8,7 @@
 #' | `op_sum()`, `op_prod()`, `op_mean()` | the sum, product and mean |
 #' | `op_average()` | the weighted mean |
 #' | `op_max()`, `op_min()` | the extremes; ties share the gradient |
-#' | `op_argmax()`, `op_argmin()` | the place of the first extreme |
+#' | `op_argmax()`, `op_argmin()` | the place of the first extreme, or NaN if `x` has one |
 #' | `op_var()`, `op_std()` | the variance and its root, divided by `n` and not by `n - 1` |
 #' | `op_moments()` | a list of the mean and the variance |
 #' | `op_logsumexp()` | `log(sum(exp(x)))`, without overflow |
@@ -161,15 +161,19 @@ exp_shift <- function(x, axis, keepdims) {
 
 #' @rdname ops-reductions
 #' @export
-op_any <- function(x, axis = NULL, keepdims = FALSE) tensor_op(op_max(x != 0, axis, keepdims), x)
+op_any <- function(x, axis = NULL, keepdims = FALSE) {
+  tensor_op(op_max(op_cast(x, "bool"), axis, keepdims), x)
+}
 
 #' @rdname ops-reductions
 #' @export
-op_all <- function(x, axis = NULL, keepdims = FALSE) tensor_op(!op_max(x == 0, axis, keepdims), x)
+op_all <- function(x, axis = NULL, keepdims = FALSE) {
+  tensor_op(op_min(op_cast(x, "bool"), axis, keepdims), x)
+}
 
 #' @rdname ops-reductions
 #' @export
-op_count_nonzero <- function(x, axis = NULL) tensor_op(op_sum(x != 0, axis), x)
+op_count_nonzero <- function(x, axis = NULL) tensor_op(op_sum(op_cast(x, "bool"), axis), x)
 
 #' @rdname ops-reductions
 #' @export

@@ -35,6 +35,10 @@
 \alias{k_conv1d}
 \alias{k_conv2d}
 \alias{k_pool2d}
+\alias{k_conv3d}
+\alias{k_pool3d}
+\alias{k_depthwise_conv2d}
+\alias{k_separable_conv2d}
 \alias{k_binary_crossentropy}
 \alias{k_categorical_crossentropy}
 \alias{k_sparse_categorical_crossentropy}
@@ -131,6 +135,43 @@ k_pool2d(
   pool_mode = "max"
 )
 
+k_conv3d(
+  x,
+  kernel,
+  strides = c(1, 1, 1),
+  padding = "valid",
+  data_format = NULL,
+  dilation_rate = c(1, 1, 1)
+)
+
+k_pool3d(
+  x,
+  pool_size,
+  strides = c(1, 1, 1),
+  padding = "valid",
+  data_format = NULL,
+  pool_mode = "max"
+)
+
+k_depthwise_conv2d(
+  x,
+  depthwise_kernel,
+  strides = c(1, 1),
+  padding = "valid",
+  data_format = NULL,
+  dilation_rate = c(1, 1)
+)
+
+k_separable_conv2d(
+  x,
+  depthwise_kernel,
+  pointwise_kernel,
+  strides = c(1, 1),
+  padding = "valid",
+  data_format = NULL,
+  dilation_rate = c(1, 1)
+)
+
 k_binary_crossentropy(target, output, from_logits = FALSE)
 
 k_categorical_crossentropy(target, output, from_logits = FALSE, axis = -1)
@@ -143,7 +184,7 @@ k_sparse_categorical_crossentropy(
 )
 }
 \arguments{
-\item{x, y, reference, indices, target, output, predictions, targets, kernel, bias}{Tensors, or R arrays.
+\item{x, y, reference, indices, target, output, predictions, targets, bias}{Tensors, or R arrays.
 \code{k_stack()} takes a list of them.}
 
 \item{shape}{The new sizes, of which one may be -1.}
@@ -169,6 +210,8 @@ convolution or pooling, \code{"valid"} or \code{"same"}, or \code{"causal"} for 
 \item{mean, var, beta, gamma}{The moments, and the offset and scale or \code{NULL}. They are broadcast.}
 
 \item{epsilon}{What is added to the variance.}
+
+\item{kernel, depthwise_kernel, pointwise_kernel}{The weights, as in \code{\link[=op_conv]{op_conv()}}.}
 
 \item{strides, dilation_rate, pool_size}{As in \code{\link[=op_conv]{op_conv()}} and \code{\link[=op_max_pool]{op_max_pool()}}.}
 
@@ -199,7 +242,9 @@ These go with the \link[=keras2-maths]{maths of keras 2}. Axes count from 1, and
    \code{k_one_hot()}, \code{k_in_top_k()} \tab \code{\link[=op_one_hot]{op_one_hot()}} and \code{\link[=op_in_top_k]{op_in_top_k()}}, with labels from 0 \cr
    \code{k_dot()}, \code{k_batch_dot()} \tab \code{\link[=op_dot]{op_dot()}}; a dot product of two axes within each sample \cr
    \code{k_bias_add()}, \code{k_batch_normalization()} \tab add along channels; normalise by given moments \cr
-   \code{k_conv1d()}, \code{k_conv2d()}, \code{k_pool2d()} \tab \code{\link[=op_conv]{op_conv()}}, \code{\link[=op_max_pool]{op_max_pool()}}, \code{\link[=op_average_pool]{op_average_pool()}} \cr
+   \code{k_conv1d()}, \code{k_conv2d()}, \code{k_conv3d()} \tab \code{\link[=op_conv]{op_conv()}} \cr
+   \code{k_depthwise_conv2d()}, \code{k_separable_conv2d()} \tab \code{\link[=op_depthwise_conv]{op_depthwise_conv()}}, \code{\link[=op_separable_conv]{op_separable_conv()}} \cr
+   \code{k_pool2d()}, \code{k_pool3d()} \tab \code{\link[=op_max_pool]{op_max_pool()}} or \code{\link[=op_average_pool]{op_average_pool()}}, by default at stride 1 \cr
    \code{k_binary_crossentropy()} and the other two \tab as the \verb{op_*} function of that name \cr
    \code{k_image_data_format()}, keras3's \code{config_image_data_format()} \tab \code{"channels_last"} \cr
 }

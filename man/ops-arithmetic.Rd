@@ -139,7 +139,7 @@ and \code{round()}, do the same on tensors.
 
 
 All of it is computed in float32, which has about 7 digits and holds whole numbers exactly up to
-2^24.
+2^24. A power can be off in its last digits, so round it before you use it as a whole number.
 }
 \examples{
 op_add(matrix(1:6, 2), c(10, 20, 30))

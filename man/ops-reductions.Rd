@@ -86,7 +86,7 @@ the batch, so a loss for each sample reduces over \code{axis = -1}.
    \code{op_sum()}, \code{op_prod()}, \code{op_mean()} \tab the sum, product and mean \cr
    \code{op_average()} \tab the weighted mean \cr
    \code{op_max()}, \code{op_min()} \tab the extremes; ties share the gradient \cr
-   \code{op_argmax()}, \code{op_argmin()} \tab the place of the first extreme \cr
+   \code{op_argmax()}, \code{op_argmin()} \tab the place of the first extreme, or NaN if \code{x} has one \cr
    \code{op_var()}, \code{op_std()} \tab the variance and its root, divided by \code{n} and not by \code{n - 1} \cr
    \code{op_moments()} \tab a list of the mean and the variance \cr
    \code{op_logsumexp()} \tab \code{log(sum(exp(x)))}, without overflow \cr

@@ -83,7 +83,7 @@ give R arrays and follow \code{\link[=set.seed]{set.seed()}}.
    \code{random_truncated_normal()} \tab normal numbers within 2 standard deviations \cr
    \code{random_gamma()}, \code{random_beta()}, \code{random_binomial()} \tab as \code{rgamma()}, \code{rbeta()}, \code{rbinom()} \cr
    \code{random_categorical()} \tab classes, counted from 0, for each row of logits \cr
-   \code{random_dropout()} \tab \code{inputs} with a share set to 0 and the rest scaled up, also in prediction \cr
+   \code{random_dropout()} \tab \code{inputs} with a share zeroed and the rest scaled up, in any phase \cr
    \code{random_shuffle()} \tab \code{x} with its slices along an axis in a random order \cr
 }
 

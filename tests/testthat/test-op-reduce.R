@@ -42,6 +42,7 @@ test_that("truth is counted", {
   expect_identical(c(op_any(truth, 2)), c(FALSE, TRUE, TRUE))
   expect_identical(c(op_all(truth, 2)), c(FALSE, FALSE, TRUE))
   expect_identical(c(op_count_nonzero(truth, 2)), c(0L, 2L, 3L))
+  expect_identical(op_all(list(TRUE, 2)), TRUE)
   expect_identical(op_sum(c(TRUE, TRUE)), 2L)
 })
 
