@@ -194,11 +194,18 @@ check_positions <- function(given, columns, arg) {
 }
 
 # A lone column may have any name, unless that is the name of another input or output. `parts` are
-# named as arguments, and `known` has the names of the columns of each.
-warn_of_swaps <- function(parts, known) {
-  for (i in if (length(known) > 0) seq_along(parts)) {
+# named as arguments, `known` has the names of the columns of each, and `ports` the model's own.
+warn_of_swaps <- function(parts, known, ports) {
+  for (i in seq_along(parts)) {
     given <- as_utf8(column_names(parts[[i]]))
-    other <- if (length(given) == 1 && is_telling(given)) match(list(given), known) else NA
+    if (length(given) != 1 || !is_telling(given)) next
+    other <- match(list(given), known)
+    if (is.na(other) && given %in% ports[-i] && !endsWith(names(parts)[i], "\"]]")) {
+      return(warn_minnow(
+        sprintf("`%s` has `%s`, but goes to `%s`.", names(parts)[i], given, ports[i]),
+        "Name the elements of the list."
+      ))
+    }
     if (!is.na(other) && !identical(given, known[[i]])) {
       return(warn_minnow(
         sprintf("`%s` has `%s`, which was number %d in training.", names(parts)[i], given, other),

@@ -60,7 +60,9 @@ keep_encodings <- function(model, data, source) {
       columns <- note_untrained_levels(columns, data$tables[[i]], is_first, trained_rows(source))
     }
     if (!is.null(columns)) keep_columns(model, i, columns)
+    note_trained_form(model, i, source)
   }
+  note_fixed_weights(model)
   keep_classes(model, data$classes)
   for (i in data$text_inputs) note_trained_text(list(text_reader(model, i)))
   if (data$has_open_axes) keep_shapes(model, data$shapes)

@@ -22,6 +22,9 @@
 #' has training files or copies of them, and `evaluate()` and `predict()` warn if a `"validation"`
 #' subset has files of the model's last fit.
 #'
+#' A model warns of images whose pixels have another range than in training, as when only one flow
+#' has a `rescale`.
+#'
 #' @section Memory:
 #' `fit()` keeps resized images in the computer's memory, at one byte for each value (four for
 #' 16-bit images), so later epochs decode nothing. Those that do not fit are read again in each
@@ -34,7 +37,9 @@
 #' @param paths The files.
 #' @param labels `"inferred"` takes the classes from the subfolders, and `NULL` gives no labels.
 #'   Otherwise, the targets in the order of the files: a factor, text, or any numbers that `y` can
-#'   be. If they or their rows are named by file, they are matched by name.
+#'   be. If they or their rows are named by file, they are matched by name, whatever its extension,
+#'   letter case and leading zeros. Prefer that: a folder's files come before its subfolders and are
+#'   sorted by their bytes, so `10.png` is before `2.png`, and `Z.png` before `a.png`.
 #' @param label_mode `"int"`, `"categorical"`, `"binary"`, or `NULL` for no labels. It shapes the
 #'   labels of [generator_next()]. With `"categorical"`, given class numbers are one-hot encoded.
 #' @param class_names The subfolders to use, in the order of the classes.
@@ -93,7 +98,8 @@ image_dataset_from_directory <- function(directory, labels = "inferred", label_m
     find_classed_images(directory, class_names, follow_links, "class_names")
   } else {
     files <- find_images(directory, follow_links)
-    c(files, if (!inferred && !is.null(label_mode)) file_labels(labels, files$paths))
+    are_given <- !inferred && !is.null(label_mode)
+    c(files, if (are_given) file_labels(labels, files$paths, files$folders))
   }
   if (check_choice(split_order, c("minnow", "keras")) == "keras" && !is.null(subset)) {
     found$keras_paths <- keras_listing(found$folders, follow_links)

@@ -84,6 +84,10 @@ check_held_out <- function(images, model, use) {
     model$trained_images <- image_marks(images)
     return()
   }
+  if (!trains_model(use$known)) {
+    warn_of_new_moments(model)
+    review_form(model, 1, images_form(images), use$arg)
+  }
   is_seen <- function() image_marks(images) %in% model$trained_images
   if (mode != "validate" && identical(images$subset, "validation")) {
     warn_seen_images(sum(is_seen()), images, "were in the model's last fit")

@@ -7,7 +7,12 @@ review_input <- function(model, i, table, rules, known, arg) {
   if (known$mode != "train" && !is.null(rules$text)) {
     warn_of_long_padding(model, i, table, trained_shape(model, i, known))
   }
-  if (!trains_model(known)) warn_of_untrained_levels(table, known$columns[[i]], arg)
+  if (!trains_model(known)) {
+    warn_of_untrained_levels(table, known$columns[[i]], arg)
+    if (i == 1) warn_of_new_moments(model)
+    review_form(model, i, table_form(model, i, table), arg)
+    if (rules$tokens < Inf) warn_of_other_length(model, i, table, known_shape(model, i), arg)
+  }
 }
 
 # For the `x` of predict(), and the `tables` that it became.
@@ -43,14 +48,15 @@ warn_of_long_padding <- function(model, i, table, trained) {
 }
 
 # Whether the tokens of input `i` reach, without a mask, a layer that each step of padding affects.
-counts_padding <- function(model, i) {
+# With `in_order`, it must be one that is also affected by where the padding is.
+counts_padding <- function(model, i, in_order = FALSE) {
   layers <- leaves_of(model)
   is_bare <- seq_along(model$inputs) == i
   for (node in flatten_graph(model, NULL)$nodes) {
     layer <- layers[[node$layer + 1]]
     type <- layer_type(layer$kind)
     gets_bare <- any(is_bare[node$inputs + 1])
-    if (gets_bare && (type$sums_steps || type$is_recurrent)) {
+    if (gets_bare && (type$is_recurrent || if (in_order) type$reshapes else type$sums_steps)) {
       return(TRUE)
     }
     is_bare <- c(is_bare, gets_bare && !makes_mask(layer) && !type$picks_step)
@@ -90,5 +96,32 @@ warn_of_zero_variance <- function(layer, table) {
       ),
       "Give that feature the variance 1, with `set_weights()` on the layer or in `variance`."
     )
+  }
+}
+
+# `used` are the names of the columns that the model reads. A few rows can agree by chance.
+warn_of_target_input <- function(x, y, used) {
+  y <- only_column(y)
+  if (any(length(used) < 2, length(dim(x)) != 2, !is.atomic(y), length(y) < 20)) {
+    return()
+  }
+  name <- as_utf8(column_names(x)[equal_column(x, y)])
+  if (any(name %in% used) && is_telling(name) && isTRUE(sum(y != y[1]) >= 5)) {
+    warn_minnow(
+      sprintf("Column `%s` of `x` is the same as `y`, so metrics are too good.", name),
+      "Leave it out of the inputs."
+    )
+  }
+}
+
+equal_column <- function(x, y) {
+  if (is.data.frame(x)) {
+    for (j in seq_along(x)) {
+      if (identical(.subset2(x, j), y)) {
+        return(j)
+      }
+    }
+  } else if (is.numeric(x) && is.numeric(y) && length(y) == nrow(x) && !anyNA(y)) {
+    Find(function(j) isTRUE(all(x[, j] == y)), which(x[1, ] == y[1] & x[nrow(x), ] == y[nrow(x)]))
   }
 }

@@ -1,9 +1,19 @@
 # Rows matched by name: those of samples get a warning, and those of words are put in order.
 
-# Numbers are what subsetting leaves behind in a data frame, and name nothing.
+# Numbers are what subsetting leaves behind in a data frame, so results do not take them over.
 row_names <- function(x) {
   names <- if (is.data.frame(x)) .row_names_info(x, 0L) else dimnames(x)[[1]] %||% names(x)
   if (is.character(names)) names
+}
+
+# Numbers can be ids too. But 1 to n in any order are also left by sorting two tables to agree.
+row_ids <- function(x) {
+  ids <- if (is.data.frame(x)) .row_names_info(x, 0L)
+  if (!is.integer(ids)) {
+    row_names(x)
+  } else if (length(ids) > 0 && !is.na(ids[1]) && any(range(ids) != c(1, length(ids)))) {
+    ids
+  }
 }
 
 # Samples go by position, as in base R. `data` has the inputs first, and then whatever else has one
@@ -29,7 +39,7 @@ named_rows <- function(data, args, rows) {
     is_list <- is_bare_list(data[[i]])
     parts <- if (is_list) data[[i]] else data[i]
     for (k in seq_along(parts)) {
-      names <- row_names(parts[[k]])
+      names <- row_ids(parts[[k]])
       if (length(names) != rows) next
       found[[length(found) + 1]] <- list(
         names = names, values = parts[[k]], is_input = i == 1,
@@ -41,7 +51,7 @@ named_rows <- function(data, args, rows) {
 }
 
 is_reordered <- function(a, b) {
-  if (identical(a$names, b$names)) {
+  if (identical(a$names, b$names) || isTRUE(all(a$names == b$names))) {
     return(FALSE)
   }
   places <- match(a$names, b$names)

@@ -26,13 +26,44 @@ with_template_columns <- function(x, template) {
 }
 
 with_template_levels <- function(x, template) {
-  factors <- if (is.data.frame(x) && is.data.frame(template)) Filter(is.factor, as.list(template))
-  for (name in intersect(names(x), names(factors))) {
-    codes <- match(as.character(x[[name]]), levels(factors[[name]]))
-    if (is_labels(x[[name]]) && !anyNA(codes[!is.na(x[[name]])])) {
-      attributes(codes) <- attributes(unname(factors[[name]]))
-      x[[name]] <- codes
+  shared <- if (is.data.frame(x) && is.data.frame(template)) intersect(names(x), names(template))
+  for (name in shared) {
+    model <- template[[name]]
+    if (is.factor(model)) {
+      x[[name]] <- like_factor(x[[name]], model, name)
+    } else if (is.numeric(model) && (is.factor(x[[name]]) || is.character(x[[name]]))) {
+      warn_of_other_type(name, "a factor or text", "numbers")
     }
   }
   x
+}
+
+# New levels go last, so that the others keep their codes.
+like_factor <- function(column, model, name) {
+  if (!is.atomic(column) || length(dim(column)) > 1) {
+    return(column)
+  }
+  levels <- as_utf8(levels(model))
+  values <- as_utf8(as.character(column_values(column, levels)))
+  new <- setdiff(values[!is.na(values)], levels)
+  fields <- attributes(unname(model))
+  if (length(new) > 0) {
+    if (!is_labels(column)) {
+      warn_of_other_type(name, "numbers", "a factor")
+      return(column)
+    }
+    warn_minnow(
+      sprintf("Column `%s` has the level %s, which the search's data lacks.", name, quoted(new[1])),
+      "Results for those rows mean little, unless `preprocess` provides for new levels."
+    )
+    fields <- list(levels = c(levels(model), new), class = class(model))
+  }
+  `attributes<-`(match(values, c(levels, new)), fields)
+}
+
+warn_of_other_type <- function(name, given, wanted) {
+  warn_minnow(
+    sprintf("Column `%s` is %s, but in the search's data it was %s.", name, given, wanted),
+    "Convert it, or `preprocess` may take codes for values."
+  )
 }

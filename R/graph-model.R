@@ -119,7 +119,9 @@ find_layers <- function(model, which, arg) {
 #'
 #' Assigning a model to another name does not copy it. `copy_model()` makes an independent copy of
 #' everything, which trains on exactly as the original would. `clone_model()` makes a model of the
-#' same architecture with a new seed and fresh weights, which is not compiled.
+#' same architecture with a new seed and fresh weights, which is not compiled. As in Keras, that
+#' includes the weights of frozen layers and the moments that [adapt()] found, so training a clone
+#' warns until those have been set again.
 #'
 #' @param model A model.
 #' @param input_tensors,clone_function,call_function Not supported.
@@ -145,9 +147,14 @@ clone_model <- function(model, input_tensors = NULL, clone_function = NULL, call
   require_defaults(input_tensors = NULL, clone_function = NULL, call_function = NULL)
   originals <- parts_of(model_state(model))
   parts <- build_architecture(describe_architecture(originals))
-  # Such a table stands in for its initializer.
   for (i in seq_along(parts)) {
-    if (isTRUE(parts[[i]]$config$constant_table)) parts[[i]]$weights <- originals[[i]]$weights
+    part <- parts[[i]]
+    # Such a table stands in for its initializer.
+    if (isTRUE(part$config$constant_table)) {
+      part$weights <- originals[[i]]$weights
+    } else if (isFALSE(part$trainable)) {
+      part$is_blank <- if (any(vapply(originals[[i]]$weights, `[[`, NA, "learned"))) TRUE
+    }
   }
   for (part in Filter(is_model_state, parts)) part$seed <- draw_seed()
   clone <- parts[[length(parts)]]

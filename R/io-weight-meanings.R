@@ -1,4 +1,5 @@
-# Weights belong to the `vocabularies`, `columns`, `shapes` and `classes` that they were trained on.
+# Weights belong to the `vocabularies`, `columns`, `shapes`, `forms` and `classes` that they were
+# trained on.
 
 text_layers <- function(state) Filter(reads_text, leaves_of(state))
 
@@ -11,7 +12,8 @@ meanings_of <- function(state) {
       compact(list(vocabulary = layer$config$vocabulary, idf_weights = layer$config$idf_weights))
     }),
     columns = known_encodings(state)$columns, classes = output_classes(state),
-    shapes = known_shapes(state), is_preprocessed = is_preprocessed(leaves_of(state))
+    shapes = known_shapes(state), forms = known_forms(state),
+    is_preprocessed = is_preprocessed(leaves_of(state))
   )
 }
 
@@ -31,7 +33,7 @@ restore_meanings <- function(meanings) {
     }),
     columns = lapply(meanings$columns, restore_columns),
     classes = lapply(meanings$classes, restore_classes),
-    shapes = lapply(meanings$shapes, check_shape),
+    shapes = lapply(meanings$shapes, check_shape), forms = meanings$forms,
     is_preprocessed = isTRUE(meanings$is_preprocessed)
   )
 }
@@ -51,7 +53,7 @@ keras_meanings <- function(path) {
 # `fits` says which weights were loaded. Inputs go with the first that is learned, and outputs with
 # the last.
 take_meanings <- function(state, meanings, fits, path) {
-  forget_row_words(weight_entries(state)[fits])
+  forget_former_weights(weight_entries(state)[fits])
   is_learned <- vapply(weight_entries(state), `[[`, NA, "learned")
   fits <- if (any(is_learned)) fits[is_learned] else all(fits)
   if (fits[1]) take_input_form(state, meanings)
@@ -72,6 +74,7 @@ take_meanings <- function(state, meanings, fits, path) {
 take_input_form <- function(state, meanings) {
   flag <- if (isTRUE(meanings$is_preprocessed)) TRUE
   for (layer in leaves_of(state)) layer$is_preprocessed <- flag
+  keep_forms(state, meanings$forms)
   shapes <- meanings$shapes
   if (length(shapes) > 0 && is_model_state(state) && are_shapes(shapes, fed_shapes(state))) {
     keep_shapes(state, shapes)
@@ -80,7 +83,7 @@ take_input_form <- function(state, meanings) {
 
 # Weights that are set into a fresh clone are most likely those of its original.
 take_original_meanings <- function(state) {
-  forget_row_words(weight_entries(state))
+  forget_former_weights(weight_entries(state))
   if (!is.null(state$original) && state$steps == 0) {
     take_input_form(state, state$original)
     take_columns(state, state$original$columns)
@@ -88,10 +91,12 @@ take_original_meanings <- function(state) {
   }
 }
 
-# The names of a table's rows say nothing of the weights that have replaced it.
-forget_row_words <- function(entries) {
+# What was known of weights says nothing of those that have replaced them.
+forget_former_weights <- function(entries) {
   for (layer in lapply(entries, `[[`, "layer")) {
     if (!is.null(layer$row_words)) layer$row_words <- NULL
+    if (!is.null(layer$is_blank)) layer$is_blank <- NULL
+    if (!is.null(layer$adapted)) layer$adapted <- NULL
   }
 }
 
@@ -111,11 +116,21 @@ take_columns <- function(state, columns) {
   replaced <- FALSE
   for (i in if (length(columns) == length(own)) which(lengths(columns) > 0)) {
     stored <- columns[[i]]
-    if (identical(dummy_names(own[[i]]), dummy_names(stored))) next
-    if (is.null(own[[i]])) stored <- new_columns(stored$names, stored$levels, lenient = TRUE)
-    stored <- with_former(stored, own[[i]])
+    is_same <- identical(dummy_names(own[[i]]), dummy_names(stored))
+    if (is_same) {
+      untrained <- if (identical(own[[i]]$names, stored$names)) stored$untrained
+      stored <- own[[i]]
+      stored$untrained <- untrained
+    } else if (is.null(own[[i]])) {
+      stored <- new_columns(
+        stored$names, stored$levels,
+        lenient = TRUE, untrained = stored$untrained, inner = stored$inner
+      )
+    } else {
+      stored <- with_former(stored, own[[i]])
+      replaced <- TRUE
+    }
     if (is_model_state(state)) keep_columns(state, i, stored) else state$columns <- stored
-    replaced <- replaced || !is.null(own[[i]])
   }
   replaced
 }

@@ -91,6 +91,9 @@ check_epsilon <- function(epsilon) check_number(epsilon, min = 1e-37)
 #' rounding, so that another value in later data stays of its own size. A layer that has a variance
 #' of 0, as one from Keras can, warns when its input holds such a value.
 #'
+#' A model warns if it is trained before the layer has its moments, or used after `adapt()` has
+#' changed those that it was trained with.
+#'
 #' `adapt()` knows of no mask. For padded sequences, give it a matrix of the other steps, and put
 #' the layer after [layer_masking()]. A model warns of either mistake.
 #'
@@ -202,6 +205,7 @@ adapt_moments <- function(layer, data, steps, arg) {
   # A feature that is constant here, such as a rare level, need not be so in new data.
   is_constant <- sqrt(variance) <= pmin(abs(found$mean) * rounding_spread, 0.1)
   assign_weights(layer, list(found$mean, replace(variance, is_constant, 1), 0))
+  layer$adapted <- moment_bytes(layer)
   layer$counted_padding <- possible_padding(found$first)
   layer$columns <- layer$columns %||% columns %||% found$first$columns
 }

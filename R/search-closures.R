@@ -102,7 +102,11 @@ home_of <- function(name, frame, mode) {
 look_up <- function(name, frame, mode, trace) {
   frame <- home_of(name, frame, mode)
   home <- environmentName(frame)
-  if (startsWith(home, "package:")) trace$packages <- union(trace$packages, substring(home, 9))
+  if (startsWith(home, "package:")) {
+    trace$packages <- union(trace$packages, substring(home, 9))
+    # A worker may have attached the packages that share this name in another order.
+    if (exists(name, parent.env(frame), mode = mode)) trace$globals[name] <- list(frame[[name]])
+  }
   if (nzchar(home) && !identical(frame, globalenv())) {
     return(NULL)
   }

@@ -6,13 +6,17 @@ warn_of_leaks <- function(task, trial) {
   if (!is.null(task$preprocess)) {
     args <- c("x", "y", "sample_weight")
     warn_of_row_order(task[args], args, task$rows)
+    warn_of_joint_transform(task, trial$transform)
+  } else {
+    warn_of_target_input(task$x, task$y, trial$data$columns[[1]]$names)
   }
   if (isTRUE(trial$model$steps > 0)) {
     warn_minnow(
       "`build` gives a model that has been trained. If it saw these rows, metrics are too good.",
-      "Return one that is only compiled. `clone_model()` gives the same layers with new weights."
+      "Make its layers anew within `build`, and only compile the model."
     )
   }
+  warn_of_blank_layers(trial$model, leaves_of(trial$model))
   folds <- task$folds
   shared <- vapply(folds, function(fold) sum(fold$held_out %in% fold$training), 0)
   if (any(shared > 0)) {
@@ -56,4 +60,34 @@ copied_share <- function(task, trial) {
   once <- !duplicated(side$origins)
   known <- c(hashes[side$origins[once]], stats::na.omit(hashes[-side$origins]))
   if (share > 0.1 && are_copies(known, tables, rows[once])) share else 0
+}
+
+# A transform that finds its statistics or levels in the rows that it is given treats the held-out
+# rows unlike the training rows. The first rows are compared, since lags look only backwards.
+warn_of_joint_transform <- function(task, transform) {
+  rows <- utils::head(task$folds[[1]]$held_out, 50)
+  first_rows <- function(count) {
+    x <- take_rows(task$x, utils::head(rows, count))
+    result <- with_seed(task, 0, 0, suppressMessages(suppressWarnings(transform(x))))
+    table_values(as_table(take_rows(result, 1:2), NULL, NULL, "x"))
+  }
+  is_joint <- function() {
+    among_many <- first_rows(50)
+    alone <- first_rows(2)
+    !isTRUE(all.equal(alone, among_many, tolerance = 1e-4)) && !draws_numbers()
+  }
+  draws_numbers <- function() {
+    with_seed(task, 0, 0, {
+      before <- globalenv()$.Random.seed
+      suppressMessages(suppressWarnings(transform(take_rows(task$x, rows))))
+      !identical(before, globalenv()$.Random.seed)
+    })
+  }
+  # A transform need not work on two rows.
+  if (length(rows) > 2 && tryCatch(is_joint(), error = function(error) FALSE)) {
+    warn_minnow(
+      "The function from `preprocess` gives a row other values when it comes with other rows.",
+      "Find means, ranges and levels in `preprocess` itself, and only apply them in its result."
+    )
+  }
 }

@@ -39,9 +39,10 @@
 #'   recall.
 #' @param preprocess A `function(x, y)` that is given a fold's training rows, and returns a function
 #'   that transforms `x`. A model that is kept applies its own to all data that it is given later,
-#'   with the columns and factor levels in the order of `x`. It has its own copy of the global
-#'   variables that the function reads. [saveRDS()] stores all that with it, and [save_model()]
-#'   can't.
+#'   with the columns and factor levels in the order of `x`, and new levels last, with a warning. It
+#'   has its own copy of the global variables that the function reads. [saveRDS()] stores all that
+#'   with it, and [save_model()] can't. The function is tried on a few rows first, and you get a
+#'   warning if its result for one row depends on the others, as that of `scale()` alone does.
 #' @param keep Any of `"predictions"` and `"models"`.
 #' @param checkpoint A folder for the trials that have ended. The same call then resumes from it,
 #'   and trains failed trials again. It is refused if the data, folds, grid, arguments, `build` or

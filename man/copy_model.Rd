@@ -31,7 +31,9 @@ The new model.
 \description{
 Assigning a model to another name does not copy it. \code{copy_model()} makes an independent copy of
 everything, which trains on exactly as the original would. \code{clone_model()} makes a model of the
-same architecture with a new seed and fresh weights, which is not compiled.
+same architecture with a new seed and fresh weights, which is not compiled. As in Keras, that
+includes the weights of frozen layers and the moments that \code{\link[=adapt]{adapt()}} found, so training a clone
+warns until those have been set again.
 }
 \examples{
 model <- keras_model_sequential(4) |> layer_dense(2)

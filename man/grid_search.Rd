@@ -60,9 +60,10 @@ recall.}
 
 \item{preprocess}{A \verb{function(x, y)} that is given a fold's training rows, and returns a function
 that transforms \code{x}. A model that is kept applies its own to all data that it is given later,
-with the columns and factor levels in the order of \code{x}. It has its own copy of the global
-variables that the function reads. \code{\link[=saveRDS]{saveRDS()}} stores all that with it, and \code{\link[=save_model]{save_model()}}
-can't.}
+with the columns and factor levels in the order of \code{x}, and new levels last, with a warning. It
+has its own copy of the global variables that the function reads. \code{\link[=saveRDS]{saveRDS()}} stores all that
+with it, and \code{\link[=save_model]{save_model()}} can't. The function is tried on a few rows first, and you get a
+warning if its result for one row depends on the others, as that of \code{scale()} alone does.}
 
 \item{keep}{Any of \code{"predictions"} and \code{"models"}.}
 

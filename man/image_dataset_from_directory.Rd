@@ -50,7 +50,9 @@ image_dataset_from_files(
 
 \item{labels}{\code{"inferred"} takes the classes from the subfolders, and \code{NULL} gives no labels.
 Otherwise, the targets in the order of the files: a factor, text, or any numbers that \code{y} can
-be. If they or their rows are named by file, they are matched by name.}
+be. If they or their rows are named by file, they are matched by name, whatever its extension,
+letter case and leading zeros. Prefer that: a folder's files come before its subfolders and are
+sorted by their bytes, so \verb{10.png} is before \verb{2.png}, and \code{Z.png} before \code{a.png}.}
 
 \item{label_mode}{\code{"int"}, \code{"categorical"}, \code{"binary"}, or \code{NULL} for no labels. It shapes the
 labels of \code{\link[=generator_next]{generator_next()}}. With \code{"categorical"}, given class numbers are one-hot encoded.}
@@ -124,6 +126,9 @@ Two subsets complement each other only if they have the same \code{validation_sp
 \code{shuffle} and \code{split_order}, so prefer \code{subset = "both"}. \code{fit()} warns if its validation data
 has training files or copies of them, and \code{evaluate()} and \code{predict()} warn if a \code{"validation"}
 subset has files of the model's last fit.
+
+A model warns of images whose pixels have another range than in training, as when only one flow
+has a \code{rescale}.
 }
 
 \section{Memory}{

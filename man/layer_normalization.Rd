@@ -48,6 +48,9 @@ rounding, so that another value in later data stays of its own size. A layer tha
 of 0, as one from Keras can, warns when its input holds such a value.
 }
 \details{
+A model warns if it is trained before the layer has its moments, or used after \code{adapt()} has
+changed those that it was trained with.
+
 \code{adapt()} knows of no mask. For padded sequences, give it a matrix of the other steps, and put
 the layer after \code{\link[=layer_masking]{layer_masking()}}. A model warns of either mistake.
 

@@ -30,3 +30,24 @@ test_that("row names that are the files' numbers are matched, unless R could hav
   expect_warning(images <- file_images(unname(paths), moved), "taken by position")
   expect_equal(images$labels, 3:1)
 })
+
+test_that("names match whatever their extension, letter case and leading zeros", {
+  folder <- withr::local_tempdir()
+  for (id in c("003", "008", "015")) write_png(matrix(0), file.path(folder, paste0(id, ".png")))
+  labels_for <- function(names) small_images(folder, labels = setNames(c(15, 3, 8), names))$labels
+  for (form in c("%03d.heic", "%03d.PNG", "%d", "%d.jpeg")) {
+    expect_equal(unname(expect_silent(labels_for(sprintf(form, c(15, 3, 8))))), c(3, 8, 15))
+  }
+  expect_warning(labels_for(paste0("id_", c(15, 3, 8))), "'003.png' gets the label")
+  expect_silent(labels_for(paste0("id_", c(3, 8, 15))))
+})
+
+test_that("labels without names are pointed out where list.files() has another order", {
+  folder <- withr::local_tempdir()
+  files <- c("a/1.png", "b.png", "c/2.png")
+  for (file in files) write_png(matrix(0), file.path(folder, file))
+  expect_warning(small_images(folder, labels = 1:3), "where `list.files()` has", fixed = TRUE)
+  expect_silent(small_images(folder, labels = c(1, 1, 2)))
+  named <- expect_silent(small_images(folder, labels = setNames(1:3, files)))
+  expect_equal(unname(named$labels), c(2, 1, 3))
+})

@@ -131,3 +131,25 @@ test_that("the trained padding goes with the weights, and into nested and cut mo
   )
   for (other in c(loaded, others)) expect_equal(predict(other, "a b"), predict(model, "a b"))
 })
+
+test_that("a target that is among the inputs is pointed out", {
+  for (x in list(mtcars, as.matrix(mtcars))) {
+    expect_warning(cross_validate(build_fixed, x, mtcars$mpg, 2), "`mpg` of `x` is the same as `y`")
+  }
+  expect_warning(minnow_mlp(mtcars, mtcars["mpg"], epochs = 1), "is the same as")
+  expect_warning(minnow_mlp(iris, iris$Species, epochs = 1), "is the same as")
+  others <- adapt(layer_normalization(), mtcars[-1])
+  build <- function() compile(layer_dense(others(keras_model_sequential()), 1), "sgd", "mse")
+  expect_silent(cross_validate(build, mtcars, mtcars$mpg, 2))
+})
+
+test_that("a lone column with the name of another input or output is pointed out", {
+  inputs <- list(p = keras_input(1), q = keras_input(1))
+  model <- keras_model(inputs, list(z = layer_dense(inputs$p, 1), a = layer_dense(inputs$q, 1))) |>
+    compile("sgd", "mse")
+  data <- data.frame(p = 1, q = 2, a = 3, z = 4)
+  expect_warning(predict(model, list(data["q"], data["p"])), "has `q`, but goes to `p`")
+  x <- list(data["p"], data["q"])
+  expect_warning(evaluate(model, x, list(data["a"], data["z"])), "has `a`, but goes to `z`")
+  expect_silent(evaluate(model, x, list(z = data["a"], a = data["z"])))
+})

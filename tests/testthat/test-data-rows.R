@@ -77,3 +77,15 @@ test_that("a preprocess function that drops or reorders rows gets a warning", {
     expect_no_warning(run_preprocess(keeps, shuffled))
   }
 })
+
+test_that("row names that are numbers count, unless sorting alone could have left them", {
+  x <- data.frame(wt = mtcars$wt, row.names = 1001:1032)
+  y <- data.frame(mpg = mtcars$mpg, row.names = 1001:1032)
+  model <- regressor(1)
+  moved <- y[32:1, , drop = FALSE]
+  expect_warning(evaluate(model, x, moved), "another order")
+  expect_warning(evaluate(model, as.matrix(x), moved), "another order")
+  expect_silent(evaluate(model, as.matrix(x), y))
+  rownames(x) <- rownames(y) <- NULL
+  expect_silent(evaluate(model, x[c(2:32, 1), , drop = FALSE], y[32:1, , drop = FALSE]))
+})

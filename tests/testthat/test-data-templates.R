@@ -26,8 +26,16 @@ test_that("parts and single samples follow the template by name, and anything el
   )
   expect_identical(like_template(cbind(q = 1, r = 2), template$a), cbind(q = 1, r = 2))
   expect_identical(like_template(list(1, 2), unname(template)), list(1, 2))
-  new_level <- data.frame(Species = factor("other"))
-  expect_identical(like_template(new_level, iris[0, 5, drop = FALSE]), new_level)
+})
+
+test_that("known levels keep their codes, beside new ones or as numbers", {
+  template <- data.frame(a = factor(c(8, 4), c(8, 4)))[0, , drop = FALSE]
+  codes <- function(a, form = template) c(data.matrix(like_template(data.frame(a), form)))
+  expect_warning(found <- codes(c("1", "4", "8", NA)), "the level \"1\"")
+  expect_equal(found, c(3, 2, 1, NA))
+  expect_equal(expect_silent(codes(c(4, 8))), 2:1)
+  expect_warning(codes(c(4, 5)), "is numbers")
+  expect_warning(codes(factor(4), data.frame(a = numeric())), "is a factor")
 })
 
 test_that("kept predictions use their own fold's statistics, even if those are global", {

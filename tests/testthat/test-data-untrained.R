@@ -37,3 +37,16 @@ test_that("a fold's own predictions may have a level that its training rows lack
     expect_silent(cross_validate(build_fixed, x, mtcars$mpg, keep = "predictions"))
   }
 })
+
+test_that("weights bring their untrained levels with them, and take those of others away", {
+  x <- iris[c(2, 5)]
+  models <- replicate(3, regressor(4))
+  fit(models[[1]], x[1:100, ], iris[1:100, 1])
+  fit(models[[2]], x, iris[[1]])
+  files <- file.path(withr::local_tempdir(), c("some.safetensors", "all.safetensors"))
+  Map(save_model_weights, models[1:2], files)
+  for (model in models[2:3]) {
+    expect_warning(predict(load_model_weights(model, files[1]), x[101, ]), "virginica")
+    expect_silent(predict(load_model_weights(model, files[2]), x[101, ]))
+  }
+})

@@ -26,3 +26,15 @@ test_that("rows that are equal by chance are not taken for copies", {
   expect_silent(cross_validate(build_fixed, answers, rowSums(answers)))
   expect_silent(cross_validate(build_fixed, cars$speed, cars$dist))
 })
+
+test_that("a transform that depends on the other rows that it is given is pointed out", {
+  search <- function(transform, x = mtcars[c("wt", "hp")]) {
+    cross_validate(build_fixed, x, mtcars$mpg, rep(1:2, 16), preprocess = \(x, y) transform)
+  }
+  expect_warning(search(scale), "when it comes with other rows")
+  words <- data.frame(wt = mtcars$wt, name = rownames(mtcars))
+  expect_warning(search(data.matrix, words), "when it comes with other rows")
+  expect_silent(search(log))
+  expect_silent(search(\(x) cbind(x, before = c(0, utils::head(x$wt, -1)))))
+  expect_silent(search(\(x) as.matrix(x) + stats::rnorm(2 * nrow(x))))
+})

@@ -88,3 +88,17 @@ test_that("workers get the options that the user's code reads", {
   model <- cross_validate(build, many_x, many_y, 2, keep = "models")$models[[1]]
   expect_identical(model$name, build()$name)
 })
+
+test_that("a name that two attached packages share means on workers what it does here", {
+  attach(list(nchar = function(x) 7), name = "package:tools", warn.conflicts = FALSE)
+  withr::defer(detach("package:tools"))
+  build <- eval(envir = globalenv(), quote(function() {
+    keras_model_sequential() |>
+      layer_dense(nchar("ab")) |>
+      layer_dense(1) |>
+      compile("sgd", "mse")
+  }))
+  local_plan("multisession")
+  found <- cross_validate(build, many_x, many_y, 2, keep = "models")
+  expect_equal(ncol(get_weights(found$models[[1]])[[1]]), 7)
+})

@@ -1,0 +1,168 @@
+# The `form` of an input is how its data was prepared: the range of its pixels, or the side on which
+# its tokens are padded. An input layer keeps that of its training data. NULL is unknown.
+
+padding_forms <- c("padded at the start", "padded at the end")
+
+pixel_form <- function(peak) paste("from 0 to", if (peak == 255) peak else signif(peak, 2))
+
+scaled_form <- function(form, factor) {
+  if (isTRUE(factor == 1)) {
+    form
+  } else if (isTRUE(startsWith(form %||% "", "from 0 to")) && isTRUE(factor > 0)) {
+    pixel_form(as.numeric(substring(form, 10)) * factor)
+  }
+}
+
+images_form <- function(images) {
+  changes <- images$augmentation
+  if (changes$samplewise_std_normalization) {
+    return("standardized")
+  }
+  table <- images$pictures$table
+  form <- if (is.null(table)) pixel_form(255) else values_form(table)
+  form <- scaled_form(form, changes[["rescale"]] %||% 1)
+  if (changes$samplewise_center && !is.null(form)) paste(form, "less their mean") else form
+}
+
+# Only where a sample leaves no doubt: a black image, or a few large counts, could have any range.
+values_form <- function(table) {
+  values <- table$parts[[1]]$values
+  values <- values[scattered(length(values), 500)]
+  ends <- range(values)
+  if (ends[1] < 0) {
+    if (max(abs(ends)) < 16) "around 0"
+  } else if (ends[2] <= 1) {
+    if (any(values > 0.25 & values < 1)) pixel_form(1)
+  } else if (ends[2] <= 255 && mean(values > 32) > 0.05) {
+    pixel_form(255)
+  }
+}
+
+padding_form <- function(table) {
+  rows <- seq_len(min(table$rows, 200))
+  width <- column_count(table)
+  share <- function(j) mean(table_column(table, j[1], rows) + table_column(table, j[2], rows) == 0)
+  is_padded <- c(share(1:2), share(width - 0:1)) > 0.2
+  if (sum(is_padded) == 1) padding_forms[is_padded]
+}
+
+table_form <- function(model, i, table) {
+  shape <- if (length(table$parts) == 1 && is.null(table$window)) table$parts[[1]]$shape
+  if (prod(shape) < 8 || table$rows == 0) {
+    return(NULL)
+  }
+  if (length(shape) == 1 && token_count(model, i) < Inf) {
+    padding_form(table)
+  } else if (length(shape) == 3 || prod(shape) >= 256) {
+    values_form(table)
+  }
+}
+
+source_form <- function(model, i, source) {
+  if (inherits(source$dataset, "minnow_images")) {
+    images_form(source$dataset)
+  } else {
+    table_form(model, i, (source$first %||% source)$tables[[i]])
+  }
+}
+
+# For a file: one for each input, blank if it is unknown. NULL if all are.
+known_forms <- function(model) {
+  forms <- lapply(model$inputs, function(input) input$node$layer$form %||% "")
+  if (any(nzchar(unlist(forms)))) unname(forms)
+}
+
+keep_forms <- function(model, forms) {
+  for (i in if (length(forms) == length(model$inputs)) seq_along(forms)) {
+    layer <- model$inputs[[i]]$node$layer
+    layer$form <- if (is_string(forms[[i]]) && nzchar(forms[[i]])) forms[[i]]
+  }
+}
+
+note_trained_form <- function(model, i, source) {
+  form <- source_form(model, i, source)
+  layer <- model$inputs[[i]]$node$layer
+  if (!is.null(form)) warn_once(owner = model, review_form(model, i, form, "x"))
+  if (!identical(form, layer$form)) layer$form <- form
+}
+
+review_form <- function(model, i, form, arg) {
+  if (is.null(form)) {
+    return()
+  }
+  input <- model$inputs[[i]]$node
+  if (!is.null(input$layer$form)) {
+    return(warn_of_other_form(model, i, form, input$layer$form, sprintf("`%s` has", arg)))
+  }
+  for (node in model$nodes) {
+    for (port in seq_along(node$layer$inputs)) {
+      warn_of_other_form(
+        node$layer, port, scaled_form(form, factor_since(input, node$inputs[[port]]$node)),
+        node$layer$inputs[[port]]$node$layer$form, "A model within this one gets"
+      )
+    }
+  }
+}
+
+# What the values of `input` have been multiplied by at `node`, or NA if more has been done to them.
+factor_since <- function(input, node) {
+  factor <- 1
+  while (!identical(node, input)) {
+    config <- node$layer$config
+    if (node$layer$kind == "rescaling" && length(config$scale) == 1 && all(config$offset == 0)) {
+      factor <- factor * config$scale
+    } else if (!layer_type(node$layer$kind)$augments && node$layer$kind != "resizing") {
+      return(NA)
+    }
+    node <- node$inputs[[1]]$node
+  }
+  factor
+}
+
+warn_of_validation_form <- function(model, sources) {
+  for (i in seq_along(model$inputs)) {
+    trained <- source_form(model, i, sources$training)
+    form <- if (!is.null(trained)) source_form(model, i, sources$validation)
+    warn_of_other_form(model, i, form, trained, "`validation_data` has")
+  }
+}
+
+warn_of_other_form <- function(model, i, form, trained, subject) {
+  both <- c(form, trained)
+  if (length(both) < 2 || form == trained || ("around 0" %in% both && !pixel_form(255) %in% both)) {
+    return()
+  }
+  if (!any(both %in% padding_forms)) {
+    warn_minnow(
+      sprintf("%s values %s, but in training they were %s.", subject, form, trained),
+      "Scale all data alike, with `rescale` for a flow. Or leave that to `layer_rescaling()` alone."
+    )
+  } else if (counts_padding(model, i, in_order = TRUE)) {
+    warn_minnow(
+      sprintf("%s tokens that are %s, but in training they were %s.", subject, form, trained),
+      "That changes the results. Give `pad_sequences()` the same `padding` for all data."
+    )
+  }
+}
+
+# For tokens that were made outside the model, which can't pad them as it was trained.
+warn_of_other_length <- function(model, i, table, trained, arg) {
+  width <- table$shape
+  is_far <- length(trained) == 1 && length(width) == 1 && abs(log(width / trained)) > log(1.5)
+  if (!is_far || !any(model$inputs[[i]]$node$layer$form %in% padding_forms)) {
+    return()
+  }
+  # A sequence that is long of itself has no padding to spare.
+  if ((width < trained || !is.null(padding_form(table))) && counts_padding(model, i)) {
+    warn_minnow(
+      sprintf(
+        "`%s` has rows of %s, where training padded them to %s. That changes the results.", arg,
+        counted(width, "token"), whole(trained)
+      ),
+      c(
+        "Give that length as `maxlen` or `output_sequence_length`.",
+        "Or train with `mask_zero = TRUE` in the embedding."
+      )
+    )
+  }
+}
