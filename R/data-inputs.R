@@ -22,7 +22,7 @@ input_tables <- function(model, x, known, arg) {
     if (token_count(model, 1) < Inf) input_table(model, 1, parts[[1]], known, names(parts))
   }
   if (count > 1) {
-    warn_of_swaps(parts, lapply(known$columns, `[[`, "names"))
+    warn_of_swaps(parts, lapply(known$columns, `[[`, "names"), input_names(model))
     review_joined_inputs(model, tables, known)
   }
   with_fed_shapes(model, tables, known)

@@ -20,6 +20,7 @@
 #' The column names of a matrix are kept and matched too, even within a data frame, as are the names
 #' of an array's last axis. Where they are not all found, columns are taken by position, with a
 #' warning if they have other names. A known name that then stands in another place is an error.
+#' After training on a matrix of one column, that column may have any name.
 #'
 #' A 64-bit integer or a labelled vector is read by its values, and SPSS's user-missing codes are
 #' missing. A factor with an `NA` level takes `NA` as that level.
@@ -61,8 +62,13 @@
 #' might hold codes. Dates must be made numbers first.
 #'
 #' Rows are paired by position, with a warning if inputs, targets or weights have the same row names
-#' in different orders. Inputs are concatenated by position too, with a warning if the next layer
+#' in different orders. A data frame's row numbers count as names unless they are all of 1 to n, as
+#' sorting leaves them. Inputs are concatenated by position too, with a warning if the next layer
 #' knows their columns in another order.
+#'
+#' A model warns of data that was prepared unlike its training data: pixels from 0 to 255 against 0
+#' to 1, or tokens that are padded on the other side or to a very different length, without a mask.
+#' A search and [minnow_mlp()] warn if the target is one of the named columns of `x`.
 #'
 #' There is a warning for targets between 0 and 1 with a metric that needs classes, for blank
 #' labels, for levels that differ only in white space, and for validation rows of which a tenth are
@@ -119,7 +125,9 @@ check_targets <- function(model, inputs, y, sample_weight, class_weight, known, 
   }
   rows <- common_rows(c(inputs, targets))
   if (rows == 0) abort_input(sprintf("`%s` has no rows.", args[1]))
-  if (length(parts) > 1) warn_of_swaps(parts, lapply(known$classes, class_names))
+  if (length(parts) > 1) {
+    warn_of_swaps(parts, lapply(known$classes, class_names), output_names(model))
+  }
   weights <- weight_tables(model, targets, rows, sample_weight, class_weight, args[3])
   # Class weights are for training only.
   evaluation_weights <- if (is.null(class_weight)) {

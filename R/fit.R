@@ -95,6 +95,7 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
       model, validation_data, validation_batch_size_of(options), data, workers
     )
     warn_lopsided_datasets(sources)
+    warn_of_validation_form(model, sources)
     warn_of_copies(
       sources$training, sources$validation, data$given, "`validation_data` has",
       "Split the data so that no row is on both sides, and before you resample it."

@@ -76,7 +76,7 @@ model_fields <- c(layer_fields, list(
     if (!is.null(state$core)) {
       return(lapply(own_sublayers(state$core), handle_of))
     }
-    if (isTRUE(state$steps > 0)) note_trained_text(leaves_of(state))
+    if (isTRUE(state$steps > 0)) note_handed_out(leaves_of(state), state)
     Map(function(layer, calls) handle_of(layer, calls[1][[1]]), state$layers, calls_by_layer(state))
   },
   inputs = function(state, node) tensors_at(state, node, "inputs"),

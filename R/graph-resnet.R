@@ -50,7 +50,13 @@ application_resnet <- function(depth = 18, include_top = TRUE, weights = "imagen
     take_tensors(x, tensors, "fc", c("weight", "bias"))
   }
   model <- keras_model(input, x, name = name %||% paste0("resnet", depth))
-  if (!is.null(weights) && is.null(tensors)) load_model_weights(model, weights)
+  if (is.null(weights)) model else finish_pretrained(model, weights, tensors)
+}
+
+# timm's `tensors` are in place by now, and a file of ours is not.
+finish_pretrained <- function(model, weights, tensors) {
+  keep_forms(state_of(model), list(pixel_form(255)))
+  if (is.null(tensors)) load_model_weights(model, weights)
   model
 }
 

@@ -41,7 +41,7 @@ handle_of <- function(state, node = NULL) {
 }
 
 handle_within <- function(layer, model) {
-  if (isTRUE(model$steps > 0)) note_trained_text(leaves_of(layer))
+  if (isTRUE(model$steps > 0)) note_handed_out(leaves_of(layer), model)
   handle_of(layer, Find(function(node) identical(node$layer, layer), model$nodes))
 }
 

@@ -41,7 +41,8 @@ describe_model <- function(model) {
     compact(list(
       seed = part$seed, steps = part$steps, whole_inputs = part$whole_inputs,
       classes = if (is_model_state(part)) output_classes(part),
-      trained_shapes = known_shapes(part), columns = column_holder(part)$columns
+      trained_shapes = known_shapes(part), columns = column_holder(part)$columns,
+      forms = known_forms(part)
     ))
   })
   check_storable_text(learned)
@@ -106,6 +107,7 @@ restore_learned <- function(part, description) {
   if (!is.null(description$trained_shapes)) {
     keep_shapes(part, lapply(description$trained_shapes, check_shape))
   }
+  keep_forms(part, description$forms)
   part$whole_inputs <- if (!is.null(description$whole_inputs)) as_numbers(description$whole_inputs)
   keep_classes(part, lapply_or_null(description$classes, restore_classes))
 }

@@ -60,6 +60,7 @@ minnow_mlp <- function(x, y, hidden_units = 16, penalty = 0, dropout = 0, epochs
   if (!length(kept) %in% seq_len(table$rows - 1) || NROW(y) != table$rows) kept <- NULL
   warn_of_small_weights(weights, penalty)
   targets <- mlp_targets(y, kept)
+  warn_of_target_input(x, y, table$columns$names)
   callbacks <- check_callbacks(list(...)[["callbacks"]])
   if (!is.null(targets$spread) && any(have_trait(callbacks, "saves_models"))) {
     abort_unsupported("callbacks", "A checkpoint would predict on the standardised scale.")

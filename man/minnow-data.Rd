@@ -29,6 +29,7 @@ own thread.
 The column names of a matrix are kept and matched too, even within a data frame, as are the names
 of an array's last axis. Where they are not all found, columns are taken by position, with a
 warning if they have other names. A known name that then stands in another place is an error.
+After training on a matrix of one column, that column may have any name.
 
 A 64-bit integer or a labelled vector is read by its values, and SPSS's user-missing codes are
 missing. A factor with an \code{NA} level takes \code{NA} as that level.
@@ -76,8 +77,13 @@ a name in another letter case. A factor that looks misread gets an error too, or
 might hold codes. Dates must be made numbers first.
 
 Rows are paired by position, with a warning if inputs, targets or weights have the same row names
-in different orders. Inputs are concatenated by position too, with a warning if the next layer
+in different orders. A data frame's row numbers count as names unless they are all of 1 to n, as
+sorting leaves them. Inputs are concatenated by position too, with a warning if the next layer
 knows their columns in another order.
+
+A model warns of data that was prepared unlike its training data: pixels from 0 to 255 against 0
+to 1, or tokens that are padded on the other side or to a very different length, without a mask.
+A search and \code{\link[=minnow_mlp]{minnow_mlp()}} warn if the target is one of the named columns of \code{x}.
 
 There is a warning for targets between 0 and 1 with a metric that needs classes, for blank
 labels, for levels that differ only in white space, and for validation rows of which a tenth are
