@@ -280,7 +280,10 @@ with_matmul <- if (getRversion() >= "4.3.0") identity else function(x) {
   if (is.null(the$matmul_methods)) {
     where <- the$matmul_methods <- list2env(list(.packageName = "minnow"), parent = topenv())
     classes <- c("minnow_traced", "minnow_tensor")
-    for (class in classes) methods::setOldClass(class, where = where)
+    for (class in classes) {
+      methods::setOldClass(class, where = where)
+      methods::setMethod(methods::show, class, function(object) print(object), where)
+    }
     pairs <- expand.grid(c(classes, "ANY"), c(classes, "ANY"), stringsAsFactors = FALSE)[1:8, ]
     Map(function(...) methods::setMethod("%*%", c(...), tensor_matmul, where), pairs[[1]], pairs[[2]])
   }
