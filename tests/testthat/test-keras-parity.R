@@ -1,6 +1,6 @@
 keras <- new.env()
-for (file in c("keras-cases.R", "keras-image-cases.R", "keras-sequence-cases.R")) {
-  sys.source(test_path("fixtures", file), keras)
+for (kind in c("", "image-", "sequence-", "maths-")) {
+  sys.source(test_path("fixtures", sprintf("keras-%scases.R", kind)), keras)
 }
 recorded <- readRDS(test_path("fixtures", "keras-results.rds"))
 
