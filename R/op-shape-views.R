@@ -9,12 +9,12 @@ as_sizes <- function(shape, arg = "shape", min = 1, open = FALSE) {
     } else if (open && (is.null(size) || (is.atomic(size) && size %in% c(NA, -1)))) {
       -1
     } else {
-      check_size(size, min, arg)
+      whole_size(size, min, arg)
     }
   })
 }
 
-check_size <- function(size, min, arg) {
+whole_size <- function(size, min, arg) {
   if (!is_number(size) || size != trunc(size) || size < min) {
     wanted <- paste0("whole numbers", if (min > -Inf) paste(" from", min, "up"))
     abort_input(
