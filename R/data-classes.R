@@ -15,6 +15,9 @@ new_classes <- function(type, levels = character(), logits = FALSE, columns = NU
   classes
 }
 
+# Whether a single unit means the second class from 0 up, and not from 0.5.
+splits_at_zero <- function(loss) isTRUE(loss$from_logits) || takes_targets(loss, "signs")
+
 has_labels <- function(classes) any(classes$type == c("factor", "ordered", "logical"))
 
 class_names <- function(classes) classes$columns %||% classes$levels
@@ -52,6 +55,7 @@ decided_classes <- function(model, predictions) {
     if (size[length(size)] > 1) next
     logits <- heads[[i]]$loss$from_logits
     if (isTRUE(logits)) logits <- settle_head(heads[[i]], model$outputs[[i]])$loss$from_logits
+    if (takes_targets(heads[[i]]$loss, "signs")) logits <- TRUE
     classes[[i]]$logits <- logits %||% classes[[i]]$logits
   }
   classes

@@ -22,7 +22,7 @@ label_table <- function(y, shape, loss, classes, arg) {
     classes <- find_classes(y, shape, classes, arg)
     if (shape == 1 && !takes_classes(loss, shape)) warn_of_recoding(classes$levels, arg)
   }
-  classes$logits <- isTRUE(loss$from_logits)
+  classes$logits <- splits_at_zero(loss)
   codes <- level_codes(y, classes$levels)
   if (anyNA(codes)) {
     row <- which(is.na(codes))[1]

@@ -168,7 +168,7 @@ has_casual_names <- function(y, classes, names) {
 
 # `names` has the `levels` that a data frame gives, or the `columns` that a matrix does.
 numeric_classes <- function(shape, loss, former, names) {
-  logits <- isTRUE(loss$from_logits)
+  logits <- splits_at_zero(loss)
   type <- if (takes_classes(loss, shape)) "number" else "values"
   if (type == "number" && has_labels(former)) {
     return(replace(former, "logits", logits))

@@ -121,7 +121,8 @@ TEST_P(Optimizers, TakeAConstraintThatReadsItsWeightInAnotherOrder) {
   const Config constraint =
       flip.program({flip.add("transpose", {flip.input(0)}, {{"order", Reals{1, 0}}})});
   GraphBuilder graph{Shape{40}};
-  graph.dense(0, 40, "linear", {{"use_bias", 0.0}, {"kernel_constraint", Config{{"program", constraint}}}});
+  graph.dense(0, 40, "linear",
+              {{"use_bias", 0.0}, {"kernel_constraint", Config{{"program", constraint}}}});
   PlanExecutor executor(*device_, compile(graph.finish()));
   randomize_weights(executor);
   const Reals before = weights_of(executor);
@@ -145,9 +146,10 @@ TEST(OptimizerGroups, PlanARandomConstraintForTheEndOfASplitBatch) {
 TEST(OptimizerGroups, ThatMakeNoSenseAreRejected) {
   ProgramBuilder total;
   const Config scalar = total.program({total.add("sum", {total.input(0)})});
-  for (const Config::Entry& setting : {Config::Entry{"kernel_constraint", Config{{"program", scalar}}},
-                                       {"bias_rate_multiplier", -1.0},
-                                       {"kernel_weight_decay", -1.0}}) {
+  for (const Config::Entry& setting :
+       {Config::Entry{"kernel_constraint", Config{{"program", scalar}}},
+        {"bias_rate_multiplier", -1.0},
+        {"kernel_weight_decay", -1.0}}) {
     GraphBuilder graph{Shape{2}};
     graph.dense(0, 2, "linear", {setting});
     EXPECT_THAT(rejection_of([&] { compile(graph.finish()); }), HasSubstr("Layer 'dense_1'"));

@@ -123,6 +123,56 @@ TEST_P(Programs, HaveExactWholePowersAndSecondDerivativesOfProductsAtZero) {
   EXPECT_THAT(got[3].values, Near({-4, 3, -7}));
 }
 
+// A step that lowers x times the square of the one weight, with each of its optimizers in turn.
+Config step_with_optimizers(const std::vector<double>& optimizers) {
+  ProgramBuilder p;
+  const Index w = p.weight({1, 1});
+  for (const double optimizer : optimizers) {
+    const Index slope =
+        p.add("gradient", {p.add("multiply", {p.add("square", {w}), p.input(0)}), w});
+    p.add("update", {slope}, {{"optimizer", optimizer}, {"weights", 0.0}});
+  }
+  p.add("update_metric", {w, w}, {{"index", 0.0}});
+  const Config metric{{"name", std::string("w")}, {"config", of_kind("mean")}, {"columns", 1.0}};
+  return {{"program", p.program({w})},
+          {"borrowed", 0.0},
+          {"metrics", Config{{"", metric}}},
+          {"optimizers", Config{{"", sgd({{"learning_rate", 0.25}})}}}};
+}
+
+TEST_P(Programs, AsStepsApplyOptimizersInOrderAndLogWhatFollows) {
+  const auto after_step = [&](const std::vector<double>& optimizers) {
+    Model model = compile(proportion(), {});
+    model.train_step.emplace(step_with_optimizers(optimizers));
+    PlanExecutor executor(*device_, std::make_shared<Model>(std::move(model)));
+    executor.progress().learning_rate = 0.125;
+    set_weights(executor, {8});
+    train_step(executor, {table_of({1})});
+    EXPECT_EQ(executor.metrics(), (Logs{{"w", weights_of(executor)[0]}}));
+    return weights_of(executor)[0];
+  };
+  EXPECT_EQ(after_step({0}), 6);
+  EXPECT_EQ(after_step({1}), 4);
+  EXPECT_EQ(after_step({0, 1, 1}), 1.5);
+}
+
+TEST_P(Programs, KeepAMetricsTotalsOverAPass) {
+  ProgramBuilder sums;
+  const Config added = sums.program({sums.add("sum", {sums.input(0)}, {{"axes", 0.0}})});
+  ProgramBuilder ratio;
+  const auto total = [&ratio](Index i) {
+    return ratio.sized("slice", {ratio.input(0)}, {i, 1, 1}, {{"axis", 0.0}});
+  };
+  const Config result = ratio.program({ratio.add("divide", {total(2), total(0)})});
+  HeadSpec spec = head();
+  spec.metrics.push_back({"ratio", {{"program", added}, {"result", result}, {"total_count", 3.0}}});
+  GraphBuilder graph{Shape{1}};
+  graph.dense(0, 3);
+  PlanExecutor executor(*device_, compile(graph.finish(), {spec}));
+  const Tables data{table_of({0, 0, 0}), table_of({1, 9, -3, 1, 9, -4, 2, 9, 1}, 3)};
+  EXPECT_EQ(evaluate(executor, data, 2)[1].second, -1.5);
+}
+
 MINNOW_ON_EVERY_DEVICE(Programs);
 
 TEST(Views, CopyNothing) {
@@ -167,6 +217,9 @@ TEST(ProgramRows, AreCoupledIfOneCanAffectAnother) {
   const Writer apart[] = {
       [](auto& p, Index x) { return p.add("softmax", {x}); },
       [](auto& p, Index x) {
+        return p.add("scan", {x}, {{"axis", 1.0}, {"reduction", std::string("max")}});
+      },
+      [](auto& p, Index x) {
         return p.add("matmul", {x, p.weight({4, 2})});
       },
       [](auto& p, Index x) {
@@ -189,10 +242,21 @@ TEST(ProgramRows, AreCoupledIfOneCanAffectAnother) {
   for (const Writer& write : apart) EXPECT_FALSE(couples(write)) << &write - apart;
   const Writer coupled[] = {
       [](auto& p, Index x) {
-        return p.add("multiply", {x, p.add("maximum", {p.size(x, 0), p.number(8)})});
+        return p.add("multiply", {x, p.add("maximum", {p.size(x, 0), p.number(80)})});
       },
       [](auto& p, Index x) {
-        return p.add("slice", {p.weight({9, 1}), p.number(0), p.size(x, 0), p.number(1)},
+        return p.add("scan", {x}, {{"axis", 0.0}, {"reduction", std::string("sum")}});
+      },
+      [](auto& p, Index x) {
+        return p.add("argsort", {x}, {{"axis", 0.0}});
+      },
+      [](auto& p, Index x) {
+        return p.add(
+            "add",
+            {x, p.add("reshape", {p.add("arange", {p.size(x, 0)}), p.size(x, 0), p.number(1)})});
+      },
+      [](auto& p, Index x) {
+        return p.add("slice", {p.weight({99, 1}), p.number(0), p.size(x, 0), p.number(1)},
                      {{"axis", 0.0}});
       },
       [](auto& p, Index x) {

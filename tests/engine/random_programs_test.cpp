@@ -298,7 +298,7 @@ class RandomPrograms : public DeviceTest {
     const Arrays wanted = reference_run(program.builder, {}, program.weights);
     const Program stored(program.builder.program(program.outputs));
     const Arrays got = compute(*device_, program.weights, [&](const Tensors& weights) {
-      return stored.select(stored.run(weights[0].tape(), {{}, {}, weights}));
+      return stored.select(stored.run(weights[0].tape(), {{}, weights}));
     });
     for (std::size_t i = 0; i < got.size(); ++i) {
       const Array& exact = wanted[program.outputs[i]];

@@ -52,9 +52,12 @@ Objective::Objective(const std::vector<HeadSpec>& heads, const std::vector<Shape
     Head head{spec.loss_name, Loss(spec.loss), sums, spec.loss_weight, claim_totals(2), {}};
     for (const MetricSpec& wanted : spec.metrics) {
       const Shape target = head.loss.target_shape(outputs[i]);
-      const bool is_usual = target == (head.loss.sparse() ? with_columns(outputs[i], 1) : outputs[i]);
+      const bool is_usual =
+          target == (head.loss.sparse() ? with_columns(outputs[i], 1) : outputs[i]);
       if (!is_usual && !wanted.config.has("program")) {
-        reject("The metric '" + wanted.name + "' can't compare targets of shape " + to_string(target) + " with an output of shape " + to_string(outputs[i]) + ".\nWrite it with `custom_metric()`.");
+        reject("The metric '" + wanted.name + "' can't compare targets of shape " +
+               to_string(target) + " with an output of shape " + to_string(outputs[i]) +
+               ".\nWrite it with `custom_metric()`.");
       }
       auto metric = make_metric(wanted.config, outputs[i].back(), head.loss.sparse());
       if (metric->sparse() != head.loss.sparse()) {
