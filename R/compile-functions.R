@@ -43,7 +43,11 @@ as_loss <- function(x) {
 }
 
 as_any_metric <- function(x, arg) {
-  if (is_own_function(x, c(metric_makers, loss_makers))) function_fields(x, "custom_metric") else as_metric(x, arg)
+  if (is_own_function(x, c(metric_makers, loss_makers))) {
+    function_fields(x, "custom_metric")
+  } else {
+    as_metric(x, arg)
+  }
 }
 
 no_loss <- function(y_true, y_pred) 0
@@ -73,45 +77,11 @@ with_definitions_apart <- function(compiled) {
   c(compiled, list(definitions = definitions, is_traced = TRUE))
 }
 
-# The `shape` of one sample's targets. Where it `is_flat`, a function gets them without their last
-# axis, which has length 1.
-new_target_form <- function(shape, is_flat = FALSE) list(shape = as.double(shape), is_flat = is_flat)
-
-class_number_form <- function(output) new_target_form(replace(output, length(output), 1), TRUE)
-
-takes_any_targets <- function(loss) loss$kind == "function" || takes_targets(loss, "any_shape")
-
-# What a head has been traced for, or takes in any case.
-target_form <- function(loss, output) {
-  if (!is.null(loss$target_shape)) {
-    return(new_target_form(replace(loss$target_shape, loss$target_shape == 0, NA), isTRUE(loss$flat_targets)))
-  }
-  if (takes_class_numbers(loss)) class_number_form(output) else new_target_form(output)
-}
-
-# The form of the targets `y`, for an output that is `declared` with open axes and has this `shape`.
-target_form_of <- function(y, rows, shape, declared) {
-  y <- only_column(y)
-  given <- dim(y)[-1]
-  units <- shape[length(shape)]
-  if (is_labels(y) || (is.null(given) && rows == 1 && length(y) == prod(shape))) {
-    return(new_target_form(declared))
-  }
-  leading <- seq_len(length(shape) - 1)
-  if (same_shape(given, shape[leading])) {
-    return(if (units == 1) new_target_form(declared) else class_number_form(declared))
-  }
-  if (length(given) == length(shape) && all(given[leading] == shape[leading])) {
-    last <- if (given[length(given)] == units) declared[length(declared)] else given[length(given)]
-    return(new_target_form(c(declared[leading], last)))
-  }
-  new_target_form(if (is.null(given)) 1 else given, is.null(given))
-}
-
 # Before there is data, the likeliest form that the function takes will do.
 likely_forms <- function(head, output) {
   forms <- list(
-    new_target_form(output), class_number_form(output), new_target_form(replace(output, length(output), 2))
+    new_target_form(output), class_number_form(output),
+    new_target_form(replace(output, length(output), 2))
   )
   wants_numbers <- any(startsWith(vapply(head_parts(head)[-1], `[[`, "", "kind"), "sparse_"))
   unique(if (wants_numbers) forms[c(2, 1, 3)] else forms)
@@ -145,7 +115,9 @@ first_that_traces <- function(trace, forms, head) {
   for (form in forms) {
     # What is worth a warning may be so only for this guess.
     traced <- tryCatch(
-      withCallingHandlers(trace(form), minnow_broadcast_warning = function(warning) abort_input("")),
+      withCallingHandlers(
+        trace(form), minnow_broadcast_warning = function(warning) abort_input("")
+      ),
       minnow_error = function(error) if (!may_be_of_shapes(error)) stop(error)
     )
     if (!is.null(traced)) {
@@ -184,118 +156,12 @@ traced_head <- function(head, definitions, output, form) {
 
 warn_of_unmasked_loss <- function(what) {
   warn_minnow(
-    sprintf("%s sums up the steps of a sample itself, so those that are masked count too.", capitalized(what)),
+    sprintf(
+      "%s sums up the steps of a sample itself, so those that are masked count too.",
+      capitalized(what)
+    ),
     "Give a value for each step, as `op_mean(x, axis = -1)` does."
   )
-}
-
-traced_part <- function(part, fn, output, form, what, is_loss) {
-  forms <- list(batch_form(form$shape), batch_form(output))
-  as_given <- function(y_true) if (form$is_flat) op_squeeze(y_true, -1) else y_true
-  part[c("is_batchwise", "reduces_steps", "flat_targets")] <- NULL
-  if (isTRUE(part$totals)) {
-    part[c("program", "result", "total_count")] <- trace_totals(fn, forms, as_given, what)
-  } else {
-    kept <- NULL
-    part$program <- trace_program(what = what, forms = forms, function(y_true, y_pred) {
-      values <- result_tensor(fn(as_given(y_true), y_pred), what)
-      if (is_loss && !isTRUE(part$is_absent)) warn_of_no_gradient(values, y_pred)
-      kept <<- shared_axes(values, y_pred)
-      row_values(values, y_pred, kept, is_loss && identical(part$reduction, "sum"))
-    })
-    if (kept == 0 && !isTRUE(part$is_absent)) part$is_batchwise <- TRUE
-    if (kept < length(output) && length(output) > 1 && !isTRUE(part$is_absent)) part$reduces_steps <- TRUE
-  }
-  part$output_shape <- replace(output, is.na(output), 0)
-  part$target_shape <- replace(form$shape, is.na(form$shape), 0)
-  if (form$is_flat) part$flat_targets <- TRUE
-  part$sparse <- identical(form, class_number_form(output)) ||
-    (identical(form$shape, class_number_form(output)$shape) && !identical(form$shape, output))
-  part
-}
-
-# The number of leading axes of `values` that are those of the output's rows.
-shared_axes <- function(values, y_pred) {
-  axes <- seq_len(min(rank_of(values), rank_of(y_pred) - 1))
-  agree <- Map(function(a, b) a[axes] == b[axes], value_of(values)$form$shapes, value_of(y_pred)$form$shapes)
-  sum(cumprod(agree[[1]] & agree[[2]]))
-}
-
-# The engine takes a value for each row of the output, with as many axes. The first `kept` axes of
-# `values` are those of the rows.
-row_values <- function(values, y_pred, kept, sums) {
-  rest <- setdiff(seq_len(rank_of(values)), seq_len(kept))
-  if (length(rest) > 0) values <- if (sums) op_sum(values, rest) else op_mean(values, rest)
-  sizes <- sizes_of(y_pred)[-rank_of(y_pred)]
-  if (sums) for (size in sizes[seq_along(sizes) > kept]) values <- values / size
-  record(list(op = "reshape"), c(list(values), sizes[seq_len(kept)], rep(list(1), rank_of(y_pred) - kept)))
-}
-
-gradient_stops <- c(
-  "less", "less_equal", "equal", "not_equal", "argmax", "argsort", "round", "floor", "sign",
-  "heaviside", "stop_gradient", "size"
-)
-
-warn_of_no_gradient <- function(values, y_pred) {
-  passes <- function(value) !value$instruction$op %in% gradient_stops
-  if (is.na(position_of(value_of(y_pred), values_behind(list(value_of(values)), passes)))) {
-    warn_minnow(
-      "The loss has no gradient by `y_pred`, so it can't train the model.",
-      "Comparisons, rounding and `op_argmax()` are flat. Use a smooth function, and this as a metric."
-    )
-  }
-}
-
-max_totals <- 10000
-
-# `fn` gives what a batch adds to its `totals`, and a function of those for the `result`. The engine
-# keeps them in one vector.
-trace_totals <- function(fn, forms, as_given, what) {
-  weights <- forms[[2]]
-  weights$shapes <- lapply(weights$shapes, function(shape) replace(shape, length(shape), 1))
-  shapes <- result <- NULL
-  program <- trace_program(what = what, forms = c(forms, list(weights)), function(y_true, y_pred, weights) {
-    made <- fn(as_given(y_true), y_pred, op_squeeze(weights, -1))
-    result <<- made$result
-    shapes <<- lapply(made$totals, static_shape)
-    if (!isTRUE(sum(vapply(shapes, prod, 0)) <= max_totals)) {
-      abort_input(sprintf("%s must keep totals of fixed shapes, at most %s numbers.", capitalized(what), whole(max_totals)))
-    }
-    op_concatenate(lapply(unname(made$totals), op_ravel))
-  })
-  counts <- vapply(shapes, prod, 0)
-  list(program, trace_program(what = what, forms = list(new_form(sum(counts))), function(all) {
-    op_mean(result(Map(function(shape, count, end) {
-      record(list(op = "reshape"), c(list(primitive("slice", all, end - count, count, 1, axis = 0)), shape))
-    }, shapes, counts, cumsum(counts))))
-  }), sum(counts))
-}
-
-# What a model's traces depend on in checked data. The first data of a call settles its `targets`.
-data_form <- function(model, parts, inputs, is_weighted, known) {
-  shapes <- output_shapes(model, fed_shapes_of(inputs))
-  targets <- lapply(seq_along(model$compiled$heads), function(i) {
-    if (length(parts) > 0 && is.null(known$shapes) && takes_any_targets(model$compiled$heads[[i]]$loss)) {
-      target_form_of(parts[[i]], inputs[[1]]$rows, shapes[[i]], shape_of(model$outputs[[i]]))
-    }
-  })
-  list(targets = targets, has_targets = length(parts) > 0, is_weighted = is_weighted, trains = known$mode == "train")
-}
-
-trace_for_data <- function(model, form) {
-  compiled <- with_traced_heads(model$compiled, model, form$targets)
-  compiled$lacks_targets <- if (!form$has_targets) TRUE
-  check_has_loss(model, compiled, form$trains)
-  step <- if (form$trains) "train_step" else "test_step"
-  if (step %in% model$own_steps) compiled[[step]] <- traced_step(model, compiled, step, form)
-  model$compiled <- compiled
-  for (head in if (form$is_weighted) compiled$heads) {
-    if (!isTRUE(head$loss$is_batchwise)) next
-    warn_once(owner = model, warn_minnow(
-      "The loss gives one number for a batch, so weights can't tell its samples apart.",
-      "Give a value for each sample, as `op_mean(x, axis = -1)` does."
-    ))
-  }
 }
 
 # A head that waits for data has no program yet, and until then counts for nothing.
@@ -306,16 +172,24 @@ ready_to_run <- function(compiled, model) {
   for (i in seq_along(compiled$heads)) {
     head <- compiled$heads[[i]]
     output <- shape_of(model$outputs[[i]])
-    if (all(vapply(head_parts(head), is_traced_for, NA, output, target_form(head$loss, output)))) next
+    if (all(vapply(head_parts(head), is_traced_for, NA, output, target_form(head$loss, output)))) {
+      next
+    }
     zero <- list(instructions = list(list(op = "constant", values = 0)), outputs = 0)
-    compiled$heads[[i]][c("loss", "metrics")] <- list(list(kind = "function", program = zero), list())
+    compiled$heads[[i]][c("loss", "metrics")] <- list(
+      list(kind = "function", program = zero), list()
+    )
   }
   compiled
 }
 
-lacks_loss <- function(compiled) all(vapply(compiled$heads, function(head) isTRUE(head$loss$is_absent), NA))
+lacks_loss <- function(compiled) {
+  all(vapply(compiled$heads, function(head) isTRUE(head$loss$is_absent), NA))
+}
 
-adds_loss <- function(layer) !is.null(c(layer$config$program$losses, layer$config$training_program$losses))
+adds_loss <- function(layer) {
+  !is.null(c(layer$config$program$losses, layer$config$training_program$losses))
+}
 
 # Whether layers that add a loss, or a step of its own, could train it without one.
 may_lack_loss <- function(model) {
@@ -328,7 +202,10 @@ check_has_loss <- function(model, compiled, trains) {
   if (!has_step && lacks_loss(compiled) && !any(vapply(leaves_of(model), adds_loss, NA))) {
     abort_input(
       sprintf("The model has no loss to %s.", if (trains) "train on" else "evaluate"),
-      paste0("Give `compile()` a `loss`", if (length(model$own_steps) > 0) ", or the model a `test_step`", ".")
+      paste0(
+        "Give `compile()` a `loss`",
+        if (length(model$own_steps) > 0) ", or the model a `test_step`", "."
+      )
     )
   }
 }

@@ -43,7 +43,10 @@ compile.minnow_model <- function(object, optimizer = "rmsprop", loss = NULL, met
   own <- members_of(model)$compile
   if (is.null(own)) {
     check_dots(...)
-    compile_model(model, optimizer, loss, metrics, loss_weights = loss_weights, weighted_metrics = weighted_metrics)
+    compile_model(
+      model, optimizer, loss, metrics, loss_weights = loss_weights,
+      weighted_metrics = weighted_metrics
+    )
   } else {
     # The class's method has arguments of its own, which may be in any order.
     model$compiled <- NULL
@@ -63,27 +66,45 @@ optimizer_config <- function(optimizer) {
 # `arguments` are those of make_heads(). A Model() learns its outputs only when it is built.
 new_compiled_for <- function(model, optimizer, arguments) {
   if (!is.null(model$core) && !is_built(model)) {
-    return(c(new_compiled(optimizer, NULL), list(is_traced = TRUE, asked = new_definition(arguments = arguments))))
+    return(
+      c(
+        new_compiled(optimizer, NULL),
+        list(is_traced = TRUE, asked = new_definition(arguments = arguments))
+      )
+    )
   }
-  compiled <- with_definitions_apart(new_compiled(optimizer, do.call(make_heads, c(list(output_names(model)), arguments))))
+  compiled <- with_definitions_apart(
+    new_compiled(optimizer, do.call(make_heads, c(list(output_names(model)), arguments)))
+  )
   if (length(model$own_steps) > 0) compiled$is_traced <- TRUE
-  if (isTRUE(compiled$is_traced) && is_built(model)) with_traced_heads(compiled, model) else compiled
+  if (isTRUE(compiled$is_traced) && is_built(model)) {
+    with_traced_heads(compiled, model)
+  } else {
+    compiled
+  }
 }
 
 compile_model <- function(model, optimizer, loss = NULL, metrics = NULL, ..., loss_weights = NULL,
                           weighted_metrics = NULL) {
-  check_dots(..., .known = c("run_eagerly", "steps_per_execution", "jit_compile", "auto_scale_loss"))
+  check_dots(
+    ..., .known = c("run_eagerly", "steps_per_execution", "jit_compile", "auto_scale_loss")
+  )
   check_not_fitting(model)
-  if (is.null(loss) && !may_lack_loss(model)) abort_input("`loss` is missing.", "See `?losses` for the choices.")
+  if (is.null(loss) && !may_lack_loss(model)) {
+    abort_input("`loss` is missing.", "See `?losses` for the choices.")
+  }
   if (length(model$own_steps) > 0 && is.null(members_of(model))) {
     abort_input(
       "This model has steps of its own, and a stored model can't trace them again.",
       "Make it anew from its class, and use `set_weights()`."
     )
   }
-  in_keras2 <- isTRUE(attr(optimizer, "keras2")) || (is.function(loss) && any(vapply(loss_makers, identical, NA, loss)))
+  in_keras2 <- isTRUE(attr(optimizer, "keras2")) ||
+    (is.function(loss) && any(vapply(loss_makers, identical, NA, loss)))
   optimizer <- optimizer_config(optimizer)
-  compiled <- new_compiled_for(model, optimizer, list(loss, loss_weights, metrics, weighted_metrics))
+  compiled <- new_compiled_for(
+    model, optimizer, list(loss, loss_weights, metrics, weighted_metrics)
+  )
   spec <- if (is_built(model)) model_spec(model, "train", compiled = compiled)
   if (!is.null(spec)) engine_check(spec)
   model$compiled <- compiled

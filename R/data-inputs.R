@@ -7,7 +7,9 @@ input_tables <- function(model, x, known, arg) {
     x <- run_preprocess(model$preprocess, like_template(x, model$raw_template))
   }
   if (!is.null(model$core) && !is_built(model) && is_bare_list(x)) {
-    build_custom_model(model, lapply(x, function(part) as_table(plain_values(part), NULL, NULL, arg)$shape))
+    build_custom_model(
+      model, lapply(x, function(part) as_table(plain_values(part), NULL, NULL, arg)$shape)
+    )
   }
   known <- with_room(known, model)
   count <- max(length(model$inputs), 1)
@@ -28,7 +30,9 @@ input_tables <- function(model, x, known, arg) {
   with_fed_shapes(model, tables, known)
 }
 
-traces_first <- function(model) any(vapply(readers_of(model, 1), function(layer) !is.null(layer$definition), NA))
+traces_first <- function(model) {
+  any(vapply(readers_of(model, 1), function(layer) !is.null(layer$definition), NA))
+}
 
 input_table <- function(model, i, x, known, arg) {
   rules <- input_rules(model, i)

@@ -17,7 +17,12 @@ describe_architecture <- function(parts) {
         built_on = if (is_inner && is_leaf(part)) part$first_call$inputs
       ))))
     }
-    own <- compact(list(core = if (!is.null(part$core)) part_place(part$core), own_steps = if (!is.null(part$own_steps)) as.list(part$own_steps)))
+    own <- compact(
+      list(
+        core = if (!is.null(part$core)) part_place(part$core),
+        own_steps = if (!is.null(part$own_steps)) as.list(part$own_steps)
+      )
+    )
     c(common, own, list(layers = places(part$layers)), if (is_sequential(part)) {
       shape <- if (is_built(part)) shape_of(part$inputs[[1]])
       compact(list(input_shape = shape, input_name = part$input_name))
@@ -67,7 +72,10 @@ build_architecture <- function(descriptions) {
   # These come after the layer that has them.
   for (i in seq_along(parts)) {
     inner <- parts[as_numbers(descriptions[[i]]$sublayers)]
-    Map(function(one, name) adopt_layer(parts[[i]], one, name), inner, as_strings(descriptions[[i]]$sublayer_names))
+    Map(
+      function(one, name) adopt_layer(parts[[i]], one, name), inner,
+      as_strings(descriptions[[i]]$sublayer_names)
+    )
   }
   parts
 }
@@ -78,9 +86,13 @@ restore_layer <- function(layer, description) {
   layer$config <- as_settings(config)
   layer$trainable <- check_flag(description$trainable)
   for (weight in if (layer$kind == "custom") layer$config$weights) {
-    layer$weights[[check_string(weight$name)]] <- list(shape = as.integer(check_shape(weight$shape)), learned = check_flag(weight$learned))
+    layer$weights[[check_string(weight$name)]] <- list(
+      shape = as.integer(check_shape(weight$shape)), learned = check_flag(weight$learned)
+    )
   }
-  if (!is.null(description$built_on)) build_on_shapes(layer, lapply(description$built_on, check_input_shape))
+  if (!is.null(description$built_on)) {
+    build_on_shapes(layer, lapply(description$built_on, check_input_shape))
+  }
   build_early(layer)
   if (is_input(layer)) {
     layer$config$shape <- check_input_shape(layer$config$shape)

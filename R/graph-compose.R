@@ -28,17 +28,6 @@ make_layer <- function(object, kind, config, dots, weights = NULL, definition = 
   if (missing(object) || is.null(object)) handle_of(layer) else compose(layer, object)
 }
 
-# Settings that are functions wait in `functions` until their shapes are known.
-set_functions_aside <- function(layer) {
-  keys <- NULL
-  for (key in names(layer$config)) if (is.function(layer$config[[key]])) keys <- c(keys, key)
-  if (!is.null(keys)) {
-    layer$functions <- do.call(new_definition, lapply(layer$config[keys], with_variables_frozen))
-    layer$config[keys] <- lapply(keys, function(key) if (key == "activation") "linear")
-    layer$config <- compact(layer$config)
-  }
-}
-
 build_early <- function(layer) {
   if (!layer_type(layer$kind)$builds_early) {
     return()
@@ -55,10 +44,15 @@ call_handle <- function(state, object, ..., training = NULL) {
 
 # `...` goes to the `call` of a Layer(), or is a `mask` within a trace.
 compose <- function(layer, object, training = NULL, ...) {
-  if (!is.null(the$trace) && !inherits(object, "minnow_model") && !is_tensor(as_tensor_list(object)[[1]])) {
+  if (!is.null(the$trace) && !inherits(object, "minnow_model") &&
+    !is_tensor(as_tensor_list(object)[[1]])) {
     return(call_in_trace(layer, object, training, ...))
   }
-  arguments <- if (is.null((layer$core %||% layer)$definition)) check_dots(..., .known = "training") else list(...)
+  arguments <- if (is.null((layer$core %||% layer)$definition)) {
+    check_dots(..., .known = "training")
+  } else {
+    list(...)
+  }
   if (inherits(object, "minnow_model")) {
     if (!is.null(training)) abort_unsupported("training", "It needs a call on a tensor or on data.")
     if (length(arguments) > 0) note_first_call(layer, NULL, arguments)
@@ -69,7 +63,9 @@ compose <- function(layer, object, training = NULL, ...) {
   if (is_tensor(object) || is_tensors(object)) {
     return(apply_to_tensors(layer, object, training, arguments))
   }
-  if (length(arguments) > 0) abort_unsupported(names_or_blanks(arguments)[1], "It needs a call on a tensor.")
+  if (length(arguments) > 0) {
+    abort_unsupported(names_or_blanks(arguments)[1], "It needs a call on a tensor.")
+  }
   run_in_r <- layer_type(layer$kind)$run_in_r
   if (!is.null(run_in_r)) {
     return(run_in_r(layer, object))
@@ -95,16 +91,25 @@ apply_to_tensors <- function(layer, tensors, training, arguments) {
 connect_call <- function(layer, inputs, arguments = list()) {
   # Tensors that come as further arguments are inputs too.
   if (any(vapply(arguments, is_any_tensor, NA))) {
-    return(connect(layer_of_arguments(layer, inputs, arguments), as_model_tensors(c(as_tensor_list(inputs), Filter(is_any_tensor, arguments)))))
+    return(
+      connect(
+        layer_of_arguments(layer, inputs, arguments),
+        as_model_tensors(c(as_tensor_list(inputs), Filter(is_any_tensor, arguments)))
+      )
+    )
   }
   if (!is.null(layer$core) && length(arguments) > 0) layer <- layer$core
-  if (!is.null(layer$definition) && !is_model_state(layer)) layer <- layer_for_call(layer, inputs, arguments)
+  if (!is.null(layer$definition) && !is_model_state(layer)) {
+    layer <- layer_for_call(layer, inputs, arguments)
+  }
   connect(layer, as_tensor_list(inputs))
 }
 
 # The engine gives both directions side by side, even where the user wants them apart.
 results_of <- function(node) {
-  tensors <- stats::setNames(tensors_of(node), names(node$layer$outputs %||% node$layer$config$output_names))
+  tensors <- stats::setNames(
+    tensors_of(node), names(node$layer$outputs %||% node$layer$config$output_names)
+  )
   if (!keeps_directions_apart(node$layer)) {
     return(tensors)
   }
@@ -128,7 +133,10 @@ connect <- function(layer, inputs) {
       format_shape(shape_of(inputs[[1]]))
     ))
   }
-  if (!is.null(layer$definition) || !is.null(layer$config[["input_shapes"]]) || layer$kind == "custom") require_trace(layer, inputs)
+  if (!is.null(layer$definition) || !is.null(layer$config[["input_shapes"]]) ||
+    layer$kind == "custom") {
+    require_trace(layer, inputs)
+  }
   signature <- infer_signature(layer, lapply(inputs, shape_of))
   if (!is.null(layer$functions)) trace_settings(layer, signature)
   shapes <- function(weights) lapply(weights, `[[`, "shape")
@@ -186,7 +194,9 @@ layer_spec <- function(layer) {
   if (layer$kind == "custom" && is.null(config[["program"]])) {
     config$program <- list(instructions = list(list(op = "input", index = 0)), outputs = 0)
   }
-  list(kind = kind_in_engine(layer), name = layer$name, config = config, trainable = layer$trainable)
+  list(
+    kind = kind_in_engine(layer), name = layer$name, config = config, trainable = layer$trainable
+  )
 }
 
 # The shapes that give the layer its weights.
@@ -222,7 +232,9 @@ model_of_call <- function(layer, data) {
     new_input(as_table(part, NULL, layer$columns, "object")$shape, "data")
   })
   for (i in seq_along(inputs)) inputs[[i]]$node$layer$name <- paste0("data_", i)
-  node <- connect_call(layer, if (is_bare_list(data)) stats::setNames(inputs, names(data)) else inputs[[1]])
+  node <- connect_call(
+    layer, if (is_bare_list(data)) stats::setNames(inputs, names(data)) else inputs[[1]]
+  )
   ensure_weights(node$layer)
   new_functional(inputs, results_of(node), "call", seed = 0)
 }

@@ -66,7 +66,9 @@ with_borrowed_weights <- function(specs, layers, called, model) {
     layer <- layers[[i]]
     if (!i %in% called && length(layer$weights) > 0) specs[[i]]$built_on <- first_shapes(layer)
     if (is.null(layer$config$borrows)) next
-    specs[[i]]$borrowed <- weight_numbers(referred_weights(layer$config$borrows, layer$sublayers), model)
+    specs[[i]]$borrowed <- weight_numbers(
+      referred_weights(layer$config$borrows, layer$sublayers), model
+    )
   }
   specs
 }

@@ -54,7 +54,9 @@ weights_field <- function(state, trainable) {
   if (is.null(the$trace)) {
     return(get_weights(handle_of(state), trainable))
   }
-  weight_tensors(Filter(function(entry) !isTRUE(is_trained(entry) != trainable), weight_entries(state)))
+  weight_tensors(
+    Filter(function(entry) !isTRUE(is_trained(entry) != trainable), weight_entries(state))
+  )
 }
 
 layer_fields <- list(
@@ -66,7 +68,9 @@ layer_fields <- list(
   variables = function(state, node) weights_field(state, NA),
   trainable_variables = function(state, node) weights_field(state, TRUE),
   input = function(state, node) one_or_all(lapply(tensors_at(state, node, "inputs"), with_matmul)),
-  output = function(state, node) one_or_all(lapply(tensors_at(state, node, "outputs"), with_matmul)),
+  output = function(state, node) {
+    one_or_all(lapply(tensors_at(state, node, "outputs"), with_matmul))
+  },
   input_shape = function(state, node) shapes_at(state, node, "inputs"),
   output_shape = function(state, node) shapes_at(state, node, "outputs")
 )
@@ -126,7 +130,8 @@ fields_of <- function(state) if (is_model_state(state)) model_fields else layer_
     set_trainable(state, check_flag(value, arg = name))
   } else if (name == "stop_training" && is_model_state(state)) {
     state$stop_training <- check_flag(value, arg = name)
-  } else if (name == "optimizer" && is_model_state(state) && (is.null(members_of(state)) || !is.null(value$iterations))) {
+  } else if (name == "optimizer" && is_model_state(state) &&
+    (is.null(members_of(state)) || !is.null(value$iterations))) {
     update_optimizer(state, value)
   } else if (!is.null(members_of(state)) && !name %in% c("name", "weights", "layers")) {
     set_custom_field(state, name, value)

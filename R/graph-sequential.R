@@ -92,7 +92,9 @@ append_layer <- function(model, layer) {
   if (length(model$layers) == 0) take_input_shape(model, layer)
   node <- if (is_built(model)) connect_in_chain(layer, model$outputs)
   # Tracing may have given it more.
-  leaves <- unindexed_leaves(if (is.null(layer$definition) && length(parts) == 1) parts else parts_of(layer), index)
+  leaves <- unindexed_leaves(
+    if (is.null(layer$definition) && length(parts) == 1) parts else parts_of(layer), index
+  )
   if (!is.null(node)) initialize_weights(leaves, model$seed, index$leaves)
   suspendInterrupts({
     if (!is.null(node)) {
@@ -105,7 +107,9 @@ append_layer <- function(model, layer) {
   })
 }
 
-abort_several_outputs <- function() abort_input("A layer of a sequential model must have one output.")
+abort_several_outputs <- function() {
+  abort_input("A layer of a sequential model must have one output.")
+}
 
 connect_in_chain <- function(layer, inputs) {
   node <- connect(layer, inputs)

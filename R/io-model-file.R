@@ -152,7 +152,9 @@ restore_compiled <- function(compiled, entries, stems, tensor) {
   })
   optimizer <- as_settings(compiled$optimizer)
   check_number(optimizer$learning_rate, min = 0)
-  traces <- compiled[intersect(names(compiled), c("is_traced", "lacks_targets", "train_step", "test_step"))]
+  traces <- compiled[intersect(
+    names(compiled), c("is_traced", "lacks_targets", "train_step", "test_step")
+  )]
   c(new_compiled(
     optimizer, heads, check_number(compiled$chosen_rate, min = 0),
     check_number(compiled$updates, 0, 2^53), store_slots(list(), entries, values)

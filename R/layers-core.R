@@ -109,7 +109,9 @@ layer_activation <- function(object, activation, ...) {
 define_layer(
   "activation",
   keeps_features = TRUE,
-  activation = function(config) if (default_activation(config) != "linear") default_activation(config),
+  activation = function(config) {
+    if (default_activation(config) != "linear") default_activation(config)
+  },
   is_stepwise = TRUE, keras = c(Activation = "layer_activation", Softmax = "softmax_layer")
 )
 

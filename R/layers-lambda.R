@@ -7,19 +7,21 @@
 #' @param f A function of a tensor, or of a list of them, that gives a tensor or a list of them. The
 #'   first axis is the batch. If it has the argument `training` or `mask`, it gets those too.
 #' @param output_shape Has no effect, since the shape follows from `f`.
-#' @param mask A function of the inputs and their mask that gives the output's mask. Without one, the
-#'   mask is dropped.
+#' @param mask A function of the inputs and their mask that gives the output's mask. Without one,
+#'   the mask is dropped.
 #' @param arguments A named list of further arguments for `f`.
 #' @return As [layer_dense()]. A result with one value for each sample is a column to other layers.
 #' @examples
-#' model <- keras_model_sequential(2) |> layer_lambda(function(x) x / op_sum(x, -1, keepdims = TRUE))
-#' predict(model, rbind(c(1, 3)))
+#' model <- keras_model_sequential(2) |> layer_lambda(function(x) x / op_sum(x, -1, keepdims =
+#' TRUE)) predict(model, rbind(c(1, 3)))
 #' @export
 layer_lambda <- function(object, f, output_shape = NULL, mask = NULL, arguments = NULL, ...) {
   if (missing(f)) abort_missing("f")
   if (!is.function(f)) abort_argument("f", "a function", f)
   if (!is.null(mask) && !is.function(mask)) abort_argument("mask", "a function", mask)
-  if (!is.null(arguments) && !is_bare_list(arguments)) abort_argument("arguments", "a list", arguments)
+  if (!is.null(arguments) && !is_bare_list(arguments)) {
+    abort_argument("arguments", "a list", arguments)
+  }
   dots <- check_dots(..., .known = layer_dots)
   call <- lambda_call(with_variables_frozen(f), with_variables_frozen(mask), arguments)
   make_layer(object, "lambda", list(), dots, definition = new_definition(call = call))
@@ -29,7 +31,11 @@ lambda_call <- function(f, compute_mask, arguments) {
   list(f, compute_mask, arguments)
   function(inputs, training, ...) {
     outputs <- call_with_context(f, inputs, training, c(arguments, list(...)))
-    if (is.null(compute_mask)) outputs else with_masks(outputs, compute_mask(inputs, read_masks(inputs)))
+    if (is.null(compute_mask)) {
+      outputs
+    } else {
+      with_masks(outputs, compute_mask(inputs, read_masks(inputs)))
+    }
   }
 }
 
@@ -46,7 +52,11 @@ call_with_context <- function(fn, inputs, training, arguments) {
 read_masks <- function(inputs) {
   masks <- masks_of(inputs)
   trace <- the$trace
-  if (is.null(masks)) trace$assumes_no_mask <- trace$assumes_no_mask || reads_input(inputs) else trace$reads_mask <- TRUE
+  if (is.null(masks)) {
+    trace$assumes_no_mask <- trace$assumes_no_mask || reads_input(inputs)
+  } else {
+    trace$reads_mask <- TRUE
+  }
   masks
 }
 

@@ -22,7 +22,10 @@ gradients <- function(value, wrt) {
       "`keras_model(input, gradients(model(input), input))`."
     ))
   }
-  tensor_op(if (is_traced(wrt)) gradients_by(value, list(wrt))[[1]] else gradients_by(value, wrt), value, wrt)
+  tensor_op(
+    if (is_traced(wrt)) gradients_by(value, list(wrt))[[1]] else gradients_by(value, wrt), value,
+    wrt
+  )
 }
 
 as_tensor_list <- function(x) if (is_bare_list(x)) x else list(x)
@@ -42,7 +45,11 @@ gradients_by <- function(value, variables) {
     }
     across_layers <- if (is.null(the$trace) && !is.null(stored$origin)) TRUE
     slopes <- primitive("gradient", value, traced_of(stored), across_layers = across_layers)
-    if (is.null(own$stored)) slopes else record(list(op = "reshape"), c(list(slopes), sizes_of(variable)))
+    if (is.null(own$stored)) {
+      slopes
+    } else {
+      record(list(op = "reshape"), c(list(slopes), sizes_of(variable)))
+    }
   })
 }
 

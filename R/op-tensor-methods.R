@@ -8,10 +8,10 @@
 #'
 #' @section What works on tensors:
 #' The same works on the tensors of a [functional model][keras_model()].
-#' * The `op_*()`, `activation_*()`, `random_*()` and `k_*()` functions. Given only R arrays, outside
-#'   a traced function, they compute at once on the CPU, in float32, and give R arrays.
-#' * Arithmetic, comparisons, `&`, `|` and `!`. They broadcast as NumPy does, from the last axis, and
-#'   not by R's recycling: `x * c(1, 2, 3)` scales the three columns of `x`.
+#' * The `op_*()`, `activation_*()`, `random_*()` and `k_*()` functions. Given only R arrays,
+#'   outside a traced function, they compute at once on the CPU, in float32, and give R arrays.
+#' * Arithmetic, comparisons, `&`, `|` and `!`. They broadcast as NumPy does, from the last axis,
+#'   and not by R's recycling: `x * c(1, 2, 3)` scales the three columns of `x`.
 #' * `exp()`, `log()`, `abs()`, `lgamma()` and R's other `Math` functions.
 #' * `sum()`, `mean()`, `max()`, `min()`, `prod()`, `any()` and `all()`, over all elements, the
 #'   batch included. For a value in each row, use `op_sum(x, axis = -1)` and its like.
@@ -32,11 +32,11 @@
 #' [random_normal()] gives new ones.
 #'
 #' @section Losses and metrics:
-#' `function(y_true, y_pred)` gives a value for each sample, or for each of its steps or units, which
-#' are then weighted and averaged. It can also give one number for the batch. `y_true` has the shape
-#' of the targets that you pass, which need not be the output's. A vector of targets is a column
-#' where the output has one unit, and otherwise has one axis, as class numbers do. A factor is
-#' one-hot.
+#' `function(y_true, y_pred)` gives a value for each sample, or for each of its steps or units,
+#' which are then weighted and averaged. It can also give one number for the batch. `y_true` has the
+#' shape of the targets that you pass, which need not be the output's. A vector of targets is a
+#' column where the output has one unit, and otherwise has one axis, as class numbers do. A factor
+#' is one-hot.
 #'
 #' A function whose rows affect each other, as in a Cox loss, sees one batch at a time, so its
 #' result depends on `batch_size`. Such a batch is never split to fit in memory.
@@ -111,7 +111,9 @@ math_ops <- c(
 
 cumulated <- function(x, reduction) {
   if (sum(!static_shape(x) %in% 1) > 1) {
-    abort_input("This tensor has several axes to run along.", "Use `op_cumsum(x, axis =)` or its like.")
+    abort_input(
+      "This tensor has several axes to run along.", "Use `op_cumsum(x, axis =)` or its like."
+    )
   }
   primitive("scan", op_ravel(x), axis = 0, reduction = reduction)
 }
@@ -151,7 +153,9 @@ Summary.minnow_traced <- function(..., na.rm = FALSE) { # nolint: object_name_li
     fn <- get(paste0("op_", name), topenv())
     if (length(parts) == 1) fn(parts[[1]]) else fn(op_stack(lapply(parts, fn)))
   }
-  tensor_op(if (name == "range") op_stack(lapply(c("min", "max"), over_all)) else over_all(name), parts)
+  tensor_op(
+    if (name == "range") op_stack(lapply(c("min", "max"), over_all)) else over_all(name), parts
+  )
 }
 
 #' @export
@@ -285,7 +289,9 @@ with_matmul <- if (getRversion() >= "4.3.0") identity else function(x) {
       methods::setMethod(methods::show, class, function(object) print(object), where)
     }
     pairs <- expand.grid(c(classes, "ANY"), c(classes, "ANY"), stringsAsFactors = FALSE)[1:8, ]
-    Map(function(...) methods::setMethod("%*%", c(...), tensor_matmul, where), pairs[[1]], pairs[[2]])
+    Map(
+      function(...) methods::setMethod("%*%", c(...), tensor_matmul, where), pairs[[1]], pairs[[2]]
+    )
   }
   asS4(x, complete = FALSE)
 }

@@ -144,7 +144,11 @@ computed_values <- function(tensors) {
   emitted <- emit_program(tensors)
   program <- emitted$program
   program$instructions <- lapply(program$instructions, function(instruction) {
-    if (instruction$op == "weight") weight_constant(emitted$weights[[instruction$index + 1]]) else instruction
+    if (instruction$op == "weight") {
+      weight_constant(emitted$weights[[instruction$index + 1]])
+    } else {
+      instruction
+    }
   })
   draws <- function(instruction) instruction$op == "random_uniform" && is.null(instruction$seed)
   key <- if (any(vapply(program$instructions, draws, NA))) draw_seed() else 0
@@ -162,7 +166,8 @@ weight_constant <- function(origin) {
 is_computable <- function(x) {
   value <- value_of(x)
   is_open <- function(one) !is.null(one$origin) && one$instruction$op != "weight"
-  !value$is_symbolic || (is.null(the$trace) && !any(vapply(values_behind(list(value)), is_open, NA)))
+  !value$is_symbolic ||
+    (is.null(the$trace) && !any(vapply(values_behind(list(value)), is_open, NA)))
 }
 
 # From row-major values.

@@ -30,7 +30,9 @@ operation_outputs <- function(tensors, name) {
   sources <- lapply(emitted$sources, function(origin) new_tensor(origin$node, origin$port))
   if (length(sources) == 0) abort_input("A model's tensor must follow from one of its inputs.")
   is_across <- function(instruction) isTRUE(instruction$across_layers)
-  if (any(vapply(emitted$program$instructions, is_across, NA))) layer$config$differentiates_inputs <- TRUE
+  if (any(vapply(emitted$program$instructions, is_across, NA))) {
+    layer$config$differentiates_inputs <- TRUE
+  }
   keep_trace(layer, emitted, tensors, lapply(sources, shape_of))
   lapply(tensors_of(connect(layer, sources)), with_matmul)
 }
@@ -39,7 +41,10 @@ checked_outputs <- function(tensors, what) {
   for (y in tensors) {
     if (has_batch_axis(y)) next
     abort_input(
-      sprintf("%s must give a result for each sample, not one of shape %s.", what, format_shape(static_shape(y))),
+      sprintf(
+        "%s must give a result for each sample, not one of shape %s.", what,
+        format_shape(static_shape(y))
+      ),
       "The first axis is the batch. Reduce over others only, as in `op_sum(x, axis = -1)`."
     )
   }
@@ -57,7 +62,8 @@ keep_trace <- function(layer, emitted, outputs, shapes) {
   flat <- as.double(vapply(outputs, rank_of, 0L) == 1)
   program <- emitted$program
   settings <- compact(list(
-    program = program, borrows = if (length(borrowed) > 0) weight_references(borrowed, layer$sublayers),
+    program = program,
+    borrows = if (length(borrowed) > 0) weight_references(borrowed, layer$sublayers),
     input_shapes = lapply(shapes, function(shape) list(shape = replace(shape, is.na(shape), 0))),
     flat_outputs = if (any(flat == 1)) flat, is_random = if (is_random_program(program)) TRUE,
     token_count = tokens_read_by(program), last_activation = activation_in(program)
@@ -91,7 +97,9 @@ tokens_read_by <- function(program) {
       return(NA)
     }
     count <- if (instruction$op == "layer") layer_type(instruction$kind)$token_count
-    if (!is.null(count) && maker_in(program, instruction$inputs[1])$op == "input") count(instruction$config)
+    if (!is.null(count) && maker_in(program, instruction$inputs[1])$op == "input") {
+      count(instruction$config)
+    }
   })
   counts <- unlist(counts)
   if (length(counts) > 0 && !anyNA(counts)) min(counts)
@@ -152,55 +160,20 @@ layer_for_call <- function(layer, inputs, arguments) {
   layer
 }
 
-# The tensors of a node, as the layer's function takes them.
-as_layer_inputs <- function(layer, tensors) {
-  parts <- parts_in(layer$definition)
-  if (!is.null(parts$input_template)) replace_tensors(parts$input_template, tensors) else one_or_all(tensors)
-}
-
-# Where it `is_node` of a model, it is called as it was traced.
-call_traced_layer <- function(layer, inputs, is_node, ...) {
-  parts <- parts_in(layer$definition)
-  tensors <- tensors_within(inputs)
-  gets_mask <- any(vapply(tensors, function(x) value_of(x)$form$masked, NA))
-  is_stored <- ...length() == 0 && suits_trace(layer, sample_shapes(lapply(tensors, with_sample_axis))) &&
-    !(gets_mask && isTRUE(layer$config$assumes_no_mask)) && (is_node || length(parts$arguments) == 0)
-  if (is_stored) {
-    return(splice_layer(layer, tensors))
-  }
-  if (is.null(parts)) abort_other_shapes(layer)
-  do.call(parts$call, c(list(inputs, traced_training), if (is_node) parts$arguments else list(...)))
-}
-
-splice_layer <- function(layer, inputs) {
-  config <- layer$config
-  trains <- !is.null(config$training_program) && traced_training()
-  origins <- c(own_weight_origins(layer), referred_weights(config$borrows, layer$sublayers))
-  results <- splice_program(
-    if (trains) config$training_program else config$program, lapply(inputs, with_sample_axis),
-    weight_tensors(origins)
-  )
-  add_traced_loss(as.list(results$losses))
-  outputs <- lapply(seq_along(results$outputs), function(i) {
-    y <- results$outputs[[i]]
-    mask <- results$masks[i][[1]]
-    y <- if (is.null(mask)) primitive("with_mask", y) else primitive("with_mask", y, mask)
-    if (isTRUE(config$flat_outputs[i] == 1)) flattened(y) else y
-  })
-  if (!is.null(config$output_names)) names(outputs) <- names(config$output_names)
-  one_or_all(outputs)
-}
-
 # Whether each of a model's tensors has a mask.
 have_masks <- function(tensors) {
   nodes <- walk_graph(lapply(tensors, `[[`, "node"))$nodes
   leaves <- unlist(lapply(nodes, function(node) leaves_of(node$layer)))
-  if (!any(vapply(leaves, function(leaf) makes_mask(leaf) || !is.null(leaf$config$program$masks), NA))) {
+  may_mask <- function(leaf) makes_mask(leaf) || !is.null(leaf$config$program$masks)
+  if (!any(vapply(leaves, may_mask, NA))) {
     return(logical(length(tensors)))
   }
   inputs <- lapply(Filter(function(node) is_input(node$layer), nodes), new_tensor)
   layers <- unique(lapply(nodes, `[[`, "layer"))
-  part <- list(kind = "functional", name = "part", seed = 0, layers = layers, nodes = nodes, inputs = inputs, outputs = tensors)
+  part <- list(
+    kind = "functional", name = "part", seed = 0, layers = layers, nodes = nodes, inputs = inputs,
+    outputs = tensors
+  )
   engine_masked_outputs(model_spec(list2env(part), "predict"))
 }
 
@@ -218,7 +191,10 @@ layer_of_arguments <- function(layer, inputs, arguments) {
     given <- if (is_bare_list(inputs)) stats::setNames(all[own], names(inputs)) else all[[1]]
     do.call(call_in_trace, c(list(layer, given, training = NULL), arguments))
   }
-  list2env(list(definition = new_definition(call = call)), new_layer("lambda", NULL, list(), TRUE, NULL, NULL))
+  list2env(
+    list(definition = new_definition(call = call)),
+    new_layer("lambda", NULL, list(), TRUE, NULL, NULL)
+  )
 }
 
 # Traces a layer for the tensors of its first call in a model, and again for training if it asks.
@@ -229,8 +205,12 @@ trace_layer <- function(layer, inputs) {
   what <- sprintf("layer '%s'", layer$name)
   run <- function(training, known) {
     with_trace(what, training = training, {
-      given <- Map(function(x, tensor) if (is_flat(tensor)) flattened(x) else x, traced_inputs(forms), inputs)
-      result <- do.call(parts$call, c(list(as_layer_inputs(layer, given), traced_training), parts$arguments))
+      given <- Map(
+        function(x, tensor) if (is_flat(tensor)) flattened(x) else x, traced_inputs(forms), inputs
+      )
+      result <- do.call(
+        parts$call, c(list(as_layer_inputs(layer, given), traced_training), parts$arguments)
+      )
       emit_layer(layer, result, known(), what)
     })
   }
@@ -241,7 +221,9 @@ trace_layer <- function(layer, inputs) {
   if (!identical(second$program, first$program)) layer$config$training_program <- second$program
   if (first$trace$assumes_no_mask) layer$config$assumes_no_mask <- TRUE
   if (first$trace$reads_mask) layer$config$consumes_mask <- TRUE
-  if (!is.null(names(first$outputs))) layer$config$output_names <- lapply(first$outputs, function(y) TRUE)
+  if (!is.null(names(first$outputs))) {
+    layer$config$output_names <- lapply(first$outputs, function(y) TRUE)
+  }
   for (part in parts_of(layer)) mark_traced(part$definition)
 }
 
@@ -256,40 +238,4 @@ emit_layer <- function(layer, result, known, what) {
   emitted <- emit_program(columns, lists, trace$effects, known)
   refuse_sources(emitted, what)
   c(emitted, list(outputs = outputs, trace = trace))
-}
-
-# Traces the functions among a layer's settings, once the shapes that they take are known.
-trace_settings <- function(layer, signature) {
-  functions <- parts_in(layer$functions)
-  for (key in setdiff(names(functions), "fn")) {
-    weight <- sub("_(regularizer|constraint)$", "", key)
-    if (weight == "recurrent") weight <- "recurrent_kernel"
-    # A bidirectional layer has two of each.
-    found <- signature$weights[endsWith(names_or_blanks(signature$weights), weight)]
-    is_of_output <- weight %in% c("activation", "activity")
-    if (!is_of_output && length(found) == 0) next
-    form <- if (is_of_output) batch_form(signature$outputs[[1]]) else new_form(found[[1]]$shape)
-    stored <- traced_setting(functions[[key]], form, key, layer)
-    layer$config[[if (key == "activation") "activation_function" else key]] <- stored
-    if (key == "activation") layer$config$last_activation <- activation_in(stored$program)
-  }
-  mark_traced(layer$functions)
-  layer$functions <- NULL
-}
-
-traced_setting <- function(fn, form, key, layer) {
-  what <- sprintf("the `%s` of layer '%s'", key, layer$name)
-  checked <- function(x) if (endsWith(key, "regularizer")) fn(x) else same_shape_result(fn(x), x, what)
-  compact(list(program = trace_program(checked, list(form), what), keras = attr(fn, "keras")))
-}
-
-same_shape_result <- function(result, x, what) {
-  y <- result_tensor(result, what)
-  if (!identical(static_shape(y), static_shape(x))) {
-    abort_input(sprintf(
-      "%s must keep the shape %s, but gives %s.", capitalized(what),
-      format_shape(static_shape(x)), format_shape(static_shape(y))
-    ))
-  }
-  y
 }

@@ -19,7 +19,13 @@ current_value <- function(x) {
   value <- .subset2(x, "value")
   for (assigned in the$trace$assigned) {
     if (identical(assigned$origin, (value$stored %||% value)$origin)) {
-      return(if (is.null(value$stored)) assigned$value else value_of(primitive("reshape", traced_of(assigned$value))))
+      return(
+        if (is.null(value$stored)) {
+          assigned$value
+        } else {
+          value_of(primitive("reshape", traced_of(assigned$value)))
+        }
+      )
     }
   }
   value
@@ -32,7 +38,10 @@ assign_weight <- function(weight, value) {
   }
   stored <- own$stored %||% own
   if (is.null(the$trace) || stored$instruction$op != "weight") {
-    abort_input("Only a weight can be assigned to, within a traced function.", "Elsewhere, use `set_weights()`.")
+    abort_input(
+      "Only a weight can be assigned to, within a traced function.",
+      "Elsewhere, use `set_weights()`."
+    )
   }
   new <- current_value(as_traced(value))
   form <- engine_trace(list(op = "assign"), list(stored$form, new$form))
@@ -47,11 +56,14 @@ assign_weight <- function(weight, value) {
 add_traced_loss <- function(loss) {
   trace <- the$trace
   if (is.null(trace)) abort_input("`add_loss()` can be used only within `call` or a step.")
-  trace$losses <- c(trace$losses, lapply(as_tensor_list(loss), function(term) as_traced(term, "loss")))
+  trace$losses <- c(
+    trace$losses, lapply(as_tensor_list(loss), function(term) as_traced(term, "loss"))
+  )
   invisible()
 }
 
-call_engine_layer <- function(kind, config, inputs, weights = list(), training = FALSE, name = kind) {
+call_engine_layer <- function(kind, config, inputs, weights = list(), training = FALSE,
+                              name = kind) {
   # The trace has these as instructions of their own, and the model the others.
   config[c("activation_function", "activity_regularizer")] <- NULL
   config[grepl("_(regularizer|constraint)$", names(config))] <- NULL
@@ -121,7 +133,9 @@ masks_of <- function(x) {
 
 sample_shapes <- function(tensors) lapply(unname(tensors), function(x) static_shape(x)[-1])
 
-with_sample_axis <- function(x) if (rank_of(x) == 1) primitive("reshape", x, size_of(x, 1), 1) else x
+with_sample_axis <- function(x) {
+  if (rank_of(x) == 1) primitive("reshape", x, size_of(x, 1), 1) else x
+}
 
 # Settles the layer's weights, as a first call in a model would.
 build_on_shapes <- function(layer, shapes) {
@@ -132,7 +146,9 @@ build_on_shapes <- function(layer, shapes) {
 
 call_builtin_in_trace <- function(layer, inputs) {
   inputs <- lapply(inputs, with_sample_axis)
-  if (any(vapply(inputs, rank_of, 0L) == 0)) abort_input("A layer needs a batch of samples, not one number.")
+  if (any(vapply(inputs, rank_of, 0L) == 0)) {
+    abort_input("A layer needs a batch of samples, not one number.")
+  }
   if (!is_built(layer)) build_on_shapes(layer, sample_shapes(inputs))
   type <- layer_type(layer$kind)
   depends_on_mode <- type$augments || type$trains_otherwise || type$reads_steps
@@ -142,7 +158,9 @@ call_builtin_in_trace <- function(layer, inputs) {
   )
   activation <- layer$config$activation_function$program
   if (!is.null(activation)) {
-    y <- primitive("with_mask", splice_program(activation, list(y))$outputs[[1]], primitive("mask", y))
+    y <- primitive(
+      "with_mask", splice_program(activation, list(y))$outputs[[1]], primitive("mask", y)
+    )
   }
   if (keeps_directions_apart(layer)) op_split(y, 2L, axis = -1) else y
 }
@@ -158,7 +176,11 @@ add_activity_losses <- function(layer, outputs) {
   regularizer <- layer$config$activity_regularizer
   if (is.null(regularizer)) regularizer <- parts_in(layer$functions)$activity_regularizer
   for (y in if (!is.null(regularizer)) outputs) {
-    value <- if (is.function(regularizer)) op_sum(regularizer(y)) else regularizer_value(regularizer, y)
+    value <- if (is.function(regularizer)) {
+      op_sum(regularizer(y))
+    } else {
+      regularizer_value(regularizer, y)
+    }
     add_traced_loss(value / size_of(y, 1))
   }
 }
@@ -184,4 +206,49 @@ call_model_in_trace <- function(model, inputs, ...) {
     values[[i]] <- tensors_within(call_in_trace(node$layer, given, node$training, .is_node = TRUE))
   }
   one_or_all(lapply(model$outputs, value_at))
+}
+
+# The tensors of a node, as the layer's function takes them.
+as_layer_inputs <- function(layer, tensors) {
+  parts <- parts_in(layer$definition)
+  if (!is.null(parts$input_template)) {
+    replace_tensors(parts$input_template, tensors)
+  } else {
+    one_or_all(tensors)
+  }
+}
+
+# Where it `is_node` of a model, it is called as it was traced.
+call_traced_layer <- function(layer, inputs, is_node, ...) {
+  parts <- parts_in(layer$definition)
+  tensors <- tensors_within(inputs)
+  gets_mask <- any(vapply(tensors, function(x) value_of(x)$form$masked, NA))
+  is_stored <- ...length() == 0 &&
+    suits_trace(layer, sample_shapes(lapply(tensors, with_sample_axis))) &&
+    !(gets_mask && isTRUE(layer$config$assumes_no_mask)) &&
+      (is_node || length(parts$arguments) == 0)
+  if (is_stored) {
+    return(splice_layer(layer, tensors))
+  }
+  if (is.null(parts)) abort_other_shapes(layer)
+  do.call(parts$call, c(list(inputs, traced_training), if (is_node) parts$arguments else list(...)))
+}
+
+splice_layer <- function(layer, inputs) {
+  config <- layer$config
+  trains <- !is.null(config$training_program) && traced_training()
+  origins <- c(own_weight_origins(layer), referred_weights(config$borrows, layer$sublayers))
+  results <- splice_program(
+    if (trains) config$training_program else config$program, lapply(inputs, with_sample_axis),
+    weight_tensors(origins)
+  )
+  add_traced_loss(as.list(results$losses))
+  outputs <- lapply(seq_along(results$outputs), function(i) {
+    y <- results$outputs[[i]]
+    mask <- results$masks[i][[1]]
+    y <- if (is.null(mask)) primitive("with_mask", y) else primitive("with_mask", y, mask)
+    if (isTRUE(config$flat_outputs[i] == 1)) flattened(y) else y
+  })
+  if (!is.null(config$output_names)) names(outputs) <- names(config$output_names)
+  one_or_all(outputs)
 }

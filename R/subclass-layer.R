@@ -18,8 +18,8 @@
 #' fields or its methods.
 #'
 #' @param classname The name of the class.
-#' @param initialize A function of the layer's arguments. `name`, `trainable`, `dtype`, `input_shape`
-#'   and `activity_regularizer` are always taken.
+#' @param initialize A function of the layer's arguments. `name`, `trainable`, `dtype`,
+#'   `input_shape` and `activity_regularizer` are always taken.
 #' @param call A function of a tensor, or a list of them. If it has the argument `training`, that is
 #'   `TRUE` or `FALSE`, and it is traced for both. If it has `mask`, that is `NULL` or a tensor
 #'   with the input's shape less its last axis.
@@ -41,7 +41,8 @@
 #' )
 #' keras_model_sequential(3) |> layer_scale()
 #' @export
-Layer <- function(classname, initialize = NULL, call = NULL, build = NULL, # nolint: object_name_linter.
+Layer <- function(classname, initialize = NULL, call = NULL, build = NULL,
+                  # nolint: object_name_linter.
                   get_config = NULL, ..., public = list(), private = list(), inherit = NULL,
                   parent_env = parent.frame()) {
   members <- list(initialize = initialize, call = call, build = build, get_config = get_config, ...)
@@ -77,7 +78,9 @@ new_layer_class <- Layer
 create_layer <- function(layer_class, object, args = list()) {
   class <- if (inherits(layer_class, "R6ClassGenerator")) class_from_r6(layer_class) else
     if (identical(attr(layer_class, "family"), "Layer")) attr(layer_class, "definition")
-  if (is.null(class)) abort_argument("layer_class", "an R6 class or a result of `Layer()`", layer_class)
+  if (is.null(class)) {
+    abort_argument("layer_class", "an R6 class or a result of `Layer()`", layer_class)
+  }
   make_custom_layer(class, if (!missing(object)) object, compact(args))
 }
 
@@ -103,7 +106,9 @@ make_custom_layer <- function(class, object, arguments) {
 }
 
 new_custom_layer <- function(class) {
-  layer <- new_layer("custom", next_name(snake_case(class$name)), list(class_name = class$name), TRUE, NULL, NULL)
+  layer <- new_layer(
+    "custom", next_name(snake_case(class$name)), list(class_name = class$name), TRUE, NULL, NULL
+  )
   layer$named <- FALSE
   layer
 }
@@ -119,11 +124,17 @@ bind_members <- function(class, layer, self, base) {
 }
 
 set_layer_arguments <- function(layer, arguments) {
-  given <- compact(do.call(check_dots, c(arguments, list(.known = c(common_layer_arguments, "autocast")))))
+  given <- compact(
+    do.call(check_dots, c(arguments, list(.known = c(common_layer_arguments, "autocast"))))
+  )
   check_dtype(given$dtype)
-  if (!is.null(given$name)) list2env(list(name = check_string(given$name, arg = "name"), named = TRUE), layer)
+  if (!is.null(given$name)) {
+    list2env(list(name = check_string(given$name, arg = "name"), named = TRUE), layer)
+  }
   if (!is.null(given$trainable)) layer$trainable <- check_flag(given$trainable, "trainable")
-  if (!is.null(given$input_shape)) layer$input_shape <- check_input_shape(given$input_shape, "input_shape")
+  if (!is.null(given$input_shape)) {
+    layer$input_shape <- check_input_shape(given$input_shape, "input_shape")
+  }
   regularizer <- as_regularizer(given$activity_regularizer, "activity_regularizer")
   if (is.function(regularizer)) {
     layer$functions <- new_definition(activity_regularizer = with_variables_frozen(regularizer))
@@ -154,22 +165,35 @@ layer_methods <- function(layer, self, class, arguments) {
 keep_config <- function(layer, get_config) {
   # It may read fields that only build() makes, so it is asked again after that.
   config <- tryCatch(get_config(), error = function(error) NULL)
-  is_plain <- function(x) !is.object(x) && (is_string(x) || is_numbers(x) || isTRUE(x) || isFALSE(x))
-  config <- if (is_bare_list(config)) Filter(is_plain, config[!names_or_blanks(config) %in% c("", "values", layer_dots)])
-  if (length(config) > 0) layer$config$settings <- lapply(config[!duplicated(names(config))], as.vector)
+  is_plain <- function(x) {
+    !is.object(x) && (is_string(x) || is_numbers(x) || isTRUE(x) || isFALSE(x))
+  }
+  config <- if (is_bare_list(config)) {
+    Filter(is_plain, config[!names_or_blanks(config) %in% c("", "values", layer_dots)])
+  }
+  if (length(config) > 0) {
+    layer$config$settings <- lapply(config[!duplicated(names(config))], as.vector)
+  }
 }
 
-add_custom_weight <- function(layer, shape = NULL, initializer = NULL, dtype = NULL, trainable = TRUE,
+add_custom_weight <- function(layer, shape = NULL, initializer = NULL, dtype = NULL,
+                              trainable = TRUE,
                               autocast = TRUE, regularizer = NULL, constraint = NULL,
                               aggregation = "none", name = NULL) {
-  if (isTRUE(layer$has_built)) abort_input("`add_weight()` can be used only in `initialize` or `build`.")
+  if (isTRUE(layer$has_built)) {
+    abort_input("`add_weight()` can be used only in `initialize` or `build`.")
+  }
   check_dtype(dtype)
   is_scalar <- length(shape) == 0
   shape <- if (is_scalar) 1 else check_shape(unlist(shape), arg = "shape")
   name <- check_string(name, null = TRUE) %||% "variable"
   name <- make.unique(c(names(layer$weights), name), sep = "_")[length(layer$weights) + 1]
   traced <- function(fn, key) {
-    if (!is.function(fn)) fn else traced_setting(fn, new_form(shape), sprintf("%s_%s", name, key), layer)
+    if (!is.function(fn)) {
+      fn
+    } else {
+      traced_setting(fn, new_form(shape), sprintf("%s_%s", name, key), layer)
+    }
   }
   settings <- compact(list(
     initializer = as_initializer(initializer %||% "glorot_uniform", "initializer"),
@@ -178,7 +202,9 @@ add_custom_weight <- function(layer, shape = NULL, initializer = NULL, dtype = N
   ))
   learned <- check_flag(trainable)
   layer$config[paste0(name, "_", names(settings))] <- settings
-  layer$config$weights <- c(layer$config$weights, list(list(name = name, shape = shape, learned = learned)))
+  layer$config$weights <- c(
+    layer$config$weights, list(list(name = name, shape = shape, learned = learned))
+  )
   layer$weights[[name]] <- list(shape = as.integer(shape), learned = learned)
   weight <- weight_tensor(layer, name)
   if (is_scalar) standing_for(primitive("reshape", weight), weight) else weight
@@ -186,12 +212,18 @@ add_custom_weight <- function(layer, shape = NULL, initializer = NULL, dtype = N
 
 # As keras3 has it.
 shape_list <- function(x) {
-  if (is_bare_list(x)) lapply(x, shape_list) else lapply(dim(x), function(size) if (!is.na(size)) size)
+  if (is_bare_list(x)) {
+    lapply(x, shape_list)
+  } else {
+    lapply(dim(x), function(size) if (!is.na(size)) size)
+  }
 }
 
 run_custom_layer <- function(layer, members, inputs, training, arguments) {
   if (!isTRUE(layer$has_built)) {
-    call_method(members$build, if (length(formals(members$build)) > 0) list(shape_list(inputs)) else list())
+    call_method(
+      members$build, if (length(formals(members$build)) > 0) list(shape_list(inputs)) else list()
+    )
     layer$has_built <- TRUE
     if (!layer$trainable) set_trainable(layer, FALSE)
     keep_config(layer, members$get_config)
@@ -206,7 +238,11 @@ run_custom_layer <- function(layer, members, inputs, training, arguments) {
   first <- tensors_within(inputs)[[1]]
   pass_on <- function(y) {
     has_steps <- identical(static_shape(y)[-rank_of(y)], static_shape(first)[-rank_of(first)])
-    if (has_steps && !value_of(y)$form$masked) primitive("with_mask", y, primitive("mask", first)) else y
+    if (has_steps && !value_of(y)$form$masked) {
+      primitive("with_mask", y, primitive("mask", first))
+    } else {
+      y
+    }
   }
   replace_tensors(outputs, lapply(tensors_within(outputs), pass_on))
 }
@@ -218,70 +254,9 @@ traced_losses <- function(state) {
     keys <- c(entry$name, sub("^(forward|backward)_", "", entry$name))
     keys <- paste0(c(keys, sub("_kernel$", "", keys)), "_regularizer")
     regularizer <- compact(entry$layer$config[keys])[1][[1]]
-    if (!is.null(regularizer)) regularizer_value(regularizer, weight_tensor(entry$layer, entry$name))
+    if (!is.null(regularizer)) {
+      regularizer_value(regularizer, weight_tensor(entry$layer, entry$name))
+    }
   })
   c(lapply(the$trace$losses, op_sum), compact(penalties))
-}
-
-# The methods and fields of a Layer() or a Model(), while it has them.
-members_of <- function(state) parts_in((state$core %||% state)$definition)$members
-
-# A list of the field's value, or NULL.
-custom_field <- function(state, name) {
-  members <- members_of(state)
-  if (!is.null(members) && exists(name, members, inherits = FALSE)) {
-    value <- members[[name]]
-    return(list(if (inherits(value, "minnow_property")) value() else value))
-  }
-  inner <- (state$core %||% state)$sublayers[[name]]
-  if (!is.null(inner)) list(handle_of(inner))
-}
-
-set_custom_field <- function(state, name, value) {
-  owner <- state$core %||% state
-  inner <- lapply(layers_within(value), state_of)
-  if (length(inner) > 0 && is_model_state(owner) && anyNA(positions_of(inner, parts_of(owner)))) {
-    abort_input(sprintf("`%s` is a layer that is not between the model's inputs and outputs.", name))
-  }
-  for (part in if (!is_model_state(owner)) inner) adopt_layer(owner, part, if (is.function(value)) name else "")
-  members <- members_of(state)
-  members[[name]] <- if (name != "built") value else members[[name]]
-}
-
-# Without those that are only within others.
-own_sublayers <- function(layer) {
-  within <- unlist(lapply(layer$sublayers, function(inner) setdiff_states(parts_of(inner), list(inner))))
-  unname(setdiff_states(layer$sublayers, within))
-}
-
-setdiff_states <- function(states, others) states[is.na(positions_of(states, others))]
-
-layers_within <- function(x) {
-  if (inherits(x, "minnow_layer")) list(x) else if (is_bare_list(x)) unlist(lapply(unname(x), layers_within))
-}
-
-adopt_layer <- function(layer, inner, name = "") {
-  if (!is.na(position_of(layer, parts_of(inner)))) abort_input("A layer can't contain itself.")
-  if (is.na(position_of(inner, layer$sublayers))) {
-    names <- names_or_blanks(layer$sublayers)
-    layer$sublayers <- stats::setNames(c(layer$sublayers, inner), c(replace(names, names == name, ""), name))
-  }
-}
-
-#' The settings of a layer
-#'
-#' @param object A layer.
-#' @return A named list: what a [Layer()]'s own `get_config` gives, and otherwise the layer's `name`,
-#'   whether it is `trainable`, and its settings.
-#' @examples
-#' get_config(layer_dense(units = 3))$units
-#' @export
-get_config <- function(object) {
-  state <- state_of(object)
-  own <- members_of(state)$get_config
-  if (!is.null(own)) {
-    return(own())
-  }
-  config <- (state$core %||% state)$config
-  c(list(name = state$name, trainable = is_trainable(state)), if (is.null(config$class_name) && is.null(config$program)) config else config$settings)
 }

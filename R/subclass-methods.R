@@ -7,12 +7,17 @@ new_class <- function(name, members, private, parent) {
 }
 
 # `family` is such as "Layer", and `inherit` is a constructor of the same family.
-define_class <- function(family, classname, members, public = list(), private = list(), inherit = NULL) {
+define_class <- function(family, classname, members, public = list(), private = list(),
+                         inherit = NULL) {
   members <- compact(c(members, public))
   if (!all(nzchar(names_or_blanks(c(members, private))))) {
     abort_input(sprintf("Each method and field of a `%s()` needs a name.", family))
   }
-  parent <- if (inherits(inherit, "R6ClassGenerator")) class_from_r6(inherit) else attr(inherit, "definition")
+  parent <- if (inherits(inherit, "R6ClassGenerator")) {
+    class_from_r6(inherit)
+  } else {
+    attr(inherit, "definition")
+  }
   is_kin <- inherits(inherit, "R6ClassGenerator") || identical(attr(inherit, "family"), family)
   if (!is.null(inherit) && !is_kin) {
     abort_argument("inherit", sprintf("a class that `%s()` has made", family), inherit)
@@ -32,10 +37,13 @@ print.minnow_class <- function(x, ...) {
 
 class_from_r6 <- function(generator) {
   parent <- eval(generator$inherit, generator$parent_env)
-  members <- c(generator$public_fields, generator$public_methods, lapply(generator$active, active_property))
+  members <- c(
+    generator$public_fields, generator$public_methods, lapply(generator$active, active_property)
+  )
   members$clone <- NULL
   new_class(
-    generator$classname %||% "Custom", members, c(generator$private_fields, generator$private_methods),
+    generator$classname %||% "Custom", members,
+    c(generator$private_fields, generator$private_methods),
     if (inherits(parent, "R6ClassGenerator")) class_from_r6(parent)
   )
 }
@@ -58,13 +66,20 @@ active_property <- function(fn) {
 # Puts the class's methods and fields into the environment `members`, over those of `base`, which
 # is what `super` has for a class without a parent. Returns them as a list.
 bind_class <- function(class, self, members, base, private = new.env(parent = emptyenv())) {
-  inherited <- if (is.null(class$parent)) base else bind_class(class$parent, self, members, base, private)
+  inherited <- if (is.null(class$parent)) {
+    base
+  } else {
+    bind_class(class$parent, self, members, base, private)
+  }
   super <- as_super(inherited)
   bind <- function(member) {
-    if (typeof(member) != "closure" || inherits(member, c("minnow_layer", "minnow_score", "minnow_class"))) {
+    if (typeof(member) != "closure" ||
+      inherits(member, c("minnow_layer", "minnow_score", "minnow_class"))) {
       return(member)
     }
-    environment(member) <- list2env(list(self = self, super = super, private = private), users_enclosure(member))
+    environment(member) <- list2env(
+      list(self = self, super = super, private = private), users_enclosure(member)
+    )
     member
   }
   list2env(lapply(class$private, bind), private)
@@ -88,7 +103,9 @@ as_super <- function(methods) {
 # Calls `fn` with those of `arguments` that it has a place for. The `optional` ones may have none.
 call_method <- function(fn, arguments, optional = character()) {
   formal <- names(formals(fn))
-  if (!"..." %in% formal) arguments <- arguments[!names_or_blanks(arguments) %in% setdiff(optional, formal)]
+  if (!"..." %in% formal) {
+    arguments <- arguments[!names_or_blanks(arguments) %in% setdiff(optional, formal)]
+  }
   do.call(function(...) fn(...), arguments, quote = TRUE)
 }
 

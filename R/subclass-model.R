@@ -15,15 +15,16 @@
 #' | `self(x, training = TRUE)` | the model's output. Inner layers and models can be called too |
 #' | `self$compute_loss(y = y, y_pred = y_pred)` | the loss from `compile()`, with `self$losses` |
 #' | `gradients(loss, self$trainable_weights)` | see [gradients()] |
-#' | `optimizer$apply(gradients, weights)` | an update, which the rest of the step sees. `$apply_gradients()` takes a list of pairs |
+#' | `optimizer$apply(gradients, weights)` | an update, which the rest of the step sees |
+#' | `optimizer$apply_gradients(pairs)` | the same, from a list of `list(gradient, weight)` |
 #' | `metric$update_state()`, `metric$result()` | a metric over the pass, such as [metric_mean()] |
 #' | `self$metrics` | one for the loss, those from `compile()`, and those among the fields |
 #' | `self$compute_metrics(x, y, y_pred)` | updates those from `compile()`, and gives all results |
 #'
 #' `self$optimizer` is the one from `compile()`, and the only one whose rate callbacks can change.
 #' Others can be fields, which a `compile` method of your own may set. Each weight has at most one
-#' optimizer. If a step diverges, its updates from there on are not applied. Its batch is never split
-#' to fit in memory.
+#' optimizer. If a step diverges, its updates from there on are not applied. Its batch is never
+#' split to fit in memory.
 #'
 #' A stored model goes on training with its traced steps, on data of the same form. It can't be
 #' compiled again, since that needs this code.
@@ -32,7 +33,8 @@
 #' @param initialize A function of the model's arguments.
 #' @param train_step,test_step Functions of a batch.
 #' @param predict_step Not supported: put it in `call`.
-#' @param compile A function that takes the place of [compile()][compile.minnow_model()]'s arguments.
+#' @param compile A function that takes the place of [compile()][compile.minnow_model()]'s
+#'   arguments.
 #' @param ...,public Further methods and fields, such as `build` or `compute_loss`.
 #' @param inherit Another result of `Model()`.
 #' @return A function that makes a model from the arguments of `initialize`.
@@ -50,11 +52,15 @@
 #' model <- compile(linear_model(), optimizer_adam(0.1))
 #' fit(model, cars$speed, cars$dist, epochs = 20, verbose = 0)
 #' @export
-Model <- function(classname, initialize = NULL, call = NULL, train_step = NULL, # nolint: object_name_linter.
+Model <- function(classname, initialize = NULL, call = NULL, train_step = NULL,
+                  # nolint: object_name_linter.
                   predict_step = NULL, test_step = NULL, compile = NULL, ...,
                   public = list(), private = list(), inherit = NULL, parent_env = parent.frame()) {
   require_defaults(predict_step = NULL)
-  members <- list(initialize = initialize, call = call, train_step = train_step, test_step = test_step, compile = compile, ...)
+  members <- list(
+    initialize = initialize, call = call, train_step = train_step, test_step = test_step,
+    compile = compile, ...
+  )
   class <- define_class("Model", classname, members, public, private, inherit)
   as_constructor(function(...) make_custom_model(class, list(...)), class, "Model")
 }
@@ -105,9 +111,13 @@ make_custom_model <- function(class, arguments) {
 
 set_model_arguments <- function(model, arguments) {
   is_graph <- names_or_blanks(arguments) %in% c("", "inputs", "outputs")
-  given <- compact(do.call(check_dots, c(arguments[!is_graph], list(.known = c("name", "trainable", "dtype")))))
+  given <- compact(
+    do.call(check_dots, c(arguments[!is_graph], list(.known = c("name", "trainable", "dtype"))))
+  )
   check_dtype(given$dtype)
-  if (!is.null(given$name)) list2env(list(name = check_string(given$name, arg = "name"), named = TRUE), model)
+  if (!is.null(given$name)) {
+    list2env(list(name = check_string(given$name, arg = "name"), named = TRUE), model)
+  }
   if (!is.null(given$trainable)) set_trainable(model, check_flag(given$trainable, "trainable"))
   if (any(is_graph)) {
     graph <- model_state(do.call(keras_model, arguments[is_graph]))
@@ -126,10 +136,13 @@ model_methods <- function(model, self, core) {
     call = function(inputs) inputs,
     compile = function(optimizer = "rmsprop", ...) compile_model(model, optimizer, ...),
     train_step = usual_step(TRUE), test_step = usual_step(FALSE),
-    compute_loss = function(x = NULL, y = NULL, y_pred = NULL, sample_weight = NULL, training = TRUE) {
+    compute_loss = function(x = NULL, y = NULL, y_pred = NULL, sample_weight = NULL,
+                            training = TRUE) {
       compiled_loss(model, y, y_pred, sample_weight)
     },
-    compute_metrics = function(x, y, y_pred, sample_weight = NULL) compiled_metrics(model, y, y_pred, sample_weight),
+    compute_metrics = function(x, y, y_pred, sample_weight = NULL) {
+      compiled_metrics(model, y, y_pred, sample_weight)
+    },
     metrics = active_property(function() step_metrics(model)),
     optimizer = active_property(function() own_optimizer(model))
   )
@@ -157,7 +170,8 @@ with_room <- function(known, model) {
 build_custom_model <- function(model, shapes) {
   undo <- undo_build(model)
   on.exit(undo())
-  names <- names(shapes) %||% paste0(model$name, "_input", if (length(shapes) > 1) paste0("_", seq_along(shapes)))
+  names <- names(shapes) %||%
+    paste0(model$name, "_input", if (length(shapes) > 1) paste0("_", seq_along(shapes)))
   inputs <- stats::setNames(Map(new_input, shapes, names), names(shapes))
   core <- model$core
   if (length(inputs) > 1 || !is.null(names(inputs))) note_first_call(core, inputs, list())
@@ -167,7 +181,8 @@ build_custom_model <- function(model, shapes) {
     set_chain(model, list(inputs[[1]]$node, node))
   } else {
     outputs <- results_of(node)
-    names(outputs) <- names(outputs) %||% if (length(outputs) > 1) paste0("output_", seq_along(outputs))
+    names(outputs) <- names(outputs) %||%
+      if (length(outputs) > 1) paste0("output_", seq_along(outputs))
     graph <- new_functional(inputs, outputs, model$name, model$seed)
     list2env(mget(c("kind", "layers", "nodes", "inputs", "outputs"), graph), model)
   }

@@ -4,10 +4,10 @@
 #' `Metric()` keeps totals over a whole pass. Methods see `self`, `super` and `private`, as those of
 #' a [Layer()] do.
 #'
-#' A metric makes its totals in `initialize`, with `self$add_variable(shape, initializer = "zeros")`.
-#' They start each pass at zero, and `update_state` can only add to them: with
-#' `total$assign_add(value)`, or `total$assign(total + value)`. `sample_weight` has a weight for each
-#' sample, or for each of its steps, and is all ones if there are none.
+#' A metric makes its totals in `initialize`, with `self$add_variable(shape, initializer =
+#' "zeros")`. They start each pass at zero, and `update_state` can only add to them: with
+#' `total$assign_add(value)`, or `total$assign(total + value)`. `sample_weight` has a weight for
+#' each sample, or for each of its steps, and is all ones if there are none.
 #'
 #' @inheritParams Layer
 #' @param call For a loss, a `function(y_true, y_pred)`. For a schedule, a function of the number of
@@ -39,13 +39,17 @@
 #'   compile("adam", "mse", metrics = metric_bias())
 #' evaluate(model, cars$speed, cars$dist)
 #' @export
-Loss <- function(classname, call = NULL, ..., public = list(), private = list(), # nolint: object_name_linter.
+Loss <- function(classname, call = NULL, ..., public = list(), private = list(),
+                 # nolint: object_name_linter.
                  inherit = NULL, parent_env = parent.frame()) {
   class <- define_class("Loss", classname, list(call = call, ...), public, private, inherit)
   as_constructor(class = class, family = "Loss", function(...) {
     self <- named_instance(class, list(...), c("name", "reduction", "dtype"), "call")
     definition <- new_definition(function(y_true, y_pred) self$call(y_true, y_pred))
-    new_loss("function", list(name = self$name, reduction = self$reduction %||% "mean"), list(definition = definition))
+    new_loss(
+      "function", list(name = self$name, reduction = self$reduction %||% "mean"),
+      list(definition = definition)
+    )
   })
 }
 
@@ -54,11 +58,17 @@ Loss <- function(classname, call = NULL, ..., public = list(), private = list(),
 new_loss_class <- Loss
 
 # `common` are the arguments that become fields, whether or not `initialize` passes them on.
-named_instance <- function(class, arguments, common, methods, more = function(self) list()) {
+named_instance <- function(class, arguments, common, methods, more = list()) {
   self <- new_instance(class, arguments = arguments, optional = common, function(self) {
     keep <- function(...) list2env(compact(check_dots(..., .known = common)), self)
     given <- compact(arguments[names_or_blanks(arguments) %in% common])
-    base <- c(list(initialize = keep, get_config = function() list(name = self$name), name = snake_case(class$name)), more(self))
+    base <- c(
+      list(
+        initialize = keep, get_config = function() list(name = self$name),
+        name = snake_case(class$name)
+      ),
+      more
+    )
     replace(base, names(given), given)
   })
   for (method in methods) if (!is.function(self[[method]])) abort_no_method(class, method)
@@ -68,16 +78,16 @@ named_instance <- function(class, arguments, common, methods, more = function(se
 
 #' @rdname Loss
 #' @export
-Metric <- function(classname, initialize = NULL, update_state = NULL, result = NULL, ..., # nolint: object_name_linter.
+Metric <- function(classname, initialize = NULL, update_state = NULL, result = NULL, ...,
+                   # nolint: object_name_linter.
                    public = list(), private = list(), inherit = NULL, parent_env = parent.frame()) {
   members <- list(initialize = initialize, update_state = update_state, result = result, ...)
   class <- define_class("Metric", classname, members, public, private, inherit)
   as_constructor(class = class, family = "Metric", function(...) {
     totals <- mutable_record(variables = list(), added = list())
     add_variable <- function(...) add_total(totals, ...)
-    self <- named_instance(class, list(...), c("name", "dtype"), c("update_state", "result"), function(self) {
-      list(add_variable = add_variable, add_weight = add_variable, reset_state = function() NULL)
-    })
+    base <- list(add_variable = add_variable, add_weight = add_variable, reset_state = invisible)
+    self <- named_instance(class, list(...), c("name", "dtype"), c("update_state", "result"), base)
     definition <- new_definition(function(...) metric_totals(self, totals, ...))
     new_metric("function", list(name = self$name), list(definition = definition, totals = TRUE))
   })
@@ -87,8 +97,9 @@ Metric <- function(classname, initialize = NULL, update_state = NULL, result = N
 #' @export
 new_metric_class <- Metric
 
-add_total <- function(totals, shape = NULL, initializer = NULL, dtype = NULL, aggregation = "sum", name = NULL) {
-  if (!identical(as_initializer(initializer %||% "zeros", "initializer"), as_initializer("zeros"))) {
+add_total <- function(totals, shape = NULL, initializer = NULL, dtype = NULL, aggregation = "sum",
+                      name = NULL) {
+  if (!is.null(initializer) && !identical(as_initializer(initializer), as_initializer("zeros"))) {
     abort_unsupported("initializer", "A metric's totals start at zero.")
   }
   shape <- if (length(shape) > 0) check_shape(unlist(shape), arg = "shape")
@@ -119,11 +130,14 @@ increment_in <- function(value, total) {
 assign_total <- function(variable, value) {
   total <- value_of(variable)
   increment <- increment_in(value_of(value), total) %||% abort_input(
-    "A metric can only add to its totals.", "Use `total$assign_add(value)`, with a `value` that reads no total."
+    "A metric can only add to its totals.",
+    "Use `total$assign_add(value)`, with a `value` that reads no total."
   )
   totals <- total$origin$totals
   place <- total$origin$total
-  totals$added[[place]] <- primitive("add", totals$added[[place]], op_broadcast_to(increment, sizes_of(variable)))
+  totals$added[[place]] <- primitive(
+    "add", totals$added[[place]], op_broadcast_to(increment, sizes_of(variable))
+  )
   invisible(variable)
 }
 
@@ -131,19 +145,29 @@ assign_total <- function(variable, value) {
 metric_totals <- function(self, totals, y_true, y_pred, sample_weight) {
   totals$added <- lapply(totals$variables, op_zeros_like)
   # Where the output is a column, so are the weights, so that they line up with its errors.
-  if (identical(static_shape(y_pred)[rank_of(y_pred)], 1)) sample_weight <- op_expand_dims(sample_weight, -1)
-  call_method(self$update_state, list(y_true, y_pred, sample_weight = sample_weight), "sample_weight")
-  if (length(totals$added) == 0) abort_input("The metric has no totals.", "Make them with `self$add_variable()`.")
+  if (identical(static_shape(y_pred)[rank_of(y_pred)], 1)) {
+    sample_weight <- op_expand_dims(sample_weight, -1)
+  }
+  call_method(
+    self$update_state, list(y_true, y_pred, sample_weight = sample_weight), "sample_weight"
+  )
+  if (length(totals$added) == 0) {
+    abort_input("The metric has no totals.", "Make them with `self$add_variable()`.")
+  }
   list(totals = totals$added, result = function(sums) {
     trace <- the$trace
-    trace$assigned <- Map(function(variable, sum) list(origin = value_of(variable)$origin, value = value_of(sum)), totals$variables, sums)
+    trace$assigned <- Map(
+      function(variable, sum) list(origin = value_of(variable)$origin, value = value_of(sum)),
+      totals$variables, sums
+    )
     primitive("identity", self$result())
   })
 }
 
 #' @rdname Loss
 #' @export
-LearningRateSchedule <- function(classname, call = NULL, initialize = NULL, get_config = NULL, ..., # nolint: object_name_linter.
+LearningRateSchedule <- function(classname, call = NULL, initialize = NULL, get_config = NULL, ...,
+                                 # nolint: object_name_linter.
                                  public = list(), private = list(), inherit = NULL,
                                  parent_env = parent.frame()) {
   members <- list(call = call, initialize = initialize, get_config = get_config, ...)

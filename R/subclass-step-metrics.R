@@ -6,7 +6,10 @@ head_metric_objects <- function(compiled) {
   lapply(seq_along(compiled$heads), function(i) {
     lapply(seq_along(compiled$heads[[i]]$metrics), function(j) {
       name <- compiled$heads[[i]]$metrics[[j]]$name
-      sealed(c("minnow_metric", "minnow_score"), list(kind = "compiled", name = name, head = i, place = j))
+      sealed(
+        c("minnow_metric", "minnow_score"),
+        list(kind = "compiled", name = name, head = i, place = j)
+      )
     })
   })
 }
@@ -21,12 +24,13 @@ step_metrics <- function(model) {
   c(if (!is.null(step) && !has_tracker) list(step$loss_tracker), unlist(step$head_metrics), own)
 }
 
-# What `$` gives for a metric's methods.
-metric_method <- function(metric, name) {
+#' @export
+`$.minnow_metric` <- function(x, name) {
   switch(name,
-    update_state = function(...) observe_metric(metric, ...),
-    result = function() structure(list(metric = metric), class = "minnow_metric_result"),
-    reset_state = function() invisible()
+    update_state = function(...) observe_metric(x, ...),
+    result = function() structure(list(metric = x), class = "minnow_metric_result"),
+    reset_state = function() invisible(),
+    .subset2(x, name)
   )
 }
 
@@ -44,22 +48,32 @@ tracked_values <- function(values, sample_weight = NULL) {
   values <- op_stop_gradient(values)
   weights <- if (!is.null(sample_weight)) {
     sample_weight <- as_traced(sample_weight, "sample_weight")
-    while (rank_of(sample_weight) < rank_of(values)) sample_weight <- op_expand_dims(sample_weight, -1)
+    while (
+      rank_of(sample_weight) < rank_of(values)
+    ) sample_weight <- op_expand_dims(sample_weight, -1)
     op_reshape(op_broadcast_to(sample_weight, sizes_of(values)), c(-1, 1))
   }
   list(y_pred = op_reshape(values, c(-1, 1)), weights = weights)
 }
 
 compared_values <- function(y_true, y_pred, sample_weight = NULL) {
-  list(y_true = all_traced(y_true, "y_true"), y_pred = all_traced(y_pred, "y_pred"), weights = all_traced(sample_weight, "sample_weight"))
+  list(
+    y_true = all_traced(y_true, "y_true"), y_pred = all_traced(y_pred, "y_pred"),
+    weights = all_traced(sample_weight, "sample_weight")
+  )
 }
 
 compiled_metrics <- function(model, y, y_pred, weights) {
   step <- current_step("compute_metrics()")
   for (metric in unlist(step$head_metrics)) observe_metric(metric, y, y_pred, weights)
   is_seen <- function(metric) !is.na(position_of(metric, lapply(step$observations, `[[`, "metric")))
-  metrics <- Filter(is_seen, unique(c(list(step$loss_tracker), custom_field(model, "metrics")[[1]])))
-  stats::setNames(lapply(metrics, function(metric) metric$result()), vapply(metrics, function(metric) metric$name, ""))
+  metrics <- Filter(
+    is_seen, unique(c(list(step$loss_tracker), custom_field(model, "metrics")[[1]]))
+  )
+  stats::setNames(
+    lapply(metrics, function(metric) metric$result()),
+    vapply(metrics, function(metric) metric$name, "")
+  )
 }
 
 # Records the updates of one of the logs, and returns what the engine must know of it.
@@ -70,10 +84,17 @@ logged_metric <- function(log, name, index) {
   } else {
     # Each batch counts once for each of its rows.
     values <- op_mean(result_tensor(log, sprintf("the value `%s`", name)))
-    list(c(list(metric = metric_mean()), tracked_values(values, size_of(traced_inputs(list(batch_form(1)))[[1]], 1))))
+    list(
+      c(
+        list(metric = metric_mean()),
+        tracked_values(values, size_of(traced_inputs(list(batch_form(1)))[[1]], 1))
+      )
+    )
   }
   if (length(observations) == 0) {
-    abort_input(sprintf("The metric `%s` is returned, but never updated.", name), "Call its `update_state()`.")
+    abort_input(
+      sprintf("The metric `%s` is returned, but never updated.", name), "Call its `update_state()`."
+    )
   }
   settled <- lapply(observations, settled_observation, step)
   for (seen in settled) {
@@ -106,16 +127,24 @@ settled_observation <- function(seen, step) {
   output <- static_shape(seen$y_pred)[-1]
   is_flat <- rank_of(seen$y_true) < rank_of(seen$y_pred)
   if (is_flat) seen$y_true <- op_expand_dims(seen$y_true, -1)
-  form <- new_target_form(static_shape(seen$y_true)[-1], is_flat && !identical(output[length(output)], 1))
+  form <- new_target_form(
+    static_shape(seen$y_true)[-1], is_flat && !identical(output[length(output)], 1)
+  )
   fn <- if (is.null(config$program)) parts_in(config$definition)$fn %||% formula_of(config)
   if (!is.null(fn)) {
     what <- sprintf("the metric '%s'", config$name)
     config <- traced_part(config[names(config) != "definition"], fn, output, form, what, FALSE)
   }
-  if (!is.null(seen$weights) || value_of(seen$y_pred)$form$masked) seen$weights <- row_weights(seen$y_pred, seen$weights)
+  if (!is.null(seen$weights) || value_of(seen$y_pred)$form$masked) {
+    seen$weights <- row_weights(seen$y_pred, seen$weights)
+  }
   sparse <- identical(form$shape, class_number_form(output)$shape) && !identical(form$shape, output)
   if (is.null(config$program) && !sparse && !identical(form$shape, output)) {
-    abort_input(sprintf("The metric '%s' needs targets of the prediction's shape, or class numbers.", config$name))
+    abort_input(
+      sprintf(
+        "The metric '%s' needs targets of the prediction's shape, or class numbers.", config$name
+      )
+    )
   }
   c(seen, list(config = config, columns = output[length(output)], sparse = sparse))
 }

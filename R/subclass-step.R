@@ -3,20 +3,27 @@
 # `updates` are those of optimizers so far, and `observations` the calls of `update_state()`.
 new_step_trace <- function(compiled, heads) {
   mutable_record(
-    compiled = compiled, heads = heads, optimizers = list(), updates = list(), observations = list(),
+    compiled = compiled, heads = heads, optimizers = list(), updates = list(),
+    observations = list(),
     loss_tracker = metric_mean(name = "loss"), head_metrics = head_metric_objects(compiled)
   )
 }
 
 current_step <- function(what) {
-  the$trace$step %||% abort_input(sprintf("`%s` can be used only within a `train_step` or a `test_step`.", what))
+  the$trace$step %||%
+    abort_input(sprintf("`%s` can be used only within a `train_step` or a `test_step`.", what))
 }
 
 # The stored one serves for as long as the data and the frozen layers are the same.
 traced_step <- function(model, compiled, name, form) {
   heads <- if (form$has_targets) settled_heads(model, compiled$heads)
-  targets <- Map(function(head, output) target_form(head$loss, shape_of(output)), heads, model$outputs[seq_along(heads)])
-  shapes <- c(lapply(targets, `[[`, "shape"), rep(list(1), if (form$is_weighted) length(targets) else 0))
+  targets <- Map(
+    function(head, output) target_form(head$loss, shape_of(output)), heads,
+    model$outputs[seq_along(heads)]
+  )
+  shapes <- c(
+    lapply(targets, `[[`, "shape"), rep(list(1), if (form$is_weighted) length(targets) else 0)
+  )
   fields <- lapply(unname(shapes), function(shape) list(shape = replace(shape, is.na(shape), 0)))
   mark <- function() {
     as.double(c(
@@ -28,7 +35,9 @@ traced_step <- function(model, compiled, name, form) {
     return(compiled[[name]])
   }
   method <- members_of(model)[[name]] %||% abort_input(
-    sprintf("The model's `%s` was traced for other data or other frozen layers, or not at all.", name),
+    sprintf(
+      "The model's `%s` was traced for other data or other frozen layers, or not at all.", name
+    ),
     "A stored model has only its traces. Make it anew from its class, and use `set_weights()`."
   )
   step <- with_trace(sprintf("`%s`", name), {
@@ -36,9 +45,13 @@ traced_step <- function(model, compiled, name, form) {
     trace$step <- new_step_trace(compiled, heads)
     logs <- method(step_data(model, targets, shapes))
     if (name == "train_step" && length(trace$step$updates) == 0) {
-      warn_minnow("`train_step` applies no optimizer.", "Call `self$optimizer$apply(gradients, weights)`.")
+      warn_minnow(
+        "`train_step` applies no optimizer.", "Call `self$optimizer$apply(gradients, weights)`."
+      )
     }
-    if (name == "test_step" && length(trace$step$updates) > 0) abort_input("A `test_step` can't apply an optimizer.")
+    if (name == "test_step" && length(trace$step$updates) > 0) {
+      abort_input("A `test_step` can't apply an optimizer.")
+    }
     emit_step(model, logs)
   })
   initialize_weights(leaves_of(model), model$seed)
@@ -54,9 +67,15 @@ step_data <- function(model, targets, shapes) {
   if (length(targets) == 0) {
     return(x)
   }
-  y <- Map(function(y, form) if (form$is_flat) op_squeeze(y, -1) else y, fields[count + seq_along(targets)], targets)
+  y <- Map(
+    function(y, form) if (form$is_flat) op_squeeze(y, -1) else y,
+    fields[count + seq_along(targets)], targets
+  )
   weights <- lapply(fields[-seq_len(count + length(targets))], op_squeeze, -1)
-  c(list(x, one_or_all(stats::setNames(y, names(model$outputs)))), if (length(weights) > 0) list(one_or_all(weights)))
+  c(
+    list(x, one_or_all(stats::setNames(y, names(model$outputs)))),
+    if (length(weights) > 0) list(one_or_all(weights))
+  )
 }
 
 emit_step <- function(model, logs) {
@@ -64,7 +83,11 @@ emit_step <- function(model, logs) {
   if (is_traced(logs)) logs <- list(loss = logs)
   names <- names_or_blanks(logs)
   if (!is_bare_list(logs) || length(logs) == 0 || !all(nzchar(names)) || anyDuplicated(names)) {
-    abort_input(sprintf("%s must return a list with a name for each value, such as `list(loss = loss)`.", trace$what))
+    abort_input(
+      sprintf(
+        "%s must return a list with a name for each value, such as `list(loss = loss)`.", trace$what
+      )
+    )
   }
   metrics <- unname(Map(logged_metric, logs, names, seq_along(logs) - 1))
   updated <- unique(unlist(lapply(trace$step$updates, `[[`, "origins"), recursive = FALSE))
@@ -79,8 +102,10 @@ emit_step <- function(model, logs) {
     )
   }
   list(
-    program = emitted$program, borrows = weight_references(emitted$weights, leaves), metrics = metrics,
-    is_random = is_random_program(emitted$program), optimizers = lapply(trace$step$optimizers, `[[`, "config")
+    program = emitted$program, borrows = weight_references(emitted$weights, leaves),
+    metrics = metrics,
+    is_random = is_random_program(emitted$program),
+    optimizers = lapply(trace$step$optimizers, `[[`, "config")
   )
 }
 
@@ -93,7 +118,11 @@ add_effect <- function(instruction, inputs) {
 
 # A step as the engine takes it.
 step_spec <- function(step, model) {
-  if (!is.null(step)) c(step, list(borrowed = weight_numbers(referred_weights(step$borrows, leaves_of(model)), model)))
+  if (!is.null(step)) {
+    c(
+      step, list(borrowed = weight_numbers(referred_weights(step$borrows, leaves_of(model)), model))
+    )
+  }
 }
 
 own_optimizer <- function(model) {
@@ -117,7 +146,9 @@ apply_optimizer <- function(optimizer, gradients, weights) {
   gradients <- as_tensor_list(gradients)
   weights <- as_tensor_list(weights)
   step <- current_step("apply()")
-  stored <- lapply(weights, function(weight) if (is_traced(weight)) value_of(weight)$stored %||% value_of(weight))
+  stored <- lapply(
+    weights, function(weight) if (is_traced(weight)) value_of(weight)$stored %||% value_of(weight)
+  )
   are_weights <- all(vapply(stored, function(value) identical(value$instruction$op, "weight"), NA))
   if (length(weights) == 0 || !are_weights || length(gradients) != length(weights)) {
     abort_input(
@@ -132,7 +163,10 @@ apply_optimizer <- function(optimizer, gradients, weights) {
   origins <- lapply(unname(stored), `[[`, "origin")
   number <- optimizer_number(step, optimizer, origins)
   known <- unique(c(unlist(lapply(step$updates, `[[`, "origins"), recursive = FALSE), origins))
-  effect <- add_effect(list(op = "update", optimizer = number, weights = positions_of(origins, known) - 1), unname(gradients))
+  effect <- add_effect(
+    list(op = "update", optimizer = number, weights = positions_of(origins, known) - 1),
+    unname(gradients)
+  )
   step$updates <- c(step$updates, list(list(id = effect$id, number = number, origins = origins)))
   invisible()
 }
@@ -143,9 +177,13 @@ optimizer_number <- function(step, optimizer, origins) {
   shares_weights <- function(update) any(!is.na(positions_of(origins, update$origins)))
   earlier <- unique(vapply(Filter(shares_weights, step$updates), `[[`, 0, "number"))
   is_own <- isTRUE(attr(optimizer, "is_own"))
-  is_same <- function(number) if (number == 0) is_own else !is_own && identical(step$optimizers[[number]]$config, config)
+  is_same <- function(number) {
+    if (number == 0) is_own else !is_own && identical(step$optimizers[[number]]$config, config)
+  }
   if (length(earlier) > 1 || !all(vapply(earlier, is_same, NA))) {
-    abort_input("Two optimizers update the same weight.", "Add up its losses, and give it one optimizer.")
+    abort_input(
+      "Two optimizers update the same weight.", "Add up its losses, and give it one optimizer."
+    )
   }
   if (is_own || length(earlier) == 1) {
     return(c(earlier, 0)[1])
@@ -158,9 +196,13 @@ usual_traced_step <- function(self, data, trains) {
   if (is_traced(data)) data <- list(data, NULL)
   weights <- if (length(data) > 2) data[[3]]
   y_pred <- self(data[[1]], training = trains)
-  arguments <- list(x = data[[1]], y = data[[2]], y_pred = y_pred, sample_weight = weights, training = trains)
+  arguments <- list(
+    x = data[[1]], y = data[[2]], y_pred = y_pred, sample_weight = weights, training = trains
+  )
   loss <- op_sum(call_method(self$compute_loss, arguments, names(arguments)))
-  current_step("train_step")$loss_tracker$update_state(op_broadcast_to(loss, sizes_of(tensors_within(data)[[1]])[1]))
+  current_step("train_step")$loss_tracker$update_state(
+    op_broadcast_to(loss, sizes_of(tensors_within(data)[[1]])[1])
+  )
   if (trains) self$optimizer$apply(gradients(loss, self$trainable_weights), self$trainable_weights)
   self$compute_metrics(data[[1]], data[[2]], y_pred, weights)
 }
@@ -168,8 +210,12 @@ usual_traced_step <- function(self, data, trains) {
 # `weights` has one for each sample. Masked steps count for nothing.
 row_weights <- function(y_pred, weights) {
   ones <- rep(list(1), rank_of(y_pred) - 1)
-  if (!is.null(weights) && rank_of(weights) == 1) weights <- op_reshape(weights, c(sizes_of(weights), ones))
-  if (!is.null(weights) && rank_of(weights) < rank_of(y_pred)) weights <- op_expand_dims(weights, -1)
+  if (!is.null(weights) && rank_of(weights) == 1) {
+    weights <- op_reshape(weights, c(sizes_of(weights), ones))
+  }
+  if (!is.null(weights) && rank_of(weights) < rank_of(y_pred)) {
+    weights <- op_expand_dims(weights, -1)
+  }
   primitive("mask", y_pred) * (weights %||% 1)
 }
 
@@ -185,9 +231,14 @@ compiled_loss <- function(model, y, y_pred, weights) {
     values <- if (is.null(loss$program)) {
       op_expand_dims(loss_values(loss, target, predicted), -1)
     } else {
-      splice_program(loss$program, list(if (isTRUE(loss$flat_targets)) op_expand_dims(target, -1) else target, predicted))$outputs[[1]]
+      splice_program(
+        loss$program,
+        list(if (isTRUE(loss$flat_targets)) op_expand_dims(target, -1) else target, predicted)
+      )$outputs[[1]]
     }
-    total <- op_sum(values * row_weights(predicted, if (!is.null(weights)) as_tensor_list(weights)[[i]]))
+    total <- op_sum(
+      values * row_weights(predicted, if (!is.null(weights)) as_tensor_list(weights)[[i]])
+    )
     count <- if (loss$reduction == "sum") 1 else op_maximum(op_sum(primitive("mask", predicted)), 1)
     step$heads[[i]]$loss_weight * total / count
   })

@@ -9,7 +9,10 @@ test_that("a loss in R trains as the built-in one does, however it reduces", {
   y <- noise(10, 2)
   weights <- runif(10)
   start <- linear("mse", units = 2)
-  losses <- list(\(y, p) (y - p)^2, \(y, p) op_mean((y - p)^2, -1), loss_class = Loss("Squares", \(y, p) (y - p)^2)())
+  losses <- list(
+    \(y, p) (y - p)^2, \(y, p) op_mean((y - p)^2, -1),
+    loss_class = Loss("Squares", \(y, p) (y - p)^2)()
+  )
   for (given in list(NULL, weights)) {
     builtin <- copy_model(start)
     history <- fit_in_order(builtin, x, y, sample_weight = given)
@@ -34,7 +37,9 @@ test_that("a loss gets the targets in the shape that they have", {
   }
   fit(model, x, data.frame(size = y[, 1], weight = y[, 2]))
   expect_null(colnames(predict(model, x)))
-  expect_input_error(evaluate(copy_model(model), x, noise(6, 3)), "`compile\\(\\)` with the function")
+  expect_input_error(
+    evaluate(copy_model(model), x, noise(6, 3)), "`compile\\(\\)` with the function"
+  )
   expect_input_error(fit(model, x, y, validation_data = list(x, noise(6, 3))), "validation_data")
   expect_input_error(fit(model, x, y[, 1]), "y\\[, 2\\]")
   expect_input_error(linear(weighted, metrics = "mae"), "custom_metric")
@@ -68,7 +73,10 @@ test_that("masked steps are left out of a loss in R, or it warns", {
 
 test_that("losses that would mislead say so", {
   expect_warning(linear(\(y, p) round(p) != y), "no gradient")
-  expect_warning(fit(linear(\(y, p) mean(abs(y - p))), noise(4, 3), 1:4, sample_weight = 1:4), "one number for a batch")
+  expect_warning(
+    fit(linear(\(y, p) mean(abs(y - p))), noise(4, 3), 1:4, sample_weight = 1:4),
+    "one number for a batch"
+  )
   expect_input_error(linear(\(y, p) pmax(y - p, 0)), "op_maximum")
   expect_input_error(linear(NULL), "`loss` is missing")
 })
@@ -106,9 +114,13 @@ test_that("metrics in R are averaged over samples, and a Metric() over the whole
     result = function() self$scale * self$cross[2] / self$squares
   )
   worst <- custom_metric("worst", \(y, p) op_max(abs(y - p), -1))
-  model <- linear("mse", units = 2, metrics = list(worst, slope(3, name = "cross"), bias = \(y, p) p - y))
+  model <- linear(
+    "mse", units = 2, metrics = list(worst, slope(3, name = "cross"), bias = \(y, p) p - y)
+  )
   p <- predict(model, x)
-  expected <- list(worst = mean(apply(abs(y - p), 1, max)), cross = 3 * mean((y * p)[, 2]), bias = mean(p - y))
+  expected <- list(
+    worst = mean(apply(abs(y - p), 1, max)), cross = 3 * mean((y * p)[, 2]), bias = mean(p - y)
+  )
   for (copy in c(model, stored_copies(model))) {
     expect_equal(evaluate(copy, x, y, batch_size = 4)[-1], expected, tolerance = 1e-5)
   }
@@ -122,7 +134,9 @@ test_that("metrics in R are averaged over samples, and a Metric() over the whole
 test_that("a model with its own loss holds no code, and trains in fleets and searches", {
   x <- noise(12, 3)
   y <- noise(12, 1)
-  pinball <- function(q) \(y, p) op_maximum(q * (y - p), (q - 1) * (y - p)) + 0 * nchar("in the code")
+  pinball <- function(q) {
+    \(y, p) op_maximum(q * (y - p), (q - 1) * (y - p)) + 0 * nchar("in the code")
+  }
   models <- lapply(c(0.1, 0.1, 0.9), \(q) linear(pinball(q)))
   expect_false(mentions(models[[1]], "in the code"))
   alone <- lapply(models, copy_model)
@@ -131,6 +145,9 @@ test_that("a model with its own loss holds no code, and trains in fleets and sea
     fit(alone[[i]], x, y, batch_size = 4, epochs = 2)
     expect_same_weights(models[[i]], alone[[i]])
   }
-  search <- grid_search(\(q) linear(pinball(q), NULL, metrics = "mae"), list(q = c(0.2, 0.5)), x, y, folds = 2, epochs = 1, metric = "mae")
+  search <- grid_search(
+    \(q) linear(pinball(q), NULL, metrics = "mae"), list(q = c(0.2, 0.5)), x, y, folds = 2,
+    epochs = 1, metric = "mae"
+  )
   expect_true(all(is.finite(search$results$loss)))
 })

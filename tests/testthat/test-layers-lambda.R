@@ -1,6 +1,9 @@
 test_that("a lambda takes several inputs and arguments, and gives several outputs", {
   inputs <- list(keras_input(2), keras_input(2))
-  parts <- layer_lambda(inputs, \(x, k) list(sum = x[[1]] + k * x[[2]], dot = op_sum(x[[1]] * x[[2]], 2)), arguments = list(k = 3))
+  parts <- layer_lambda(
+    inputs, \(x, k) list(sum = x[[1]] + k * x[[2]], dot = op_sum(x[[1]] * x[[2]], 2)),
+    arguments = list(k = 3)
+  )
   expect_named(parts, c("sum", "dot"))
   model <- keras_model(inputs, list(parts$sum, parts$dot * inputs[[1]][, 1]))
   x <- list(noise(4, 2), noise(4, 2))
@@ -19,7 +22,9 @@ test_that("a lambda that is shared is traced for each shape", {
 
 test_that("a model that has not been traced can't be written to a file", {
   model <- layer_lambda(keras_model_sequential(), \(x) x + 1)
-  expect_error(save_model(model, withr::local_tempfile(fileext = ".safetensors")), "shape of its input")
+  expect_error(
+    save_model(model, withr::local_tempfile(fileext = ".safetensors")), "shape of its input"
+  )
   expect_equal(c(predict(copy_model(model), matrix(1))), 2)
 })
 

@@ -6,7 +6,9 @@ test_that("R's operators and Math functions give on tensors what they give on nu
     \(x) gamma(x) + gamma(-x) + signif(123 * x, 2), \(x) acosh(1 + x),
     \(x) is.na(x) + is.finite(x / 0) + 2 * is.infinite(x / 0)
   )
-  same <- setdiff(c(getGroupMembers("Math"), "log2"), c("acosh", "cumsum", "cumprod", "cummax", "cummin"))
+  same <- setdiff(
+    c(getGroupMembers("Math"), "log2"), c("acosh", "cumsum", "cumprod", "cummax", "cummin")
+  )
   for (f in c(formulas, lapply(same, get))) expect_close(in_lambda(f, x), f(x))
   for (f in c(cumsum, cumprod, cummax, cummin)) {
     expect_close(in_lambda(\(x) f(x[, 2]), x), f(x[, 2]))
@@ -33,7 +35,8 @@ test_that("the same maths makes a functional model, which is stored as data", {
   model <- keras_model(c(a, b), outputs)
   x <- list(noise(5, 3), noise(5, 1))
   expected <- list(
-    exp(x[[1]][, 2:3] / 4) * c(x[[2]]) - x[[1]] %*% w, x[[1]] - mean(x[[1]]), rowSums(x[[1]]), 3 * x[[1]]
+    exp(x[[1]][, 2:3] / 4) * c(x[[2]]) - x[[1]] %*% w, x[[1]] - mean(x[[1]]), rowSums(x[[1]]),
+    3 * x[[1]]
   )
   for (copy in c(model, stored_copies(model))) expect_close(predict(copy, x), expected)
   expect_input_error(keras_model(a, sum(a)), "a result for each sample")

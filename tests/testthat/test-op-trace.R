@@ -1,8 +1,12 @@
 test_that("what needs values is an error with the user's call and what to use", {
   x <- noise(2, 3)
-  expect_input_error(in_lambda(\(x) if (sum(x) > 0) x else -x, x), "`if \\(sum\\(x\\) > 0\\)`.*op_where")
+  expect_input_error(
+    in_lambda(\(x) if (sum(x) > 0) x else -x, x), "`if \\(sum\\(x\\) > 0\\)`.*op_where"
+  )
   expect_input_error(in_lambda(\(x) x + (x[1, 1] > 0 && TRUE), x), "Use `&`")
-  expect_input_error(in_lambda(\(x) 2 * ifelse(x > 0, x, 0), x), "`ifelse\\(x > 0, x, 0\\)`.*op_where")
+  expect_input_error(
+    in_lambda(\(x) 2 * ifelse(x > 0, x, 0), x), "`ifelse\\(x > 0, x, 0\\)`.*op_where"
+  )
   expect_input_error(in_lambda(\(x) op_exp(pmax(x, 0)), x), "`pmax\\(x, 0\\)`.*op_maximum")
   expect_input_error(in_lambda(\(x) if (isTRUE(all(x > 0))) x else -x, x), "`isTRUE.*op_where")
   expect_input_error(in_lambda(\(x) x / rowSums(x), x), "op_sum\\(x, axis = -1\\)")

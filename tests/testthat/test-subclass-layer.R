@@ -5,7 +5,9 @@ layer_affine <- Layer(
     self$units <- units
   },
   build = function(input_shape) {
-    self$w <- self$add_weight(shape(tail(input_shape, 1), self$units), regularizer = regularizer_l2(0.1))
+    self$w <- self$add_weight(
+      shape(tail(input_shape, 1), self$units), regularizer = regularizer_l2(0.1)
+    )
     self$b <- self$add_weight(shape(self$units), "zeros", name = "b")
   },
   call = function(x) x %*% self$w + self$b + 0 * nchar("in the code")
@@ -15,7 +17,8 @@ layer_block <- Layer(
   "Block",
   initialize = function() {
     self$inner <- list(layer_affine(units = 4), layer_batch_normalization())
-    self$head <- keras_model_sequential() |> layer_dense(1, activity_regularizer = regularizer_l1(0.1))
+    self$head <- keras_model_sequential() |>
+      layer_dense(1, activity_regularizer = regularizer_l1(0.1))
   },
   call = function(x) self$head(self$inner[[2]](tanh(self$inner[[1]](x))))
 )
@@ -73,7 +76,10 @@ test_that("`training`, added losses and assignments follow the mode", {
     }
   )
   model <- compile(layer_counter(keras_model_sequential(1)), "sgd", "mae")
-  expect_equal(fit(model, numeric(6), numeric(6), batch_size = 4)$metrics$loss, 100 + (4 * 4 + 2 * 6) / 6, tolerance = 1e-6)
+  expect_equal(
+    fit(model, numeric(6), numeric(6), batch_size = 4)$metrics$loss, 100 + (4 * 4 + 2 * 6) / 6,
+    tolerance = 1e-6
+  )
   expect_equal(evaluate(model, 0, 0)$loss, 16)
   expect_equal(weight_value(model), 6)
 })
@@ -102,15 +108,21 @@ test_that("masks reach `call`, and pass on only where the layer says so", {
   }
   expect_equal(predict(after_masking(call = \(x) x + 1, supports_masking = TRUE), x)[1], 4)
   expect_equal(predict(after_masking(call = \(x) x + 1, compute_mask = \(x, mask) !mask), x)[1], 1)
-  expect_equal(predict(after_masking(call = \(x) layer_rescaling(layer_masking(x + 1, 3), 1)), x)[1], 3)
+  expect_equal(predict(after_masking(call = \(x) {
+    layer_rescaling(layer_masking(x + 1, 3), 1)), x)[1], 3)
+  }
   expect_warning(expect_equal(predict(after_masking(call = \(x) x + 1), x)[1], 3), "drops the mask")
-  counts <- Layer("Count", call = \(x, mask = NULL) if (is.null(mask)) x[, 1, ] * 0 - 1 else op_sum(mask, 2))
+  counts <- Layer(
+    "Count", call = \(x, mask = NULL) if (is.null(mask)) x[, 1, ] * 0 - 1 else op_sum(mask, 2)
+  )
   expect_equal(predict(counts(layer_masking(keras_model_sequential(c(NA, 1)))), x)[1], 2)
   expect_equal(counts(x)[1], -1)
 })
 
 test_that("tokens are checked for an embedding within a layer", {
-  layer_words <- Layer("Words", \() self$table <- layer_embedding(input_dim = 5, output_dim = 2), \(x) self$table(x))
+  layer_words <- Layer(
+    "Words", \() self$table <- layer_embedding(input_dim = 5, output_dim = 2), \(x) self$table(x)
+  )
   expect_input_error(predict(layer_words(keras_model_sequential()), rbind(c(1, 5))), "token")
 })
 
@@ -123,18 +135,25 @@ test_that("a call can have further arguments, tensors among them", {
 })
 
 test_that("classes inherit, in keras3's way and as R6 classes", {
-  doubled <- Layer("Doubled", inherit = layer_affine, call = \(x) private$times * super$call(x), private = list(times = 2))
+  doubled <- Layer(
+    "Doubled", inherit = layer_affine, call = \(x) private$times * super$call(x),
+    private = list(times = 2)
+  )
   layer <- doubled(units = 1)
   x <- noise(2, 3)
   expect_close(layer(x), 2 * x %*% layer$weights[[1]])
   shifted <- R6::R6Class("Shifted", inherit = KerasLayer, public = list(
     by = NULL, initialize = function(by) self$by <- by,
     build = function(input_shape) {
-      self$shift <- self$add_weight(name = "shift", shape = list(input_shape[[2]]), initializer = initializer_constant(self$by))
+      self$shift <- self$add_weight(
+        name = "shift", shape = list(input_shape[[2]]), initializer = initializer_constant(self$by)
+      )
     },
     call = function(x, mask = NULL) x + self$shift
   ))
-  expect_close(predict(create_layer(shifted, keras_model_sequential(3), list(by = 2, name = "up")), x), x + 2)
+  expect_close(
+    predict(create_layer(shifted, keras_model_sequential(3), list(by = 2, name = "up")), x), x + 2
+  )
   expect_input_error(Layer("Empty")(x), "no `call` method")
   expect_input_error(Layer("Odd", inherit = 1), "`inherit`")
 })

@@ -32,13 +32,18 @@ test_that("a Model() trains as its layers do, with the usual step or with its ow
   }
   own_loss <- function(y, y_pred, sample_weight) mean(op_mean((y - y_pred)^2, -1) * sample_weight)
   plain <- regressor(optimizer = optimizer, metrics = "mae")
-  models <- list(two_layers()(), two_layers(train_step = plain_step)(), two_layers(compute_loss = own_loss)(), graph())
+  models <- list(
+    two_layers()(), two_layers(train_step = plain_step)(), two_layers(compute_loss = own_loss)(),
+    graph()
+  )
   for (model in models) {
     compile(model, optimizer, "mse", metrics = "mae")
     predict(model, x)
     with_weights_of(model, plain)
   }
-  run <- function(model) fit_in_order(model, x, y, sample_weight = 1:8, validation_data = list(x, y, 8:1))
+  run <- function(model) {
+    fit_in_order(model, x, y, sample_weight = 1:8, validation_data = list(x, y, 8:1))
+  }
   history <- run(plain)
   for (model in models) {
     expect_equal(run(model)$metrics, history$metrics, tolerance = 1e-5)
@@ -128,7 +133,10 @@ test_that("steps that would mislead are refused", {
     self$optimizer$apply(slopes, self$weights)
     optimizer_adam()$apply(slopes, self$weights)
   }), "Two optimizers")
-  expect_input_error(stepping(\(data) list(loss = mean(layer_dense(data, 1)))) |> suppressWarnings(), "not part of the model")
+  expect_input_error(
+    stepping(\(data) list(loss = mean(layer_dense(data, 1)))) |> suppressWarnings(),
+    "not part of the model"
+  )
   expect_warning(stepping(\(data) list(loss = mean(data))), "applies no optimizer")
   expect_input_error(metric_mean()$update_state(1), "only within")
 })

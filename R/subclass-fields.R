@@ -1,0 +1,79 @@
+# The fields of a Layer() or a Model(), among which are its inner layers.
+
+# The methods and fields of a Layer() or a Model(), while it has them.
+members_of <- function(state) parts_in((state$core %||% state)$definition)$members
+
+# A list of the field's value, or NULL.
+custom_field <- function(state, name) {
+  members <- members_of(state)
+  if (!is.null(members) && exists(name, members, inherits = FALSE)) {
+    value <- members[[name]]
+    return(list(if (inherits(value, "minnow_property")) value() else value))
+  }
+  inner <- (state$core %||% state)$sublayers[[name]]
+  if (!is.null(inner)) list(handle_of(inner))
+}
+
+set_custom_field <- function(state, name, value) {
+  owner <- state$core %||% state
+  inner <- lapply(layers_within(value), state_of)
+  if (length(inner) > 0 && is_model_state(owner) && anyNA(positions_of(inner, parts_of(owner)))) {
+    abort_input(
+      sprintf("`%s` is a layer that is not between the model's inputs and outputs.", name)
+    )
+  }
+  for (part in if (!is_model_state(owner)) inner) adopt_layer(
+    owner, part, if (is.function(value)) name else ""
+  )
+  members <- members_of(state)
+  members[[name]] <- if (name != "built") value else members[[name]]
+}
+
+# Without those that are only within others.
+own_sublayers <- function(layer) {
+  within <- unlist(
+    lapply(layer$sublayers, function(inner) setdiff_states(parts_of(inner), list(inner)))
+  )
+  unname(setdiff_states(layer$sublayers, within))
+}
+
+setdiff_states <- function(states, others) states[is.na(positions_of(states, others))]
+
+layers_within <- function(x) {
+  if (inherits(x, "minnow_layer")) {
+    list(x)
+  } else {
+    if (is_bare_list(x)) unlist(lapply(unname(x), layers_within))
+  }
+}
+
+adopt_layer <- function(layer, inner, name = "") {
+  if (!is.na(position_of(layer, parts_of(inner)))) abort_input("A layer can't contain itself.")
+  if (is.na(position_of(inner, layer$sublayers))) {
+    names <- names_or_blanks(layer$sublayers)
+    layer$sublayers <- stats::setNames(
+      c(layer$sublayers, inner), c(replace(names, names == name, ""), name)
+    )
+  }
+}
+
+#' The settings of a layer
+#'
+#' @param object A layer.
+#' @return A named list: what a [Layer()]'s own `get_config` gives, and otherwise the layer's
+#'   `name`, whether it is `trainable`, and its settings.
+#' @examples
+#' get_config(layer_dense(units = 3))$units
+#' @export
+get_config <- function(object) {
+  state <- state_of(object)
+  own <- members_of(state)$get_config
+  if (!is.null(own)) {
+    return(own())
+  }
+  config <- (state$core %||% state)$config
+  c(
+    list(name = state$name, trainable = is_trainable(state)),
+    if (is.null(config$class_name) && is.null(config$program)) config else config$settings
+  )
+}
