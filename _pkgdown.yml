@@ -63,6 +63,15 @@ reference:
       - regularizers
   - title: Maths in R
     contents:
+      - tracing
+      - Layer
+      - Model
+      - Loss
+      - custom_metric
+      - gradients
+      - active_property
+      - get_config
+      - create_layer
       - has_concept("operations")
       - constraints
       - Constraint

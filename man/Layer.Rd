@@ -34,8 +34,8 @@ new_layer_class(
 \arguments{
 \item{classname}{The name of the class.}
 
-\item{initialize}{A function of the layer's arguments. \code{name}, \code{trainable}, \code{dtype}, \code{input_shape}
-and \code{activity_regularizer} are always taken.}
+\item{initialize}{A function of the layer's arguments. \code{name}, \code{trainable}, \code{dtype},
+\code{input_shape} and \code{activity_regularizer} are always taken.}
 
 \item{call}{A function of a tensor, or a list of them. If it has the argument \code{training}, that is
 \code{TRUE} or \code{FALSE}, and it is traced for both. If it has \code{mask}, that is \code{NULL} or a tensor

@@ -96,10 +96,9 @@ A plain function will do for most: see \link{tracing}. A class has settings of i
 a \code{\link[=Layer]{Layer()}} do.
 }
 \details{
-A metric makes its totals in \code{initialize}, with \code{self$add_variable(shape, initializer = "zeros")}.
-They start each pass at zero, and \code{update_state} can only add to them: with
-\code{total$assign_add(value)}, or \code{total$assign(total + value)}. \code{sample_weight} has a weight for each
-sample, or for each of its steps, and is all ones if there are none.
+A metric makes its totals in \code{initialize}, with \code{self$add_variable(shape, initializer = "zeros")}. They start each pass at zero, and \code{update_state} can only add to them: with
+\code{total$assign_add(value)}, or \code{total$assign(total + value)}. \code{sample_weight} has a weight for
+each sample, or for each of its steps, and is all ones if there are none.
 }
 \examples{
 metric_bias <- Metric(

@@ -12,7 +12,7 @@ Model(
   train_step = NULL,
   predict_step = NULL,
   test_step = NULL,
-  compile_from_config = NULL,
+  compile = NULL,
   ...,
   public = list(),
   private = list(),
@@ -27,7 +27,7 @@ new_model_class(
   train_step = NULL,
   predict_step = NULL,
   test_step = NULL,
-  compile_from_config = NULL,
+  compile = NULL,
   ...,
   public = list(),
   private = list(),
@@ -48,9 +48,10 @@ with the input's shape less its last axis.}
 
 \item{predict_step}{Not supported: put it in \code{call}.}
 
-\item{compile_from_config}{Has no effect, since a model is stored as data.}
+\item{compile}{A function that takes the place of \link[=compile.minnow_model]{compile()}'s
+arguments.}
 
-\item{..., public}{Further methods and fields, such as \code{build}, \code{compile} or \code{compute_loss}.}
+\item{..., public}{Further methods and fields, such as \code{build} or \code{compute_loss}.}
 
 \item{private}{Methods and fields of \code{private}.}
 
@@ -76,7 +77,8 @@ the logs. A tensor there is averaged over the batches.\tabular{ll}{
    \code{self(x, training = TRUE)} \tab the model's output. Inner layers and models can be called too \cr
    \code{self$compute_loss(y = y, y_pred = y_pred)} \tab the loss from \code{compile()}, with \code{self$losses} \cr
    \code{gradients(loss, self$trainable_weights)} \tab see \code{\link[=gradients]{gradients()}} \cr
-   \code{optimizer$apply(gradients, weights)} \tab an update, which the rest of the step sees. \verb{$apply_gradients()} takes a list of pairs \cr
+   \code{optimizer$apply(gradients, weights)} \tab an update, which the rest of the step sees \cr
+   \code{optimizer$apply_gradients(pairs)} \tab the same, from a list of \code{list(gradient, weight)} \cr
    \code{metric$update_state()}, \code{metric$result()} \tab a metric over the pass, such as \code{\link[=metric_mean]{metric_mean()}} \cr
    \code{self$metrics} \tab one for the loss, those from \code{compile()}, and those among the fields \cr
    \code{self$compute_metrics(x, y, y_pred)} \tab updates those from \code{compile()}, and gives all results \cr
@@ -85,8 +87,8 @@ the logs. A tensor there is averaged over the batches.\tabular{ll}{
 
 \code{self$optimizer} is the one from \code{compile()}, and the only one whose rate callbacks can change.
 Others can be fields, which a \code{compile} method of your own may set. Each weight has at most one
-optimizer. If a step diverges, its updates from there on are not applied. Its batch is never split
-to fit in memory.
+optimizer. If a step diverges, its updates from there on are not applied. Its batch is never
+split to fit in memory.
 
 A stored model goes on training with its traced steps, on data of the same form. It can't be
 compiled again, since that needs this code.

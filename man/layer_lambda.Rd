@@ -23,8 +23,8 @@ first axis is the batch. If it has the argument \code{training} or \code{mask}, 
 
 \item{output_shape}{Has no effect, since the shape follows from \code{f}.}
 
-\item{mask}{A function of the inputs and their mask that gives the output's mask. Without one, the
-mask is dropped.}
+\item{mask}{A function of the inputs and their mask that gives the output's mask. Without one,
+the mask is dropped.}
 
 \item{arguments}{A named list of further arguments for \code{f}.}
 
@@ -39,6 +39,6 @@ As \code{\link[=layer_dense]{layer_dense()}}. A result with one value for each s
 own, see \code{\link[=Layer]{Layer()}}.
 }
 \examples{
-model <- keras_model_sequential(2) |> layer_lambda(function(x) x / op_sum(x, -1, keepdims = TRUE))
-predict(model, rbind(c(1, 3)))
+model <- keras_model_sequential(2) |> layer_lambda(function(x) x / op_sum(x, -1, keepdims =
+TRUE)) predict(model, rbind(c(1, 3)))
 }

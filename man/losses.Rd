@@ -5,9 +5,13 @@
 \alias{loss_mean_squared_error}
 \alias{loss_mean_absolute_error}
 \alias{loss_mean_absolute_percentage_error}
+\alias{loss_mean_squared_logarithmic_error}
+\alias{loss_log_cosh}
 \alias{loss_huber}
 \alias{loss_quantile}
 \alias{loss_poisson}
+\alias{loss_cosine_similarity}
+\alias{loss_kl_divergence}
 \alias{loss_binary_crossentropy}
 \alias{loss_categorical_crossentropy}
 \alias{loss_sparse_categorical_crossentropy}
@@ -40,6 +44,24 @@ loss_mean_absolute_percentage_error(
   dtype = NULL
 )
 
+loss_mean_squared_logarithmic_error(
+  y_true,
+  y_pred,
+  ...,
+  reduction = "sum_over_batch_size",
+  name = "mean_squared_logarithmic_error",
+  dtype = NULL
+)
+
+loss_log_cosh(
+  y_true,
+  y_pred,
+  ...,
+  reduction = "sum_over_batch_size",
+  name = "log_cosh",
+  dtype = NULL
+)
+
 loss_huber(
   y_true,
   y_pred,
@@ -64,6 +86,25 @@ loss_poisson(
   ...,
   reduction = "sum_over_batch_size",
   name = "poisson",
+  dtype = NULL
+)
+
+loss_cosine_similarity(
+  y_true,
+  y_pred,
+  axis = -1L,
+  ...,
+  reduction = "sum_over_batch_size",
+  name = "cosine_similarity",
+  dtype = NULL
+)
+
+loss_kl_divergence(
+  y_true,
+  y_pred,
+  ...,
+  reduction = "sum_over_batch_size",
+  name = "kl_divergence",
   dtype = NULL
 )
 
@@ -104,11 +145,13 @@ loss_sparse_categorical_crossentropy(
 )
 }
 \arguments{
-\item{y_true, y_pred}{Not supported: a loss runs only within a model.}
+\item{y_true, y_pred}{Targets and predictions, to compute with at once.}
 
 \item{...}{Must be empty.}
 
-\item{reduction}{\code{"sum_over_batch_size"} (or \code{"mean"}) for the mean over a batch, or \code{"sum"}.}
+\item{reduction}{\code{"sum_over_batch_size"} (or \code{"mean"}) for the mean over a batch, or \code{"sum"}. A
+loss that you only call may also have \code{"mean_with_sample_weight"}, which divides by the sum of
+the weights, or \code{"none"}.}
 
 \item{name}{The name of the metric, if the loss is used as a metric.}
 
@@ -118,21 +161,24 @@ loss_sparse_categorical_crossentropy(
 
 \item{quantile}{A number between 0 and 1.}
 
+\item{axis}{The axis of the classes or of the vectors, from 1. Classes can be on another than the
+last only with \code{y_true} and \code{y_pred}.}
+
 \item{from_logits}{Whether the output has had no softmax or sigmoid. See
 \link[=compile.minnow_model]{compile()} for what happens if that is not so.}
 
 \item{label_smoothing}{How far to move targets towards equal probabilities, from 0 to 1.}
 
-\item{axis}{The axis of the classes, which must be -1.}
-
-\item{ignore_class}{Not supported.}
+\item{ignore_class}{A class number whose samples get a loss of 0. Only with \code{y_true} and
+\code{y_pred}.}
 }
 \value{
-A loss.
+A loss, or its values.
 }
 \description{
 A loss is what training lowers. \link[=compile.minnow_model]{compile()} also takes one by name, which
-is the function's without \code{loss_}, or \code{"mse"}, \code{"mae"} or \code{"mape"}.
+is the function's without \code{loss_}, or \code{"mse"}, \code{"mae"}, \code{"mape"}, \code{"msle"} or \code{"kld"}. There are
+\link[=class_losses]{more losses for classes, masks and embeddings}.
 }
 \details{
 \code{loss_categorical_crossentropy()} takes a probability for each class as its target, and
@@ -141,11 +187,25 @@ After a softmax or a sigmoid, cross-entropy is worked out from the values before
 it exact for confident predictions.
 
 \code{loss_quantile()} is the pinball loss, whose best prediction is that quantile of the target.
+\code{loss_mean_squared_logarithmic_error()} compares \code{log(1 + y)}, and \code{loss_log_cosh()} is a smooth
+relative of the Huber loss. \code{loss_cosine_similarity()} is -1 where the directions agree.
 }
+\section{Computing a loss}{
+
+Given \code{y_true} and \code{y_pred}, each function gives the loss of every sample, without the last axis.
+Without them it gives a loss, which can be called as \code{loss(y_true, y_pred, sample_weight)} to get
+the weighted and reduced value. Both take arrays, or tensors in a function of your own.
+}
+
 \examples{
 model <- keras_model_sequential(1) |>
   layer_dense(1) |>
   compile(optimizer_adam(0.05), loss_quantile(0.9))
 fit(model, cars$speed, cars$dist, epochs = 200, verbose = 0)
 mean(cars$dist <= predict(model, cars$speed))
+
+y <- rbind(c(0, 1), c(1, 1))
+loss_mean_absolute_error(y, y / 2)
+loss <- loss_mean_absolute_error(reduction = "sum")
+loss(y, y / 2, sample_weight = c(1, 10))
 }

@@ -178,7 +178,7 @@ metric_false_negatives(
 )
 }
 \arguments{
-\item{y_true, y_pred}{Not supported: a loss runs only within a model.}
+\item{y_true, y_pred}{Targets and predictions, to compute with at once.}
 
 \item{threshold, thresholds}{A prediction above this counts as positive. The default is 0.5. For
 \code{metric_auc()}, the thresholds to use in place of evenly spaced ones.}
@@ -194,9 +194,11 @@ metric_false_negatives(
 
 \item{label_smoothing}{How far to move targets towards equal probabilities, from 0 to 1.}
 
-\item{axis}{The axis of the classes, which must be -1.}
+\item{axis}{The axis of the classes or of the vectors, from 1. Classes can be on another than the
+last only with \code{y_true} and \code{y_pred}.}
 
-\item{ignore_class}{Not supported.}
+\item{ignore_class}{A class number whose samples get a loss of 0. Only with \code{y_true} and
+\code{y_pred}.}
 
 \item{class_id}{The class or unit that counts as positive, from 0. Of two classes it is the
 second by default. Otherwise the default pools all units, with a warning if they are classes.}
@@ -208,7 +210,7 @@ second by default. Otherwise the default pools all units, with a warning if they
 \item{summation_method, multi_label, num_labels, label_weights, top_k}{Not supported.}
 }
 \value{
-A metric.
+A metric, or its values.
 }
 \description{
 Metrics are reported beside the loss and do not steer training.
@@ -221,6 +223,9 @@ the binary accuracy.
 \details{
 If the loss has \code{from_logits = TRUE}, metrics get the probabilities that the logits stand for.
 Only a threshold that is not strictly between 0 and 1 applies to the logits themselves.
+
+A function that has \code{y_true} and \code{y_pred} gives the value of each sample if it is given them.
+There are more metrics \link[=class_metrics]{for classes} and \link[=value_metrics]{for values}.
 }
 \examples{
 model <- keras_model_sequential() |>

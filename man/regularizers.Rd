@@ -5,6 +5,7 @@
 \alias{regularizer_l1}
 \alias{regularizer_l2}
 \alias{regularizer_l1_l2}
+\alias{regularizer_orthogonal}
 \title{Regularizers}
 \usage{
 regularizer_l1(l1 = 0.01)
@@ -12,17 +13,31 @@ regularizer_l1(l1 = 0.01)
 regularizer_l2(l2 = 0.01)
 
 regularizer_l1_l2(l1 = 0, l2 = 0)
+
+regularizer_orthogonal(factor = 0.01, mode = "rows")
 }
 \arguments{
-\item{l1, l2}{The factors.}
+\item{l1, l2, factor}{The factors.}
+
+\item{mode}{\code{"rows"} or \code{"columns"}.}
 }
 \value{
 A regularizer.
 }
 \description{
-These add \code{l1 * sum(abs(x)) + l2 * sum(x^2)} to the loss, where \code{x} is a layer's weight or its
-output. A penalty on the output is divided by the batch size. A layer also takes the names
-\code{"l1"}, \code{"l2"} and \code{"l1_l2"}.
+A regularizer adds a penalty to the loss, for a layer's weight or its output \code{x}. A penalty on
+the output is divided by the batch size.
+}
+\details{
+\tabular{ll}{
+   Name \tab Penalty \cr
+   \code{"l1"}, \code{"l2"}, \code{"l1_l2"} \tab \code{l1 * sum(abs(x)) + l2 * sum(x^2)} \cr
+   \code{"orthogonal"} \tab \code{factor} times the mean absolute cosine between a matrix's rows or columns \cr
+}
+
+
+Any R function that takes \code{x} and gives one number is a regularizer too, such as
+\code{function(x) 0.01 * sum(x^4)}.
 }
 \examples{
 layer_dense(units = 8, kernel_regularizer = regularizer_l2(0.001))

@@ -14,10 +14,10 @@ the model runs on a GPU, in \code{\link[=fit_many]{fit_many()}} and on workers, 
 
 The same works on the tensors of a \link[=keras_model]{functional model}.
 \itemize{
-\item The \verb{op_*()}, \verb{activation_*()}, \verb{random_*()} and \verb{k_*()} functions. Given only R arrays, outside
-a traced function, they compute at once on the CPU, in float32, and give R arrays.
-\item Arithmetic, comparisons, \code{&}, \code{|} and \code{!}. They broadcast as NumPy does, from the last axis, and
-not by R's recycling: \code{x * c(1, 2, 3)} scales the three columns of \code{x}.
+\item The \verb{op_*()}, \verb{activation_*()}, \verb{random_*()} and \verb{k_*()} functions. Given only R arrays,
+outside a traced function, they compute at once on the CPU, in float32, and give R arrays.
+\item Arithmetic, comparisons, \code{&}, \code{|} and \code{!}. They broadcast as NumPy does, from the last axis,
+and not by R's recycling: \code{x * c(1, 2, 3)} scales the three columns of \code{x}.
 \item \code{exp()}, \code{log()}, \code{abs()}, \code{lgamma()} and R's other \code{Math} functions.
 \item \code{sum()}, \code{mean()}, \code{max()}, \code{min()}, \code{prod()}, \code{any()} and \code{all()}, over all elements, the
 batch included. For a value in each row, use \code{op_sum(x, axis = -1)} and its like.
@@ -43,11 +43,11 @@ To change a value during training, make it a weight that is not trainable.
 
 \section{Losses and metrics}{
 
-\verb{function(y_true, y_pred)} gives a value for each sample, or for each of its steps or units, which
-are then weighted and averaged. It can also give one number for the batch. \code{y_true} has the shape
-of the targets that you pass, which need not be the output's. A vector of targets is a column
-where the output has one unit, and otherwise has one axis, as class numbers do. A factor is
-one-hot.
+\verb{function(y_true, y_pred)} gives a value for each sample, or for each of its steps or units,
+which are then weighted and averaged. It can also give one number for the batch. \code{y_true} has the
+shape of the targets that you pass, which need not be the output's. A vector of targets is a
+column where the output has one unit, and otherwise has one axis, as class numbers do. A factor
+is one-hot.
 
 A function whose rows affect each other, as in a Cox loss, sees one batch at a time, so its
 result depends on \code{batch_size}. Such a batch is never split to fit in memory.

@@ -108,9 +108,8 @@ test_that("masks reach `call`, and pass on only where the layer says so", {
   }
   expect_equal(predict(after_masking(call = \(x) x + 1, supports_masking = TRUE), x)[1], 4)
   expect_equal(predict(after_masking(call = \(x) x + 1, compute_mask = \(x, mask) !mask), x)[1], 1)
-  expect_equal(predict(after_masking(call = \(x) {
-    layer_rescaling(layer_masking(x + 1, 3), 1)), x)[1], 3)
-  }
+  remasked <- \(x) layer_rescaling(layer_masking(x + 1, 3), 1)
+  expect_equal(predict(after_masking(call = remasked), x)[1], 3)
   expect_warning(expect_equal(predict(after_masking(call = \(x) x + 1), x)[1], 3), "drops the mask")
   counts <- Layer(
     "Count", call = \(x, mask = NULL) if (is.null(mask)) x[, 1, ] * 0 - 1 else op_sum(mask, 2)
