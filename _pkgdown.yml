@@ -7,6 +7,7 @@ articles:
     contents:
       - coming-from-keras
       - many-models
+      - maths-in-r
       - images
       - transfer-learning
       - sequences

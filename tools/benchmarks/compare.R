@@ -4,7 +4,8 @@ source("tools/benchmarks/workloads.R")
 chosen <- commandArgs(trailingOnly = TRUE)
 # These have no peer, and a script of their own.
 scripts <- c(
-  search = "many.R", scale = "many.R", row = "calls.R", crowd = "calls.R", rows = "calls.R"
+  custom = "custom.R", search = "many.R", scale = "many.R", row = "calls.R", crowd = "calls.R",
+  rows = "calls.R"
 )
 known <- c(names(workloads), names(scripts))
 if (length(chosen) == 0) chosen <- known

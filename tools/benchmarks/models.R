@@ -2,9 +2,9 @@
 
 # Each takes the workload and the shape of a sample.
 networks <- list(
-  dense = function(workload, shape) {
+  dense = function(workload, shape, activation = "relu") {
     model <- keras_model_sequential(shape)
-    for (units in head(workload$widths[-1], -1)) layer_dense(model, units, activation = "relu")
+    for (units in head(workload$widths[-1], -1)) layer_dense(model, units, activation = activation)
     layer_dense(model, tail(workload$widths, 1), activation = "softmax")
   },
   cnn = function(workload, shape) {
@@ -30,12 +30,16 @@ networks <- list(
   }
 )
 
-build_models <- function(workload, data) {
-  kind <- if (workload$network == "dense") "sparse_categorical" else "binary"
+usual_loss <- function(workload) {
+  if (workload$network == "dense") "sparse_categorical_crossentropy" else "binary_crossentropy"
+}
+
+# `...` goes to the network.
+build_models <- function(workload, data, loss = usual_loss(workload), ...) {
   set.seed(1)
   lapply(10^seq(-3, -2, length.out = max(workload$models, 1)), function(rate) {
-    networks[[workload$network]](workload, dim(data$x)[-1]) |>
-      compile(optimizer_adam(rate), paste0(kind, "_crossentropy"), metrics = "accuracy")
+    networks[[workload$network]](workload, dim(data$x)[-1], ...) |>
+      compile(optimizer_adam(rate), loss, metrics = "accuracy")
   })
 }
 
