@@ -1,6 +1,6 @@
-# One output with three units, and a loss written in R, predicts a median and an interval that should
-# hold 80% of the data. They are the accelerations of a head in a simulated motorcycle crash, as the
-# MASS package ships them.
+# A loss written in R trains three units to give a median, and an interval that should hold 80% of
+# the data. Those are the accelerations of a head in a simulated motorcycle crash, as the MASS
+# package ships them.
 library(minnow)
 
 quantiles <- c(0.1, 0.5, 0.9)
@@ -21,5 +21,5 @@ model <- keras_model_sequential(1) |>
 fit(model, time, acceleration, epochs = 500, verbose = 0)
 
 below <- colMeans(c(acceleration) <= predict(model, time))
-cat(sprintf("%.0f%% of the data lie below the %.0f%% curve.\n", 100 * below, 100 * quantiles), sep = "")
+writeLines(sprintf("%.0f%% of the data lie below the %.0f%% curve.", 100 * below, 100 * quantiles))
 stopifnot(abs(below - quantiles) < 0.05)

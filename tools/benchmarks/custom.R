@@ -19,7 +19,8 @@ fleet <- workloads$fleet
 data <- fleet$data()
 
 measure <- function(version) {
-  building <- system.time(models <- do.call(build_models, c(list(fleet, data), versions[[version]])))
+  arguments <- c(list(fleet, data), versions[[version]])
+  building <- system.time(models <- do.call(build_models, arguments))
   fitting <- system.time(histories <- run_workload(fleet, models, data))
   data.frame(
     version,
