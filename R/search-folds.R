@@ -52,7 +52,8 @@ make_folds <- function(folds, y, model) {
 
 # The classes of the first output that has any.
 strata_of <- function(y, model) {
-  parts <- split_parts(y, output_names(model), "y", "output")
+  names <- output_names(model)
+  parts <- split_parts(y, length(names), names, "y", "output")
   classes <- Map(function(part, head) {
     part <- plain_values(only_column(part))
     if (is_labels(part)) {
