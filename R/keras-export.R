@@ -2,7 +2,7 @@
 
 to_keras <- function(state) {
   switch(state$kind,
-    sequential = keras_object("", "Sequential", sequential_to_keras(state)),
+    sequential = keras_object("", "Sequential", sequential_to_keras(state)) |> with_build(state),
     functional = keras_object(".src.models.functional", "Functional", functional_to_keras(state)) |>
       replace("registered_name", "Functional"),
     layer_to_keras(state)
@@ -44,6 +44,14 @@ input_to_keras <- function(model, i) {
 sequential_to_keras <- function(model) {
   layers <- c(if (is_built(model)) list(input_to_keras(model, 1)), lapply(model$layers, to_keras))
   list(name = model$name, trainable = TRUE, layers = layers)
+}
+
+# From 3.16, Keras makes a sequential model's weights only if it has this.
+with_build <- function(object, model) {
+  if (is_built(model)) {
+    object$build_config <- list(input_shape = object$config$layers[[1]]$config$batch_shape)
+  }
+  object
 }
 
 functional_to_keras <- function(model) {

@@ -41,6 +41,20 @@ cases <- list(
       compile("adam", "binary_crossentropy", c("accuracy", metric_auc(), metric_true_positives())),
     noise(3, 4)
   ),
+  traced = list(
+    keras_model_sequential(4) |>
+      layer_dense(
+        5, "mish", kernel_constraint = constraint_maxnorm(0.5), bias_constraint = "non_neg",
+        kernel_regularizer = regularizer_orthogonal(0.5, "columns")
+      ) |>
+      layer_dense(1, "sigmoid", kernel_constraint = constraint_minmaxnorm(0.1, 0.2, 0.5, 1:2)) |>
+      compile(optimizer_adam(0.05), loss_binary_focal_crossentropy(gamma = 1), list(
+        "r2_score", "log_cosh", "hinge", "cosine_similarity", loss_tversky(beta = 1), metric_huber(),
+        metric_fbeta_score(threshold = 0.5), metric_binary_iou(target_class_ids = 1),
+        metric_recall_at_precision(precision = 1)
+      )),
+    noise(3, 4)
+  ),
   convolutional = list(
     keras_model_sequential(c(8, 7, 2)) |>
       layer_rescaling(c(0.5, 2)) |>
