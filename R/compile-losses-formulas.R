@@ -202,6 +202,8 @@ overlap_values <- function(y_true, y_pred, config, alpha = config$alpha, beta = 
 # Sun and others (2020), over all pairs of a batch, or of a batch and the reference.
 circle_values <- function(y_true, y_pred, config) {
   if (rank_of(y_pred) != 2) abort_input("The circle loss needs one embedding for each sample.")
+  # A factor comes one-hot.
+  if (rank_of(y_true) == 2 && !has_one_unit(y_true)) y_true <- highest_unit(y_true)
   others <- as_traced(config$ref_embeddings %||% y_pred)
   labels <- class_column(as_traced(class_codes(config$ref_labels) %||% y_true), others)
   is_alike <- class_column(y_true, y_pred) == op_transpose(labels)

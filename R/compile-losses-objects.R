@@ -145,6 +145,13 @@ names.minnow_loss <- function(x) names(fields_in(x))
 #' @export
 as.list.minnow_loss <- function(x, ...) fields_in(x)
 
+# For a column of losses, as in a search's grid.
+#' @export
+as.character.minnow_loss <- function(x, ...) x$name
+
+#' @export
+format.minnow_loss <- function(x, ...) x$name
+
 #' @export
 print.minnow_score <- function(x, ...) {
   say("<", x$name, " ", sub("minnow_", "", class(x)[1], fixed = TRUE), ">")

@@ -68,7 +68,8 @@ constraint_unitnorm <- function(axis = 1L) {
 #' @inheritParams Layer
 #' @param call A function of a weight that gives its new value. It is [traced][tracing].
 #' @param get_config Has no effect, since a model stores the trace.
-#' @param ... Further methods and fields, such as `initialize`.
+#' @param ...,public Further methods and fields, such as `initialize`.
+#' @param inherit Another result of `Constraint()`, whose methods this class has too.
 #' @return A function that makes a constraint, and passes its arguments to `initialize`.
 #' @examples
 #' constraint_clip <- Constraint(

@@ -62,8 +62,11 @@ sealed <- function(class, fields) {
   is_callable <- "minnow_loss" %in% class
   value <- list2env(compact(fields), parent = if (is_callable) topenv() else emptyenv())
   lockEnvironment(value, bindings = TRUE)
-  if (is_callable) value <- as.function.default(as.list(loss_template), envir = value)
-  structure(value, class = class)
+  if (!is_callable) {
+    return(structure(value, class = class))
+  }
+  # unique() tells functions apart by their attributes, and not by their environments.
+  structure(as.function.default(as.list(loss_template), envir = value), class = class, of = value)
 }
 
 fields_in <- function(x) {

@@ -22,11 +22,11 @@ Constraint(
 
 \item{get_config}{Has no effect, since a model stores the trace.}
 
-\item{...}{Further methods and fields, such as \code{initialize}.}
+\item{..., public}{Further methods and fields, such as \code{initialize}.}
 
 \item{private}{Methods and fields of \code{private}.}
 
-\item{inherit}{Another result of \code{Layer()}, whose methods this class has too.}
+\item{inherit}{Another result of \code{Constraint()}, whose methods this class has too.}
 
 \item{parent_env}{Has no effect, since methods keep their own environments.}
 }

@@ -82,6 +82,9 @@ test_that("a loss function computes when it is given values", {
   expect_close(c(ignoring), wanted * c(1, 0, 1))
   pairs <- loss_circle(0, cbind(1, 0), 0:1, rbind(c(0.6, 0.8), c(0.8, 0.6)), FALSE, gamma = 1)
   expect_close(c(pairs), log1p(exp(1.2 * 0.4)))
+  directions <- rbind(c(1, 0), c(0.6, 0.8), c(0, 1))
+  by_factor <- evaluate(passing_model("circle"), directions, factor(c(1, 1, 2)))
+  expect_close(by_factor$loss, loss_circle()(c(5, 5, 9), directions))
 })
 
 test_that("cross-entropy on tensors sees through the activation", {

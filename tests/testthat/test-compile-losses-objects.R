@@ -16,6 +16,8 @@ test_that("a loss is a function that still reads as its fields", {
     expect_identical(trace_value(list(one, one))$canonical, list(fields, 1L))
   }
   expect_equal(unserialize(serialize(loss, NULL))(0, 3), 4)
+  expect_identical(setting_labels(list(loss, loss_hinge(), loss)), c("robust", "hinge", "robust"))
+  expect_identical(c(format(I(list(loss, former)))), c("robust", "robust"))
 })
 
 test_that("a loss that is called weighs and reduces its values", {

@@ -40,8 +40,8 @@ test_that("built-ins that are traced are in Keras's part of the file", {
       "r2_score", loss_huber(delta = 0.1), loss_cosine_similarity(name = "c"), "cosine_similarity"
     ))
   saved <- saved_for_keras(model)
+  expect_equal(unlist(to_keras(environment(model))$build_config), c(input_shape = 3))
   expect_trains_alike(saved$whole, saved$as_keras())
-  expect_trains_alike(saved_for_keras(model)$whole, model)
 })
 
 test_that("a model with the user's own layers is written whole, and Keras's part can't mislead", {
@@ -81,8 +81,9 @@ test_that("where only training is the user's own, Keras still gets the predictio
     layer_dense(1, kernel_regularizer = \(w) sum(w^4), bias_constraint = op_abs, name = "only") |>
     compile("adam", "mse", custom_metric("worst", \(y_true, y_pred) max(abs(y_true - y_pred))))
   saved <- saved_for_keras(model, "`bias_constraint` of layer 'only'.*'worst'.*trains without")
-  expect_identical(saved$as_keras()$metrics_names, "loss")
-  expect_identical(predict(saved$as_keras(), x), predict(model, x))
+  plain <- saved$as_keras()
+  expect_identical(plain$metrics_names, "loss")
+  expect_identical(predict(plain, x), predict(model, x))
 
   compile(model, optimizer_adam(\(step) 0.1 / (1 + step)), \(y_true, y_pred) (y_true - y_pred)^4)
   fit(model, x, noise(4, 1), epochs = 2)

@@ -49,9 +49,9 @@ cases <- list(
       ) |>
       layer_dense(1, "sigmoid", kernel_constraint = constraint_minmaxnorm(0.1, 0.2, 0.5, 1:2)) |>
       compile(optimizer_adam(0.05), loss_binary_focal_crossentropy(gamma = 1), list(
-        "r2_score", "log_cosh", "hinge", "cosine_similarity", loss_tversky(beta = 1), metric_huber(),
-        metric_fbeta_score(threshold = 0.5), metric_binary_iou(target_class_ids = 1),
-        metric_recall_at_precision(precision = 1)
+        "r2_score", "log_cosh", "hinge", "cosine_similarity", loss_tversky(beta = 1),
+        metric_huber(), metric_fbeta_score(threshold = 0.5),
+        metric_binary_iou(target_class_ids = 1), metric_recall_at_precision(precision = 1)
       )),
     noise(3, 4)
   ),
