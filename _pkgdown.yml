@@ -47,6 +47,8 @@ reference:
       - fit_many
       - grid_search
       - print.minnow_search
+      - plot.minnow_search
+      - ensemble
       - minnow_mlp
   - title: Layers
     contents:

@@ -16,7 +16,7 @@ input_tables <- function(model, x, known, arg) {
   if (count == 1 && is_bare_list(x) && length(x) > 1 && token_count(model, 1) < Inf) {
     abort_argument(arg, "a matrix of tokens", x, "`pad_sequences()` makes one from a list.")
   }
-  tables <- parts <- split_parts(x, count, input_names(model), arg, "input")
+  tables <- parts <- input_parts(model, x, count, arg)
   for (i in seq_len(count)) tables[[i]] <- input_table(model, i, parts[[i]], known, names(parts)[i])
   if (!is_built(model) && traces_first(model)) {
     # Only the trace tells whether it reads tokens.

@@ -46,7 +46,7 @@ shared_data <- function(x, y, sample_weight = NULL, class_weight = NULL,
       if (!is_built(model)) build_for_data(model, shape)
     }
     key <- list(
-      known, model$preprocess, model$raw_template, model$compiled$heads,
+      known, model$preprocess, model$raw_template, model$routes, model$compiled$heads,
       if (by_name[1]) input_names(model), if (any(by_name[-1])) output_names(model)
     )
     for (i in seq_along(model$inputs)) key[[length(key) + 1]] <- input_key(model, i, known)

@@ -39,7 +39,7 @@ describe_model <- function(model) {
   if (!is.null(compiled)) compiled$slots <- lapply(slots, function(values) as.list(names(values)))
   learned <- lapply(parts, function(part) {
     compact(list(
-      seed = part$seed, steps = part$steps, whole_inputs = part$whole_inputs,
+      seed = part$seed, steps = part$steps, whole_inputs = part$whole_inputs, routes = part$routes,
       classes = if (is_model_state(part)) output_classes(part),
       trained_shapes = known_shapes(part), columns = column_holder(part)$columns,
       forms = known_forms(part)
@@ -109,6 +109,7 @@ restore_learned <- function(part, description) {
   }
   keep_forms(part, description$forms)
   part$whole_inputs <- if (!is.null(description$whole_inputs)) as_numbers(description$whole_inputs)
+  part$routes <- lapply_or_null(description$routes, \(route) new_route(as_strings(route$names)))
   keep_classes(part, lapply_or_null(description$classes, restore_classes))
 }
 

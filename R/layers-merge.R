@@ -17,7 +17,13 @@ layer_add <- function(inputs, ...) {
   merge_layer(inputs, "add", list(), list(...))
 }
 
-define_layer("add", merges = TRUE, keeps_features = TRUE, changes_range = TRUE)
+define_layer(
+  "add",
+  merges = TRUE, keeps_features = TRUE, changes_range = TRUE,
+  # That of an ensemble is a mean, and so of its members' kind.
+  activation = function(config) config[["last_activation"]],
+  to_keras = function(config, layer) config[names(config) != "last_activation"]
+)
 
 #' @rdname layer_add
 #' @export

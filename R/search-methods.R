@@ -1,16 +1,17 @@
 #' Look at the result of a search, and use its best model
 #'
-#' `print()` shows the best candidates and which settings matter. `plot()` has a panel for each
-#' setting, the most important first, with a point for each candidate and a line through the
-#' medians. ggplot2's `autoplot()` gives the same as a ggplot.
+#' `print()` shows the best candidates and which settings matter. The winner's own metric is
+#' optimistic, since it is the best of many noisy figures, so it comes with its standard error over
+#' the folds and the number of other candidates within that. Folds share training rows, so the true
+#' error is somewhat larger. See also [plot()][plot.minnow_search()] and [ensemble()].
 #'
-#' @param x,object The result of [grid_search()]. For `predict()` and `evaluate()`, `x` is the data.
+#' @param x,object The result of a search. For `predict()` and `evaluate()`, `x` is the data.
 #' @param n The number of candidates to show.
 #' @param y For `evaluate()`, the targets.
 #' @param row.names,optional Not used.
 #' @param ... Arguments of [predict()][predict.minnow_model()] or [evaluate()].
 #' @return `as.data.frame()` returns the search's `summary`. `predict()` and `evaluate()` use its
-#'   `best_model`. `autoplot()` returns a ggplot. The others return `x`, invisibly.
+#'   `best_model`. `print()` returns `x`, invisibly.
 #' @examples
 #' build <- function(rate) {
 #'   keras_model_sequential() |>
@@ -19,26 +20,81 @@
 #' }
 #' search <- grid_search(build, list(rate = 10^(-3:0), epochs = c(10, 40)), cars$speed, cars$dist)
 #' print(search, n = 3)
-#' plot(search)
+#' predict(search, c(10, 20))
 #' @export
 print.minnow_search <- function(x, n = 5, ...) {
-  failed <- sum(!is.na(x$results$error))
-  say(
-    "Searched ", counted(nrow(x$summary), "candidate"), " with ",
-    counted(max(x$results$fold), "fold"), " on ", x$device, ", to ", x$direction, " ", x$metric,
-    ".", if (failed > 0) paste0(" ", counted(failed, "trial"), " gave no result.")
-  )
+  say_extent(x)
   say("\nThe best candidates:")
-  best <- x$summary
-  lists <- vapply(best, is.list, NA)
-  best[lists] <- lapply(best[lists], setting_labels)
-  print(utils::head(best, check_whole(n)), digits = 4, row.names = FALSE)
+  print_candidates(utils::head(x$summary, check_whole(n)))
+  if (is.finite(x$summary[[x$metric]][1])) say_winner(x)
   if (nrow(x$importance) > 0) {
     say("\nThe share of the ranking that each setting explains:")
-    shown <- replace(x$importance, "share", sprintf("%.0f%%", 100 * x$importance$share))
-    print(shown, row.names = FALSE)
+    print(replace(x$importance, "share", percent(x$importance$share)), row.names = FALSE)
   }
   invisible(x)
+}
+
+percent <- function(share) sprintf("%.0f%%", 100 * share)
+
+say_extent <- function(search) {
+  errors <- search$results$error
+  is_late <- errors %in% "The time limit was reached first."
+  failed <- sum(!is.na(errors) & !is_late)
+  say(
+    "Searched ", counted(nrow(search$summary), "candidate"), " with ",
+    counted(max(search$results$fold), "fold"), " on ", toString(search$device), ", to ",
+    search$direction, " ", search$metric, ".",
+    if (failed > 0) paste0(" ", counted(failed, "trial"), " gave no result.")
+  )
+  if (!is.null(search$rungs)) {
+    counts <- paste(whole(c(table(search$rungs$rung))), collapse = ", ")
+    epochs <- toString(whole(tapply(search$rungs$epochs, search$rungs$rung, max)))
+    say("Halving trained ", counts, " of them to ", epochs, " epochs.")
+  }
+  if (isTRUE(search$out_of_time)) {
+    untried <- NROW(search$untried)
+    say(
+      "The time limit ended it",
+      if (untried > 0) paste(", with", counted(untried, "candidate"), "untried"), "."
+    )
+  }
+}
+
+print_candidates <- function(table) {
+  lists <- vapply(table, is.list, NA)
+  table[lists] <- lapply(table[lists], setting_labels)
+  if (all(is.na(table[["dropped_at"]]))) table[["dropped_at"]] <- NULL
+  print(table, digits = 4, row.names = FALSE)
+}
+
+say_winner <- function(search) {
+  summary <- search$summary
+  values <- summary[[search$metric]]
+  error <- summary$std_error[1]
+  # Those that halving dropped sooner have had less training.
+  dropped_at <- drop_epochs(search, summary)
+  is_rival <- dropped_at %in% dropped_at[1] & summary$folds == summary$folds[1]
+  close <- sum(abs(values - values[1])[is_rival] <= error, na.rm = TRUE) - 1
+  say(
+    "\nCandidate ", summary$candidate[1], " has ", metric_phrase(search$metric, values[1], error),
+    ".", if (close > 0) paste0(" Within that error of it: ", counted(close, "other"), ".")
+  )
+  if (sum(summary$folds > 0) > 1) {
+    say("The figure is optimistic, since the winner was picked by it. Evaluate on new rows.")
+  }
+}
+
+# For `rows` of the summary: the epoch after which halving dropped each, or NA.
+drop_epochs <- function(search, rows) {
+  if (is.null(search$rungs)) rep(NA, nrow(rows)) else rows$dropped_at
+}
+
+# One fold gives no standard error.
+metric_phrase <- function(metric, value, std_error) {
+  paste0(
+    metric, " ", format(value, digits = 4),
+    if (!is.na(std_error)) paste0(" (standard error ", format(std_error, digits = 2), ")")
+  )
 }
 
 #' @rdname print.minnow_search
@@ -46,63 +102,6 @@ print.minnow_search <- function(x, n = 5, ...) {
 as.data.frame.minnow_search <- function(x, row.names = NULL, # nolint: object_name_linter.
                                         optional = FALSE, ...) {
   x$summary
-}
-
-#' @rdname print.minnow_search
-#' @export
-plot.minnow_search <- function(x, y, ...) {
-  check_dots(...)
-  shown <- metric_by_setting(x)
-  panels <- rev(grDevices::n2mfrow(length(shown$groups)))
-  former <- graphics::par(mfrow = panels, mar = c(4, 4, 1, 1))
-  on.exit(graphics::par(former))
-  for (setting in names(shown$groups)) {
-    groups <- split(shown$values, shown$groups[[setting]])
-    graphics::stripchart(
-      groups,
-      vertical = TRUE, pch = 16, col = "#0072B280", xlab = setting, ylab = x$metric,
-      log = if (shown$spans_decades) "y" else ""
-    )
-    graphics::lines(vapply(groups, stats::median, 0), col = "#D55E00", lwd = 2)
-  }
-  invisible(x)
-}
-
-#' @rdname print.minnow_search
-#' @exportS3Method ggplot2::autoplot
-autoplot.minnow_search <- function(object, ...) { # nolint: object_name_linter.
-  check_dots(...)
-  shown <- metric_by_setting(object)
-  # Settings can share a value's label, so each value gets a place of its own on the axis.
-  labels <- unlist(lapply(shown$groups, levels), use.names = FALSE)
-  starts <- cumsum(c(0, vapply(shown$groups, nlevels, 0L)))[seq_along(shown$groups)]
-  settings <- names(shown$groups)
-  points <- data.frame(
-    setting = factor(rep(settings, each = length(shown$values)), settings),
-    value = factor(unlist(Map(`+`, lapply(shown$groups, as.integer), starts), use.names = FALSE)),
-    score = shown$values
-  )
-  ggplot2::ggplot(points, aes_of(x = "value", y = "score", group = "setting")) +
-    ggplot2::geom_point(colour = "#0072B2", alpha = 0.5) +
-    (if (length(labels) > 1) {
-      ggplot2::stat_summary(fun = stats::median, geom = "line", colour = "#D55E00")
-    }) +
-    ggplot2::scale_x_discrete(labels = function(places) labels[as.integer(places)]) +
-    (if (shown$spans_decades) ggplot2::scale_y_log10()) +
-    ggplot2::facet_wrap("setting", scales = "free_x", strip.position = "bottom") +
-    ggplot2::labs(x = NULL, y = object$metric) +
-    ggplot2::theme(strip.placement = "outside", strip.background = ggplot2::element_blank())
-}
-
-metric_by_setting <- function(search) {
-  ranked <- search$summary[is.finite(search$summary[[search$metric]]), , drop = FALSE]
-  if (nrow(ranked) == 0) abort_input("The search has no metrics to plot.")
-  settings <- if (nrow(search$importance) > 0) search$importance$setting else "candidate"
-  values <- ranked[[search$metric]]
-  list(
-    values = values, groups = lapply(ranked[settings], setting_groups),
-    spans_decades = min(values) > 0 && max(values) > 20 * min(values)
-  )
 }
 
 #' @rdname print.minnow_search

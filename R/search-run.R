@@ -64,7 +64,7 @@ without_split <- function(task, candidate, records) {
       taken_back <- callback$restore_best_weights * max(callback$patience, 1)
       record$restored_epoch %||% (record$epochs_run - (record$epochs_run < epochs) * taken_back)
     })
-    task$final_epochs <- max(round(stats::median(unlist(chosen))), 1)
+    task$final_epochs[candidate] <- max(round(stats::median(unlist(chosen))), 1)
   }
   task$callbacks[watching] <- lapply(task$callbacks[watching], function(callback) {
     sealed(class(callback), replace(fields_in(callback), "monitor", substring(callback$monitor, 5)))

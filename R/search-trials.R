@@ -123,7 +123,7 @@ search_trial <- function(task, model, candidate, fold, fold_data) {
   if (fold > 0 && has_penalty(model)) set_penalty_apart(task, model)
   if (fold > 0 && !task$omits_penalty) warn_of_former_metrics(model)
   options <- own_options(task$options, settings[["batch_size"]], settings[["epochs"]])
-  if (fold == 0) options <- own_options(options, NULL, task$final_epochs)
+  if (fold == 0) options <- own_options(options, NULL, task$final_epochs[candidate])
   sources <- fit_sources(data, options, sides$training$rows)
   if (fold > 0) {
     listed <- sides$held_out$rows

@@ -43,7 +43,8 @@
 #'   has its own copy of the global variables that the function reads. [saveRDS()] stores all that
 #'   with it, and [save_model()] can't. The function is tried on a few rows first, and you get a
 #'   warning if its result for one row depends on the others, as that of `scale()` alone does.
-#' @param keep Any of `"predictions"` and `"models"`.
+#' @param keep Any of `"predictions"` and `"models"`. With `"data"`, a search that is stored holds
+#'   its data and functions too, so that [ensemble()] still works on it.
 #' @param checkpoint A folder for the trials that have ended. The same call then resumes from it,
 #'   and trains failed trials again. It is refused if the data, folds, grid, arguments, `build` or
 #'   `preprocess` differ, or a variable that those functions read.
@@ -96,6 +97,7 @@ grid_search <- function(build, grid, x, y, folds = 5, ..., metric = "loss", dire
   })
   warn_of_unlike_losses(records, metric)
   result <- search_result(search, grid, records, metric, direction)
+  attr(result, "task") <- hold_task(search$task, records, "data" %in% keep)
   if (!search$interrupted) result$best_model <- refit(search, result, records)
   result
 }
@@ -145,7 +147,7 @@ new_search_task <- function(build, candidates, x, y, rows, settings, preprocess,
     sample_weight = settings$sample_weight, class_weight = settings$class_weight,
     # These are settled as the search starts, by its checkpoint if it has been started before.
     seed = NULL, omits_penalty = TRUE, folds = NULL, device = NULL, is_watched = FALSE,
-    # For the last trial, which trains on all rows.
+    # By candidate, for the trials that train on all rows.
     final_epochs = NULL
   )
 }
@@ -155,11 +157,11 @@ new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, ch
   if (!missing(x)) refuse_generators(x = x)
   if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
   if (!is.null(preprocess)) check_function(preprocess)
-  for (part in keep) check_choice(part, c("predictions", "models"), "keep")
+  for (part in keep) check_choice(part, c("predictions", "models", "data"), "keep")
   rows <- common_rows(lapply(list(x = x, y = y), function(data) list(rows = count_rows(data))))
   folds <- check_folds(folds, rows)
   settings <- trial_settings(arguments, rows)
-  keep <- sort(unique(as.character(keep)))
+  keep <- sort(setdiff(as.character(keep), "data"))
   task <- new_search_task(build, candidates_of(grid), x, y, rows, settings, preprocess, keep)
   seed <- draw_seed()
   checkpoint <- open_checkpoint(checkpoint, task, folds)

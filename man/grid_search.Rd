@@ -65,7 +65,8 @@ has its own copy of the global variables that the function reads. \code{\link[=s
 with it, and \code{\link[=save_model]{save_model()}} can't. The function is tried on a few rows first, and you get a
 warning if its result for one row depends on the others, as that of \code{scale()} alone does.}
 
-\item{keep}{Any of \code{"predictions"} and \code{"models"}.}
+\item{keep}{Any of \code{"predictions"} and \code{"models"}. With \code{"data"}, a search that is stored holds
+its data and functions too, so that \code{\link[=ensemble]{ensemble()}} still works on it.}
 
 \item{checkpoint}{A folder for the trials that have ended. The same call then resumes from it,
 and trains failed trials again. It is refused if the data, folds, grid, arguments, \code{build} or

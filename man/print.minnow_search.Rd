@@ -3,8 +3,6 @@
 \name{print.minnow_search}
 \alias{print.minnow_search}
 \alias{as.data.frame.minnow_search}
-\alias{plot.minnow_search}
-\alias{autoplot.minnow_search}
 \alias{predict.minnow_search}
 \alias{evaluate.minnow_search}
 \title{Look at the result of a search, and use its best model}
@@ -13,16 +11,12 @@
 
 \method{as.data.frame}{minnow_search}(x, row.names = NULL, optional = FALSE, ...)
 
-\method{plot}{minnow_search}(x, y, ...)
-
-autoplot.minnow_search(object, ...)
-
 \method{predict}{minnow_search}(object, x, ...)
 
 \method{evaluate}{minnow_search}(object, x = NULL, y = NULL, ...)
 }
 \arguments{
-\item{x, object}{The result of \code{\link[=grid_search]{grid_search()}}. For \code{predict()} and \code{evaluate()}, \code{x} is the data.}
+\item{x, object}{The result of a search. For \code{predict()} and \code{evaluate()}, \code{x} is the data.}
 
 \item{n}{The number of candidates to show.}
 
@@ -34,12 +28,13 @@ autoplot.minnow_search(object, ...)
 }
 \value{
 \code{as.data.frame()} returns the search's \code{summary}. \code{predict()} and \code{evaluate()} use its
-\code{best_model}. \code{autoplot()} returns a ggplot. The others return \code{x}, invisibly.
+\code{best_model}. \code{print()} returns \code{x}, invisibly.
 }
 \description{
-\code{print()} shows the best candidates and which settings matter. \code{plot()} has a panel for each
-setting, the most important first, with a point for each candidate and a line through the
-medians. ggplot2's \code{autoplot()} gives the same as a ggplot.
+\code{print()} shows the best candidates and which settings matter. The winner's own metric is
+optimistic, since it is the best of many noisy figures, so it comes with its standard error over
+the folds and the number of other candidates within that. Folds share training rows, so the true
+error is somewhat larger. See also \link[=plot.minnow_search]{plot()} and \code{\link[=ensemble]{ensemble()}}.
 }
 \examples{
 build <- function(rate) {
@@ -49,5 +44,5 @@ build <- function(rate) {
 }
 search <- grid_search(build, list(rate = 10^(-3:0), epochs = c(10, 40)), cars$speed, cars$dist)
 print(search, n = 3)
-plot(search)
+predict(search, c(10, 20))
 }
