@@ -65,8 +65,8 @@ engine_verify <- function(where, specs, rows) {
     .Call(`_minnow_engine_verify`, where, specs, rows)
 }
 
-engine_fleet_open <- function(device, trials, warms_up) {
-    .Call(`_minnow_engine_fleet_open`, device, trials, warms_up)
+engine_fleet_open <- function(device, trials, warms_up, takes_turns = FALSE) {
+    .Call(`_minnow_engine_fleet_open`, device, trials, warms_up, takes_turns)
 }
 
 engine_fleet_close <- function(handle) {

@@ -44,4 +44,6 @@ start_lambda <- function(callback, context, saved, index) {
   new_listener(substring(names(callback$functions), 4), notify)
 }
 
+is_idle <- function(callback) callback$kind == "lambda" && length(callback$functions) == 0
+
 define_callback("lambda", start_lambda, runs_in_inference = TRUE)

@@ -114,10 +114,14 @@ best_epoch <- function(history, monitor) {
 start_monitor <- function(callback, context, saved, index) {
   force(index)
   list(
-    monitor = monitor_settings(callback, context), say = say,
-    saved = if (!is.null(saved)) list(numbers = as.list(saved$numbers), weights = saved$weights),
+    monitor = context$monitors[[index]] %||% monitor_settings(callback, context), say = say,
+    saved = saved_monitor(saved),
     state = function() engine_monitor_state(context$session$handle, index - 1)
   )
+}
+
+saved_monitor <- function(state) {
+  if (!is.null(state)) list(numbers = as.list(state$numbers), weights = state$weights)
 }
 
 define_callback("early_stopping", start_monitor, monitor = with_direction, stops_early = TRUE)

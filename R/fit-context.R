@@ -12,6 +12,8 @@ new_context <- function(model, mode, params, device, sources, steps, views = FAL
     data_mark = NULL, earlier_history = NULL, saved_states = NULL, stopped = FALSE,
     # From its start. The listeners before the `first_callback` are minnow's own.
     session = NULL, listeners = list(), first_callback = NULL,
+    # In a fleet: the settings of the monitors, R's random state, and an error in a callback.
+    monitors = NULL, random_state = NULL, failure = NULL,
     # From a fit that ended well.
     timing = NULL, finished = FALSE, history = NULL
   )
@@ -22,6 +24,17 @@ start_context <- function(context, callbacks) {
   push_model(context$session)
   # The epoch's line comes first, so that what callbacks write follows it.
   context$listeners <- if (context$params$verbose > 0) list(progress_listener(context)) else list()
+  start_listeners(context, callbacks)
+}
+
+restore_context <- function(context, data, callbacks) {
+  for (callback in callbacks) {
+    restore <- callback_type(callback)$restore
+    if (!is.null(restore)) restore(callback, context, data)
+  }
+}
+
+start_listeners <- function(context, callbacks) {
   context$first_callback <- length(context$listeners) + 1
   for (i in seq_along(callbacks)) {
     saved <- context$saved_states[i][[1]]

@@ -1,37 +1,13 @@
 # Runs trials side by side in the engine. R makes the next trials while earlier ones train, so only
 # some exist at any time.
 
-# One model with its checked `data`. Its `sources` are `training`, and perhaps `validation` and
-# `held_out`. `wants_state` says whether the model is to take the result, and `is_watched` whether
-# its metrics can be read while it runs. A search's trial has a `fold`, and perhaps a `transform`.
-new_trial <- function(model, data, sources, settings, callbacks, wants_state = TRUE,
-                      is_watched = FALSE, fold = NULL, transform = NULL) {
-  context <- list(model = model, validates = !is.null(sources$validation))
-  runs_in_engine <- all(vapply(callbacks, is_monitor, NA))
-  list(
-    model = model, data = data, sources = sources, settings = settings, callbacks = callbacks,
-    monitors = if (runs_in_engine) lapply(callbacks, monitor_settings, context),
-    wants_state = wants_state, is_watched = is_watched, fold = fold, transform = transform,
-    # Those of its weights, while the engine has them.
-    entries = NULL
-  )
-}
-
-# How a trial ended. `metrics` are those of its held-out rows, and it is `stopped` by an interrupt.
-new_outcome <- function(history, metrics = NULL, error = NULL, stopped = FALSE) {
-  list(history = history, metrics = metrics, error = error, stopped = stopped)
-}
-
-# An error as plain data, which can come back from a worker.
-new_trial_error <- function(kind, message) list(kind = kind, message = message)
-
-new_fleet <- function(on_end) {
+new_fleet <- function(count, on_end) {
   mutable_record(
-    on_end = on_end, load = NULL, device = NULL, handle = NULL, has_split = FALSE,
+    count = count, on_end = on_end, sites = list(), has_split = FALSE, in_turn = FALSE,
     # The trials that the engine has, by number.
     trials = new.env(),
-    # How many have been asked for, are in the engine, and have ended without it.
-    given = 0, inside = 0, outside = 0
+    # How many have been asked for and are in the engine, and the progress that no site counts.
+    given = 0, inside = 0, done = 0
   )
 }
 
@@ -54,108 +30,112 @@ fleet_estimate <- function(sample, count) {
 
 # `make(i)` gives a trial, or NULL to leave it out, and `on_end(i, trial, outcome)` hears of each.
 # After an interrupt, it also hears of those that were running, with `stopped` in their outcomes.
-# Returns the device.
+# `device` may be several GPUs. Returns the names of the devices.
 run_fleet <- function(count, make, on_end, device, estimate, show) {
-  fleet <- new_fleet(on_end)
-  # Where there is a choice, a GPU without the memory that the general path needs is passed over.
-  on_device(device, function() fleet$load <- estimate(), function(device) {
-    fleet$handle <- engine_fleet_open(engine_place(device), count, isTRUE(fleet$load$general))
-    fleet$device <- device
-  })
+  fleet <- new_fleet(count, on_end)
   on.exit(suspendInterrupts(close_fleet(fleet)))
-  log_placement(paste("Each of", counted(count, "model")), fleet$device)
+  open_sites(fleet, device, estimate)
+  used <- vapply(fleet$sites, function(site) site$device$name, "")
+  either <- list(name = paste(used, collapse = " or "))
+  log_placement(paste("Each of", counted(count, "model")), either)
   while (fleet$given < count || fleet$inside > 0) {
-    deadline <- now() + 0.05
-    while (fleet$given < count && engine_fleet_wants_more(fleet$handle) && now() < deadline) {
-      fleet$given <- fleet$given + 1
-      enter_trial(fleet, fleet$given, make(fleet$given))
+    give_trials(fleet, make)
+    for (site in fleet$sites) {
+      more_to_come <- fleet$given < count && !fleet$in_turn
+      suspendInterrupts({
+        for (result in collect_site(fleet, site, more_to_come)) take_result(fleet, site, result)
+      })
     }
-    suspendInterrupts(end_trials(fleet, engine_fleet_collect(fleet$handle, fleet$given < count)))
-    show(fleet$outside + engine_fleet_progress(fleet$handle), engine_fleet_histories(fleet$handle))
+    handles <- lapply(fleet$sites, `[[`, "handle")
+    show(
+      fleet$done + sum(vapply(handles, engine_fleet_progress, 0)),
+      do.call(c, lapply(handles, engine_fleet_histories))
+    )
     # This loop does too little in R to notice an interrupt by itself.
     Sys.sleep(0)
   }
-  fleet$device
+  used
 }
 
 close_fleet <- function(fleet) {
-  on.exit(engine_fleet_close(fleet$handle))
-  end_trials(fleet, engine_fleet_stop(fleet$handle), stopped = TRUE)
+  on.exit(for (site in fleet$sites) engine_fleet_close(site$handle))
+  results <- lapply(fleet$sites, function(site) engine_fleet_stop(site$handle))
+  for (i in seq_along(results)) {
+    for (result in results[[i]]) end_trial(fleet, fleet$sites[[i]], result, !result$has_ended)
+  }
 }
 
-enter_trial <- function(fleet, number, trial) {
-  if (is.null(trial) || is.null(trial$monitors)) {
-    if (!is.null(trial)) fleet$on_end(number, trial, run_alone(trial, fleet$device))
-    fleet$outside <- fleet$outside + 1
+give_trials <- function(fleet, make) {
+  deadline <- now() + 0.05
+  while (fleet$given < fleet$count && !(fleet$in_turn && fleet$inside > 0) && now() < deadline) {
+    site <- least_busy(Filter(function(site) engine_fleet_wants_more(site$handle), fleet$sites))
+    if (is.null(site)) break
+    fleet$given <- fleet$given + 1
+    enter_trial(fleet, fleet$given, make(fleet$given), site)
+  }
+}
+
+enter_trial <- function(fleet, number, trial, site) {
+  if (!is.null(trial) && any(needs_r(trial$callbacks))) trial <- or_end(fleet, number, trial)
+  if (is.null(trial)) {
+    fleet$done <- fleet$done + 1
     return()
   }
-  trial$entries <- weight_entries(trial$model)
+  if (trial$in_turn && !fleet$in_turn) {
+    fleet$in_turn <- TRUE
+    narrow_site(fleet, site)
+  }
+  trial$entries <- trial$context$session$entries %||% weight_entries(trial$model)
   fleet$trials[[as.character(number)]] <- trial
-  engine_fleet_add(fleet$handle, engine_order(trial, number, trial$entries))
+  send_trial(fleet, number, site)
   fleet$inside <- fleet$inside + 1
 }
 
-engine_order <- function(trial, number, entries = weight_entries(trial$model)) {
-  model <- trial$model
-  c(trial[c("sources", "settings", "monitors", "wants_state", "is_watched")], list(
-    number = number, spec = model_spec(model, "train", trial$data$shapes),
-    progress = progress_of(model), weights = current_values(entries),
-    slots = slots_by_weight(model$compiled$slots, entries)
-  ))
-}
-
-end_trials <- function(fleet, results, stopped = FALSE) {
-  for (result in results) {
-    key <- as.character(result$number)
-    trial <- fleet$trials[[key]]
-    rm(list = key, envir = fleet$trials)
-    fleet$inside <- fleet$inside - 1
-    for (line in result$said) say("Model ", whole(result$number), ". ", line)
-    if (result$part_rows > 0 && !fleet$has_split) {
-      report_split(fleet$device, trial$sources$training$batch_rows, result$part_rows)
-      fleet$has_split <- TRUE
-    }
-    history <- new_history(
-      fit_params(trial$sources, trial$settings, 0), result$metrics,
-      trial$settings$first_epoch + seq_along(result$metrics$loss), fleet$device$name,
-      result$timing
-    )
-    if (!is.null(result$state)) {
-      store_state(trial$model, trial$entries, result$state, result$progress)
-      keep_encodings(trial$model, trial$data, trial$sources$training)
-      model <- trial$model
-      model$history <- unclass(history)
-      model$device <- model$history$device
-    }
-    outcome <- new_outcome(history, result$held_out, result$error, stopped)
-    fleet$on_end(result$number, trial, outcome)
+# A search outlasts a callback that can't start.
+or_end <- function(fleet, number, trial) {
+  if (is.null(trial$fold)) {
+    return(start_trial_callbacks(trial))
   }
+  tryCatch(start_trial_callbacks(trial), error = function(error) {
+    fleet$on_end(number, trial, new_outcome(NULL, error = error_record(error)))
+    NULL
+  })
 }
 
-# For a trial whose callbacks need R.
-run_alone <- function(trial, device) {
-  model <- trial$model
-  held_out <- trial$sources$held_out
-  metrics <- failure <- NULL
-  failed <- function(error) {
-    # A search outlasts an error in a callback too.
-    of_training <- inherits(error, c("minnow_diverged_error", "minnow_oom_error"))
-    if (!of_training && (is.null(trial$fold) || inherits(error, "minnow_device_error"))) stop(error)
-    failure <<- error_record(error)
+send_trial <- function(fleet, number, site) {
+  key <- as.character(number)
+  trial <- fleet$trials[[key]]
+  if (length(fleet$sites) > 1 || !trial$may_split) {
+    trial$may_split <- site$room == roomiest(fleet$sites)[[1]]$room
+    fleet$trials[[key]] <- trial
   }
-  tryCatch(
-    {
-      fit_model(model, trial$data, trial$sources, trial$settings, trial$callbacks, 0, device)
-      metrics <- if (!is.null(held_out)) {
-        run_inference(model, "evaluate", engine_evaluate, held_out, NULL, NULL, 0, device)
-      }
-    },
-    error = failed
-  )
-  new_outcome(get_history(handle_of(model)), metrics, failure)
+  session <- trial$context$session
+  if (!is.null(session)) session$device <- site$device
+  engine_fleet_add(site$handle, engine_order(trial, number))
+  site$inside <- c(site$inside, number)
 }
 
-error_record <- function(error) {
-  kind <- sub("^minnow_(.*)_error$", "\\1", grep("^minnow_.*_error$", class(error), value = TRUE))
-  new_trial_error(c(kind, "input")[1], conditionMessage(error))
+take_result <- function(fleet, site, result) {
+  did_not_fit <- identical(result$error$kind, "oom") && result$epochs == 0
+  if (!did_not_fit || fleet$trials[[as.character(result$number)]]$may_split) {
+    return(end_trial(fleet, site, result))
+  }
+  site$inside <- site$inside[site$inside != result$number]
+  fleet$done <- fleet$done - 1
+  send_trial(fleet, result$number, least_busy(roomiest(fleet$sites)))
+}
+
+end_trial <- function(fleet, site, result, stopped = FALSE) {
+  key <- as.character(result$number)
+  trial <- fleet$trials[[key]]
+  rm(list = key, envir = fleet$trials)
+  fleet$inside <- fleet$inside - 1
+  site$inside <- site$inside[site$inside != result$number]
+  for (line in result$said) say("Model ", whole(result$number), ". ", line)
+  if (result$part_rows > 0 && !fleet$has_split) {
+    report_split(site$device, trial$sources$training$batch_rows, result$part_rows)
+    fleet$has_split <- TRUE
+  }
+  outcome <- trial_outcome(trial, result, site$device, stopped)
+  fleet$on_end(result$number, trial, outcome)
 }

@@ -41,18 +41,22 @@ context_history <- function(context, epochs = Inf) {
   session <- context$session
   done <- seq_len(min(engine_epochs(session$handle), epochs))
   logged <- if (length(done) > 0) engine_history(session$handle)
-  earlier <- context$earlier_history
-  metrics <- empty_named_list
-  for (name in without_repeats(c(names(earlier$metrics), names(logged)))) {
-    before <- earlier$metrics[[name]] %||% rep(NA_real_, length(earlier$epochs))
-    metrics[[name]] <- c(before, (logged[[name]] %||% NA_real_)[done])
-  }
-  history <- new_history(
-    context$params, metrics, c(earlier$epochs, context$first_epoch + done), session$device$name,
-    context$timing %||% engine_timing(session$handle)
+  history <- joined_history(
+    context$params, context$earlier_history, logged, context$first_epoch + done,
+    session$device$name, context$timing %||% engine_timing(session$handle)
   )
   monitors <- if (context$finished) lapply(context$listeners, `[[`, "monitor")
   with_restored_epoch(history, monitors)
+}
+
+# What was `logged` in `epochs`, after an `earlier` history if there is one.
+joined_history <- function(params, earlier, logged, epochs, device, timing) {
+  metrics <- empty_named_list
+  for (name in without_repeats(c(names(earlier$metrics), names(logged)))) {
+    before <- earlier$metrics[[name]] %||% rep(NA_real_, length(earlier$epochs))
+    metrics[[name]] <- c(before, (logged[[name]] %||% NA_real_)[seq_along(epochs)])
+  }
+  new_history(params, metrics, c(earlier$epochs, epochs), device, timing)
 }
 
 # For a fit that ended well. The last monitor to restore weights has its way.

@@ -5,13 +5,20 @@
 #' the data. On the CPU, each core takes one model at a time. On a GPU, small models train by the
 #' hundred in one kernel. When memory is short, fewer run at once.
 #'
-#' [callback_early_stopping()] and [callback_reduce_lr_on_plateau()] run in the engine, afresh for
-#' each model. Any other callback needs R, so models that have one train one after another.
+#' Callbacks keep the models together, and start afresh for each. [callback_early_stopping()] and
+#' [callback_reduce_lr_on_plateau()] run in the engine. The others run in R while their model waits,
+#' so the calls for different models are interleaved, and each model has its own stream of R's
+#' random numbers. If models share a function that changes an outer variable and acts on it, such
+#' as the best loss so far, they train one at a time, and a message says so.
 #'
 #' A model that diverges or does not fit in memory stops at its last whole step, and the others go
 #' on. A warning lists such models, and their histories have the message as `$error`. An interrupt
 #' leaves every model at its last whole step. If the GPU itself fails, the models that were running
 #' are left at their last whole epoch.
+#'
+#' With several GPUs, each takes the next model as it has room, within its own memory limit. A model
+#' that is too large for one goes to the GPU with the most room. GPUs of one kind give the same
+#' results as one of them. If a GPU fails, only the models that were running on it do.
 #'
 #' @inheritParams fit.minnow_model
 #' @param models A list of compiled models that share no trainable layer. If it has names, an
@@ -31,6 +38,8 @@
 #'   console.
 #' @param view_metrics Whether to draw the metrics of some running models and of the latest that
 #'   ended, as in [fit()][fit.minnow_model()]. Models on a search's workers show when they end.
+#' @param device Where to train, as in [use_device()], or several GPUs: `c("GPU:0", "GPU:1")` or
+#'   `list_visible_devices("GPU")`.
 #' @return A list with the names of `models`: their [histories][get_history()], invisibly, or their
 #'   predictions.
 #' @seealso [grid_search()]
@@ -73,6 +82,7 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
     epochs = one_for_each(epochs, count, "epochs", 0),
     callbacks = callbacks_for_each(callbacks, count), subsets = check_subsets(subsets, count)
   )
+  own$in_turn <- must_take_turns(own$callbacks)
   data_for <- shared_data(x, y, sample_weight, class_weight)
   trials <- warn_once(make_trials(states, own, options, data_for, validation_data))
   histories <- vector("list", count)
@@ -87,7 +97,7 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
     estimate <- fleet_estimate(trials[unique(round(seq(1, count, length.out = 8)))], count)
     make <- function(i) replace(trials[[i]], "is_watched", views)
     used <- run_fleet(count, make, on_end, device, estimate, progress$show)
-    progress$finish(used$name)
+    progress$finish(used)
   }
   warn_of_failures(lapply(histories, `[[`, "error"), "Model", "Their histories have an `$error`.")
   invisible(stats::setNames(histories, names(models)))
@@ -100,15 +110,6 @@ predict_many <- function(models, x, ..., verbose = 0) {
   if (missing(x)) abort_input("`x` is missing.")
   refuse_generators(x = x)
   lapply(models, function(model) predict(model, x, ..., verbose = verbose))
-}
-
-# A fleet runs the monitors in the engine. Other trials have gone through fit(), which does this.
-note_restored_epoch <- function(trial, outcome) {
-  if (is.null(outcome$error) && !outcome$stopped) {
-    outcome$history <- with_restored_epoch(outcome$history, trial$monitors)
-    if (trial$wants_state) trial$model$history <- unclass(outcome$history)
-  }
-  outcome
 }
 
 model_states <- function(models) {
@@ -194,7 +195,7 @@ check_subsets <- function(subsets, count) {
 
 callbacks_for_each <- function(callbacks, count) {
   if (!is_bare_list(callbacks) || !any(vapply(callbacks, is_bare_list, NA))) {
-    return(rep(list(shared_callbacks(callbacks, count)), count))
+    return(rep(list(check_shareable(callbacks, count)), count))
   }
   if (length(callbacks) != count) {
     abort_input(sprintf(
@@ -205,7 +206,14 @@ callbacks_for_each <- function(callbacks, count) {
   lapply(callbacks, check_callbacks)
 }
 
+# For a search.
 shared_callbacks <- function(callbacks, count) {
+  callbacks <- check_shareable(callbacks, count)
+  must_take_turns(list(callbacks, callbacks))
+  callbacks
+}
+
+check_shareable <- function(callbacks, count) {
   callbacks <- check_callbacks(callbacks)
   for (callback in if (count > 1) callbacks) {
     if (callback_type(callback)$writes_files) {
@@ -246,7 +254,7 @@ make_trials <- function(states, own, options, data_for, validation_data) {
         "Remove those rows from one side, and split before you resample."
       )
     }
-    new_trial(model, data, sources, options$settings, own$callbacks[[i]])
+    new_trial(model, data, sources, options$settings, own$callbacks[[i]], in_turn = own$in_turn)
   }
   trials <- lapply(seq_along(states), function(i) about_model(i, make(i)))
   on.exit()

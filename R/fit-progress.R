@@ -82,7 +82,8 @@ models_progress <- function(total, verbose, live_plot = NULL) {
   finish <- function(device) {
     bar$close()
     seconds <- format_seconds(now() - start)
-    if (verbose > 0) say("Trained ", counted(total, "model"), " on ", device, " in ", seconds, ".")
+    used <- toString(device)
+    if (verbose > 0) say("Trained ", counted(total, "model"), " on ", used, " in ", seconds, ".")
   }
   list(show = show, add = live_plot$add %||% ignore, close = close, finish = finish)
 }

@@ -30,10 +30,7 @@ fit_model <- function(model, data, sources, settings, callbacks, verbose, device
 train <- function(context, data, settings, callbacks) {
   model <- context$model
   context$first_epoch <- settings$first_epoch
-  for (callback in callbacks) {
-    restore <- callback_type(callback)$restore
-    if (!is.null(restore)) restore(callback, context, data)
-  }
+  restore_context(context, data, callbacks)
   settings$first_epoch <- context$first_epoch
   if (context$stopped) settings$epochs <- context$first_epoch
 

@@ -98,7 +98,7 @@ start_checkpoint_folder <- function(checkpoint, task) {
   dir.create(checkpoint$folder, showWarnings = FALSE, recursive = TRUE)
   write_value(header_path(checkpoint), list(
     format = checkpoint_format, marks = checkpoint$marks, seed = task$seed,
-    device = substr(task$device, 1, 3), omits_penalty = TRUE
+    device = substr(task$device[1], 1, 3), omits_penalty = TRUE
   ))
 }
 

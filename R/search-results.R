@@ -27,7 +27,7 @@ search_result <- function(search, grid, records, metric, direction) {
     results = results, summary = summary,
     best_params = if (summary$folds[1] > 0) search$task$candidates[[summary$candidate[1]]],
     best_model = NULL, importance = importance_of(summary, names(settings), metric, direction),
-    metric = metric, direction = direction, device = search$task$device
+    metric = metric, direction = direction, device = toString(search$task$device)
   )
   for (part in search$task$keep) result[[part]] <- lapply(records, `[[`, part)
   structure(result, class = "minnow_search")

@@ -115,7 +115,7 @@ search_trial <- function(task, model, candidate, fold, fold_data) {
   settings <- task$candidates[[candidate]]
   wants_state <- fold == 0 || length(task$keep) > 0
   # `build` may have used layers from outside, which must not carry one trial into the next.
-  changes <- wants_state || !is_built(model) || !all(vapply(task$callbacks, is_monitor, NA))
+  changes <- wants_state || !is_built(model) || any(needs_r(task$callbacks))
   if (changes) model <- model_state(copy_model(handle_of(model)))
   sides <- fold_data(fold)
   data <- sides$training$data_for(model)

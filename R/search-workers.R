@@ -17,7 +17,8 @@ dispatch_trials <- function(search, trials, on_record, show = ignore) {
   count <- length(trials$fold)
   slots <- min(future::nbrOfWorkers(), count, 100)
   # Several for each worker even out their loads, and small ones are little to lose.
-  size <- min(ceiling(count / (4 * slots)), if (startsWith(search$task$device, "GPU")) 800 else 200)
+  gpus <- sum(startsWith(search$task$device, "GPU"))
+  size <- min(ceiling(count / (4 * slots)), max(800 * gpus, 200))
   batches <- unname(split(seq_len(count), ceiling(seq_len(count) / size)))
   launch <- batch_launcher(search$task, trials, slots)
   collect_batches(batches, slots, launch, on_record, show)

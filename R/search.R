@@ -225,11 +225,11 @@ first_valid_trial <- function(task, folds) {
 
 # Devices agree only to rounding, so all trials take one kind, even those of a resumed search.
 search_device <- function(search, device) {
-  key <- wanted_device(device)
+  key <- wanted_devices(device)
   former <- search$checkpoint$device
-  if (key != "auto") {
-    if (!is.null(former) && !startsWith(key, former)) refuse_checkpoint(search$checkpoint, "device")
-    if (!has_workers()) usable_devices(key)
+  if (key[1] != "auto") {
+    if (!all(startsWith(key, former %||% ""))) refuse_checkpoint(search$checkpoint, "device")
+    if (!has_workers()) lapply(key, usable_devices)
     return(key)
   }
   if (!is.null(former)) {

@@ -172,14 +172,15 @@ BEGIN_RCPP
 END_RCPP
 }
 // engine_fleet_open
-SEXP engine_fleet_open(SEXP device, double trials, bool warms_up);
-RcppExport SEXP _minnow_engine_fleet_open(SEXP deviceSEXP, SEXP trialsSEXP, SEXP warms_upSEXP) {
+SEXP engine_fleet_open(SEXP device, double trials, bool warms_up, bool takes_turns);
+RcppExport SEXP _minnow_engine_fleet_open(SEXP deviceSEXP, SEXP trialsSEXP, SEXP warms_upSEXP, SEXP takes_turnsSEXP) {
 BEGIN_RCPP
     Rcpp::RObject rcpp_result_gen;
     Rcpp::traits::input_parameter< SEXP >::type device(deviceSEXP);
     Rcpp::traits::input_parameter< double >::type trials(trialsSEXP);
     Rcpp::traits::input_parameter< bool >::type warms_up(warms_upSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_fleet_open(device, trials, warms_up));
+    Rcpp::traits::input_parameter< bool >::type takes_turns(takes_turnsSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_fleet_open(device, trials, warms_up, takes_turns));
     return rcpp_result_gen;
 END_RCPP
 }
@@ -821,7 +822,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_estimate", (DL_FUNC) &_minnow_engine_estimate, 3},
     {"_minnow_engine_multiply", (DL_FUNC) &_minnow_engine_multiply, 2},
     {"_minnow_engine_verify", (DL_FUNC) &_minnow_engine_verify, 3},
-    {"_minnow_engine_fleet_open", (DL_FUNC) &_minnow_engine_fleet_open, 3},
+    {"_minnow_engine_fleet_open", (DL_FUNC) &_minnow_engine_fleet_open, 4},
     {"_minnow_engine_fleet_close", (DL_FUNC) &_minnow_engine_fleet_close, 1},
     {"_minnow_engine_fleet_wants_more", (DL_FUNC) &_minnow_engine_fleet_wants_more, 1},
     {"_minnow_engine_fleet_add", (DL_FUNC) &_minnow_engine_fleet_add, 2},

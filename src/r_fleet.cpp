@@ -1,5 +1,6 @@
 // A fleet: many trials on one device, for one call of fit_many() or a search.
 #include "core/threads.h"
+#include "r_callbacks.h"
 #include "r_devices.h"
 #include "r_training.h"
 #include "train/fleet.h"
@@ -33,10 +34,16 @@ Rcpp::List from_trial(const Trial& trial) {
     error = Rcpp::List::create(Named("kind") = kind_name(trial.error->kind()),
                                Named("message") = Rcpp::String(trial.error->what(), CE_UTF8));
   }
+  Rcpp::List monitor_states;
+  for (const MonitorState& one : trial.monitor_states) {
+    monitor_states.push_back(from_monitor_state(one));
+  }
   return Rcpp::List::create(
-      Named("number") = static_cast<double>(trial.number), Named("state") = state,
-      Named("progress") = progress, Named("timing") = from_timing(trial.timing),
-      Named("metrics") = from_history(trial.history),
+      Named("epochs") = static_cast<double>(trial.history.size()),
+      Named("has_ended") = trial.has_ended, Named("paused") = trial.has_paused,
+      Named("monitor_states") = monitor_states, Named("number") = static_cast<double>(trial.number),
+      Named("state") = state, Named("progress") = progress,
+      Named("timing") = from_timing(trial.timing), Named("metrics") = from_history(trial.history),
       Named("held_out") = from_logs(trial.held_out_metrics), Named("said") = trial.said,
       Named("part_rows") = static_cast<double>(trial.part_rows), Named("error") = error);
 }
@@ -49,8 +56,9 @@ Rcpp::List from_trials(const Trials& trials) {
 
 }  // namespace
 
+// A fleet that `takes_turns` with those of other GPUs runs one round each time it is collected.
 // [[Rcpp::export(rng = false)]]
-SEXP engine_fleet_open(SEXP device, double trials, bool warms_up) {
+SEXP engine_fleet_open(SEXP device, double trials, bool warms_up, bool takes_turns = false) {
   return guarded([&] {
     const auto threads =
         static_cast<int>(std::min<Index>(to_index(field(device, "threads")), kMaxThreads));
@@ -61,7 +69,8 @@ SEXP engine_fleet_open(SEXP device, double trials, bool warms_up) {
     };
     auto fleet = to_index(field(device, "ordinal")) < 0
                      ? make_thread_fleet(make_device, threads, static_cast<Index>(trials))
-                     : make_wave_fleet(make_device(threads), threads);
+                     : make_wave_fleet(make_device(threads), threads,
+                                       takes_turns ? std::chrono::milliseconds(0) : kTickInterval);
     return Rcpp::XPtr<OpenFleet>(new OpenFleet{{}, {}, std::move(fleet)});
   });
 }
@@ -90,8 +99,8 @@ void engine_fleet_add(SEXP handle, SEXP given) {
     trial->validation = rows_of("validation");
     trial->held_out = rows_of("held_out");
     trial->options = to_fit_options(field(given, "settings"));
-    for (SEXP monitor : Rcpp::List(field(given, "monitors")))
-      trial->monitors.push_back(to_config(monitor));
+    add_callbacks(*trial, field(given, "listeners"));
+    trial->may_split = Rf_asLogical(field(given, "may_split")) != 0;
     trial->wants_state = Rf_asLogical(field(given, "wants_state")) == 1;
     if (Rf_asLogical(field(given, "is_watched")) == 1) trial->live_histories = &open.live_histories;
     Snapshot& state = trial->state.emplace();

@@ -12,7 +12,7 @@ using namespace minnow::r;
 
 namespace {
 
-class Run {
+class Run final : public Session {
  public:
   // The first of `sources` is for the model's own mode. A second validates.
   Run(SEXP spec, SEXP device, const Rcpp::List& sources, const Rcpp::Function& on_split)
@@ -32,18 +32,13 @@ class Run {
     };
   }
 
-  Executor& executor() { return *executor_; }
+  Executor& executor() override { return *executor_; }
   BatchSource& source() { return *sources_.at(0); }
   BatchSource* validation() { return sources_.size() > 1 ? sources_[1].get() : nullptr; }
-  [[nodiscard]] const Callback& callback(int index) const {
-    return *callbacks_.at(static_cast<std::size_t>(index));
+  [[nodiscard]] const Trainer* trainer() const override { return trainer_ ? &*trainer_ : nullptr; }
+  [[nodiscard]] const Callback& callback(std::size_t index) const override {
+    return *callbacks_.at(index);
   }
-  [[nodiscard]] const std::vector<Logs>& history() const {
-    static const std::vector<Logs> none;
-    return trainer_ ? trainer_->history() : none;
-  }
-
-  [[nodiscard]] Timing timing() const { return trainer_ ? trainer_->timing() : Timing{}; }
 
   Trainer& start(const Rcpp::List& specs) {
     for (SEXP spec : specs) callbacks_.push_back(to_callback(spec, model_->network));
@@ -93,25 +88,33 @@ class Run {
   std::optional<Trainer> trainer_;
 };
 
-Run& run_of(SEXP handle) { return *Rcpp::XPtr<Run>(handle).checked_get(); }
+Session& session_of(SEXP handle) { return *Rcpp::XPtr<Session>(handle).checked_get(); }
+
+Run& run_of(SEXP handle) { return dynamic_cast<Run&>(session_of(handle)); }
+
+const std::vector<Logs>& history_of(SEXP handle) {
+  static const std::vector<Logs> none;
+  const Trainer* trainer = session_of(handle).trainer();
+  return trainer != nullptr ? trainer->history() : none;
+}
 
 }  // namespace
 
 // [[Rcpp::export(rng = false)]]
 SEXP engine_open(SEXP spec, SEXP device, Rcpp::List sources, Rcpp::Function on_split) {
-  return guarded([&] { return Rcpp::XPtr<Run>(new Run(spec, device, sources, on_split)); });
+  return guarded([&] { return Rcpp::XPtr<Session>(new Run(spec, device, sources, on_split)); });
 }
 
 // [[Rcpp::export(rng = false)]]
-void engine_close(SEXP handle) { Rcpp::XPtr<Run>(handle).release(); }
+void engine_close(SEXP handle) { Rcpp::XPtr<Session>(handle).release(); }
 
 // [[Rcpp::export(rng = false)]]
-double engine_epochs(SEXP handle) { return static_cast<double>(run_of(handle).history().size()); }
+double engine_epochs(SEXP handle) { return static_cast<double>(history_of(handle).size()); }
 
 // [[Rcpp::export(rng = false)]]
 void engine_write(SEXP handle, Rcpp::List weights, Rcpp::List slots) {
   guarded([&] {
-    Executor& executor = run_of(handle).executor();
+    Executor& executor = session_of(handle).executor();
     write_state(executor.model(), weights, slots,
                 [&](const Weight& weight, Region region, const float* values) {
                   executor.write(weight, region, values);
@@ -122,7 +125,7 @@ void engine_write(SEXP handle, Rcpp::List weights, Rcpp::List slots) {
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_read(SEXP handle) {
   return guarded([&] {
-    Executor& executor = run_of(handle).executor();
+    Executor& executor = session_of(handle).executor();
     return read_state(executor.model(), [&](const Weight& weight, Region region, float* values) {
       executor.read(weight, region, values);
     });
@@ -131,13 +134,13 @@ Rcpp::List engine_read(SEXP handle) {
 
 // [[Rcpp::export(rng = false)]]
 void engine_set_progress(SEXP handle, SEXP progress) {
-  guarded([&] { run_of(handle).executor().progress() = to_progress(progress); });
+  guarded([&] { session_of(handle).executor().progress() = to_progress(progress); });
 }
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::NumericVector engine_progress(SEXP handle) {
   return guarded([&] {
-    Executor& executor = run_of(handle).executor();
+    Executor& executor = session_of(handle).executor();
     executor.settle();
     return from_progress(executor.progress());
   });
@@ -152,14 +155,18 @@ void engine_fit(SEXP handle, SEXP settings, Rcpp::List callbacks) {
 }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::List engine_history(SEXP handle) { return from_history(run_of(handle).history()); }
+Rcpp::List engine_history(SEXP handle) { return from_history(history_of(handle)); }
 
 // [[Rcpp::export(rng = false)]]
-Rcpp::NumericVector engine_timing(SEXP handle) { return from_timing(run_of(handle).timing()); }
+Rcpp::NumericVector engine_timing(SEXP handle) {
+  const Trainer* trainer = session_of(handle).trainer();
+  return from_timing(trainer != nullptr ? trainer->timing() : Timing{});
+}
 
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_monitor_state(SEXP handle, int index) {
-  return from_monitor_state(dynamic_cast<const Monitor&>(run_of(handle).callback(index)).state);
+  const Callback& callback = session_of(handle).callback(static_cast<std::size_t>(index));
+  return from_monitor_state(dynamic_cast<const Monitor&>(callback).state);
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -35,8 +35,12 @@ FitOptions to_fit_options(SEXP settings) {
     return listed.size() == 1 ? (epoch + 1) % listed[0] == 0
                               : std::count(listed.begin(), listed.end(), epoch + 1) > 0;
   };
-  return {config.integer("first_epoch"), config.integer("epochs"),
-          config.integer("steps_per_epoch"), config.integer("validation_steps"), validates};
+  FitOptions options{config.integer("first_epoch"), config.integer("epochs"),
+                     config.integer("steps_per_epoch"), config.integer("validation_steps"),
+                     validates};
+  if (config.has("pause_epoch")) options.pause_epoch = config.integer("pause_epoch");
+  options.resumes = config.has("resumes") && config.flag("resumes");
+  return options;
 }
 
 Progress to_progress(SEXP progress) {

@@ -16,6 +16,17 @@ class TableCache {
   std::map<SEXP, std::pair<Rcpp::RObject, std::shared_ptr<const Table>>> known_;
 };
 
+// A model on a device, as R's callbacks read and change it: that of a run, or a fleet's trial.
+class Session {
+ public:
+  virtual ~Session() = default;
+
+  virtual Executor& executor() = 0;
+  // Null until it has started.
+  [[nodiscard]] virtual const Trainer* trainer() const = 0;
+  [[nodiscard]] virtual const Callback& callback(std::size_t index) const = 0;
+};
+
 FitOptions to_fit_options(SEXP settings);
 Progress to_progress(SEXP progress);
 Rcpp::NumericVector from_progress(const Progress& progress);

@@ -45,3 +45,13 @@ interrupt_self <- function() {
   tools::pskill(Sys.getpid(), tools::SIGINT)
   Sys.sleep(5)
 }
+
+expect_same_training <- function(a, b) {
+  expect_same_weights(a, b)
+  testthat::expect_identical(untimed(get_history(a)), untimed(get_history(b)))
+  testthat::expect_identical(a$optimizer, b$optimizer)
+  # One more step shows that the optimizer's state came back too.
+  fit(a, many_x, many_y)
+  fit(b, many_x, many_y)
+  expect_same_weights(a, b)
+}

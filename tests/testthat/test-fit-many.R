@@ -1,13 +1,3 @@
-expect_same_training <- function(a, b) {
-  expect_same_weights(a, b)
-  testthat::expect_identical(untimed(get_history(a)), untimed(get_history(b)))
-  testthat::expect_identical(a$optimizer, b$optimizer)
-  # One more step shows that the optimizer's state came back too.
-  fit(a, many_x, many_y)
-  fit(b, many_x, many_y)
-  expect_same_weights(a, b)
-}
-
 test_that("models that differ in everything end as if fitted alone, on any number of threads", {
   local_settings()
   sizes <- c(5, 32, 7, 64, 16, 9)

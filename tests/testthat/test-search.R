@@ -199,7 +199,10 @@ test_that("an error in a callback costs only its trial", {
     calls <<- calls + 1
     if (calls == 2) stop("Oh")
   })
-  expect_warning(results <- cross_validate(build_fixed, many_x, many_y, 3, callbacks = fails), "Oh")
+  expect_warning(
+    results <- suppressMessages(cross_validate(build_fixed, many_x, many_y, 3, callbacks = fails)),
+    "Oh"
+  )
   expect_identical(results$error, c(NA, "Oh", NA))
 })
 

@@ -16,7 +16,8 @@ class Fleet {
   virtual bool wants_more() = 0;
 
   // Lets training go on for some 50 ms at most, and returns the trials that have ended. With
-  // `more_to_come`, it returns as soon as it wants more. Throws if the device is lost.
+  // `more_to_come`, it returns as soon as it wants more. The caller's callbacks run within it.
+  // Throws if the device is lost or one of those throws, and stop() then has the trials.
   virtual Trials collect(bool more_to_come) = 0;
   // Ends the trials that are running at their last whole step, and returns them with any others
   // that have ended.
@@ -31,7 +32,9 @@ std::unique_ptr<Fleet> make_thread_fleet(
     const std::function<std::unique_ptr<Device>(int threads)>& make_device, int threads,
     Index trials);
 
-// Waves of models on one device, through the fused kernel where they fit it.
-std::unique_ptr<Fleet> make_wave_fleet(std::unique_ptr<Device> device, int threads);
+// Waves of models on one device, through the fused kernel where they fit it. With a `turn` of zero,
+// collect() returns once the device has work, so that one thread can keep several devices busy.
+std::unique_ptr<Fleet> make_wave_fleet(std::unique_ptr<Device> device, int threads,
+                                       std::chrono::milliseconds turn = kTickInterval);
 
 }  // namespace minnow

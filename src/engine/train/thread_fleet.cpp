@@ -1,8 +1,9 @@
 // Each worker takes one trial from start to end, so that its model stays in that core's cache. They
-// go on while the caller makes more trials.
+// go on while the caller makes more trials, and wait for it only to run its callbacks.
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
+#include <deque>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -40,15 +41,21 @@ class ThreadFleet final : public Fleet {
 
   bool wants_more() override {
     const Lock lock(mutex_);
-    return waiting_.is_below(kWaitingPerWorker * workers_);
+    return errands_.empty() && waiting_.is_below(kWaitingPerWorker * workers_);
   }
 
   Trials collect(bool more_to_come) override {
     Lock lock(mutex_);
-    news_.wait_for(lock, kTickInterval, [&] {
-      return more_to_come ? waiting_.is_below(kWaitingPerWorker / 2 * workers_)
-                          : waiting_.size() + running_ == 0;
-    });
+    const auto deadline = Clock::now() + kTickInterval;
+    const auto has_news = [&] {
+      return !errands_.empty() ||
+             (more_to_come ? waiting_.is_below(kWaitingPerWorker / 2 * workers_)
+                           : waiting_.size() + running_ == 0);
+    };
+    while (news_.wait_until(lock, deadline, has_news) && !errands_.empty()) {
+      run_errand(lock);
+      if (Clock::now() >= deadline) break;
+    }
     return std::exchange(ended_, {});
   }
 
@@ -63,10 +70,43 @@ class ThreadFleet final : public Fleet {
   using Lock = std::unique_lock<std::mutex>;
   static constexpr Index kWaitingPerWorker = 32;
 
+  // What a worker waits for the caller to do.
+  struct Errand {
+    const std::function<bool()>& call;
+    std::optional<bool> result = {};
+    std::condition_variable done = {};
+  };
+
+  bool ask_caller(const std::function<bool()>& call) {
+    Lock lock(mutex_);
+    if (stopping_) return false;
+    Errand errand{call};
+    errands_.push_back(&errand);
+    news_.notify_one();
+    errand.done.wait(lock, [&] { return errand.result.has_value(); });
+    return errand.result.value_or(false);
+  }
+
+  // If it throws, the errand is left for join().
+  void run_errand(Lock& lock) {
+    const Errand& errand = *errands_.front();
+    lock.unlock();
+    const bool result = errand.call();
+    lock.lock();
+    end_errand(result);
+  }
+
+  void end_errand(bool result) {
+    errands_.front()->result = result;
+    errands_.front()->done.notify_one();
+    errands_.pop_front();
+  }
+
   void join() {
     {
       const Lock lock(mutex_);
       stopping_ = true;
+      while (!errands_.empty()) end_errand(false);
     }
     work_to_do_.notify_all();
     for (std::thread& thread : std::exchange(threads_, {})) thread.join();
@@ -98,6 +138,7 @@ class ThreadFleet final : public Fleet {
       millionths_done_ += static_cast<Index>(share * 1e6);
     };
     if (run == nullptr) return count(1);
+    run->on_caller = [this](const std::function<bool()>& call) { return ask_caller(call); };
     while (!stopping_ && run->advance()) count(run->take_progress());
     run->stop();
     count(run->take_progress());
@@ -107,6 +148,7 @@ class ThreadFleet final : public Fleet {
   int threads_each_;
   std::vector<std::unique_ptr<Device>> devices_;
   TrialQueue waiting_;
+  std::deque<Errand*> errands_;
   Trials ended_;
   Index running_ = 0;
   bool crowded_ = false;  // until a trial ends and gives back its memory

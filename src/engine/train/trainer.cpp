@@ -61,13 +61,17 @@ void Trainer::start(const FitSources& sources, const FitOptions& options) {
     executor_.keep_data(*sources.training);
     if (sources.validation != nullptr) executor_.keep_data(*sources.validation);
   }
-  notify(Event::train_begin, 0);
   epoch_ = options.first_epoch;
-  start_epoch();
+  stage_ = Stage::starting;
 }
 
 bool Trainer::advance() {
-  if (stage_ != Stage::ended && pass_.ended) follow_pass();
+  if (stage_ == Stage::starting) {
+    if (!options_.resumes) notify(Event::train_begin, 0);
+    start_epoch();
+  } else if (stage_ != Stage::ended && pass_.ended) {
+    follow_pass();
+  }
   if (stage_ == Stage::ended) return false;
   continue_pass();
   return true;
@@ -75,7 +79,9 @@ bool Trainer::advance() {
 
 // Or ends training, if there is no epoch to come.
 void Trainer::start_epoch() {
-  if (epoch_ < options_.epochs && !stop_) {
+  const bool goes_on = epoch_ < options_.epochs && !stop_;
+  has_paused_ = goes_on && epoch_ == options_.pause_epoch;
+  if (goes_on && !has_paused_) {
     stage_ = Stage::training;
     notify(Event::epoch_begin, epoch_);
     epoch_first_step_ = executor_.progress().steps;
@@ -83,7 +89,7 @@ void Trainer::start_epoch() {
     return start_pass(Mode::train, *sources_.training, options_.steps_per_epoch);
   }
   Logs last = history_.empty() ? Logs{} : history_.back();
-  notify(Event::train_end, 0, last);
+  if (!has_paused_) notify(Event::train_end, 0, last);
   stage_ = sources_.held_out == nullptr ? Stage::ended : Stage::evaluating;
   if (stage_ == Stage::evaluating) start_evaluation(*sources_.held_out, 0);
 }

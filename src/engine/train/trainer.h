@@ -24,6 +24,10 @@ struct FitOptions {
   Index validation_steps = 0;  // the same
   std::function<bool(Index epoch)> validates = [](Index /*epoch*/) { return true; };
   bool keeps_data = true;  // on the device, where there is room
+  // A fit can be cut in two. The first part ends before this epoch with no `train_end`, unless it
+  // would have ended there anyway, and the part that `resumes` has no `train_begin`.
+  Index pause_epoch = -1;
+  bool resumes = false;
 };
 
 // A fit's wall time in seconds. `compute` is what the other two leave.
@@ -42,7 +46,8 @@ class Trainer {
   // `validation` may be null. Throws a `diverged` error, with the model at its last sound step.
   void fit(BatchSource& training, BatchSource* validation, const FitOptions& options);
   // The same in pieces, so that many fits can share their waits for the device. start() takes all
-  // the memory. advance() returns before each wait, and at least every tick, until it gives false.
+  // the memory, and tells no callback. advance() returns before each wait, and at least every tick,
+  // until it gives false.
   void start(const FitSources& sources, const FitOptions& options);
   bool advance();
 
@@ -52,11 +57,12 @@ class Trainer {
   // The logs of each epoch that has been evaluated.
   [[nodiscard]] const std::vector<Logs>& history() const { return history_; }
   [[nodiscard]] const Logs& held_out_metrics() const { return held_out_metrics_; }
+  [[nodiscard]] bool has_paused() const { return has_paused_; }
 
   [[nodiscard]] Timing timing() const;
 
  private:
-  enum class Stage { training, validating, evaluating, ended };
+  enum class Stage { starting, training, validating, evaluating, ended };
   struct Pass {
     Mode mode = Mode::train;
     BatchSource* source = nullptr;
@@ -91,6 +97,7 @@ class Trainer {
   Index epoch_ = 0;
   std::uint64_t epoch_first_step_ = 0;
   bool stop_ = false;
+  bool has_paused_ = false;
 };
 
 }  // namespace minnow

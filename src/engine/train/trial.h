@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "data/table_source.h"
+#include "train/monitors.h"
 #include "train/snapshot.h"
 #include "train/trainer.h"
 
@@ -46,6 +47,17 @@ struct Rows {
   TableOptions options;
 };
 
+class TrialRun;
+
+// A callback that runs on the thread that calls the fleet, while its trial waits.
+struct CallerCallback {
+  Index place;  // among all of the trial's callbacks, with the monitors in the other places
+  std::vector<Event> events;
+  // Returns false to end the trial where it is. What it throws comes out of Fleet::collect(), and
+  // must not be a std::exception.
+  std::function<bool(const TrialRun& run, const Moment& moment)> notify;
+};
+
 struct Trial {
   Index number = 0;
   std::shared_ptr<const Model> model;
@@ -53,7 +65,11 @@ struct Trial {
   std::optional<Rows> validation, held_out;
   FitOptions options;
   std::vector<Config> monitors;
+  // If not empty, one for each monitor to start from. With a `pause_epoch`, as they ended.
+  std::vector<MonitorState> monitor_states;
+  std::vector<CallerCallback> caller_callbacks;  // in the order of their places
   bool wants_state = true;
+  bool may_split = true;  // its batches, if it does not fit otherwise
   LiveHistories* live_histories = nullptr;
   // At first the model as it starts. At the end, if it is wanted, its last whole step, or its
   // last whole epoch if the device was lost. Otherwise nothing.
@@ -61,6 +77,8 @@ struct Trial {
 
   std::vector<Logs> history;
   Logs held_out_metrics;
+  bool has_ended = false;  // and was not cut short
+  bool has_paused = false;
   Timing timing;
   std::vector<std::string> said;  // by the monitors
   Index part_rows = 0;            // if a batch had to be split

@@ -1,8 +1,33 @@
 #include "train/trial_run.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace minnow {
+namespace {
+
+struct Abandoned {};
+
+class CallerRelay final : public Callback {
+ public:
+  CallerRelay(const TrialRun& run, const CallerCallback& callback)
+      : run_(run), callback_(callback) {}
+
+  [[nodiscard]] bool wants(Event event) const override {
+    return std::count(callback_.events.begin(), callback_.events.end(), event) > 0;
+  }
+
+  void notify(const Moment& moment) override {
+    const auto call = [&] { return callback_.notify(run_, moment); };
+    if (!(run_.on_caller ? run_.on_caller(call) : call())) throw Abandoned{};
+  }
+
+ private:
+  const TrialRun& run_;
+  const CallerCallback& callback_;
+};
+
+}  // namespace
 
 Error current_error() {
   try {
@@ -29,9 +54,20 @@ TrialRun::TrialRun(Device& device, Trial& trial, const std::shared_ptr<TableStor
   if (trial.validation) validation_ = source_of(*trial.validation);
   if (trial.held_out) held_out_ = source_of(*trial.held_out);
   for (const Config& config : trial.monitors) {
-    monitors_.push_back(
-        make_monitor(config, [&trial](const std::string& line) { trial.said.push_back(line); }));
+    std::unique_ptr<Monitor> monitor =
+        make_monitor(config, [&trial](const std::string& line) { trial.said.push_back(line); });
+    monitors_.push_back(monitor.get());
+    callbacks_.push_back(std::move(monitor));
   }
+  for (const CallerCallback& callback : trial.caller_callbacks) {
+    callbacks_.insert(callbacks_.begin() + callback.place,
+                      std::make_unique<CallerRelay>(*this, callback));
+  }
+}
+
+bool TrialRun::needs_caller() const {
+  return std::any_of(trial_.caller_callbacks.begin(), trial_.caller_callbacks.end(),
+                     [](const CallerCallback& callback) { return !callback.events.empty(); });
 }
 
 std::vector<Feed> TrialRun::feeds() const {
@@ -45,13 +81,18 @@ std::vector<Feed> TrialRun::feeds() const {
 void TrialRun::start(std::unique_ptr<Executor> executor, bool may_split) {
   executor_ = std::move(executor);
   executor_->on_split = [this, may_split](Index /*rows*/, Index part_rows) {
-    if (!may_split) throw Error(ErrorKind::out_of_memory, "A whole batch does not fit.");
+    if (!may_split || !trial_.may_split) {
+      throw Error(ErrorKind::out_of_memory, "A whole batch does not fit.");
+    }
     trial_.part_rows = part_rows;
   };
   if (trial_.state) trial_.state->restore(*executor_);
+  for (std::size_t i = 0; i < trial_.monitor_states.size(); ++i) {
+    monitors_[i]->state = trial_.monitor_states[i];
+  }
   std::vector<Callback*> callbacks;
-  callbacks.reserve(monitors_.size() + 1);
-  for (const auto& monitor : monitors_) callbacks.push_back(monitor.get());
+  callbacks.reserve(callbacks_.size() + 1);
+  for (const auto& callback : callbacks_) callbacks.push_back(callback.get());
   callbacks.push_back(this);
   trainer_.emplace(*executor_, callbacks)
       .start({training_.get(), validation_.get(), held_out_.get()}, trial_.options);
@@ -74,6 +115,9 @@ bool TrialRun::advance() {
         trial_.live_histories->post(trial_.number, trainer_->history());
       return true;
     }
+    trial_.has_ended = true;
+  } catch (const Abandoned&) {
+    stop();
   } catch (...) {
     trial_.error = current_error();
   }
@@ -90,6 +134,11 @@ void TrialRun::stop() {
     trial_.history = trainer_->history();
     trial_.timing = trainer_->timing();
     trial_.held_out_metrics = trainer_->held_out_metrics();
+    trial_.has_paused = trainer_->has_paused();
+    trial_.monitor_states.clear();
+    for (Monitor* monitor : monitors_) {
+      if (trial_.options.pause_epoch >= 0) trial_.monitor_states.push_back(monitor->state);
+    }
     // Last, since it alone needs a device that still works.
     if (trial_.wants_state) trial_.state = Snapshot::of(*executor_);
   } catch (...) {

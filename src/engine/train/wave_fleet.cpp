@@ -18,15 +18,15 @@ constexpr Index kMostPlainTrials = 4;
 
 class WaveFleet final : public Fleet {
  public:
-  WaveFleet(std::unique_ptr<Device> device, int threads)
-      : device_(std::move(device)), threads_(threads) {}
+  WaveFleet(std::unique_ptr<Device> device, int threads, std::chrono::milliseconds turn)
+      : device_(std::move(device)), threads_(threads), turn_(turn) {}
 
   void add(std::unique_ptr<Trial> trial) override { waiting_.push(std::move(trial)); }
   bool wants_more() override { return waiting_.is_below(kMostFusedTrials); }
   double progress() override { return progress_; }
 
   Trials collect(bool more_to_come) override {
-    const auto deadline = Clock::now() + kTickInterval;
+    const auto deadline = Clock::now() + turn_;
     do {
       const bool hungry = more_to_come && wants_more();
       if (running_.empty() && (hungry || waiting_.size() == 0)) break;
@@ -132,7 +132,10 @@ class WaveFleet final : public Fleet {
   // The lanes of a fused wave shuffle and queue their batches side by side.
   void run_round() {
     std::vector<char> goes_on(running_.size());
-    parallel_for(wave_ ? threads_ : 1, length(running_),
+    const bool needs_caller = std::any_of(running_.begin(), running_.end(), [](const Entrant& one) {
+      return one.run->needs_caller();
+    });
+    parallel_for(wave_ && !needs_caller ? threads_ : 1, length(running_),
                  [&](Index i) { goes_on.data()[i] = running_.data()[i].run->advance() ? 1 : 0; });
     std::vector<Entrant> ended;
     std::vector<Entrant> remaining;
@@ -157,6 +160,7 @@ class WaveFleet final : public Fleet {
 
   std::unique_ptr<Device> device_;
   int threads_;
+  std::chrono::milliseconds turn_;
   TrialQueue waiting_;
   std::shared_ptr<Wave> wave_;  // null for trials on the general path
   std::vector<Entrant> running_;
@@ -167,8 +171,9 @@ class WaveFleet final : public Fleet {
 
 }  // namespace
 
-std::unique_ptr<Fleet> make_wave_fleet(std::unique_ptr<Device> device, int threads) {
-  return std::make_unique<WaveFleet>(std::move(device), threads);
+std::unique_ptr<Fleet> make_wave_fleet(std::unique_ptr<Device> device, int threads,
+                                       std::chrono::milliseconds turn) {
+  return std::make_unique<WaveFleet>(std::move(device), threads, turn);
 }
 
 }  // namespace minnow
