@@ -46,12 +46,12 @@ padding_form <- function(table) {
   if (sum(is_padded) == 1) padding_forms[is_padded]
 }
 
-table_form <- function(model, i, table) {
+table_form <- function(table, holds_tokens) {
   shape <- if (length(table$parts) == 1 && is.null(table$window)) table$parts[[1]]$shape
   if (prod(shape) < 8 || table$rows == 0) {
     return(NULL)
   }
-  if (length(shape) == 1 && token_count(model, i) < Inf) {
+  if (length(shape) == 1 && holds_tokens) {
     padding_form(table)
   } else if (length(shape) == 3 || prod(shape) >= 256) {
     values_form(table)
@@ -59,10 +59,10 @@ table_form <- function(model, i, table) {
 }
 
 source_form <- function(model, i, source) {
-  if (inherits(source$dataset, "minnow_images")) {
+  if (!is.null(source$images)) {
     images_form(source$dataset)
   } else {
-    table_form(model, i, (source$first %||% source)$tables[[i]])
+    table_form((source$first %||% source)$tables[[i]], token_count(model, i) < Inf)
   }
 }
 

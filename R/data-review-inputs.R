@@ -10,7 +10,7 @@ review_input <- function(model, i, table, rules, known, arg) {
   if (!trains_model(known)) {
     warn_of_untrained_levels(table, known$columns[[i]], arg)
     if (i == 1) warn_of_new_moments(model)
-    review_form(model, i, table_form(model, i, table), arg)
+    review_form(model, i, table_form(table, rules$tokens < Inf), arg)
     if (rules$tokens < Inf) warn_of_other_length(model, i, table, known_shape(model, i), arg)
   }
 }
