@@ -187,6 +187,9 @@ archive_description <- function(member, file) {
   if (is.null(notes)) {
     config <- parse_member(member("config.json") %||% stop("It has no config.json."))
     model <- model_from_keras(with_vocabularies(config, member, file))
+    metadata <- member("metadata.json")
+    version <- if (!is.null(metadata)) parse_member(metadata)$keras_version
+    if (identical(version, "3.16.0")) warn_of_lost_masks(model)
     return(list(model = model, training = config$compile_config))
   }
   own <- parse_member(notes)
@@ -277,4 +280,23 @@ read_keras_weights <- function(state, path) {
       new_stored_tensor(stored$shape, if (same_shape(stored$shape, entry$shape)) stored$values())
     }, stored_keras_weights(state, file), wanted)
   })
+}
+
+# In that one release of Keras, recurrent layers and wrappers pass no mask on.
+warn_of_lost_masks <- function(model) {
+  graph <- flatten_graph(model, NULL)
+  layers <- leaves_of(model)
+  masked <- logical(length(graph$inputs))
+  for (node in graph$nodes) {
+    layer <- layers[[node$layer + 1]]
+    gets_mask <- any(masked[node$inputs + 1])
+    if (gets_mask && any(layer$config$return_sequences, layer$config$time_distributed)) {
+      return(warn_minnow(
+        sprintf("Keras 3.16.0 drops the mask after layer '%s', and minnow does not.", layer$name),
+        "Results for padded sequences may differ from those there. Evaluate the model again here."
+      ))
+    }
+    drops <- layer_type(layer$kind)$keras_drops_mask || isFALSE(layer$config$return_sequences)
+    masked[length(masked) + 1] <- makes_mask(layer) || (gets_mask && !drops)
+  }
 }

@@ -299,3 +299,20 @@ test_that("deeply nested models are written and read back", {
   save_model(model, path)
   expect_same_weights(load_model(path), model)
 })
+
+test_that("a file from the Keras that drops masks after recurrent layers is pointed out", {
+  path <- withr::local_tempfile(fileext = ".keras")
+  load_as <- function(version, ...) {
+    keras_model_sequential(3) |>
+      layer_embedding(4, 2, mask_zero = TRUE) |>
+      layer_lstm(2, ...) |>
+      save_model(path, overwrite = TRUE)
+    members <- sapply(c("config.json", "model.weights.h5"), read_zip(path), simplify = FALSE)
+    members$metadata.json <- charToRaw(sprintf('{"keras_version": "%s"}', version))
+    write_zip(members, path)
+    load_model(path)
+  }
+  expect_warning(load_as("3.16.0", return_sequences = TRUE), "drops the mask after")
+  expect_silent(load_as("3.16.0"))
+  expect_silent(load_as("3.15.1", return_sequences = TRUE))
+})
