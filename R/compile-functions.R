@@ -113,24 +113,23 @@ with_traced_heads <- function(compiled, model, forms = NULL) {
 # If shapes are all that is wrong, the data may yet have one that suits, so the head stays as it is.
 first_that_traces <- function(trace, forms, head) {
   for (form in forms) {
-    # What is worth a warning may be so only for this guess.
-    traced <- tryCatch(
-      withCallingHandlers(
-        trace(form), minnow_broadcast_warning = function(warning) abort_input("")
-      ),
-      minnow_error = function(error) if (!may_be_of_shapes(error)) stop(error)
-    )
-    if (!is.null(traced)) {
+    traced <- guess(trace(form))
+    if (!inherits(traced, "condition")) {
       return(traced)
     }
+    # An error of R's own, or for a tensor that R can't take, is raised again in full.
+    may_be_of_shapes <- inherits(traced, c("minnow_input_error", "minnow_broadcast_warning")) &&
+      !inherits(traced, "minnow_symbolic_error")
+    if (!may_be_of_shapes) trace(form)
   }
   head
 }
 
-# Errors of R's own, and those for a tensor that R can't take, do not depend on shapes.
-may_be_of_shapes <- function(error) {
-  while (!is.null(error$parent)) error <- error$parent
-  inherits(error, "minnow_input_error") && !inherits(error, "minnow_symbolic_error")
+# The value of `code`, or the condition that speaks against it.
+guess <- function(code) {
+  the$is_guessing <- TRUE
+  on.exit(the$is_guessing <- FALSE)
+  tryCatch(code, error = identity, minnow_broadcast_warning = identity)
 }
 
 traced_head <- function(head, definitions, output, form) {

@@ -79,7 +79,7 @@ arguments_from_keras <- function(type, class, config, formal) {
     } else if (endsWith(name, "_regularizer")) {
       from_keras_object(value, regularizer_makers)
     } else if (endsWith(name, "_constraint")) {
-      from_keras_object(value, constraint_makers)
+      from_keras_object(value, replace(constraint_makers, "max_norm", list(max_norm_constraint)))
     } else if (name == "layer") {
       handle_of(layer_from_keras(value$class_name, value$config))
     } else if (name == "axis") {

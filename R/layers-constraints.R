@@ -13,7 +13,8 @@
 #' Any R function that takes a weight and gives one of the same shape is a constraint too, such as
 #' `function(w) op_clip(w, -0.01, 0.01)`. [Constraint()] defines a class of them.
 #'
-#' @param min_value,max_value The bounds of the Euclidean norm.
+#' @param min_value,max_value The bounds of the Euclidean norm. As in keras3,
+#'   `constraint_maxnorm()` drops a fraction from its bound, with a warning.
 #' @param rate The share of the way to the bounds that one step goes.
 #' @param axis The axes that a norm is taken over, from 1. For a dense kernel, 1 gives a norm for
 #'   each unit, and for a 2D convolution, `1:3` gives one for each filter. Axes that include 0 count
@@ -36,7 +37,18 @@ constraint_nonneg <- function() new_constraint("NonNeg", list(), function(w) op_
 
 #' @rdname constraints
 #' @export
-constraint_maxnorm <- function(max_value = 2, axis = 1L) {
+constraint_maxnorm <- function(max_value = 2L, axis = 1L) {
+  if (check_number(max_value, min = 0) != trunc(max_value)) {
+    warn_minnow(
+      sprintf("As in keras3, `max_value = %g` is cut to %g.", max_value, trunc(max_value)),
+      sprintf("For the bound that you gave, use `constraint_minmaxnorm(0, %g)`.", max_value)
+    )
+  }
+  max_norm_constraint(trunc(max_value), axis)
+}
+
+# Keras's files can have any bound.
+max_norm_constraint <- function(max_value = 2, axis = 1L) {
   max_value <- check_number(max_value, min = 0)
   norm_constraint("MaxNorm", list(max_value = max_value), axis, function(norms) {
     op_minimum(norms, max_value)

@@ -198,6 +198,9 @@ t.minnow_tensor <- t.minnow_traced
 }
 
 #' @export
+`[<-.minnow_tensor` <- `[<-.minnow_traced`
+
+#' @export
 c.minnow_traced <- function(...) {
   unlist(lapply(list(...), function(x) if (is_any_tensor(x)) list(x) else as.list(x)), FALSE)
 }

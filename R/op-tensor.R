@@ -189,9 +189,21 @@ record <- function(instruction, inputs) {
   values <- lapply(inputs, current_value)
   form <- engine_trace(instruction, lapply(values, `[[`, "form"))
   if (!is.null(form$problems)) abort_shapes(form$problems, inputs)
+  if (!is.null(form$constants)) form$constants <- kept_open(form$constants, instruction$op, values)
   x <- new_traced(instruction, values, form, result_dtype(instruction$op, inputs))
   warn_of_outer_broadcast(value_of(x))
   x
+}
+
+# The lesser of the batch's size and 3 is 3 for both probes, but not for every batch.
+kept_open <- function(constants, op, inputs) {
+  is_open <- function(input) !identical(input$form$constants[1], input$form$constants[2])
+  is_bound <- op %in% c("minimum", "maximum") && identical(constants[1], constants[2]) &&
+    any(vapply(inputs, is_open, NA))
+  if (!is_bound) {
+    return(constants)
+  }
+  constants + c(0, if (op == "maximum") 1 else -isTRUE(constants[1] > 1))
 }
 
 # What differs between the messages for two sizes of batch is a size that is open.

@@ -65,7 +65,8 @@ is_within <- function(call, code) {
 }
 
 explain_trace_error <- function(error, trace) {
-  call <- if (!inherits(error, "minnow_trace_error")) users_call(error, trace)
+  is_explained <- isTRUE(the$is_guessing) || inherits(error, "minnow_trace_error")
+  call <- if (!is_explained) users_call(error, trace)
   if (!is.call(call)) {
     return()
   }

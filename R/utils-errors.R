@@ -1,10 +1,12 @@
 # Conditions. rlang is loaded only when one is raised, which keeps library(minnow) quick.
 
 abort_minnow <- function(kind, problem, remedy = NULL, parent = NULL, ...) {
+  class <- c(paste0("minnow_", kind, "_error"), "minnow_error")
+  # Finding the call and formatting would take twenty times as long as the guess itself.
+  if (isTRUE(the$is_guessing)) stop(errorCondition(problem, class = class))
   rlang::abort(
     c(problem, stats::setNames(as.character(remedy), rep("i", length(remedy)))),
-    class = c(paste0("minnow_", kind, "_error"), "minnow_error"),
-    call = entry_frame(), parent = parent, ...
+    class = class, call = entry_frame(), parent = parent, ...
   )
 }
 

@@ -10,7 +10,7 @@
 \usage{
 constraint_nonneg()
 
-constraint_maxnorm(max_value = 2, axis = 1L)
+constraint_maxnorm(max_value = 2L, axis = 1L)
 
 constraint_minmaxnorm(min_value = 0, max_value = 1, rate = 1, axis = 1L)
 
@@ -21,7 +21,8 @@ constraint_unitnorm(axis = 1L)
 each unit, and for a 2D convolution, \code{1:3} gives one for each filter. Axes that include 0 count
 from 0, as in keras 2.}
 
-\item{min_value, max_value}{The bounds of the Euclidean norm.}
+\item{min_value, max_value}{The bounds of the Euclidean norm. As in keras3,
+\code{constraint_maxnorm()} drops a fraction from its bound, with a warning.}
 
 \item{rate}{The share of the way to the bounds that one step goes.}
 }

@@ -40,3 +40,9 @@ test_that("a constraint prints its kind, and refuses what it can't be", {
   expect_input_error(constraint_minmaxnorm(2, 1), "`max_value`")
   expect_input_error(regularizer_orthogonal()(1:3), "2 axes")
 })
+
+test_that("a bound with a fraction is cut as in keras3, and the warning's remedy keeps it", {
+  expect_warning(cut <- constraint_maxnorm(2.5), "constraint_minmaxnorm(0, 2.5)", fixed = TRUE)
+  expect_close(cut(cbind(c(3, 4))), c(1.2, 1.6))
+  expect_close(constraint_minmaxnorm(0, 2.5)(cbind(c(3, 4))), c(1.5, 2))
+})

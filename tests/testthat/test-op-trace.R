@@ -64,3 +64,9 @@ test_that("tensors from elsewhere are refused", {
   in_lambda(\(x) kept <<- x, noise(1, 2))
   expect_input_error(in_lambda(\(x) x + kept, noise(1, 2)), "earlier call")
 })
+
+test_that("a size that is bounded still follows the batch", {
+  top_mean <- \(x) 0 * x + mean(op_top_k(x[, 1], op_minimum(op_shape(x)[[1]], 3L))[[1]])
+  expect_close(in_lambda(top_mean, cbind(1:5))[1], 4)
+  expect_close(in_lambda(top_mean, cbind(1:2))[1], 1.5)
+})
