@@ -49,14 +49,8 @@ row_values <- function(values, y_pred, kept, sums) {
   )
 }
 
-gradient_stops <- c(
-  "less", "less_equal", "equal", "not_equal", "argmax", "argsort", "round", "floor", "sign",
-  "heaviside", "stop_gradient", "size"
-)
-
 warn_of_no_gradient <- function(values, y_pred) {
-  passes <- function(value) !value$instruction$op %in% gradient_stops
-  if (is.na(position_of(value_of(y_pred), values_behind(list(value_of(values)), passes)))) {
+  if (!follows_from(values_behind(list(value_of(values)), passes_gradient), value_of(y_pred))) {
     warn_minnow(
       "The loss has no gradient by `y_pred`, so it can't train the model.",
       "Comparisons, rounding and `op_argmax()` are flat. Use them in a metric instead."

@@ -196,17 +196,18 @@ may_lack_loss <- function(model) {
   length(model$own_steps) > 0 || any(vapply(leaves_of(model), may_add, NA))
 }
 
-check_has_loss <- function(model, compiled, trains) {
-  has_step <- (if (trains) "train_step" else "test_step") %in% model$own_steps
-  if (!has_step && lacks_loss(compiled) && !any(vapply(leaves_of(model), adds_loss, NA))) {
-    abort_input(
-      sprintf("The model has no loss to %s.", if (trains) "train on" else "evaluate"),
-      paste0(
-        "Give `compile()` a `loss`",
-        if (length(model$own_steps) > 0) ", or the model a `test_step`", "."
-      )
+has_loss <- function(model, trains) {
+  (if (trains) "train_step" else "test_step") %in% model$own_steps ||
+    !lacks_loss(model$compiled) || any(vapply(leaves_of(model), adds_loss, NA))
+}
+
+abort_no_loss <- function(trains) {
+  abort_input(
+    sprintf("The model has no loss to %s.", if (trains) "train on" else "evaluate"),
+    sprintf(
+      "Give `compile()` a `loss`, or a `Model()` a `%s_step`.", if (trains) "train" else "test"
     )
-  }
+  )
 }
 
 # Whether `fit()` can do without `y`.

@@ -61,8 +61,10 @@ dataset_source.minnow_images <- function(dataset, model, use) { # nolint: object
     changes <- dataset$predict_augmentation %||% dataset$augmentation
     image_source(dataset, list(), use$workers, shuffle = FALSE, augmentation = changes)
   } else {
-    if (is.null(dataset$label_mode)) abort_no_targets(use$arg)
-    repeats <- dataset$label_mode == "input"
+    if (is.null(dataset$label_mode) && !may_lack_targets(model, use$known$mode == "train")) {
+      abort_no_targets(use$arg)
+    }
+    repeats <- identical(dataset$label_mode, "input")
     data <- (if (repeats) own_targets else image_targets)(dataset, model, inputs, use)
     c(image_source(dataset, data$tables[-1], use$workers, repeats), list(first = data))
   }

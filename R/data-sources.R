@@ -74,7 +74,7 @@ labelled_generator <- function(model, generator, known, arg, class_weight) {
   counts <- list(0)
   check <- function(batch) {
     is_first <- is.null(data)
-    batch <- unpack_batch(batch, "A batch")
+    batch <- unpack_batch(batch, "A batch", may_lack_targets(model, known$mode == "train"))
     data <<- check_data(model, batch$x, batch$y, batch$sample_weight, class_weight, known)
     known <<- encodings_after(data, known$mode, TRUE, known$shapes %||% data$shapes)
     counts <<- Map(`+`, counts, class_counts(data))
@@ -108,7 +108,10 @@ within_session <- function(source, session) {
   source
 }
 
-unpack_batch <- function(batch, what) {
+unpack_batch <- function(batch, what, may_lack_y = FALSE) {
+  if (may_lack_y && (!is_bare_list(batch) || length(batch) == 1)) {
+    return(list(x = if (is_bare_list(batch)) batch[[1]] else batch))
+  }
   if (!is_bare_list(batch) || !length(batch) %in% 2:3) {
     abort_input(sprintf(
       "%s must be `list(x, y)` or `list(x, y, sample_weight)`, not %s.", what, describe(batch)

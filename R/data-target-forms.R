@@ -42,7 +42,7 @@ target_form_of <- function(y, rows, shape, declared) {
 }
 
 # What a model's traces depend on in checked data. The first data of a call settles its `targets`.
-data_form <- function(model, parts, inputs, is_weighted, known) {
+data_form <- function(model, parts, inputs, sample_weight, class_weight, known) {
   shapes <- output_shapes(model, fed_shapes_of(inputs))
   targets <- lapply(seq_along(model$compiled$heads), function(i) {
     if (length(parts) > 0 && is.null(known$shapes) &&
@@ -51,17 +51,23 @@ data_form <- function(model, parts, inputs, is_weighted, known) {
     }
   })
   list(
-    targets = targets, has_targets = length(parts) > 0, is_weighted = is_weighted,
-    trains = known$mode == "train"
+    targets = targets, has_targets = length(parts) > 0, trains = known$mode == "train",
+    is_weighted = !is.null(sample_weight) || !is.null(class_weight),
+    is_evaluation_weighted = !is.null(sample_weight), can_evaluate = has_loss(model, FALSE)
   )
 }
 
 trace_for_data <- function(model, form) {
   compiled <- with_traced_heads(model$compiled, model, form$targets)
   compiled$lacks_targets <- if (!form$has_targets) TRUE
-  check_has_loss(model, compiled, form$trains)
+  if (!has_loss(model, form$trains)) abort_no_loss(form$trains)
   step <- if (form$trains) "train_step" else "test_step"
   if (step %in% model$own_steps) compiled[[step]] <- traced_step(model, compiled, step, form)
+  # Some of these rows may be split off for validation.
+  if (form$trains && "test_step" %in% model$own_steps && !is.null(members_of(model))) {
+    for_validation <- replace(form, "is_weighted", form$is_evaluation_weighted)
+    compiled$test_step <- traced_step(model, compiled, "test_step", for_validation)
+  }
   model$compiled <- compiled
   for (head in if (form$is_weighted) compiled$heads) {
     if (!isTRUE(head$loss$is_batchwise)) next

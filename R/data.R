@@ -112,7 +112,9 @@ check_targets <- function(model, inputs, y, sample_weight, class_weight, known, 
   targets <- parts <- if (!is.null(y)) split_parts(y, count, output_names(model), args[2], "output")
   is_weighted <- !is.null(sample_weight) || !is.null(class_weight)
   if (is.null(y) && is_weighted) abort_unsupported("sample_weight", "Weights need targets.")
-  form <- if (isTRUE(model$compiled$is_traced)) data_form(model, parts, inputs, is_weighted, known)
+  form <- if (isTRUE(model$compiled$is_traced)) {
+    data_form(model, parts, inputs, sample_weight, class_weight, known)
+  }
   if (!is.null(form)) trace_for_data(model, form)
   heads <- settled_heads(model)[seq_along(parts)]
   shapes <- output_shapes(model, fed_shapes_of(inputs))

@@ -65,6 +65,7 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
   states <- trainable_states(models)
   count <- length(states)
   if (!missing(x)) refuse_generators(x = x, validation_data = validation_data)
+  if (missing(y) && all(vapply(states, may_lack_targets, NA, TRUE))) y <- NULL
   if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
   verbose <- check_verbose(verbose)
   views <- check_view(view_metrics, verbose)

@@ -40,6 +40,7 @@ validation_batch_size_of <- function(options) options$validation_batch_size %||%
 fit_sources <- function(data, options, listed = NULL) {
   count <- if (is.null(listed)) data$rows else length(listed)
   if (!is.null(options$split)) {
+    if (isFALSE(data$form$can_evaluate)) abort_no_loss(trains = FALSE)
     return(split_sources(data, options, listed, count))
   }
   list(training = table_source(data$tables, count, options$batch_size, 0, options$shuffle, listed))

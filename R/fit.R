@@ -110,7 +110,7 @@ validation_source <- function(model, given, batch_size, training_data, workers) 
   if (is_stream(given)) {
     return(stream_source(model, given, known, "validation_data", workers))
   }
-  parts <- unpack_batch(given, "`validation_data`")
+  parts <- unpack_batch(given, "`validation_data`", may_lack_targets(model, FALSE))
   data <- check_data(
     model, parts$x, parts$y, parts$sample_weight,
     known = known, args = sprintf("validation_data[[%d]]", 1:3)

@@ -56,14 +56,28 @@ summary_rows <- function(model, expand, indent = "") {
     row <- c(
       sprintf("%s%s (%s)", indent, layer$name, layer$kind),
       if (is_built(model)) shapes else "?",
-      if (is_built(layer)) with_commas(count_values(entries)) else "?",
+      if (is_built(layer) || length(entries) > 0) with_commas(count_values(entries)) else "?",
       each_call(function(node) lapply(node$inputs, function(input) input$node$layer$name)),
       if (length(entries) == 0) "-" else if (is_trainable(layer)) "yes" else "no"
     )
-    inner <- if (expand && is_model_state(layer)) summary_rows(layer, expand, paste0(indent, "  "))
+    within <- paste0(indent, "  ")
+    inner <- if (!is_model_state(layer)) {
+      if (expand || !is.null(model$core)) sublayer_rows(layer, expand, within)
+    } else if (expand) {
+      summary_rows(layer, expand, within)
+    }
     rows[[length(rows) + 1]] <- rbind(row, inner)
   }
   do.call(rbind, rows)
+}
+
+# The layers within a Layer() or a Model(), with the shapes of their first calls.
+sublayer_rows <- function(layer, expand, indent) {
+  inner <- own_sublayers(layer)
+  calls <- lapply(inner, function(one) {
+    list(layer = one, shapes = lapply_or_null(one$outputs, shape_of) %||% one$first_call$outputs)
+  })
+  if (length(inner) > 0) summary_rows(list(layers = inner, nodes = calls), expand, indent)
 }
 
 summary_totals <- function(model) {

@@ -14,7 +14,7 @@
 #'   that no step sees a later one.
 #' @param output_padding Rows and columns to add at the far end, each fewer than its stride.
 #' @param data_format `NULL` or `"channels_last"`.
-#' @param groups,kernel_constraint,bias_constraint Not supported.
+#' @param groups Not supported.
 #' @inherit layer_dense return
 #' @examples
 #' keras_model_sequential(c(28, 28, 1)) |>

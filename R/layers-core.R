@@ -8,12 +8,14 @@
 #' @param units The number of outputs.
 #' @param activation `NULL` for none, or one of `"linear"`, `"relu"`, `"leaky_relu"` (slope 0.2),
 #'   `"sigmoid"`, `"tanh"`, `"softmax"`, `"elu"`, `"selu"`, `"gelu"`, `"silu"` (or `"swish"`),
-#'   `"softplus"`, `"softsign"` and `"exponential"`.
+#'   `"softplus"`, `"softsign"` and `"exponential"`. Or the name of another `activation_*()`
+#'   function, or an R function of your own, which is [traced][tracing].
 #' @param use_bias Whether the layer has a bias.
 #' @param kernel_initializer,bias_initializer See [initializers].
 #' @param kernel_regularizer,bias_regularizer,activity_regularizer Penalties on the weights and the
 #'   output: see [regularizers].
-#' @param kernel_constraint,bias_constraint,lora_rank,lora_alpha Not supported.
+#' @param kernel_constraint,bias_constraint See [constraints].
+#' @param lora_rank,lora_alpha Not supported.
 #' @param ... Arguments that every layer takes: `name`, `trainable`, and `input_shape` for the first
 #'   layer of a sequential model.
 #' @return The model (invisibly), a tensor, an array or the layer, as `object` decides.

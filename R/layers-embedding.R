@@ -9,7 +9,8 @@
 #' @param embeddings_initializer See [initializers]. `initializer_constant()` can hold a whole
 #'   table.
 #' @param embeddings_regularizer See [regularizers].
-#' @param embeddings_constraint,lora_rank,lora_alpha Not supported.
+#' @param embeddings_constraint See [constraints].
+#' @param lora_rank,lora_alpha Not supported.
 #' @param mask_zero Whether token 0 is padding, which later layers [pass over][layer_masking()].
 #' @param weights A pretrained table: a matrix, or a list that holds one. Add `trainable = FALSE` to
 #'   keep it as it is. Straight after [layer_text_vectorization()], its rows are put in the order

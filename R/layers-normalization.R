@@ -13,7 +13,8 @@
 #' @param beta_initializer,gamma_initializer,moving_mean_initializer,moving_variance_initializer
 #'   See [initializers].
 #' @param beta_regularizer,gamma_regularizer See [regularizers].
-#' @param beta_constraint,gamma_constraint,rms_scaling Not supported.
+#' @param beta_constraint,gamma_constraint See [constraints].
+#' @param rms_scaling Not supported.
 #' @param synchronized Has no effect, since a model trains on one device.
 #' @inherit layer_dense return
 #' @examples

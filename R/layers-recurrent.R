@@ -7,7 +7,7 @@
 #' @inheritParams layer_dense
 #' @param units The size of the state and of the output.
 #' @param activation,recurrent_activation The functions of the state and of the gates: any of
-#'   [layer_dense()]'s but softmax, gelu, silu and softplus.
+#'   the names that [layer_dense()] lists but softmax, gelu, silu and softplus.
 #' @param kernel_initializer,recurrent_initializer,bias_initializer See [initializers].
 #' @param unit_forget_bias Whether the forget gate's bias starts at 1.
 #' @param kernel_regularizer,recurrent_regularizer,bias_regularizer,activity_regularizer See
@@ -18,7 +18,8 @@
 #' @param return_sequences Whether to give the output of every step, and not only of the last.
 #' @param go_backwards Whether to read the steps from the last to the first. A sequence is then
 #'   returned in that order too.
-#' @param kernel_constraint,recurrent_constraint,bias_constraint,return_state,stateful,reset_after
+#' @param kernel_constraint,recurrent_constraint,bias_constraint See [constraints].
+#' @param return_state,stateful,reset_after
 #'   Only the defaults are supported.
 #' @param unroll,use_cudnn Have no effect.
 #' @inherit layer_dense return

@@ -33,14 +33,15 @@ as_tensor_list <- function(x) if (is_bare_list(x)) x else list(x)
 gradients_by <- function(value, variables) {
   behind <- values_behind(list(value_of(value)))
   refuse_stale_weights(behind)
+  behind <- values_behind(list(value_of(value)), passes_gradient)
   lapply(variables, function(variable) {
     own <- value_of(variable)
     # A weight with no axis, or a value for each row, is a view of what is stored.
     stored <- own$stored %||% own
     if (stored$instruction$op != "weight" && !follows_from(behind, stored)) {
       warn_minnow(
-        "`value` was not computed from `wrt`, so its gradient is zero.",
-        "Take a slice or other function of the gradient, and not of `wrt`."
+        "`value` was not computed from `wrt` by anything with a gradient, so that is zero.",
+        "Slice the gradient, and not `wrt`. For tokens, take it by their embedding's output."
       )
     }
     across_layers <- if (is.null(the$trace) && !is.null(stored$origin)) TRUE
@@ -53,13 +54,34 @@ gradients_by <- function(value, variables) {
   })
 }
 
+gradient_stops <- c(
+  "less", "less_equal", "equal", "not_equal", "argmax", "argsort", "round", "floor", "sign",
+  "heaviside", "stop_gradient", "size"
+)
+
+passes_gradient <- function(value) {
+  instruction <- value$instruction
+  !instruction$op %in% gradient_stops &&
+    (instruction$op != "layer" || is.null(layer_type(instruction$kind)$token_count))
+}
+
+# Whether a gradient can get from the values `behind` a result to `variable`.
 follows_from <- function(behind, variable) {
   if (variable$instruction$op != "source") {
     return(!is.na(position_of(variable, behind)))
   }
   sources <- Filter(function(value) value$instruction$op == "source", behind)
-  nodes <- walk_graph(lapply(sources, function(value) value$origin$node))$nodes
-  !is.na(position_of(variable$origin$node, nodes))
+  ends <- lapply(sources, function(value) value$origin$node)
+  reads_tokens <- function(layer) {
+    if (is_model_state(layer)) {
+      token_count(layer, 1) < Inf && length(layer$inputs) == 1
+    } else {
+      tokens_taken(layer) < Inf
+    }
+  }
+  passed <- Filter(function(node) !reads_tokens(node$layer), walk_graph(ends)$nodes)
+  reached <- c(ends, unlist(lapply(passed, function(node) lapply(node$inputs, `[[`, "node"))))
+  !is.na(position_of(variable$origin$node, reached))
 }
 
 # The backward pass would read the new weights, where the value came from the old.

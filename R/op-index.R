@@ -74,7 +74,10 @@ check_indices <- function(indices, size, first, arg, from_end = TRUE) {
   outside <- indices[indices >= size + first | (from_end & indices < -size)]
   if (length(outside) > 0) {
     abort_input(
-      sprintf("`%s` holds %s, but there are only %s.", arg, whole(outside[1]), whole(size)),
+      sprintf(
+        "%s holds %s, but there are only %s.", if (arg == "...") "An index" else code(arg),
+        whole(outside[1]), paste0(whole(size), if (arg == "...") " places along its axis")
+      ),
       if (first == 0) "They count from 0."
     )
   }

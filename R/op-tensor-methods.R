@@ -10,6 +10,7 @@
 #' The same works on the tensors of a [functional model][keras_model()].
 #' * The `op_*()`, `activation_*()`, `random_*()` and `k_*()` functions. Given only R arrays,
 #'   outside a traced function, they compute at once on the CPU, in float32, and give R arrays.
+#'   Between two R arrays, `+` and the like are R's own, and recycle.
 #' * Arithmetic, comparisons, `&`, `|` and `!`. They broadcast as NumPy does, from the last axis,
 #'   and not by R's recycling: `x * c(1, 2, 3)` scales the three columns of `x`.
 #' * `exp()`, `log()`, `abs()`, `lgamma()` and R's other `Math` functions.

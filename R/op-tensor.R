@@ -63,12 +63,13 @@ as_traced <- function(x, arg = "x") {
 
 traced_constant <- function(x, arg) {
   if (!is.numeric(x) && !is.logical(x) || length(x) == 0) {
-    abort_argument(arg, "a tensor or a numeric array", x)
+    remedy <- if (is.character(x)) "A tensor has no column names, so index it by number."
+    abort_argument(arg, "a tensor or a numeric array", x, remedy)
   }
   if (anyNA(x) && (!is.null(the$trace) || length(x) == 1) && !all(is.nan(x[is.na(x)]))) {
     abort_minnow(c("symbolic", "input"), "A tensor can't be computed with `NA`.", paste(
-      "If that is from `nrow()` or `dim()`, the size is not known yet:",
-      "`op_shape(x)[[1]]` gives it as a tensor."
+      "If that is from `nrow()`, `dim()` or `length()`, the size is not known yet:",
+      "`op_shape(x)[[1]]` and `op_size(x)` give it as a tensor."
     ))
   }
   shape <- dim(x) %||% if (length(x) > 1) length(x)
@@ -217,7 +218,10 @@ abort_shapes <- function(problems, inputs) {
   problem <- problems[1]
   regmatches(problem, places[1]) <- list(replace(numbers[[1]], numbers[[1]] != numbers[[2]], "NA"))
   advice <- if (grepl("broadcast", problem, fixed = TRUE)) {
-    "Shapes are lined up from the last axis. `op_expand_dims()` or `keepdims = TRUE` adds one."
+    c(
+      "Shapes are lined up from the last axis. `op_expand_dims()` or `keepdims = TRUE` adds one.",
+      if ("(NA)" %in% shapes) "Targets that are a vector have one axis: `cbind(y)` has two."
+    )
   }
   abort_input(lines_of(problem)[1], c(lines_of(problem)[-1], advice))
 }

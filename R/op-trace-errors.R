@@ -21,9 +21,12 @@ tensor_equivalents <- c(
   cbind = "op_concatenate(list(...), axis = -1)", rbind = "op_concatenate(list(...), axis = 1)",
   matrix = "op_reshape()", array = "op_reshape()", as.numeric = "op_cast()",
   as.double = "op_cast()", as.integer = "op_cast()", as.vector = "op_ravel()", rep = "op_tile()",
-  outer = "op_outer()", crossprod = "op_matmul()", tcrossprod = "op_matmul()", diff = "op_diff()",
-  aperm = "op_transpose()", diag = "op_diag()", plogis = "op_sigmoid()", pnorm = "op_erf()",
-  dnorm = "op_exp()", qnorm = "op_erfinv()", atan2 = "op_arctan2()", rnorm = "random_normal()",
+  outer = "op_expand_dims(a, 2) * b",
+  crossprod = "op_matmul()", tcrossprod = "op_matmul()", diff = "op_diff()",
+  aperm = "op_transpose()", diag = "op_diag()", plogis = "op_sigmoid()",
+  pnorm = "op_erfc(-x / sqrt(2)) / 2",
+  dnorm = "exp(-((x - mean) / sd)^2 / 2) / (sd * sqrt(2 * pi))",
+  qnorm = "sqrt(2) * op_erfinv(2 * p - 1)", atan2 = "op_arctan2()", rnorm = "random_normal()",
   runif = "random_uniform()", weighted.mean = "op_average()", scale = "op_moments()",
   seq_len = "op_arange()", ":" = "op_arange()", stopifnot = "op_where()"
 )

@@ -32,7 +32,7 @@ resolve <- function(x, class, makers, arg) {
 abort_r_function <- function(arg, noun) {
   abort_input(
     sprintf("`%s` can't be an R function of your own.", arg),
-    sprintf("Training steps never enter R, so only minnow's own %s functions can run.", noun)
+    sprintf("Use one of the `%s_*()` functions.", noun)
   )
 }
 

@@ -1,5 +1,6 @@
 test_that("constraints and the orthogonal regularizer have Keras's values", {
-  for (case in recorded_cases("weights", c(constraint_makers, regularizer_makers))) {
+  makers <- replace(c(constraint_makers, regularizer_makers), "max_norm", list(max_norm_constraint))
+  for (case in recorded_cases("weights", makers)) {
     expect_equal(case$made(case$arrays[[1]]), case$plain, tolerance = 1e-5, label = case$class)
   }
 })

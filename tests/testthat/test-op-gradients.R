@@ -38,5 +38,8 @@ test_that("a loss on a gradient trains a model to solve a differential equation"
 
 test_that("gradients that would mislead say so", {
   expect_warning(in_lambda(\(x) gradients(x^2, x[, 1]), noise(2, 2)), "not computed from `wrt`")
+  tokens <- keras_input(3)
+  words <- keras_model_sequential() |> layer_embedding(4, 2)
+  expect_warning(gradients(layer_dense(words(tokens), 1), tokens), "their embedding's output")
   expect_input_error(gradients(1, 2), "symbolic tensors")
 })

@@ -50,6 +50,7 @@ test_that("a Model() trains as its layers do, with the usual step or with its ow
     expect_close(get_weights(model), get_weights(plain))
   }
   expect_length(models[[1]]$layers, 2)
+  expect_match(format(models[[1]]), "dense.*\\(NA, 5\\) +20", all = FALSE)
 })
 
 test_that("a Model() finds its inputs and outputs in the first data", {
@@ -114,11 +115,12 @@ test_that("each optimizer of a step has its own state and count, and later reads
   copies <- stored_copies(model)
   fit(model, matrix(1), epochs = 2)
   fit(copies[[1]], matrix(1), epochs = 2)
-  fit_many(copies[2], matrix(1), NULL, epochs = 2)
+  fit_many(copies[2], matrix(1), epochs = 2)
   for (copy in copies) expect_same_weights(copy, model)
   expect_input_error(compile(copies[[1]]), "stored model")
   expect_input_error(predict(model, matrix(1)), "no `call`")
   expect_input_error(evaluate(model, matrix(1), 1), "no loss to evaluate")
+  expect_input_error(fit(model, matrix(1, 4), validation_split = 0.5), "no loss to evaluate")
 })
 
 test_that("steps that would mislead are refused", {
@@ -174,4 +176,26 @@ test_that("a GAN learns where its data lies", {
   )()
   fit(compile(gan), matrix(rnorm(256, 3, 0.5)), epochs = 80)
   expect_equal(mean(predict(gan, matrix(rnorm(500)))), 3, tolerance = 0.15)
+})
+
+test_that("a test_step validates on rows that are split off, and batches need no targets", {
+  model <- two_layers(test_step = \(data) list(top = max(data)), train_step = function(data) {
+    self$optimizer$apply(gradients(self(data), self$weights), self$weights)
+    list(low = min(data))
+  })()
+  x <- cbind(1:4)
+  compile(model)
+  expect_equal(fit(model, x, validation_split = 0.25)$metrics, list(low = 1, val_top = 4))
+  logs <- fit(model, \() x + 1, steps_per_epoch = 2, validation_data = list(x * 2))$metrics
+  expect_equal(logs, list(low = 2, val_top = 8))
+})
+
+test_that("a step gets images that have no labels", {
+  paths <- file.path(withr::local_tempdir(), c("a.png", "b.png"))
+  for (i in 1:2) png::writePNG(matrix(i / 5, 2, 2), paths[i])
+  images <- image_dataset_from_directory(
+    dirname(paths[1]), NULL, NULL, image_size = c(2, 2), verbose = FALSE
+  )
+  model <- Model("Brightness", test_step = \(data) list(mean = mean(data)))()
+  expect_equal(evaluate(compile(model), images), list(mean = 76.5))
 })
