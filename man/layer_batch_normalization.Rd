@@ -57,12 +57,14 @@ a function that can be applied many times with the same weights.}
 
 \item{beta_regularizer, gamma_regularizer}{See \link{regularizers}.}
 
-\item{beta_constraint, gamma_constraint, rms_scaling}{Not supported.}
+\item{beta_constraint, gamma_constraint}{See \link{constraints}.}
 
 \item{synchronized}{Has no effect, since a model trains on one device.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
 layer of a sequential model.}
+
+\item{rms_scaling}{Not supported.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.

@@ -85,11 +85,12 @@ that no step sees a later one.}
 
 \item{data_format}{\code{NULL} or \code{"channels_last"}.}
 
-\item{groups, kernel_constraint, bias_constraint}{Not supported.}
+\item{groups}{Not supported.}
 
 \item{activation}{\code{NULL} for none, or one of \code{"linear"}, \code{"relu"}, \code{"leaky_relu"} (slope 0.2),
 \code{"sigmoid"}, \code{"tanh"}, \code{"softmax"}, \code{"elu"}, \code{"selu"}, \code{"gelu"}, \code{"silu"} (or \code{"swish"}),
-\code{"softplus"}, \code{"softsign"} and \code{"exponential"}.}
+\code{"softplus"}, \code{"softsign"} and \code{"exponential"}. Or the name of another \verb{activation_*()}
+function, or an R function of your own, which is \link[=tracing]{traced}.}
 
 \item{use_bias}{Whether the layer has a bias.}
 
@@ -97,6 +98,8 @@ that no step sees a later one.}
 
 \item{kernel_regularizer, bias_regularizer, activity_regularizer}{Penalties on the weights and the
 output: see \link{regularizers}.}
+
+\item{kernel_constraint, bias_constraint}{See \link{constraints}.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
 layer of a sequential model.}

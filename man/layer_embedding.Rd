@@ -32,7 +32,7 @@ table.}
 
 \item{embeddings_regularizer}{See \link{regularizers}.}
 
-\item{embeddings_constraint, lora_rank, lora_alpha}{Not supported.}
+\item{embeddings_constraint}{See \link{constraints}.}
 
 \item{mask_zero}{Whether token 0 is padding, which later layers \link[=layer_masking]{pass over}.}
 
@@ -40,6 +40,8 @@ table.}
 keep it as it is. Straight after \code{\link[=layer_text_vectorization]{layer_text_vectorization()}}, its rows are put in the order
 of the vocabulary if their names have all its words. Otherwise they go by position, and a model
 warns if that gives a word another's row.}
+
+\item{lora_rank, lora_alpha}{Not supported.}
 
 \item{...}{As for \code{\link[=layer_dense]{layer_dense()}}, and keras 2's \code{input_length}.}
 }

@@ -98,7 +98,7 @@ a function that can be applied many times with the same weights.}
 \item{units}{The size of the state and of the output.}
 
 \item{activation, recurrent_activation}{The functions of the state and of the gates: any of
-\code{\link[=layer_dense]{layer_dense()}}'s but softmax, gelu, silu and softplus.}
+the names that \code{\link[=layer_dense]{layer_dense()}} lists but softmax, gelu, silu and softplus.}
 
 \item{use_bias}{Whether the layer has a bias.}
 
@@ -109,7 +109,7 @@ a function that can be applied many times with the same weights.}
 \item{kernel_regularizer, recurrent_regularizer, bias_regularizer, activity_regularizer}{See
 \link{regularizers}.}
 
-\item{kernel_constraint, recurrent_constraint, bias_constraint, return_state, stateful, reset_after}{Only the defaults are supported.}
+\item{kernel_constraint, recurrent_constraint, bias_constraint}{See \link{constraints}.}
 
 \item{dropout, recurrent_dropout}{The share of the input's features, and of the state, to drop in
 training. A sequence loses the same ones at every step and in every gate.}
@@ -117,6 +117,8 @@ training. A sequence loses the same ones at every step and in every gate.}
 \item{seed}{Takes the place of the model's seed for that dropout.}
 
 \item{return_sequences}{Whether to give the output of every step, and not only of the last.}
+
+\item{return_state, stateful, reset_after}{Only the defaults are supported.}
 
 \item{go_backwards}{Whether to read the steps from the last to the first. A sequence is then
 returned in that order too.}

@@ -65,6 +65,9 @@ Keras to use, which \code{load_model_weights()} leaves. Older \code{.h5} files a
 optimizer starts afresh. Keras gives its \code{.h5} files no checksum, so a weight that was altered in
 one of those goes unnoticed.
 
+Keras can't load what was \link[=tracing]{written in R}. Such a file is written with a warning that
+names those parts, and minnow loads it whole.
+
 A layer or a setting that minnow lacks is refused by name. One is \code{"hard_sigmoid"}, the default
 for recurrent layers before Keras 2.3. If it lacks only the loss, a metric or the optimizer, you
 get the model uncompiled, with a warning.

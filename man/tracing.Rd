@@ -16,6 +16,7 @@ The same works on the tensors of a \link[=keras_model]{functional model}.
 \itemize{
 \item The \verb{op_*()}, \verb{activation_*()}, \verb{random_*()} and \verb{k_*()} functions. Given only R arrays,
 outside a traced function, they compute at once on the CPU, in float32, and give R arrays.
+Between two R arrays, \code{+} and the like are R's own, and recycle.
 \item Arithmetic, comparisons, \code{&}, \code{|} and \code{!}. They broadcast as NumPy does, from the last axis,
 and not by R's recycling: \code{x * c(1, 2, 3)} scales the three columns of \code{x}.
 \item \code{exp()}, \code{log()}, \code{abs()}, \code{lgamma()} and R's other \code{Math} functions.
