@@ -90,7 +90,7 @@ labelled_generator <- function(model, generator, known, arg, class_weight) {
 input_generator <- function(model, generator, known) {
   generator_source(generator, "x", function(batch) {
     holds_inputs <- is_bare_list(batch) && length(batch) > 0 &&
-      (length(model$inputs) <= 1 || is_bare_list(batch[[1]]))
+      (length(model$routes[[1]]$names %||% model$inputs) <= 1 || is_bare_list(batch[[1]]))
     x <- if (holds_inputs) batch[[1]] else batch
     tables <- input_tables(model, x, known, "x")
     if (common_rows(tables) == 0) abort_input("`x` has no rows.")

@@ -104,6 +104,7 @@ test_that("members with other columns, levels or vocabularies each read the data
   expect_length(model$inputs, 4)
   expect_near(expect_no_warning(predict(model, x)), mean_of(lapply(models, predict, x)))
   expect_no_warning(evaluate(model, x, flowers$Species))
+  expect_near(predict(model, function() list(x, flowers$Species), steps = 1), predict(model, x))
   expect_error(predict(model, x[-2]), "`x` has no column `Sepal.Width`")
   expect_stored(model, x, c(".safetensors", ".rds", ".keras"))
   both <- ensemble(list(models[[2]], model))
