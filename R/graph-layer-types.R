@@ -79,6 +79,8 @@ default_activation <- function(config) {
   config[["last_activation"]] %||% "unknown"
 }
 
+traced_token_count <- function(config) config$token_count %||% Inf
+
 layer_types <- new.env(parent = emptyenv())
 
 default_layer_type <- new_layer_type()

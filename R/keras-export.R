@@ -123,6 +123,7 @@ keras_layer_object <- function(kind, name, trainable, config) {
 # Settings that are no argument of a layer's function.
 private_settings <- c(
   "ignores_mask", "keeps_mask_order", "time_distributed", "constant_table", "program",
+  "input_shapes", "last_activation",
   "activation_function"
 )
 

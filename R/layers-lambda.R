@@ -39,7 +39,7 @@ lambda_call <- function(f, compute_mask, arguments) {
   }
 }
 
-define_layer("lambda", changes_range = TRUE, token_count = function(config) config$token_count)
+define_layer("lambda", changes_range = TRUE, token_count = traced_token_count)
 
 # Gives `fn` the `training` and the `mask` if it asks for them. `training` is a function.
 call_with_context <- function(fn, inputs, training, arguments) {

@@ -1,6 +1,6 @@
 # Traces as layers of a model: a lambda layer, a Layer(), or an operation on a model's tensors.
 
-define_layer("operation", changes_range = TRUE, token_count = function(config) config$token_count)
+define_layer("operation", changes_range = TRUE, token_count = traced_token_count)
 
 # An output with one value for each sample is kept as a column.
 is_flat <- function(tensor) {

@@ -89,7 +89,7 @@ create_layer <- function(layer_class, object, args = list()) {
 #' @export
 KerasLayer <- list(classname = "KerasLayer") # nolint: object_name_linter.
 
-define_layer("custom", changes_range = TRUE, token_count = function(config) config$token_count)
+define_layer("custom", changes_range = TRUE, token_count = traced_token_count)
 
 common_layer_arguments <- c(layer_dots, "activity_regularizer")
 
