@@ -119,7 +119,10 @@ TEST(Objectives, RejectAMetricThatNeedsOtherTargetsThanTheLoss) {
   HeadSpec spec = head("sparse_categorical_crossentropy");
   spec.metrics = {{"area", auc("ROC")}};
   EXPECT_THAT(rejection_of([&] { compile(identity({2}), {spec}); }), HasSubstr("'area' needs"));
-  EXPECT_THAT(rejection_of([] { compile(identity({2}), {}); }), HasSubstr("one loss for each"));
+  EXPECT_THAT(rejection_of([] {
+                compile(identity({2}), {head(), head()});
+              }),
+              HasSubstr("one loss for each"));
 }
 
 }  // namespace

@@ -296,10 +296,10 @@ Index as_wide_as(ProgramBuilder& p, Index x, Index condition) {
 
 TEST(ProgramsThatAreMalformed, CannotChangeTheirShapeOnceItHasBeenInferred) {
   const Model model = compile(graph_by([](auto& p, Index x) {
-    return as_wide_as(p, x, p.add("less", {p.size(x, 0), p.number(4)}));
+    return as_wide_as(p, x, p.add("less", {p.size(x, 0), p.number(40)}));
   }));
   EXPECT_THAT(rejection_of([&] {
-                make_plan(model, {Mode::predict, 9});
+                make_plan(model, {Mode::predict, 90});
               }),
               HasSubstr("depends on the batch"));
 }
@@ -355,7 +355,7 @@ TEST(ProgramsThatAreMalformed, AreRejectedWithTheCause) {
        },
        "can't take the shape"},
       {[](auto& p, Index x) {
-         return p.sized("broadcast_to", {x}, {0, 2, 4});
+         return p.sized("broadcast_to", {x}, {0, kProbeRows[0], 4});
        },
        "shorter than 1"},
       {[](auto& p, Index x) {
