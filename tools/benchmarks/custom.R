@@ -18,15 +18,18 @@ versions <- list(
 fleet <- workloads$fleet
 data <- fleet$data()
 
+built <- lapply(versions, function(version) {
+  time <- system.time(models <- do.call(build_models, c(list(fleet, data), version)))
+  list(models = models, cpu_ms = 1000 * time[["user.self"]] / fleet$models)
+})
+
+# Each run is in a fork, so that the next finds the models untrained.
 measure <- function(version) {
-  arguments <- c(list(fleet, data), versions[[version]])
-  building <- system.time(models <- do.call(build_models, arguments))
-  fitting <- system.time(histories <- run_workload(fleet, models, data))
+  time <- system.time(histories <- run_workload(fleet, built[[version]]$models, data))
   data.frame(
     version,
-    samples_per_s = fleet$models * nrow(data$x) * fleet$epochs / fitting[["elapsed"]],
-    fit_cpu_s = fitting[["user.self"]], accuracy = mean_metric(histories, "accuracy"),
-    build_cpu_ms = 1000 * building[["user.self"]] / fleet$models
+    samples_per_s = fleet$models * nrow(data$x) * fleet$epochs / time[["elapsed"]],
+    cpu_s = time[["user.self"]], accuracy = mean_metric(histories, "accuracy")
   )
 }
 
@@ -38,5 +41,9 @@ print(runs, digits = 3, row.names = FALSE)
 cat(sprintf(
   "Written in R, the best run has %.2f of the speed, and %.2f by CPU time.\n",
   best("samples_per_s", max)[2] / best("samples_per_s", max)[1],
-  best("fit_cpu_s", min)[1] / best("fit_cpu_s", min)[2]
+  best("cpu_s", min)[1] / best("cpu_s", min)[2]
+))
+cat(sprintf(
+  "To build and compile a model takes %.1f ms of CPU time, against %.1f.\n",
+  built[[2]]$cpu_ms, built[[1]]$cpu_ms
 ))
