@@ -1,18 +1,20 @@
-# `fleet` with its loss and its activation written in R, in turn with `fleet` as it is.
+# `fleet` with its loss and activations written in R, in turn with `fleet` as it is.
 #   Rscript custom.R
 library(minnow)
 source("tools/benchmarks/workloads.R")
 source("tools/benchmarks/models.R")
 
+relu <- function(x) op_maximum(x, 0)
+
+cross_entropy <- function(y_true, y_pred) {
+  wanted <- op_one_hot(y_true, ncol(y_pred), zero_indexed = TRUE)
+  -op_sum(wanted * log(op_clip(y_pred, 1e-7, 1)), axis = -1)
+}
+
 versions <- list(
   `built in` = list(),
-  `written in R` = list(
-    activation = function(x) op_maximum(x, 0),
-    loss = function(y_true, y_pred) {
-      wanted <- op_one_hot(y_true, ncol(y_pred), zero_indexed = TRUE)
-      -op_sum(wanted * log(op_clip(y_pred, 1e-7, 1)), axis = -1)
-    }
-  )
+  `loss and one activation in R` = list(cross_entropy, activations = list(relu, "relu", "relu")),
+  `loss and all three in R` = list(cross_entropy, activations = list(relu))
 )
 
 fleet <- workloads$fleet
@@ -38,12 +40,9 @@ runs <- do.call(rbind, lapply(rep(names(versions), rounds), \(version) apart(mea
 best <- function(figure, choose) tapply(runs[[figure]], runs$version, choose)[names(versions)]
 cat("\ncustom\n")
 print(runs, digits = 3, row.names = FALSE)
-cat(sprintf(
-  "Written in R, the best run has %.2f of the speed, and %.2f by CPU time.\n",
-  best("samples_per_s", max)[2] / best("samples_per_s", max)[1],
-  best("cpu_s", min)[1] / best("cpu_s", min)[2]
-))
-cat(sprintf(
-  "To build and compile a model takes %.1f ms of CPU time, against %.1f.\n",
-  built[[2]]$cpu_ms, built[[1]]$cpu_ms
+cat("\nThe best runs, as shares of the built-in version's speed\n")
+print(digits = 2, data.frame(
+  by_clock = best("samples_per_s", max) / best("samples_per_s", max)[[1]],
+  by_cpu_time = best("cpu_s", min)[[1]] / best("cpu_s", min),
+  build_cpu_ms = vapply(built, `[[`, 0, "cpu_ms")
 ))

@@ -2,9 +2,10 @@
 
 # Each takes the workload and the shape of a sample.
 networks <- list(
-  dense = function(workload, shape, activation = "relu") {
+  dense = function(workload, shape, activations = list("relu")) {
     model <- keras_model_sequential(shape)
-    for (units in head(workload$widths[-1], -1)) layer_dense(model, units, activation = activation)
+    hidden <- head(workload$widths[-1], -1)
+    Map(\(units, activation) layer_dense(model, units, activation), hidden, activations)
     layer_dense(model, tail(workload$widths, 1), activation = "softmax")
   },
   cnn = function(workload, shape) {
