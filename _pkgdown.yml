@@ -46,6 +46,8 @@ reference:
     contents:
       - fit_many
       - grid_search
+      - range_real
+      - halving
       - print.minnow_search
       - plot.minnow_search
       - ensemble

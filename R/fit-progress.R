@@ -79,11 +79,11 @@ models_progress <- function(total, verbose, live_plot = NULL) {
     bar$close()
     if (!is.null(live_plot)) live_plot$close()
   }
-  finish <- function(device) {
+  finish <- function(device, count = total) {
     bar$close()
     seconds <- format_seconds(now() - start)
     used <- toString(device)
-    if (verbose > 0) say("Trained ", counted(total, "model"), " on ", used, " in ", seconds, ".")
+    if (verbose > 0) say("Trained ", counted(count, "model"), " on ", used, " in ", seconds, ".")
   }
   list(show = show, add = live_plot$add %||% ignore, close = close, finish = finish)
 }

@@ -1,27 +1,29 @@
 # The folder in which a search keeps the trials that have ended. CONTRIBUTING.md has its format.
 
-checkpoint_format <- 1
+checkpoint_format <- 2
+
+flush_seconds <- 1
 
 new_checkpoint <- function(folder, marks) {
   mutable_record(
     folder = folder, marks = marks,
-    # The records that are not in a file yet, and when the last file was written.
+    # The records that are not in a file yet, by rung, and when the last file was written.
     waiting = list(), written = now(),
     # From the search that has used the folder before.
     seed = NULL, device = NULL, omits_penalty = NULL
   )
 }
 
-# NULL without a `folder`.
-open_checkpoint <- function(folder, task, folds) {
+# NULL without a `folder`. A `space` stands for the candidates, which follow from the seed.
+open_checkpoint <- function(folder, task, folds, space, halving) {
   if (is.null(check_string(folder, null = TRUE, arg = "checkpoint"))) {
     return(NULL)
   }
   parts <- list(
     data = task[c("x", "y", "sample_weight", "class_weight")], folds = folds,
-    grid = task$candidates, build = task$build, preprocess = task$preprocess,
+    grid = space %||% task$candidates, build = task$build, preprocess = task$preprocess,
     arguments = task[c("options", "callbacks", "keep")],
-    variables = trace_value(task[c("build", "preprocess")])$copied
+    variables = trace_value(task[c("build", "preprocess")])$copied, halving = halving
   )
   checkpoint <- new_checkpoint(path.expand(folder), vapply(parts, fingerprint, ""))
   if (file.exists(header_path(checkpoint))) read_header(checkpoint)
@@ -30,8 +32,10 @@ open_checkpoint <- function(folder, task, folds) {
 
 header_path <- function(checkpoint) file.path(checkpoint$folder, "search.rds")
 
-trial_paths <- function(checkpoint) {
-  dir(checkpoint$folder, "^trials-[0-9]+\\.rds$", full.names = TRUE)
+rung_suffix <- function(rung) if (rung > 1) paste0("-rung-", rung) else ""
+
+trial_paths <- function(checkpoint, suffix) {
+  dir(checkpoint$folder, paste0("^trials-[0-9]+", suffix, "\\.rds$"), full.names = TRUE)
 }
 
 read_or_null <- function(path) {
@@ -48,8 +52,8 @@ read_header <- function(checkpoint) {
   if (header$format > checkpoint_format) {
     abort_file("This checkpoint was made by a newer version of minnow.", "Update minnow to use it.")
   }
-  # The first release had no mark of the `variables`.
-  marks <- c(header$marks, checkpoint$marks["variables"])
+  # The first release had no mark of the `variables`, and format 1 had no halving.
+  marks <- c(header$marks, checkpoint$marks["variables"], halving = fingerprint(NULL))
   same <- mapply(identical, checkpoint$marks, marks[names(checkpoint$marks)])
   if (!all(same)) refuse_checkpoint(checkpoint, names(checkpoint$marks)[!same])
   checkpoint$omits_penalty <- isTRUE(header$omits_penalty)
@@ -92,7 +96,7 @@ start_checkpoint_folder <- function(checkpoint, task) {
   if (is.null(checkpoint) || !is.null(checkpoint$seed)) {
     return()
   }
-  if (length(trial_paths(checkpoint)) > 0) {
+  if (length(trial_paths(checkpoint, "(-rung-[0-9]+)?")) > 0) {
     abort_file(sprintf("'%s' has trials, but no search.rds.", checkpoint$folder), another_folder)
   }
   dir.create(checkpoint$folder, showWarnings = FALSE, recursive = TRUE)
@@ -106,10 +110,10 @@ write_value <- function(path, value) {
   engine_write_file(enc2native(path), list(serialize(value, NULL)))
 }
 
-# A list with the record of each trial, or NULL.
-read_checkpoint <- function(checkpoint, count) {
+# A list with each trial's record of that rung, or NULL.
+read_checkpoint <- function(checkpoint, count, rung) {
   records <- vector("list", count)
-  for (path in if (!is.null(checkpoint)) trial_paths(checkpoint)) {
+  for (path in if (!is.null(checkpoint)) trial_paths(checkpoint, rung_suffix(rung))) {
     stored <- read_or_null(path)
     if (is.list(stored) && length(stored) > 0 && all(names(stored) %in% whole(seq_len(count)))) {
       records[as.integer(names(stored))] <- stored
@@ -120,20 +124,23 @@ read_checkpoint <- function(checkpoint, count) {
   records
 }
 
-add_to_checkpoint <- function(checkpoint, trial, record) {
-  if (!is.null(checkpoint)) checkpoint$waiting[[whole(trial)]] <- record
+add_to_checkpoint <- function(checkpoint, trial, record, rung) {
+  if (!is.null(checkpoint)) {
+    checkpoint$waiting[[as.character(rung)]][sprintf("%.0f", trial)] <- list(record)
+  }
 }
 
 # A full disk must not end the search, so trials that can't be written wait for the next try.
 flush_checkpoint <- function(checkpoint, when_due = FALSE) {
-  if (length(checkpoint$waiting) == 0 || (when_due && now() - checkpoint$written < 1)) {
+  if (length(checkpoint$waiting) == 0 || (when_due && now() - checkpoint$written < flush_seconds)) {
     return()
   }
-  path <- file.path(checkpoint$folder, sprintf("trials-%s.rds", names(checkpoint$waiting)[1]))
   tryCatch(
-    suspendInterrupts({
-      write_value(path, checkpoint$waiting)
-      checkpoint$waiting <- list()
+    suspendInterrupts(for (rung in names(checkpoint$waiting)) {
+      records <- checkpoint$waiting[[rung]]
+      name <- paste0("trials-", names(records)[1], rung_suffix(as.integer(rung)), ".rds")
+      write_value(file.path(checkpoint$folder, name), records)
+      checkpoint$waiting[[rung]] <- NULL
     }),
     minnow_file_error = function(error) {
       warn_minnow("The checkpoint can't be written.", error$lines[1])

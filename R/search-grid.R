@@ -2,30 +2,39 @@
 
 # Returns a data frame, with strings for factors.
 check_grid <- function(grid, build) {
+  if (is.list(grid) && any(vapply(grid, inherits, NA, c("minnow_range", "param")))) {
+    abort_input("`grid` has a range.", "List its values, or use `random_search()`.")
+  }
   if (!is.list(grid) || length(grid) == 0 || !all(vapply(grid, is_grid_column, NA))) {
     abort_argument(
       "grid", "a data frame, or a named list of vectors or lists with at least one value", grid
     )
   }
-  check_setting_names(names(grid) %||% "", build)
-  for (value in grid[["epochs"]]) check_whole(value, min = 0, arg = "grid$epochs")
-  for (value in grid[["batch_size"]]) check_whole(value, arg = "grid$batch_size")
-  columns <- lapply(grid, function(values) {
-    unname(if (is.factor(values)) as.character(values) else unclass(values))
-  })
+  check_setting_names(names(grid) %||% "", build, "grid")
+  check_fit_settings(grid, "grid")
+  columns <- lapply(grid, plain_column)
   if (!is.data.frame(grid)) columns <- Map(`[`, columns, expand.grid(lapply(columns, seq_along)))
   list2DF(columns)
 }
 
-check_setting_names <- function(names, build) {
+plain_column <- function(values) {
+  unname(if (is.factor(values)) as.character(values) else unclass(values))
+}
+
+check_fit_settings <- function(columns, arg) {
+  for (value in columns[["epochs"]]) check_whole(value, min = 0, arg = paste0(arg, "$epochs"))
+  for (value in columns[["batch_size"]]) check_whole(value, arg = paste0(arg, "$batch_size"))
+}
+
+check_setting_names <- function(names, build, arg) {
   if (anyNA(names) || !all(nzchar(names)) || anyDuplicated(names)) {
-    abort_input("Each setting of `grid` needs a name of its own.")
+    abort_input(sprintf("Each setting of `%s` needs a name of its own.", arg))
   }
   known <- union(names(formals(build)), c("epochs", "batch_size"))
   unknown <- if (!"..." %in% known) setdiff(names, known)
   if (length(unknown) > 0) {
     abort_input(
-      sprintf("`grid` has `%s`, which is not an argument of `build`.", unknown[1]),
+      sprintf("`%s` has `%s`, which is not an argument of `build`.", arg, unknown[1]),
       sprintf("It can have %s.", listing(code(known), Inf))
     )
   }

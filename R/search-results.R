@@ -11,27 +11,57 @@ record_columns <- function(records, names = NULL) {
   ))
 }
 
-search_result <- function(search, grid, records, metric, direction) {
+search_result <- function(search, records) {
+  grid <- search$grid
+  metric <- search$metric
+  direction <- search$direction
   folds <- length(search$task$folds)
   candidate <- rep(seq_len(nrow(grid)), each = folds)
   columns <- record_columns(records, metric)
   settings <- as.list(grid)
-  taken <- names(grid) %in% c("candidate", "fold", "folds", "std_error", names(columns))
+  own <- c("candidate", "fold", "folds", "std_error", if (!is.null(search$halving)) "dropped_at")
+  taken <- names(grid) %in% c(own, names(columns))
   names(settings)[taken] <- paste0("param_", names(grid)[taken])
   results <- list2DF(c(
     list(candidate = candidate), lapply(settings, `[`, candidate),
     list(fold = rep(seq_len(folds), nrow(grid))), columns
   ))
   summary <- summarize_candidates(settings, columns, folds, metric, direction)
+  if (!is.null(search$halving)) summary <- with_drops(summary, search, records)
   result <- list(
     results = results, summary = summary,
     best_params = if (summary$folds[1] > 0) search$task$candidates[[summary$candidate[1]]],
     best_model = NULL, importance = importance_of(summary, names(settings), metric, direction),
     metric = metric, direction = direction, device = toString(search$task$device)
   )
+  result$space <- search$space$settings
+  result$rungs <- search$rungs
+  if (!is.null(search$task$clock)) {
+    is_untried <- colSums(matrix(columns$error %in% out_of_time_message, folds)) == folds
+    result$untried <- list2DF(c(
+      list(candidate = which(is_untried)), lapply(settings, `[`, is_untried)
+    ))
+  }
   for (part in search$task$keep) result[[part]] <- lapply(records, `[[`, part)
   structure(result, class = "minnow_search")
 }
+
+# Metrics compare only within a rung, so those that got further come first.
+with_drops <- function(summary, search, records) {
+  folds <- length(search$task$folds)
+  latest <- search$rungs[!duplicated(search$rungs$candidate, fromLast = TRUE), ]
+  reached <- c(latest$epochs, 0L)[match(summary$candidate, latest$candidate, nrow(latest) + 1)]
+  has_ended <- colSums(matrix(!are_paused(records), folds))[summary$candidate] == folds
+  is_whole <- summary$folds == folds
+  is_furthest <- reached == max(reached)
+  is_final <- is_furthest & all(has_ended[is_furthest])
+  # One that ended early can turn out better than all that were kept in its place.
+  is_final <- is_final | (has_ended & seq_along(reached) <= which.max(reached * is_whole))
+  summary$dropped_at <- replace(reached, summary$folds == 0 | is_final, NA)
+  list2DF(lapply(summary, `[`, order(summary$folds == 0, !is_whole, -reach_of(summary))))
+}
+
+reach_of <- function(summary) replace(summary$dropped_at, is.na(summary$dropped_at), Inf)
 
 warn_of_unlike_losses <- function(records, metric) {
   definitions <- unique(compact(lapply(records, `[[`, "loss_definition")))
@@ -75,7 +105,10 @@ setting_groups <- function(values) {
 importance_of <- function(summary, settings, metric, direction) {
   ranked <- summary[!is.na(summary[[metric]]), , drop = FALSE]
   groups <- Filter(function(group) nlevels(group) > 1, lapply(ranked[settings], setting_groups))
-  ranks <- rank(if (direction == "maximize") -ranked[[metric]] else ranked[[metric]])
+  ranks <- rank(cost_of(ranked[[metric]], direction))
+  if ("dropped_at" %in% setdiff(names(ranked), settings)) {
+    ranks <- rank(ranks + nrow(ranked) * rank(-reach_of(ranked)))
+  }
   explained <- vapply(groups, function(group) stats::var(stats::ave(ranks, group)), 0)
   share <- ifelse(explained == 0, 0, explained / stats::var(ranks))
   best <- vapply(groups, function(group) names(which.min(tapply(ranks, group, mean))), "")

@@ -2,14 +2,17 @@
 # on all rows.
 
 # What is kept of a trial, in the form that a checkpoint stores. `scores` are its held-out metrics,
-# `models` is one model, and `curves` go only to the live plot. A failure has only an `error`.
+# `models` is one model, and `paused` is its state if it has more epochs to go. A failure has only
+# an `error`. Not stored are `curves`, for the live plot, and `refit_seconds` and `is_cut`, for the
+# time limit.
 new_trial_record <- function(scores = NULL, epochs_run = NULL, loss_definition = NULL,
                              restored_epoch = NULL, curves = NULL, models = NULL,
-                             predictions = NULL, error = NULL) {
+                             predictions = NULL, paused = NULL, refit_seconds = NULL,
+                             is_cut = NULL, error = NULL) {
   compact(list(
     scores = scores, epochs_run = epochs_run, loss_definition = loss_definition,
     restored_epoch = restored_epoch, curves = curves, models = models, predictions = predictions,
-    error = error
+    paused = paused, refit_seconds = refit_seconds, is_cut = is_cut, error = error
   ))
 }
 
@@ -111,12 +114,15 @@ with_levels <- function(y) {
   factor(labels, levels[order(as_utf8(levels), method = "radix")])
 }
 
-search_trial <- function(task, model, candidate, fold, fold_data) {
+# With a `paused` state, it goes on from there.
+search_trial <- function(task, model, candidate, fold, fold_data, paused = NULL) {
   settings <- task$candidates[[candidate]]
   wants_state <- fold == 0 || length(task$keep) > 0
   # `build` may have used layers from outside, which must not carry one trial into the next.
   changes <- wants_state || !is_built(model) || any(needs_r(task$callbacks))
-  if (changes) model <- model_state(copy_model(handle_of(model)))
+  if (changes || !is.null(task$pause_epoch %||% paused)) {
+    model <- model_state(copy_model(handle_of(model)))
+  }
   sides <- fold_data(fold)
   data <- sides$training$data_for(model)
   review_model(model)
@@ -124,6 +130,8 @@ search_trial <- function(task, model, candidate, fold, fold_data) {
   if (fold > 0 && !task$omits_penalty) warn_of_former_metrics(model)
   options <- own_options(task$options, settings[["batch_size"]], settings[["epochs"]])
   if (fold == 0) options <- own_options(options, NULL, task$final_epochs[candidate])
+  options$settings$pause_epoch <- task$pause_epoch
+  if (!is.null(paused)) restore_paused(model, paused)
   sources <- fit_sources(data, options, sides$training$rows)
   if (fold > 0) {
     listed <- sides$held_out$rows
@@ -137,7 +145,8 @@ search_trial <- function(task, model, candidate, fold, fold_data) {
   }
   new_trial(
     model, data, sources, options$settings, task$callbacks, wants_state, task$is_watched, fold,
-    sides$transform
+    sides$transform,
+    carried = paused$carried
   )
 }
 
@@ -192,7 +201,10 @@ trial_record <- function(task, trial, outcome) {
     models = if (trial$fold == 0 || "models" %in% task$keep) handle_of(model),
     predictions = if (trial$fold > 0 && "predictions" %in% task$keep) {
       held_out_predictions(task, trial)
-    }
+    },
+    paused = if (isTRUE(outcome$paused)) paused_state(model, outcome$carried),
+    refit_seconds = if (!is.null(task$clock)) estimate_refit(task, trial, outcome),
+    is_cut = if (outcome$stopped) TRUE
   )
 }
 
@@ -230,7 +242,7 @@ run_trials <- function(task, trials, on_record, show = ignore, fold_data = fold_
   count <- length(trials$fold)
   make <- function(i) {
     model <- build_candidate(task, trials$candidate[i], trials$fold[i])
-    search_trial(task, model, trials$candidate[i], trials$fold[i], fold_data)
+    search_trial(task, model, trials$candidate[i], trials$fold[i], fold_data, trials$paused[[i]])
   }
   or_record <- function(i, code) {
     tryCatch(code, error = function(error) {
@@ -239,12 +251,17 @@ run_trials <- function(task, trials, on_record, show = ignore, fold_data = fold_
     })
   }
   on_end <- function(i, trial, outcome) {
-    record <- if (!outcome$stopped) or_record(i, trial_record(task, trial, outcome))
+    # The best model is worth having even if the time limit has cut its training short.
+    is_usable <- trial$fold == 0 && is_time_up(task$clock) && length(outcome$history$epochs) > 0
+    record <- if (!outcome$stopped || is_usable) or_record(i, trial_record(task, trial, outcome))
+    reserve_time(task$clock, record$refit_seconds)
     if (!is.null(record)) on_record(i, record)
   }
   # The device's kind is settled, so the estimate only ranks the GPUs.
   estimate <- function() new_work_estimate(bytes = 0)
-  run_fleet(count, function(i) or_record(i, make(i)), on_end, task$device, estimate, show)
+  within_time(task$clock, show, function(show) {
+    run_fleet(count, function(i) or_record(i, make(i)), on_end, task$device, estimate, show)
+  })
 }
 
 add_preprocess <- function(model, transform, x) {

@@ -6,7 +6,7 @@ has_workers <- function() isNamespaceLoaded("future") && !inherits(future::plan(
 forks_workers <- function() has_workers() && inherits(future::plan(), "multicore")
 
 dispatch_trials <- function(search, trials, on_record, show = ignore) {
-  if (length(trials$fold) == 0) {
+  if (length(trials$fold) == 0 || is_time_up(search$task$clock)) {
     return()
   }
   if (!has_workers()) {
@@ -21,7 +21,7 @@ dispatch_trials <- function(search, trials, on_record, show = ignore) {
   size <- min(ceiling(count / (4 * slots)), max(800 * gpus, 200))
   batches <- unname(split(seq_len(count), ceiling(seq_len(count) / size)))
   launch <- batch_launcher(search$task, trials, slots)
-  collect_batches(batches, slots, launch, on_record, show)
+  collect_batches(batches, slots, launch, on_record, show, search$task$clock)
 }
 
 batch_launcher <- function(task, trials, slots) {
@@ -62,7 +62,7 @@ count_workers_by_host <- function(slots) {
   c(table(as.character(unlist(hosts))), 1)
 }
 
-# On a worker. Returns a record for each trial.
+# On a worker. Returns a record for each trial, or NULL if the time was up.
 run_batch <- function(order) {
   former <- list(settings = the$settings, host_workers = the$host_workers)
   former_options <- options(order$options)
@@ -90,7 +90,7 @@ new_work_queue <- function(batches, slots) {
   )
 }
 
-collect_batches <- function(batches, slots, launch, on_record, show) {
+collect_batches <- function(batches, slots, launch, on_record, show, clock) {
   work <- new_work_queue(batches, slots)
   # After an interrupt, answers that have come are kept.
   on.exit({
@@ -98,7 +98,8 @@ collect_batches <- function(batches, slots, launch, on_record, show) {
     for (one in work$running) cancel_future(one$future)
     if (!is.null(work$users_plan)) future::plan(work$users_plan)
   })
-  while (length(work$waiting) + length(work$running) > 0) {
+  while (length(work$waiting) + length(work$running) > 0 && !is_too_late(clock)) {
+    if (is_time_up(clock)) work$waiting <- list()
     fill_slots(work, launch)
     if (!take_answers(work, on_record)) Sys.sleep(0.01)
     show(work$done)
@@ -160,7 +161,8 @@ take_answers <- function(work, on_record) {
       lost <- if (inherits(answers[[i]], "error")) {
         new_trial_record(error = worker_error(answers[[i]]))
       }
-      for (j in seq_along(batch)) on_record(batch[j], lost %||% answers[[i]][[j]])
+      records <- if (is.null(lost)) answers[[i]] else rep(list(lost), length(batch))
+      for (j in which(lengths(records) > 0)) on_record(batch[j], records[[j]])
       work$done <- work$done + length(batch)
     }
     work$running <- work$running[!ended]

@@ -1,7 +1,10 @@
-#' Cross-validate a model, or search a grid of settings
+#' Cross-validate a model, or search for its best settings
 #'
 #' Each candidate is trained once for each fold, and evaluated on the rows that the fold holds out.
 #' All these trials run side by side, as in [fit_many()]. `vignette("many-models")` is the tour.
+#'
+#' `grid_search()` tries the candidates that you list. `random_search()` draws `n` distinct ones,
+#' which cover each setting's range evenly (a Latin hypercube) and their combinations nearly so.
 #'
 #' Each trial calls `build` afresh, under a seed that depends only on the search's own seed, the
 #' candidate and the fold. So after `set.seed()`, a search gives the same results on any number of
@@ -13,6 +16,13 @@
 #'
 #' A trial that fails is recorded in `error`, and the others go on. An interrupt returns the trials
 #' that have ended, with a warning and no best model. Workers may go on to the end of their batches.
+#'
+#' @section Time limit:
+#' The limit is for the whole call, so trials stop early enough to train the best candidate on all
+#' rows. If that takes longer than its folds suggested, you get the model as it stands, with a
+#' warning. A grid's candidates start in a random order. With `halving`, the first rung takes at
+#' most half of the time, and those that finish it go on, the best first. A call of your own
+#' functions is never cut short. With a `checkpoint`, the next call tries what is left.
 #'
 #' @section Workers:
 #' A search runs on the current `future::plan()`. Workers get this session's
@@ -26,6 +36,10 @@
 #' @param build A function that returns a new, compiled model.
 #' @param grid A data frame with a row for each candidate, or a named list of values to take every
 #'   combination of. The names are arguments of `build`, or `epochs` and `batch_size`.
+#' @param space A named list, with names as for `grid`. Each element is a [range][range_real()], a
+#'   vector or list of values to choose from, or a parameter from the dials package. A set from
+#'   `dials::parameters()` will do too.
+#' @param n The number of candidates, or fewer if `space` has no more.
 #' @param x,y Data in memory: see [minnow-data].
 #' @param folds A number of random folds, which are stratified if `y` holds classes. Or the fold of
 #'   each row, or resamples from the rsample package.
@@ -37,6 +51,9 @@
 #' @param metric The metric that ranks the candidates, by its mean over the folds.
 #' @param direction `"minimize"` or `"maximize"`. `"auto"` maximizes accuracy, AUC, precision and
 #'   recall.
+#' @param halving `TRUE` or the result of [halving()], to drop the worse candidates early. `epochs`
+#'   is then what a candidate gets in all if it is never dropped.
+#' @param time_limit Seconds, or a `difftime`.
 #' @param preprocess A `function(x, y)` that is given a fold's training rows, and returns a function
 #'   that transforms `x`. A model that is kept applies its own to all data that it is given later,
 #'   with the columns and factor levels in the order of `x`, and new levels last, with a warning. It
@@ -46,26 +63,31 @@
 #' @param keep Any of `"predictions"` and `"models"`. With `"data"`, a search that is stored holds
 #'   its data and functions too, so that [ensemble()] still works on it.
 #' @param checkpoint A folder for the trials that have ended. The same call then resumes from it,
-#'   and trains failed trials again. It is refused if the data, folds, grid, arguments, `build` or
-#'   `preprocess` differ, or a variable that those functions read.
+#'   and trains failed trials again. It is refused if the data, folds, grid or space, arguments,
+#'   `halving`, `build` or `preprocess` differ, or a variable that those functions read.
 #' @inheritParams fit_many
 #' @return `cross_validate()` returns a data frame with a row for each `fold`: its metrics,
 #'   `epochs_run` and `error`. What `keep` asks for is in the list columns `predictions` and
 #'   `models`. A trial's predictions are a data frame that starts with the number of the `row`.
 #'
-#'   `grid_search()` returns a list, which has [methods][print.minnow_search()]:
+#'   A search returns a list, which has [methods][print.minnow_search()]:
 #'   * `results`: those rows for each `candidate`, with its settings. A setting with the name of
 #'     another column gets the prefix `param_`.
 #'   * `summary`: a row for each candidate, best first, with the mean of each metric, the
 #'     `std_error` of `metric`, and the number of `folds` that gave it. Those with a failed fold
-#'     come last.
+#'     come last. With `halving`, `dropped_at` is the epoch after which a candidate got no more
+#'     training, its metrics are of that moment, and those that got further come first.
 #'   * `best_params`, and `best_model`, which has been trained on all rows. That leaves none to
 #'     validate on, so in place of early stopping it trains for the median of the epochs that its
 #'     folds chose, and the rate is reduced on a plateau of the training metric.
 #'   * `importance`: for each `setting` that varies, the `share` of the candidates' ranking that it
 #'     explains on its own, and its `best` value on average.
 #'   * `predictions` and `models`, if kept: lists with an element for each row of `results`.
-#'   * `metric`, `direction` and `device`.
+#'   * `rungs`, with `halving`: the mean `metric` of each `candidate` at each `rung` that it
+#'     finished, and the `epochs` by then.
+#'   * `untried` and `out_of_time`, with a `time_limit`: the candidates that got no result in time,
+#'     and whether the limit cut anything short.
+#'   * `metric`, `direction`, `device`, and a random search's `space`.
 #' @examples
 #' build <- function(units = 8, rate = 0.01) {
 #'   keras_model_sequential() |>
@@ -80,26 +102,40 @@
 #' search <- grid_search(build, grid, iris[1:4], iris$Species, epochs = 50)
 #' search
 #' predict(search, iris[c(1, 51, 101), ], type = "class")
+#'
+#' space <- list(units = range_integer(2, 32), rate = range_real(1e-4, 0.1, log = TRUE))
+#' random_search(build, space, iris[1:4], iris$Species, n = 27, epochs = 50, halving = TRUE)
 #' @export
 grid_search <- function(build, grid, x, y, folds = 5, ..., metric = "loss", direction = "auto",
-                        preprocess = NULL, keep = NULL, checkpoint = NULL,
+                        halving = FALSE, time_limit = Inf, preprocess = NULL, keep = NULL,
+                        checkpoint = NULL,
                         verbose = getOption("keras.verbose", default = "auto"), device = NULL,
                         view_metrics = getOption("keras.view_metrics", default = "auto")) {
+  goal <- new_goal(metric, direction, halving, time_limit)
   check_function(build)
   grid <- check_grid(grid, build)
-  check_string(metric)
-  direction <- check_direction(direction)
   arguments <- check_dots(..., .known = trial_arguments)
-  warn_once({
-    search <- new_search(build, grid, x, y, folds, arguments, preprocess, keep, checkpoint, device)
-    direction <- direction_for(search$sample$model$compiled$heads, metric, direction)
-    records <- run_search(search, check_verbose(verbose), view_metrics, metric, direction)
-  })
-  warn_of_unlike_losses(records, metric)
-  result <- search_result(search, grid, records, metric, direction)
-  attr(result, "task") <- hold_task(search$task, records, "data" %in% keep)
-  if (!search$interrupted) result$best_model <- refit(search, result, records)
-  result
+  find_best(
+    new_search(build, grid, x, y, folds, arguments, preprocess, keep, checkpoint, device, goal),
+    check_verbose(verbose), view_metrics
+  )
+}
+
+#' @rdname grid_search
+#' @export
+random_search <- function(build, space, x, y, n = 50, folds = 5, ..., metric = "loss",
+                          direction = "auto", halving = FALSE, time_limit = Inf, preprocess = NULL,
+                          keep = NULL, checkpoint = NULL,
+                          verbose = getOption("keras.verbose", default = "auto"), device = NULL,
+                          view_metrics = getOption("keras.view_metrics", default = "auto")) {
+  goal <- new_goal(metric, direction, halving, time_limit)
+  check_function(build)
+  space <- check_space(space, n, build)
+  arguments <- check_dots(..., .known = trial_arguments)
+  find_best(
+    new_search(build, space, x, y, folds, arguments, preprocess, keep, checkpoint, device, goal),
+    check_verbose(verbose), view_metrics
+  )
 }
 
 #' @rdname grid_search
@@ -118,6 +154,25 @@ cross_validate <- function(build, x, y, folds = 5, ..., preprocess = NULL, keep 
   results <- data.frame(fold = seq_along(records), record_columns(records), check.names = FALSE)
   for (part in search$task$keep) results[[part]] <- lapply(records, `[[`, part)
   structure(results, class = c("minnow_folds", "data.frame"))
+}
+
+# `search` is evaluated here, so that its warnings and those of its trials come once.
+find_best <- function(search, verbose, view_metrics) {
+  records <- warn_once(run_search(search, verbose, view_metrics))
+  warn_of_unlike_losses(records, search$metric)
+  result <- search_result(search, records)
+  attr(result, "task") <- hold_task(search$task, records, search$keeps_data)
+  if (!search$interrupted) result["best_model"] <- list(refit(search, result, records))
+  if (!is.null(search$task$clock)) result$out_of_time <- search$is_cut && !search$interrupted
+  result
+}
+
+# What is best, and what may be spent on finding it.
+new_goal <- function(metric = "loss", direction = "auto", halving = FALSE, time_limit = Inf) {
+  list(
+    clock = start_clock(time_limit), metric = check_string(metric),
+    direction = check_direction(direction), halving = check_halving(halving)
+  )
 }
 
 trial_arguments <- c(
@@ -147,13 +202,17 @@ new_search_task <- function(build, candidates, x, y, rows, settings, preprocess,
     sample_weight = settings$sample_weight, class_weight = settings$class_weight,
     # These are settled as the search starts, by its checkpoint if it has been started before.
     seed = NULL, omits_penalty = TRUE, folds = NULL, device = NULL, is_watched = FALSE,
+    # The time limit, and the end of the rung that is running, unless it is the last.
+    clock = NULL, pause_epoch = NULL,
     # By candidate, for the trials that train on all rows.
     final_epochs = NULL
   )
 }
 
 # All but the `task` stays in this session. `sample` is a trial that has been made without error.
-new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, checkpoint, device) {
+# `grid` may be a space to draw one from.
+new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, checkpoint, device,
+                       goal = new_goal()) {
   if (!missing(x)) refuse_generators(x = x)
   if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
   if (!is.null(preprocess)) check_function(preprocess)
@@ -161,18 +220,31 @@ new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, ch
   rows <- common_rows(lapply(list(x = x, y = y), function(data) list(rows = count_rows(data))))
   folds <- check_folds(folds, rows)
   settings <- trial_settings(arguments, rows)
+  keeps_data <- "data" %in% keep
   keep <- sort(setdiff(as.character(keep), "data"))
-  task <- new_search_task(build, candidates_of(grid), x, y, rows, settings, preprocess, keep)
+  space <- if (inherits(grid, "minnow_space")) grid
+  candidates <- if (is.null(space)) candidates_of(grid)
+  task <- new_search_task(build, candidates, x, y, rows, settings, preprocess, keep)
   seed <- draw_seed()
-  checkpoint <- open_checkpoint(checkpoint, task, folds)
+  checkpoint <- open_checkpoint(checkpoint, task, folds, space, goal$halving)
   task$seed <- checkpoint$seed %||% seed
   task$omits_penalty <- checkpoint$omits_penalty %||% TRUE
+  task["clock"] <- list(goal$clock)
+  if (!is.null(space)) {
+    # No fold has this number, so the draw has a stream of its own.
+    grid <- with_seed(task, 0, .Machine$integer.max, draw_candidates(space))
+    task$candidates <- candidates_of(grid)
+  }
   sample <- first_valid_trial(task, folds)
   task$folds <- sample$folds
   warn_of_leaks(task, sample)
   search <- mutable_record(
     task = task, checkpoint = checkpoint, sample = sample, fold_data = sample$fold_data,
-    count = length(task$candidates) * length(task$folds), interrupted = FALSE
+    count = length(task$candidates) * length(task$folds), grid = grid, space = space,
+    metric = goal$metric, halving = goal$halving, keeps_data = keeps_data,
+    direction = direction_for(sample$model$compiled$heads, goal$metric, goal$direction),
+    # Each candidate's metric at each rung, and whether any training was left undone.
+    rungs = NULL, is_cut = FALSE, interrupted = FALSE
   )
   search$task$device <- search_device(search, device)
   start_checkpoint_folder(checkpoint, search$task)

@@ -79,7 +79,8 @@ console.}
 \item{view_metrics}{Whether to draw the metrics of some running models and of the latest that
 ended, as in \link[=fit.minnow_model]{fit()}. Models on a search's workers show when they end.}
 
-\item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
+\item{device}{Where to train, as in \code{\link[=use_device]{use_device()}}, or several GPUs: \code{c("GPU:0", "GPU:1")} or
+\code{list_visible_devices("GPU")}.}
 }
 \value{
 A list with the names of \code{models}: their \link[=get_history]{histories}, invisibly, or their
@@ -92,13 +93,20 @@ the data. On the CPU, each core takes one model at a time. On a GPU, small model
 hundred in one kernel. When memory is short, fewer run at once.
 }
 \details{
-\code{\link[=callback_early_stopping]{callback_early_stopping()}} and \code{\link[=callback_reduce_lr_on_plateau]{callback_reduce_lr_on_plateau()}} run in the engine, afresh for
-each model. Any other callback needs R, so models that have one train one after another.
+Callbacks keep the models together, and start afresh for each. \code{\link[=callback_early_stopping]{callback_early_stopping()}} and
+\code{\link[=callback_reduce_lr_on_plateau]{callback_reduce_lr_on_plateau()}} run in the engine. The others run in R while their model waits,
+so the calls for different models are interleaved, and each model has its own stream of R's
+random numbers. If models share a function that changes an outer variable and acts on it, such
+as the best loss so far, they train one at a time, and a message says so.
 
 A model that diverges or does not fit in memory stops at its last whole step, and the others go
 on. A warning lists such models, and their histories have the message as \verb{$error}. An interrupt
 leaves every model at its last whole step. If the GPU itself fails, the models that were running
 are left at their last whole epoch.
+
+With several GPUs, each takes the next model as it has room, within its own memory limit. A model
+that is too large for one goes to the GPU with the most room. GPUs of one kind give the same
+results as one of them. If a GPU fails, only the models that were running on it do.
 }
 \examples{
 models <- lapply(c(2, 4, 8, 16), function(units) {

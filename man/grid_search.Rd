@@ -2,8 +2,9 @@
 % Please edit documentation in R/search.R
 \name{grid_search}
 \alias{grid_search}
+\alias{random_search}
 \alias{cross_validate}
-\title{Cross-validate a model, or search a grid of settings}
+\title{Cross-validate a model, or search for its best settings}
 \usage{
 grid_search(
   build,
@@ -14,6 +15,28 @@ grid_search(
   ...,
   metric = "loss",
   direction = "auto",
+  halving = FALSE,
+  time_limit = Inf,
+  preprocess = NULL,
+  keep = NULL,
+  checkpoint = NULL,
+  verbose = getOption("keras.verbose", default = "auto"),
+  device = NULL,
+  view_metrics = getOption("keras.view_metrics", default = "auto")
+)
+
+random_search(
+  build,
+  space,
+  x,
+  y,
+  n = 50,
+  folds = 5,
+  ...,
+  metric = "loss",
+  direction = "auto",
+  halving = FALSE,
+  time_limit = Inf,
   preprocess = NULL,
   keep = NULL,
   checkpoint = NULL,
@@ -58,6 +81,11 @@ callback watches a validation metric.}
 \item{direction}{\code{"minimize"} or \code{"maximize"}. \code{"auto"} maximizes accuracy, AUC, precision and
 recall.}
 
+\item{halving}{\code{TRUE} or the result of \code{\link[=halving]{halving()}}, to drop the worse candidates early. \code{epochs}
+is then what a candidate gets in all if it is never dropped.}
+
+\item{time_limit}{Seconds, or a \code{difftime}.}
+
 \item{preprocess}{A \verb{function(x, y)} that is given a fold's training rows, and returns a function
 that transforms \code{x}. A model that is kept applies its own to all data that it is given later,
 with the columns and factor levels in the order of \code{x}, and new levels last, with a warning. It
@@ -69,36 +97,48 @@ warning if its result for one row depends on the others, as that of \code{scale(
 its data and functions too, so that \code{\link[=ensemble]{ensemble()}} still works on it.}
 
 \item{checkpoint}{A folder for the trials that have ended. The same call then resumes from it,
-and trains failed trials again. It is refused if the data, folds, grid, arguments, \code{build} or
-\code{preprocess} differ, or a variable that those functions read.}
+and trains failed trials again. It is refused if the data, folds, grid or space, arguments,
+\code{halving}, \code{build} or \code{preprocess} differ, or a variable that those functions read.}
 
 \item{verbose}{0 is silent and 2 writes a line at the end. 1 and \code{"auto"} add a progress bar on a
 console.}
 
-\item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
+\item{device}{Where to train, as in \code{\link[=use_device]{use_device()}}, or several GPUs: \code{c("GPU:0", "GPU:1")} or
+\code{list_visible_devices("GPU")}.}
 
 \item{view_metrics}{Whether to draw the metrics of some running models and of the latest that
 ended, as in \link[=fit.minnow_model]{fit()}. Models on a search's workers show when they end.}
+
+\item{space}{A named list, with names as for \code{grid}. Each element is a \link[=range_real]{range}, a
+vector or list of values to choose from, or a parameter from the dials package. A set from
+\code{dials::parameters()} will do too.}
+
+\item{n}{The number of candidates, or fewer if \code{space} has no more.}
 }
 \value{
 \code{cross_validate()} returns a data frame with a row for each \code{fold}: its metrics,
 \code{epochs_run} and \code{error}. What \code{keep} asks for is in the list columns \code{predictions} and
 \code{models}. A trial's predictions are a data frame that starts with the number of the \code{row}.
 
-\code{grid_search()} returns a list, which has \link[=print.minnow_search]{methods}:
+A search returns a list, which has \link[=print.minnow_search]{methods}:
 \itemize{
 \item \code{results}: those rows for each \code{candidate}, with its settings. A setting with the name of
 another column gets the prefix \code{param_}.
 \item \code{summary}: a row for each candidate, best first, with the mean of each metric, the
 \code{std_error} of \code{metric}, and the number of \code{folds} that gave it. Those with a failed fold
-come last.
+come last. With \code{halving}, \code{dropped_at} is the epoch after which a candidate got no more
+training, its metrics are of that moment, and those that got further come first.
 \item \code{best_params}, and \code{best_model}, which has been trained on all rows. That leaves none to
 validate on, so in place of early stopping it trains for the median of the epochs that its
 folds chose, and the rate is reduced on a plateau of the training metric.
 \item \code{importance}: for each \code{setting} that varies, the \code{share} of the candidates' ranking that it
 explains on its own, and its \code{best} value on average.
 \item \code{predictions} and \code{models}, if kept: lists with an element for each row of \code{results}.
-\item \code{metric}, \code{direction} and \code{device}.
+\item \code{rungs}, with \code{halving}: the mean \code{metric} of each \code{candidate} at each \code{rung} that it
+finished, and the \code{epochs} by then.
+\item \code{untried} and \code{out_of_time}, with a \code{time_limit}: the candidates that got no result in time,
+and whether the limit cut anything short.
+\item \code{metric}, \code{direction}, \code{device}, and a random search's \code{space}.
 }
 }
 \description{
@@ -106,6 +146,9 @@ Each candidate is trained once for each fold, and evaluated on the rows that the
 All these trials run side by side, as in \code{\link[=fit_many]{fit_many()}}. \code{vignette("many-models")} is the tour.
 }
 \details{
+\code{grid_search()} tries the candidates that you list. \code{random_search()} draws \code{n} distinct ones,
+which cover each setting's range evenly (a Latin hypercube) and their combinations nearly so.
+
 Each trial calls \code{build} afresh, under a seed that depends only on the search's own seed, the
 candidate and the fold. So after \code{set.seed()}, a search gives the same results on any number of
 threads or workers.
@@ -117,6 +160,15 @@ trained on, or on copies of them.
 A trial that fails is recorded in \code{error}, and the others go on. An interrupt returns the trials
 that have ended, with a warning and no best model. Workers may go on to the end of their batches.
 }
+\section{Time limit}{
+
+The limit is for the whole call, so trials stop early enough to train the best candidate on all
+rows. If that takes longer than its folds suggested, you get the model as it stands, with a
+warning. A grid's candidates start in a random order. With \code{halving}, the first rung takes at
+most half of the time, and those that finish it go on, the best first. A call of your own
+functions is never cut short. With a \code{checkpoint}, the next call tries what is left.
+}
+
 \section{Workers}{
 
 A search runs on the current \code{future::plan()}. Workers get this session's
@@ -142,4 +194,7 @@ grid <- list(units = c(2, 8), rate = c(0.001, 0.01))
 search <- grid_search(build, grid, iris[1:4], iris$Species, epochs = 50)
 search
 predict(search, iris[c(1, 51, 101), ], type = "class")
+
+space <- list(units = range_integer(2, 32), rate = range_real(1e-4, 0.1, log = TRUE))
+random_search(build, space, iris[1:4], iris$Species, n = 27, epochs = 50, halving = TRUE)
 }

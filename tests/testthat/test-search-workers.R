@@ -102,3 +102,61 @@ test_that("a name that two attached packages share means on workers what it does
   found <- cross_validate(build, many_x, many_y, 2, keep = "models")
   expect_equal(ncol(get_weights(found$models[[1]])[[1]]), 7)
 })
+
+# With the file `hold` in the checkpoint, it hangs two trials into the second rung.
+held_search <- function(folder, x, y) {
+  build <- function(units, rate) {
+    if (file.exists(file.path(folder, "hold"))) {
+      stored <- sum(lengths(lapply(dir(folder, "^trials.*rds$", full.names = TRUE), readRDS)))
+      if (stored >= 18) file.create(file.path(folder, "held"))
+      Sys.sleep(c(0, 0.06, 600)[findInterval(stored, c(0, 16, 18))])
+    }
+    keras_model_sequential() |>
+      layer_dense(units, activation = "tanh") |>
+      layer_dense(1) |>
+      compile(optimizer_adam(rate), "mse")
+  }
+  random_search(
+    build, list(units = range_integer(2, 8), rate = range_real(0.001, 0.1, log = TRUE)), x, y, 8, 2,
+    epochs = 16, halving = halving(2), checkpoint = folder,
+    callbacks = callback_early_stopping(patience = 16, restore_best_weights = TRUE)
+  )
+}
+
+for (workers in 1:2) {
+  test_that(paste("halving that is killed within a rung resumes alike, in processes:", workers), {
+    search <- rlang::set_env(held_search, globalenv())
+    folder <- withr::local_tempdir()
+    file.create(file.path(folder, "hold"))
+    process <- in_new_process(function(search, workers, ...) {
+      utils::assignInNamespace("flush_seconds", 0, "minnow")
+      if (workers > 1) future::plan("multisession", workers = workers)
+      set.seed(1)
+      search(...)
+    }, search, workers, folder, many_x, many_y, background = TRUE)
+    withr::defer(process$kill_tree())
+    wait_for(function() file.exists(file.path(folder, "held")), process)
+    process$kill_tree()
+    unlink(file.path(folder, "hold"))
+    expect_gt(length(dir(folder, "rung-2")), 0)
+    set.seed(1)
+    wanted <- search(withr::local_tempdir(), many_x, many_y)
+    if (workers > 1) local_plan("multisession")
+    resumed <- search(folder, many_x, many_y)
+    expect_same_search(resumed, wanted)
+    expect_identical(resumed$rungs, wanted$rungs)
+  })
+}
+
+test_that("workers stop at the time limit, and are free again", {
+  local_plan("multisession")
+  expect_warning(
+    search <- grid_search(
+      build_regressor, list(units = 1:20), many_x, many_y,
+      epochs = 1e8, time_limit = 1
+    ),
+    "No candidate gave a result"
+  )
+  expect_identical(search$untried$units, 1:20)
+  expect_true(all(is.na(small_search(time_limit = 1e4)$results$error)))
+})

@@ -67,3 +67,15 @@ test_that("a .keras file with notes of format 1 opens whole", {
   wanted <- load_model(test_path("fixtures", "format-1-model.safetensors"))
   expect_identical(save_model(model), save_model(wanted))
 })
+
+test_that("a halving search resumes within a rung from a checkpoint of format 2", {
+  newer <- function(name) test_path("fixtures", paste0("format-2-", name))
+  search <- source(newer("search.R"))$value
+  folder <- withr::local_tempdir()
+  file.copy(dir(newer("checkpoint"), full.names = TRUE), folder)
+  wanted <- readRDS(newer("results.rds"))
+  expect_equal(search(folder)$results, wanted, tolerance = 1e-5)
+  # The same candidates are drawn, and their trials get the seeds that they had.
+  unlink(dir(folder, "^trials", full.names = TRUE))
+  expect_equal(search(folder)$results, wanted, tolerance = 1e-5)
+})
