@@ -2,10 +2,10 @@
 source("tools/benchmarks/workloads.R")
 
 chosen <- commandArgs(trailingOnly = TRUE)
-# These have no peer, and a script of their own.
+# These have a script of their own.
 scripts <- c(
-  custom = "custom.R", search = "many.R", scale = "many.R", row = "calls.R", crowd = "calls.R",
-  rows = "calls.R"
+  custom = "custom.R", search = "search.R", overhead = "many.R", scale = "many.R",
+  row = "calls.R", crowd = "calls.R", rows = "calls.R"
 )
 known <- c(names(workloads), names(scripts))
 if (length(chosen) == 0) chosen <- known

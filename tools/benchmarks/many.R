@@ -1,6 +1,6 @@
 # What R adds to the engine's time for many models.
-#   Rscript many.R search   a grid search, beside the engine alone on the same trials
-#   Rscript many.R scale    time and memory from 1,000 to 10,000 models
+#   Rscript many.R overhead   a grid search, beside the engine alone on the same trials
+#   Rscript many.R scale      time and memory from 1,000 to 10,000 models
 library(minnow)
 source("tools/benchmarks/workloads.R")
 options(keras.verbose = 0)
@@ -39,15 +39,16 @@ engine_seconds <- function(grid) {
   })
 }
 
-report_search <- function() {
+report_overhead <- function() {
   grid <- grid_of(200)
   times <- replicate(as.integer(Sys.getenv("BENCH_ROUNDS", "3")), c(
-    seconds(grid_search(build, grid, x, y, epochs = 100, device = "CPU")), engine_seconds(grid)
+    seconds(grid_search(build, grid, x, y, epochs = 100, device = "CPU")), engine_seconds(grid),
+    seconds(for (fold in 1:5) .mapply(build, grid, NULL))
   ))
   best <- apply(times, 1, min)
   cat(sprintf(
-    "\nsearch\ngrid_search() %.1f s, the engine alone %.1f s: %.2fx\n",
-    best[1], best[2], best[1] / best[2]
+    "\noverhead\ngrid_search() %.1f s, the engine alone %.1f s: %.2fx. `build` alone: %.1f s\n",
+    best[1], best[2], best[1] / best[2], best[3]
   ))
 }
 
@@ -67,4 +68,4 @@ report_scale <- function() {
 }
 
 set.seed(1)
-switch(commandArgs(trailingOnly = TRUE), search = report_search(), scale = report_scale())
+switch(commandArgs(trailingOnly = TRUE), overhead = report_overhead(), scale = report_scale())
