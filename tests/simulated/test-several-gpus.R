@@ -35,3 +35,69 @@ test_that("models and searches spread over several GPUs, with the results of one
   Map(expect_match, seen$problems, c("must all be GPUs", "GPU:1 is hidden", "There is no GPU:3"))
   expect_identical(seen$held, 0L)
 })
+
+test_that("each GPU keeps its own limit, and passes on a model that it would have to split", {
+  local_gpus("4096:86,4096:86")
+  seen <- in_session({
+    wide <- function() {
+      set.seed(1)
+      compile(layer_dense(layer_dense(keras_model_sequential(4), 32000), 1), "sgd", "mse")
+    }
+    train <- function(device) {
+      models <- list(wide(), tiny_model(), tiny_model(), tiny_model())
+      fit_many(models, features, targets, device = device)
+      list(weights = lapply(models, get_weights), devices = vapply(models, device_of, ""))
+    }
+    set_memory_limit("GPU:0", "4MB")
+    both <- with_messages(train(c("GPU:0", "GPU:1")))
+    list(
+      both = both, peak = get_memory_info("GPU:0")$peak, roomy = train("GPU:1"),
+      tight = with_messages(train("GPU:0"))$said
+    )
+  })
+  expect_match(seen$tight, "runs in parts")
+  expect_identical(seen$both$said, character())
+  expect_identical(seen$both$value$devices, c("GPU:1", "GPU:1", "GPU:0", "GPU:1"))
+  expect_identical(seen$both$value$weights, seen$roomy$weights)
+  expect_lte(unclass(seen$peak), 4 * 2^20)
+})
+
+test_that("a lost GPU costs only the models that were running on it", {
+  local_gpus("4096:86,4096:86")
+  seen <- in_session({
+    train <- function(models, device, ...) {
+      fit_many(models, features, targets, batch_size = 12, epochs = 4, device = device, ...)
+    }
+    whole <- tiny_model()
+    train(list(whole), "GPU:1")
+    # The limit keeps some models waiting for the GPU that fails.
+    set_memory_limit("GPU", "1MB")
+    models <- replicate(60, tiny_model())
+    break_gpu <- callback_lambda(on_epoch_begin = function(epoch, logs) {
+      if (epoch == 3) Sys.setenv(CUDA_SIM_FAIL = "700:2")
+    })
+    callbacks <- c(list(list(break_gpu)), rep(list(list()), 59))
+    warnings <- character()
+    histories <- withCallingHandlers(
+      train(models, c("GPU:0", "GPU:1"), callbacks = callbacks),
+      warning = function(warning) {
+        warnings <<- c(warnings, conditionMessage(warning))
+        invokeRestart("muffleWarning")
+      }
+    )
+    list(warnings = warnings, models = data.frame(
+      failed = vapply(histories, function(history) !is.null(history$error), NA),
+      device = vapply(models, device_of, ""),
+      epochs = lengths(lapply(histories, `[[`, "epochs")),
+      steps = vapply(models, function(model) as.double(model$optimizer$iterations), 0),
+      same = vapply(models, function(model) identical(get_weights(model), get_weights(whole)), NA)
+    ))
+  })
+  models <- seen$models
+  expect_match(seen$warnings[1], "GPU:0 has failed, and the other GPUs go on")
+  expect_match(seen$warnings[2], "of 60 models failed: 1")
+  expect_lt(sum(models$failed), 30)
+  expect_identical(models$device, ifelse(models$failed, "GPU:0", "GPU:1"))
+  expect_identical(models$same, !models$failed)
+  expect_identical(models$steps, 2 * models$epochs)
+})
