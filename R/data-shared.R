@@ -1,8 +1,9 @@
 # One set of data for many models: checked once for each way of reading it, and one copy of each
 # table.
 
-# Returns a function that evaluates `value` only for a `key` that it has not had before.
-new_memory <- function() {
+# Returns a function that evaluates `value` only for a `key` that it has not had before. It keeps
+# at `most` so many.
+new_memory <- function(most = Inf) {
   keys <- list()
   values <- list()
   function(key, value) {
@@ -12,8 +13,9 @@ new_memory <- function() {
       }
     }
     force(value)
-    keys[[length(keys) + 1]] <<- key
-    values[length(keys)] <<- list(value)
+    place <- min(length(keys) + 1, most)
+    keys[[place]] <<- key
+    values[place] <<- list(value)
     value
   }
 }

@@ -85,7 +85,7 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
   )
   own$in_turn <- must_take_turns(own$callbacks)
   data_for <- shared_data(x, y, sample_weight, class_weight)
-  trials <- warn_once(make_trials(states, own, options, data_for, validation_data))
+  trial_of <- warn_once(make_trials(states, own, options, data_for, validation_data))
   histories <- vector("list", count)
   on_end <- function(i, trial, outcome) {
     outcome <- note_restored_epoch(trial, outcome)
@@ -95,8 +95,9 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
   }
   if (count > 0) {
     on.exit(progress$close())
-    estimate <- fleet_estimate(trials[unique(round(seq(1, count, length.out = 8)))], count)
-    make <- function(i) replace(trials[[i]], "is_watched", views)
+    sample <- lapply(unique(round(seq(1, count, length.out = 8))), trial_of)
+    estimate <- fleet_estimate(sample, count)
+    make <- function(i) replace(trial_of(i), "is_watched", views)
     used <- run_fleet(count, make, on_end, device, estimate, progress$show)
     progress$finish(used)
   }
@@ -227,7 +228,8 @@ check_shareable <- function(callbacks, count) {
   callbacks
 }
 
-# Checks all before any trains. If one fails, no model has been built.
+# Checks all before any trains. If one fails, no model has been built. Returns a function that gives
+# each trial. Most differ only in their model, and share the rest.
 make_trials <- function(states, own, options, data_for, validation_data) {
   undos <- lapply(Filter(Negate(is_built), states), undo_build)
   on.exit(for (undo in undos) undo())
@@ -236,6 +238,8 @@ make_trials <- function(states, own, options, data_for, validation_data) {
     args <- sprintf("validation_data[[%d]]", 1:3)
     shared_data(parts$x, parts$y, parts$sample_weight, args = args)
   }
+  sources_for <- new_memory(most = 1)
+  one_copy <- new_memory(most = 1)
   make <- function(i) {
     model <- states[[i]]
     data <- data_for(model)
@@ -243,23 +247,34 @@ make_trials <- function(states, own, options, data_for, validation_data) {
     options <- own_options(options, own$batch_size[i], own$epochs[i])
     rows <- own$subsets[[i]]
     if (!is.null(rows)) rows <- check_rows(rows, data$rows, sprintf("subsets[[%d]]", i))
-    sources <- fit_sources(data, options, rows)
-    if (!is.null(options$split)) warn_of_skewed_split(data, sources)
-    if (!is.null(validation_for)) {
-      held_out <- validation_for(model, data)
-      sources$validation <- table_source(
-        held_out$tables, held_out$rows, validation_batch_size_of(options)
-      )
-      warn_of_copies(
-        sources$training, sources$validation, data$given, "`validation_data` has",
-        "Remove those rows from one side, and split before you resample."
-      )
-    }
-    new_trial(model, data, sources, options$settings, own$callbacks[[i]], in_turn = own$in_turn)
+    held_out <- if (!is.null(validation_for)) validation_for(model, data)
+    sources <- sources_for(
+      list(data, options, rows, held_out), reviewed_sources(data, options, rows, held_out)
+    )
+    trial <- new_trial(
+      model, data, sources, options$settings, own$callbacks[[i]], in_turn = own$in_turn
+    )
+    trial["model"] <- list(NULL)
+    one_copy(trial, trial)
   }
   trials <- lapply(seq_along(states), function(i) about_model(i, make(i)))
   on.exit()
-  trials
+  function(i) replace(trials[[i]], "model", states[i])
+}
+
+reviewed_sources <- function(data, options, rows, held_out) {
+  sources <- fit_sources(data, options, rows)
+  if (!is.null(options$split)) warn_of_skewed_split(data, sources)
+  if (!is.null(held_out)) {
+    sources$validation <- table_source(
+      held_out$tables, held_out$rows, validation_batch_size_of(options)
+    )
+    warn_of_copies(
+      sources$training, sources$validation, data$given, "`validation_data` has",
+      "Remove those rows from one side, and split before you resample."
+    )
+  }
+  sources
 }
 
 # `errors` has a message for each that failed, and NULL for the others.
