@@ -35,7 +35,23 @@ open_sites <- function(fleet, device, estimate) {
     return(on_device(keys, function() load <<- estimate(), open))
   }
   gpus <- unique(unlist(lapply(keys, usable_devices), recursive = FALSE))
-  for (gpu in utils::head(gpus, max(fleet$count, 1))) on_first_gpu(list(gpu), open)
+  for (i in seq_along(gpus)) {
+    has_others <- length(fleet$sites) > 0 || i < length(gpus)
+    open_unless_lost(gpus[[i]], open, has_others)
+    if (length(fleet$sites) >= max(fleet$count, 1)) break
+  }
+}
+
+# One that has worked in this session and has failed since, as in a search's last rung, is left out.
+open_unless_lost <- function(gpu, open, has_others) {
+  has_worked <- engine_is_gpu_open(ordinal_of(gpu))
+  tryCatch(on_first_gpu(list(gpu), open), minnow_device_error = function(error) {
+    if (has_worked && has_others) warn_of_lost_gpu(gpu, error) else stop(error)
+  })
+}
+
+warn_of_lost_gpu <- function(gpu, error) {
+  warn_minnow(sprintf("%s has failed, and the other GPUs go on.", gpu$name), error$lines[1])
 }
 
 # For trials that take turns, each of which can then have all the threads.
@@ -84,8 +100,5 @@ lose_site <- function(fleet, site, error) {
     end_trial(fleet, site, result)
   }
   for (number in site$inside) send_trial(fleet, number, least_busy(fleet$sites))
-  warn_minnow(
-    sprintf("%s has failed, and the other GPUs go on.", site$device$name),
-    lines_of(conditionMessage(error))[1]
-  )
+  warn_of_lost_gpu(site$device, error)
 }

@@ -62,9 +62,11 @@ SEXP engine_fleet_open(SEXP device, double trials, bool warms_up, bool takes_tur
   return guarded([&] {
     const auto threads =
         static_cast<int>(std::min<Index>(to_index(field(device, "threads")), kMaxThreads));
-    const auto make_device = [device, warms_up](int each) {
+    const auto make_device = [device, warms_up, takes_turns](int each) {
       std::unique_ptr<Device> made = to_device(device, each);
       if (warms_up) made->warm_up();
+      // A GPU that has been lost shows it here, before it is given trials that another could run.
+      if (takes_turns) made->wait();
       return made;
     };
     auto fleet = to_index(field(device, "ordinal")) < 0

@@ -1,6 +1,8 @@
 // A trial in a fleet ends as it would alone.
 #include "train/fleet.h"
 
+#include <thread>
+
 #include "support/checks.h"
 #include "support/models.h"
 #include "support/simulator.h"
@@ -81,8 +83,9 @@ class Fleets : public DeviceTest {
     return make_wave_fleet(GetParam().make(threads), threads);
   }
 
-  std::unique_ptr<Trial> alone(Index number) {
-    std::unique_ptr<Trial> trial = make_trial(number);
+  std::unique_ptr<Trial> alone(Index number) { return alone(make_trial(number)); }
+
+  std::unique_ptr<Trial> alone(std::unique_ptr<Trial> trial) {
     TrialRun run(*device_, *trial, std::make_shared<TableStore>(), 1);
     run.start(make_executor(*device_, trial->model, run.feeds()), true);
     while (run.advance()) {
@@ -147,6 +150,49 @@ TEST_P(Fleets, StopAtAWholeStep) {
   while (run.advance()) {
   }
   EXPECT_TRUE(weights_in(*stopped[0]) == weights_in(*wanted));
+}
+
+TEST_P(Fleets, RunTheCallersCallbacksOnItsThread) {
+  const std::thread::id caller = std::this_thread::get_id();
+  const auto halve_rate = [caller](const TrialRun& /*run*/, const Moment& moment) {
+    EXPECT_EQ(std::this_thread::get_id(), caller);
+    moment.executor.progress().learning_rate /= 2;
+    return true;
+  };
+  const auto steered = [&](Index number) {
+    std::unique_ptr<Trial> trial = make_trial(number);
+    trial->caller_callbacks = {{0, {Event::epoch_begin, Event::train_batch_end}, halve_rate}};
+    return trial;
+  };
+  const std::unique_ptr<Fleet> fleet = open(3);
+  for (const Index number : {0, 1, 2, 4}) fleet->add(steered(number));
+  for (Index ended = 0; ended < 4;) {
+    for (const auto& trial : fleet->collect(false)) {
+      ++ended;
+      EXPECT_TRUE(weights_in(*trial) == weights_in(*alone(steered(trial->number))));
+      EXPECT_FALSE(weights_in(*trial) == weights_in(*alone(trial->number)));
+    }
+  }
+}
+
+TEST_P(Fleets, PassOnWhatTheCallersCallbackThrows) {
+  struct Foreign {};
+  const std::unique_ptr<Fleet> fleet = open(3);
+  for (const Index number : {0, 2, 4}) {
+    std::unique_ptr<Trial> trial = make_trial(number);
+    const auto fail = [](const TrialRun& /*run*/, const Moment& /*moment*/) -> bool {
+      throw Foreign{};
+    };
+    trial->caller_callbacks = {{1, {Event::epoch_end}, fail}};
+    fleet->add(std::move(trial));
+  }
+  EXPECT_THROW(while (fleet->collect(false).empty()) continue, Foreign);
+  const Trials stopped = fleet->stop();
+  ASSERT_FALSE(stopped.empty());
+  for (const auto& trial : stopped) {
+    EXPECT_FALSE(trial->error || trial->has_ended);
+    EXPECT_LE(trial->history.size(), 1U);
+  }
 }
 
 MINNOW_ON_EVERY_DEVICE(Fleets);

@@ -85,7 +85,10 @@ test_that("a lost GPU costs only the models that were running on it", {
         invokeRestart("muffleWarning")
       }
     )
-    list(warnings = warnings, models = data.frame(
+    # As for a search's next rung, or its best candidate.
+    later <- tiny_model()
+    suppressWarnings(train(list(later), c("GPU:0", "GPU:1")))
+    list(warnings = warnings, later = device_of(later), models = data.frame(
       failed = vapply(histories, function(history) !is.null(history$error), NA),
       device = vapply(models, device_of, ""),
       epochs = lengths(lapply(histories, `[[`, "epochs")),
@@ -96,6 +99,7 @@ test_that("a lost GPU costs only the models that were running on it", {
   models <- seen$models
   expect_match(seen$warnings[1], "GPU:0 has failed, and the other GPUs go on")
   expect_match(seen$warnings[2], "of 60 models failed: 1")
+  expect_identical(seen$later, "GPU:1")
   expect_lt(sum(models$failed), 30)
   expect_identical(models$device, ifelse(models$failed, "GPU:0", "GPU:1"))
   expect_identical(models$same, !models$failed)

@@ -65,3 +65,24 @@ test_that("a pause gives the held-out metrics of the present weights, and does n
   expect_identical(again$metrics, ended$metrics)
   expect_identical(events, c("begin", 1:4, "end"))
 })
+
+test_that("a model whose own step logs no loss has its epochs, in the fleet as alone", {
+  pull <- Model(
+    "Pull",
+    initialize = function() self$place <- self$add_weight(shape(1), "zeros"),
+    train_step = function(data) {
+      gap <- mean((self$place - data)^2)
+      self$optimizer$apply(gradients(gap, list(self$place)), list(self$place))
+      list(gap = gap)
+    }
+  )
+  models <- replicate(2, compile(pull(), "sgd"))
+  callbacks <- list(
+    callback_learning_rate_scheduler(function(epoch, rate) 0.2),
+    callback_early_stopping("gap", min_delta = 0.1, restore_best_weights = TRUE)
+  )
+  together <- fit_many(models[1], matrix(1), epochs = 9, callbacks = callbacks)[[1]]
+  alone <- fit(models[[2]], matrix(1), epochs = 9, callbacks = callbacks)
+  expect_equal(together$epochs, 1:4)
+  expect_identical(untimed(together), untimed(alone))
+})

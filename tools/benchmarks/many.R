@@ -57,10 +57,12 @@ report_scale <- function() {
     grid <- grid_of(if (keeps) count else count / 5)
     models <- if (keeps) .mapply(build, grid, NULL)
     train <- function(...) if (keeps) fit_many(models, ...) else grid_search(build, grid, ...)
+    before_mib <- peak_mib()
     time <- seconds(train(x, y, epochs = 10))
-    held <- if (keeps) length(serialize(models, NULL)) / 2^20 else 0
+    # The weights and Adam's two slots.
+    state_mib <- 3 * 4 * sum(vapply(models, count_params, 0)) / 2^20
     call <- if (keeps) "fit_many()" else "grid_search()"
-    data.frame(call, models = count, seconds = time, peak_mib = peak_mib(), serialized_mib = held)
+    data.frame(call, models = count, seconds = time, before_mib, peak_mib = peak_mib(), state_mib)
   }
   cat("\nscale\n")
   runs <- Map(\(...) apart(measure(...)), c(1000, 10000), rep(c(FALSE, TRUE), each = 2))

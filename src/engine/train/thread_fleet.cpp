@@ -41,7 +41,8 @@ class ThreadFleet final : public Fleet {
 
   bool wants_more() override {
     const Lock lock(mutex_);
-    return errands_.empty() && waiting_.is_below(kWaitingPerWorker * workers_);
+    // A worker that waits for the caller comes before a longer queue.
+    return waiting_.is_below((errands_.empty() ? kWaitingPerWorker : 1) * workers_);
   }
 
   Trials collect(bool more_to_come) override {
