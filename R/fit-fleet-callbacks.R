@@ -50,9 +50,8 @@ relayed_listener <- function(listener, trial) {
 
 # A failure of training costs only its trial, and in a search so does any other error.
 or_failure <- function(trial, code) {
-  context <- trial$context
   fail <- function(error) {
-    context$failure <- error_record(error)
+    assign("failure", error_record(error), trial$context)
     list(abandon = TRUE)
   }
   if (!is.null(trial$fold)) {

@@ -8,7 +8,7 @@ run_trial <- function(model, options, callbacks, pause_epoch = NULL, carried = N
   trial <- new_trial(model, data, sources, settings, callbacks, carried = carried)
   result <- NULL
   keep <- function(i, trial, outcome) result <<- note_restored_epoch(trial, outcome)
-  run_fleet(1, function(i) trial, keep, test_device, new_work_estimate, ignore)
+  run_fleet(1, function(i) trial, keep, NULL, new_work_estimate, ignore)
   result
 }
 
