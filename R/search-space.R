@@ -21,14 +21,14 @@ range_integer <- function(lower, upper, log = FALSE) {
 }
 
 # A dials parameter with a scale of its own is even between two `ends`, which `inverse()` maps back.
-new_range <- function(lower, upper, log, is_integer, ends = NULL, inverse = NULL) {
+new_setting_range <- function(lower, upper, log, is_integer, ends = NULL, inverse = NULL) {
   structure(compact(mget(names(formals()))), class = "minnow_range")
 }
 
 checked_range <- function(lower, upper, log, is_integer) {
   if (upper < lower) abort_argument("upper", sprintf("at least `lower`, which is %s", lower), upper)
   if (log && lower <= 0) abort_argument("lower", "above 0 with `log = TRUE`", lower)
-  new_range(lower, upper, log, is_integer)
+  new_setting_range(lower, upper, log, is_integer)
 }
 
 is_range <- function(x) inherits(x, "minnow_range")
@@ -90,7 +90,7 @@ from_dials <- function(parameter, arg) {
   if (is_integer) natural <- round(natural) + c(1, -1) * sign(diff(natural)) * !parameter$inclusive
   is_log <- !is.null(inverse) && startsWith(parameter$trans$name, "log-")
   if (is_log || is.null(inverse)) ends <- inverse <- NULL
-  new_range(min(natural), max(natural), is_log, is_integer, ends, inverse)
+  new_setting_range(min(natural), max(natural), is_log, is_integer, ends, inverse)
 }
 
 # The values below which those `shares` of the range lie.
