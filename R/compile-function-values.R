@@ -1,8 +1,27 @@
 # From what a loss or a metric in R gives to what the engine adds up.
 
+# The value of `attempt(TRUE)`, unless that fails for its shapes and `attempt(FALSE)` does not.
+either_way <- function(attempt) {
+  for (as_given in c(TRUE, FALSE)) {
+    result <- guess(attempt(as_given))
+    if (!inherits(result, "condition")) {
+      return(result)
+    }
+  }
+  attempt(TRUE)
+}
+
+# A vector of targets and a column of them are the same data, so the function gets either.
 traced_part <- function(part, fn, output, form, what, is_loss) {
+  attempt <- function(as_given) {
+    traced_part_on(part, fn, output, form, what, is_loss, form$is_flat == as_given)
+  }
+  if (identical(form$shape[length(form$shape)], 1)) either_way(attempt) else attempt(TRUE)
+}
+
+traced_part_on <- function(part, fn, output, form, what, is_loss, is_flat) {
   forms <- list(batch_form(form$shape), batch_form(output))
-  as_given <- function(y_true) if (form$is_flat) op_squeeze(y_true, -1) else y_true
+  as_given <- function(y_true) if (is_flat) op_squeeze(y_true, -1) else y_true
   part[c("is_batchwise", "reduces_steps", "flat_targets")] <- NULL
   if (isTRUE(part$totals)) {
     part[c("program", "result", "total_count")] <- trace_totals(fn, forms, as_given, what)

@@ -90,7 +90,15 @@ likely_forms <- function(head, output) {
 is_traced_for <- function(part, output, form) {
   closed <- function(shape) replace(shape, is.na(shape), 0)
   !isTRUE(part$is_traced) || (same_shape(part$output_shape, closed(output)) &&
-    same_shape(part$target_shape, closed(form$shape)) && isTRUE(part$flat_targets) == form$is_flat)
+    same_shape(part$target_shape, closed(form$shape)))
+}
+
+# Beside a built-in loss, a metric in R remembers whether class numbers came as a column.
+head_form <- function(head, output) {
+  form <- target_form(head$loss, output)
+  traced <- Find(function(part) !is.null(part$target_shape), head_parts(head))
+  if (form$is_flat && !is.null(traced)) form$is_flat <- isTRUE(traced$flat_targets)
+  form
 }
 
 # `compiled` with its heads traced for the model's outputs, and for the `forms` of their targets.
@@ -104,7 +112,7 @@ with_traced_heads <- function(compiled, model, forms = NULL) {
     compiled$heads[[i]] <- if (is_open) {
       first_that_traces(trace, likely_forms(head, shape_of(output)), head)
     } else {
-      trace(forms[[i]] %||% target_form(head$loss, shape_of(output)))
+      trace(forms[[i]] %||% head_form(head, shape_of(output)))
     }
   }
   compiled
@@ -127,8 +135,9 @@ first_that_traces <- function(trace, forms, head) {
 
 # The value of `code`, or the condition that speaks against it.
 guess <- function(code) {
+  outer <- the$is_guessing
   the$is_guessing <- TRUE
-  on.exit(the$is_guessing <- FALSE)
+  on.exit(the$is_guessing <- outer)
   tryCatch(code, error = identity, minnow_broadcast_warning = identity)
 }
 
@@ -139,9 +148,11 @@ traced_head <- function(head, definitions, output, form) {
     formula <- if (isTRUE(parts[[i]]$is_traced)) formula_of(settled)
     # A built-in one follows the last activation, which a sequential model can change.
     is_stale <- !is.null(formula) && !identical(parts[[i]]$traced_after, last_activation(output))
+    fn <- formula %||% parts_in(definitions[[i]])$fn
+    is_stale <- is_stale || (!is.null(fn) && isTRUE(parts[[i]]$flat_targets) != form$is_flat)
     if (!is_stale && is_traced_for(parts[[i]], shape_of(output), form)) next
     what <- if (i == 1) "the loss" else sprintf("the metric '%s'", head$metrics[[i - 1]]$name)
-    fn <- formula %||% parts_in(definitions[[i]])$fn %||% abort_input(
+    fn <- fn %||% abort_input(
       sprintf("%s was traced for targets or an output of another shape.", capitalized(what)),
       "A stored model has only the trace. Call `compile()` with the function again."
     )

@@ -69,7 +69,7 @@ new_compiled_for <- function(model, optimizer, arguments) {
     return(
       c(
         new_compiled(optimizer, NULL),
-        list(is_traced = TRUE, asked = new_definition(arguments = arguments))
+        list(is_traced = TRUE, asked = new_definition(arguments = with_variables_frozen(arguments)))
       )
     )
   }

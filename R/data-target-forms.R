@@ -45,9 +45,18 @@ target_form_of <- function(y, rows, shape, declared) {
 data_form <- function(model, parts, inputs, sample_weight, class_weight, known) {
   shapes <- output_shapes(model, fed_shapes_of(inputs))
   targets <- lapply(seq_along(model$compiled$heads), function(i) {
-    if (length(parts) > 0 && is.null(known$shapes) &&
-      takes_any_targets(model$compiled$heads[[i]]$loss)) {
-      target_form_of(parts[[i]], inputs[[1]]$rows, shapes[[i]], shape_of(model$outputs[[i]]))
+    if (length(parts) == 0 || !is.null(known$shapes)) {
+      return(NULL)
+    }
+    loss <- model$compiled$heads[[i]]$loss
+    output <- shape_of(model$outputs[[i]])
+    if (takes_any_targets(loss)) {
+      target_form_of(parts[[i]], inputs[[1]]$rows, shapes[[i]], output)
+    } else if (takes_class_numbers(loss)) {
+      replace(
+        class_number_form(output), "is_flat",
+        !is.array(parts[[i]]) || !has_unit_axis(parts[[i]], output)
+      )
     }
   })
   list(

@@ -23,6 +23,7 @@ make_layer <- function(object, kind, config, dots, weights = NULL, definition = 
     if (!is.null(dots$input_shape)) check_input_shape(dots$input_shape, "input_shape"), weights
   )
   if (!is.null(definition)) layer$definition <- definition
+  note_where_made(layer)
   set_functions_aside(layer)
   build_early(layer)
   if (missing(object) || is.null(object)) handle_of(layer) else compose(layer, object)
@@ -36,22 +37,25 @@ build_early <- function(layer) {
   connect(layer, tensors_of(new_node(input, list(), list(layer$input_shape %||% NA_real_))))
 }
 
-call_handle <- function(state, object, ..., training = NULL) {
-  if (missing(object)) abort_input("A layer must be called on a model, on tensors or on data.")
+# The dots keep its arguments apart from those of a Layer()'s `call`.
+call_handle <- function(.state, .object, ..., training = NULL) {
+  layer <- open_state(.state)
   if (!is.null(training)) check_flag(training)
-  compose(open_state(state), object, training, ...)
+  is_plain <- is.null((layer$core %||% layer)$definition) && is.null(the$trace)
+  arguments <- if (is_plain) check_dots(..., .known = "training") else list(...)
+  if (!missing(.object)) {
+    return(compose(layer, .object, training, arguments))
+  }
+  first <- names_or_blanks(arguments) %in% names(formals(members_of(layer)$call %||% identity))[1]
+  if (!any(first)) abort_input("A layer must be called on a model, on tensors or on data.")
+  compose(layer, arguments[first][[1]], training, arguments[!first])
 }
 
-# `...` goes to the `call` of a Layer(), or is a `mask` within a trace.
-compose <- function(layer, object, training = NULL, ...) {
+# `arguments` go to the `call` of a Layer(), and within a trace may have a `mask`.
+compose <- function(layer, object, training = NULL, arguments = list()) {
   if (!is.null(the$trace) && !inherits(object, "minnow_model") &&
     !is_tensor(as_tensor_list(object)[[1]])) {
-    return(call_in_trace(layer, object, training, ...))
-  }
-  arguments <- if (is.null((layer$core %||% layer)$definition)) {
-    check_dots(..., .known = "training")
-  } else {
-    list(...)
+    return(call_in_trace(layer, object, training, arguments))
   }
   if (inherits(object, "minnow_model")) {
     if (!is.null(training)) abort_unsupported("training", "It needs a call on a tensor or on data.")
@@ -85,7 +89,8 @@ apply_to_tensors <- function(layer, tensors, training, arguments) {
   }
   node <- connect_call(layer, tensors, arguments)
   if (isFALSE(training)) node$training <- FALSE
-  one_or_all(lapply(results_of(node), with_matmul))
+  results <- one_or_all(lapply(results_of(node), with_matmul))
+  if (is_tensor(tensors) && is_flat(tensors) && looks_up(layer)) op_squeeze(results, 2) else results
 }
 
 connect_call <- function(layer, inputs, arguments = list()) {

@@ -133,15 +133,21 @@ fields_of <- function(state) if (is_model_state(state)) model_fields else layer_
   } else if (name == "optimizer" && is_model_state(state) &&
     (is.null(members_of(state)) || !is.null(value$iterations))) {
     update_optimizer(state, value)
-  } else if (!is.null(members_of(state)) && !name %in% c("name", "weights", "layers")) {
-    set_custom_field(state, name, value)
-  } else if (name == "layers" && !is.null(members_of(state)) && !identical(value, x$layers)) {
+  } else if (!is.null(members_of(state)) && is_own_field(x, name, value)) {
     set_custom_field(state, name, value)
   } else if (!identical(value, x[[name]])) {
     # `model$layers[[1]]$trainable <- FALSE` ends by assigning the same layers back.
     abort_input(sprintf("The field `%s` can't be set.", name))
   }
   x
+}
+
+#' @export
+`[[<-.minnow_layer` <- function(x, i, value) `$<-.minnow_layer`(x, check_string(i), value)
+
+is_own_field <- function(x, name, value) {
+  is_given_back <- name == "layers" && inherits(x, "minnow_model") && identical(value, x$layers)
+  !is_given_back && !name %in% c("name", "weights")
 }
 
 #' @export

@@ -41,7 +41,8 @@ set_layers_trainable <- function(state, value, from, to, which) {
     abort_input("Give `which`, or `from` and `to`, but not both.")
   }
   chosen <- if (is.null(which)) layer_range(state, from, to) else layer_choice(state, which)
-  for (i in seq_along(state$layers)) set_trainable(state$layers[[i]], (i %in% chosen) == value)
+  layers <- listed_layers(state)
+  for (i in seq_along(layers)) set_trainable(layers[[i]], (i %in% chosen) == value)
 }
 
 layer_range <- function(model, from, to) {
@@ -54,9 +55,9 @@ layer_range <- function(model, from, to) {
 
 layer_choice <- function(model, chosen) {
   if (is.function(chosen) && !inherits(chosen, "minnow_layer")) {
-    chosen <- vapply(model$layers, function(layer) isTRUE(chosen(handle_of(layer))), NA)
+    chosen <- vapply(listed_layers(model), function(layer) isTRUE(chosen(handle_of(layer))), NA)
   }
-  if (is.logical(chosen) && length(chosen) == length(model$layers) && !anyNA(chosen)) {
+  if (is.logical(chosen) && length(chosen) == length(listed_layers(model)) && !anyNA(chosen)) {
     return(which(chosen))
   }
   find_layers(model, chosen, "which")

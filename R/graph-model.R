@@ -91,15 +91,16 @@ get_layer <- function(object, name = NULL, index = NULL) {
   } else {
     find_layers(model, check_string(name), "name")
   }
-  handle_within(model$layers[[place]], model)
+  handle_within(listed_layers(model)[[place]], model)
 }
 
-# The places in model$layers of names, numbers or layers.
+# The places in listed_layers() of names, numbers or layers.
 find_layers <- function(model, which, arg) {
-  names <- layer_names(model$layers)
+  layers <- listed_layers(model)
+  names <- layer_names(layers)
   vapply(if (is.function(which)) list(which) else as.list(which), function(key) {
     place <- if (inherits(key, "minnow_layer")) {
-      position_of(state_of(key), model$layers)
+      position_of(state_of(key), layers)
     } else if (is_string(key)) {
       match(key, names)
     } else if (is_number(key)) {

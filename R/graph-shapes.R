@@ -6,14 +6,23 @@
 #' If an input has one open axis, its length can change from batch to batch. If it has more, they
 #' are fixed within each call of `fit()`, `evaluate()` or `predict()`.
 #'
-#' @param ... The length of each axis.
-#' @return A numeric vector.
+#' @param ... The length of each axis, or a tensor, whose [op_shape()] is given.
+#' @return A numeric vector, or a list if a length is a tensor.
 #' @examples
 #' keras_model_sequential(shape(NA, 3)) |>
 #'   layer_gru(4) |>
 #'   predict(array(0.5, c(1, 12, 3)))
 #' @export
-shape <- function(...) if (...length() == 0) numeric() else check_input_shape(list(...), "...")
+shape <- function(...) {
+  sizes <- list(...)
+  if (length(sizes) == 1 && is_any_tensor(sizes[[1]]) && rank_of(sizes[[1]]) > 0) {
+    return(op_shape(sizes[[1]]))
+  }
+  if (length(tensors_within(sizes)) > 0) {
+    return(do.call(c.minnow_traced, sizes))
+  }
+  if (length(sizes) == 0) numeric() else check_input_shape(sizes, "...")
+}
 
 check_input_shape <- function(x, arg = deparse(substitute(x))) {
   force(arg)

@@ -29,8 +29,8 @@ layer_lambda <- function(object, f, output_shape = NULL, mask = NULL, arguments 
 
 lambda_call <- function(f, compute_mask, arguments) {
   list(f, compute_mask, arguments)
-  function(inputs, training, ...) {
-    outputs <- call_with_context(f, inputs, training, c(arguments, list(...)))
+  function(inputs, more) {
+    outputs <- call_with_context(f, inputs, c(arguments, more))
     if (is.null(compute_mask)) {
       outputs
     } else {
@@ -41,10 +41,12 @@ lambda_call <- function(f, compute_mask, arguments) {
 
 define_layer("lambda", changes_range = TRUE, token_count = traced_token_count)
 
-# Gives `fn` the `training` and the `mask` if it asks for them. `training` is a function.
-call_with_context <- function(fn, inputs, training, arguments) {
-  wanted <- setdiff(names(formals(fn)), names(arguments))
-  if ("training" %in% wanted) arguments$training <- training()
+# Gives `fn` the `training` and the `mask` if it asks for them, and they are not among `arguments`.
+call_with_context <- function(fn, inputs, arguments) {
+  open <- setdiff(names(formals(args(fn))), names(arguments))
+  by_position <- min(1 + sum(!nzchar(names_or_blanks(arguments))), which(open == "..."))
+  wanted <- open[-seq_len(by_position)]
+  if ("training" %in% wanted) arguments$training <- traced_training()
   if ("mask" %in% wanted) arguments["mask"] <- list(read_masks(inputs))
   do.call(function(...) fn(inputs, ...), as.list(arguments))
 }

@@ -125,7 +125,8 @@ capitalized <- function(text) paste0(toupper(substr(text, 1, 1)), substring(text
 
 # What a layer_*() function ends with if `fn` is all that the layer computes.
 make_program_layer <- function(object, kind, config, dots, fn, keeps_mask = TRUE) {
-  call <- function(inputs, training, ...) {
+  call <- function(inputs, arguments) {
+    do.call(check_dots, as.list(arguments))
     outputs <- fn(inputs)
     if (keeps_mask) primitive("with_mask", outputs, primitive("mask", inputs)) else outputs
   }

@@ -25,9 +25,9 @@
 #'
 #' @section When R code runs:
 #' R variables are read once, and changing them later changes nothing. A function's variables are
-#' read when you hand it over, as to `compile()` or `layer_lambda()`. Those of a class's methods are
-#' read when it is traced: a layer when it first gets an input, and a step by the first `fit()`.
-#' To change a value during training, make it a weight that is not trainable.
+#' read when you hand it over, as to `compile()` or `layer_lambda()`. Those of a layer's or a
+#' model's methods are read when it is traced: a layer when it first gets an input, and a step by
+#' the first `fit()`. To change a value during training, make it a weight that is not trainable.
 #'
 #' `rnorm()` in a traced function would give every step the same numbers, so it warns.
 #' [random_normal()] gives new ones.
@@ -37,7 +37,8 @@
 #' which are then weighted and averaged. It can also give one number for the batch. `y_true` has the
 #' shape of the targets that you pass, which need not be the output's. A vector of targets is a
 #' column where the output has one unit, and otherwise has one axis, as class numbers do. A factor
-#' is one-hot.
+#' is one-hot. Where a function's shapes line up only if a vector is a column, or the other way
+#' round, it gets that.
 #'
 #' A function whose rows affect each other, as in a Cox loss, sees one batch at a time, so its
 #' result depends on `batch_size`. Such a batch is never split to fit in memory.
@@ -233,7 +234,7 @@ is.infinite.minnow_traced <- function(x) op_isinf(x)
 #' @export
 `$.minnow_traced` <- function(x, name) {
   switch(name,
-    shape = dim(x), ndim = rank_of(x), dtype = dtype_of(x),
+    shape = dim(x), ndim = rank_of(x), value = x, dtype = dtype_of(x),
     assign = function(value) assign_weight(x, value),
     assign_add = function(value) assign_weight(x, x + value),
     assign_sub = function(value) assign_weight(x, x - value),

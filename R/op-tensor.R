@@ -158,7 +158,7 @@ computed_values <- function(tensors) {
 }
 
 weight_constant <- function(origin) {
-  ensure_weights(origin$layer)
+  ensure_weights(open_state(origin$layer))
   weight <- origin$layer$weights[[origin$name]]
   value_of(engine_decode(weight$values, weight$shape))$instruction
 }
@@ -253,25 +253,34 @@ result_dtype <- function(op, inputs) {
   if (any(dtypes == "float32")) "float32" else "int32"
 }
 
-# A column of the batch against a vector of it gives every pair of rows. That is meant only where
-# the user has made the column.
+# A column of the batch against a vector of it gives every pair of rows. That looks meant only where
+# the user has made the column, and of the same data as the vector.
 warn_of_outer_broadcast <- function(value) {
-  is_new_axis <- value$instruction$op %in% c("reshape", "broadcast_to", "transpose")
-  value$is_reshaped <- is_new_axis || any(vapply(value$inputs, \(x) isTRUE(x$is_reshaped), NA))
-  shape <- shape_in(value$form)
-  if (length(shape) != 2 || !all(is.na(shape)) || is_new_axis) {
+  if (!identical(shape_in(value$form), c(NA_real_, NA)) || length(value$inputs) < 2) {
     return()
   }
-  shapes <- lapply(value$inputs, function(input) shape_in(input$form))
-  is_column <- vapply(shapes, identical, NA, c(NA, 1)) &
-    !vapply(value$inputs, function(input) isTRUE(input$is_reshaped), NA)
-  if (any(is_column) && any(vapply(shapes, identical, NA, NA_real_))) {
+  of_shape <- function(shape) Find(function(x) identical(shape_in(x$form), shape), value$inputs)
+  pair <- list(of_shape(c(NA, 1)), of_shape(NA_real_))
+  if (length(compact(pair)) < 2 || value$instruction$op == "gather") {
+    return()
+  }
+  behind <- lapply(
+    pair, function(x) values_behind(list(x), function(one) one$instruction$op != "size")
+  )
+  data <- lapply(behind, function(values) unique(compact(lapply(values, data_origin))))
+  is_made <- any(vapply(behind[[1]], function(one) one$instruction$op == "reshape", NA))
+  if (!is_made || (min(lengths(data)) > 0 && !setequal(data[[1]], data[[2]]))) {
     warn_minnow(
       "A tensor of shape (NA, 1) meets one of shape (NA), which pairs every row with every other.",
-      "For one result in each row, give both the same shape, as `x[, 1]` does for the first.",
+      "Give both one shape, as `x[, 1]` does. For all pairs, make the second a row with `t()`.",
       "minnow_broadcast_warning"
     )
   }
+}
+
+# Tells the inputs of a trace or a model apart.
+data_origin <- function(value) {
+  switch(value$instruction$op, input = value$id, source = engine_address(value$origin$node))
 }
 
 random_uniform_tensor <- function(sizes, seed = NULL) {

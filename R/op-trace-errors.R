@@ -28,7 +28,8 @@ tensor_equivalents <- c(
   dnorm = "exp(-((x - mean) / sd)^2 / 2) / (sd * sqrt(2 * pi))",
   qnorm = "sqrt(2) * op_erfinv(2 * p - 1)", atan2 = "op_arctan2()", rnorm = "random_normal()",
   runif = "random_uniform()", weighted.mean = "op_average()", scale = "op_moments()",
-  seq_len = "op_arange()", ":" = "op_arange()", stopifnot = "op_where()"
+  seq_len = "op_arange()", seq_along = "op_arange()",
+  ":" = "op_arange()", stopifnot = "op_where()"
 )
 
 # The call in the user's code that an error came from, or NULL if none is running.
@@ -80,7 +81,8 @@ explain_trace_error <- function(error, trace) {
   } else if (!exists(name, topenv())) {
     missing_op_advice(name)
   }
-  if (is.null(advice) && !inherits(error, "minnow_error")) {
+  if (grepl("GradientTape", deparse1(call), fixed = TRUE)) advice <- "Use `gradients(value, wrt)`."
+  if (is.null(advice) && !inherits(error, "minnow_error") && exists(name, globalenv())) {
     advice <- "If it was given a tensor, use the `op_*()` functions: see `?tracing`."
   }
   shown <- deparse(if (name %in% c("if", "while")) call[1:2][[2]] else call, 500)[1]

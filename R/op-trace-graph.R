@@ -150,8 +150,8 @@ layer_for_call <- function(layer, inputs, arguments) {
   if (is_traced) {
     shared <- layer
     layer <- new_layer("lambda", NULL, list(), TRUE, NULL, NULL)
-    layer$definition <- new_definition(call = function(inputs, training, ...) {
-      outputs <- parts$call(inputs, training, ...)
+    layer$definition <- new_definition(call = function(inputs, arguments) {
+      outputs <- parts$call(inputs, arguments)
       add_activity_losses(shared, tensors_within(outputs))
       outputs
     })
@@ -186,10 +186,10 @@ require_trace <- function(layer, inputs) {
 layer_of_arguments <- function(layer, inputs, arguments) {
   is_input <- vapply(arguments, is_any_tensor, NA)
   own <- seq_along(as_tensor_list(inputs))
-  call <- function(all, training) {
+  call <- function(all, ...) {
     arguments[is_input] <- all[-own]
     given <- if (is_bare_list(inputs)) stats::setNames(all[own], names(inputs)) else all[[1]]
-    do.call(call_in_trace, c(list(layer, given, training = NULL), arguments))
+    call_in_trace(layer, given, NULL, arguments)
   }
   list2env(
     list(definition = new_definition(call = call)),
@@ -208,9 +208,7 @@ trace_layer <- function(layer, inputs) {
       given <- Map(
         function(x, tensor) if (is_flat(tensor)) flattened(x) else x, traced_inputs(forms), inputs
       )
-      result <- do.call(
-        parts$call, c(list(as_layer_inputs(layer, given), traced_training), parts$arguments)
-      )
+      result <- parts$call(as_layer_inputs(layer, given), parts$arguments)
       emit_layer(layer, result, known(), what)
     })
   }

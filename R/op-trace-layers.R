@@ -37,11 +37,9 @@ assign_weight <- function(weight, value) {
     return(assign_total(weight, value))
   }
   stored <- own$stored %||% own
-  if (is.null(the$trace) || stored$instruction$op != "weight") {
-    abort_input(
-      "Only a weight can be assigned to, within a traced function.",
-      "Elsewhere, use `set_weights()`."
-    )
+  if (stored$instruction$op != "weight") abort_input("Only a weight can be assigned to.")
+  if (is.null(the$trace)) {
+    return(set_weight_now(stored$origin, value))
   }
   new <- current_value(as_traced(value))
   form <- engine_trace(list(op = "assign"), list(stored$form, new$form))
@@ -51,6 +49,14 @@ assign_weight <- function(weight, value) {
   trace$effects <- c(trace$effects, list(result))
   trace$assigned <- c(list(list(origin = stored$origin, value = value_of(result))), trace$assigned)
   invisible(result)
+}
+
+# As from a callback, for which open_state() brings the model up to date.
+set_weight_now <- function(origin, value) {
+  ensure_weights(open_state(origin$layer))
+  entry <- new_weight_entry(origin$layer, origin$name)
+  values <- op_broadcast_to(if (is_traced(value)) as.array(value) else value, entry$shape)
+  store_values(list(entry), list(encode_weight(values + 0, entry, 1)))
 }
 
 add_traced_loss <- function(loss) {
@@ -80,8 +86,8 @@ traced_training <- function() {
   trace$training
 }
 
-# `training` is NULL where it follows the enclosing call. `...` goes to a Layer()'s `call`.
-call_in_trace <- function(layer, inputs, training = NULL, mask = NULL, ..., .is_node = FALSE) {
+# `training` is NULL where it follows the enclosing call. `arguments` may have a `mask`.
+call_in_trace <- function(layer, inputs, training = NULL, arguments = list(), is_node = FALSE) {
   trace <- the$trace
   if (!is.null(training)) {
     # Within the call it is fixed, so reading it there does not make the trace depend on it.
@@ -91,9 +97,10 @@ call_in_trace <- function(layer, inputs, training = NULL, mask = NULL, ..., .is_
     trace$training <- check_flag(training)
   }
   inputs <- all_traced(inputs, "object")
-  if (!is.null(mask)) inputs <- with_masks(inputs, mask)
+  if (!is.null(arguments[["mask"]])) inputs <- with_masks(inputs, arguments[["mask"]])
+  arguments[["mask"]] <- NULL
   if (is_model_state(layer)) {
-    return(call_model_in_trace(layer, inputs, ...))
+    return(call_model_in_trace(layer, inputs, arguments))
   }
   if (runs_in_r(layer)) {
     abort_input(
@@ -102,13 +109,28 @@ call_in_trace <- function(layer, inputs, training = NULL, mask = NULL, ..., .is_
     )
   }
   outputs <- if (is.null(layer$definition) && is.null(layer$config[["program"]])) {
-    check_dots(...)
+    do.call(check_dots, arguments)
     call_builtin_in_trace(layer, as_tensor_list(inputs))
   } else {
-    call_traced_layer(layer, inputs, .is_node, ...)
+    call_traced_layer(layer, inputs, arguments, is_node)
   }
+  refuse_passing_weights(layer)
   add_activity_losses(layer, tensors_within(outputs))
   outputs
+}
+
+note_where_made <- function(layer) {
+  if (!is.null(the$trace) && !the$trace$is_building) layer$is_passing <- TRUE
+}
+
+# Each trace would make it anew, so training and prediction would have different weights.
+refuse_passing_weights <- function(layer) {
+  if (isTRUE(layer$is_passing) && length(layer$weights) > 0) {
+    abort_input(
+      sprintf("Layer '%s' has weights, but is made anew each time that this runs.", layer$name),
+      "Make it once: outside the function, or in `initialize` or `build` as a field of `self`."
+    )
+  }
 }
 
 # A mask as Keras has it, without the last axis.
@@ -144,7 +166,12 @@ build_on_shapes <- function(layer, shapes) {
   }))
 }
 
+# An embedding of one token for each sample has no axis of steps.
+looks_up <- function(layer) is.null(layer$config[["program"]]) && tokens_taken(layer) < Inf
+
 call_builtin_in_trace <- function(layer, inputs) {
+  keeps_rank <- looks_up(layer) || layer_type(layer$kind)$keeps_features
+  is_flat <- keeps_rank && rank_of(inputs[[1]]) == 1
   inputs <- lapply(inputs, with_sample_axis)
   if (any(vapply(inputs, rank_of, 0L) == 0)) {
     abort_input("A layer needs a batch of samples, not one number.")
@@ -162,6 +189,7 @@ call_builtin_in_trace <- function(layer, inputs) {
       "with_mask", splice_program(activation, list(y))$outputs[[1]], primitive("mask", y)
     )
   }
+  if (is_flat) y <- op_squeeze(y, 2)
   if (keeps_directions_apart(layer)) op_split(y, 2L, axis = -1) else y
 }
 
@@ -185,12 +213,12 @@ add_activity_losses <- function(layer, outputs) {
   }
 }
 
-call_model_in_trace <- function(model, inputs, ...) {
+call_model_in_trace <- function(model, inputs, arguments) {
   if (!is.null(model$core)) {
     check_has_call(model)
-    return(call_in_trace(model$core, inputs, ...))
+    return(call_in_trace(model$core, inputs, NULL, arguments))
   }
-  check_dots(...)
+  do.call(check_dots, arguments)
   inputs <- lapply(as_tensor_list(inputs), with_sample_axis)
   if (!is_built(model)) build_sequential(model, sample_shapes(inputs)[[1]])
   inputs <- match_list(inputs, input_names(model), "object", "input")
@@ -203,7 +231,7 @@ call_model_in_trace <- function(model, inputs, ...) {
     node <- model$nodes[[i]]
     if (is_input(node$layer)) next
     given <- as_layer_inputs(node$layer, lapply(node$inputs, value_at))
-    values[[i]] <- tensors_within(call_in_trace(node$layer, given, node$training, .is_node = TRUE))
+    values[[i]] <- tensors_within(call_in_trace(node$layer, given, node$training, is_node = TRUE))
   }
   one_or_all(lapply(model$outputs, value_at))
 }
@@ -219,11 +247,11 @@ as_layer_inputs <- function(layer, tensors) {
 }
 
 # Where it `is_node` of a model, it is called as it was traced.
-call_traced_layer <- function(layer, inputs, is_node, ...) {
+call_traced_layer <- function(layer, inputs, arguments, is_node) {
   parts <- parts_in(layer$definition)
   tensors <- tensors_within(inputs)
   gets_mask <- any(vapply(tensors, function(x) value_of(x)$form$masked, NA))
-  is_stored <- ...length() == 0 &&
+  is_stored <- length(arguments) == 0 &&
     suits_trace(layer, sample_shapes(lapply(tensors, with_sample_axis))) &&
     !(gets_mask && isTRUE(layer$config$assumes_no_mask)) &&
       (is_node || length(parts$arguments) == 0)
@@ -231,7 +259,7 @@ call_traced_layer <- function(layer, inputs, is_node, ...) {
     return(splice_layer(layer, tensors))
   }
   if (is.null(parts)) abort_other_shapes(layer)
-  do.call(parts$call, c(list(inputs, traced_training), if (is_node) parts$arguments else list(...)))
+  parts$call(inputs, if (is_node) parts$arguments else arguments)
 }
 
 splice_layer <- function(layer, inputs) {

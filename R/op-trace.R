@@ -5,7 +5,8 @@
 new_trace <- function(what, training) {
   mutable_record(
     what = what, training = training, reads_training = FALSE, assumes_no_mask = FALSE,
-    reads_mask = FALSE, losses = list(), effects = list(), assigned = list(), step = NULL,
+    reads_mask = FALSE, is_building = FALSE,
+    losses = list(), effects = list(), assigned = list(), step = NULL,
     generator = generator_state(), frames = sys.nframe()
   )
 }
@@ -76,20 +77,26 @@ mark_traced <- function(definition) {
   }
 }
 
-# Base R's would take a tensor for FALSE.
+# Base R's would take a tensor for FALSE, or count up to an open length.
 refusing_tensors <- function(test) {
   function(x) if (is_any_tensor(x)) abort_symbolic() else test(x)
 }
 
 # The environment of the user's code, by which its frames are known.
 users_enclosure <- function(fn) {
-  guards <- list(isTRUE = refusing_tensors(isTRUE), isFALSE = refusing_tensors(isFALSE))
+  guards <- lapply(
+    list(isTRUE = isTRUE, isFALSE = isFALSE, seq_along = seq_along), refusing_tensors
+  )
   list2env(c(list(.is_traced_code = TRUE), guards), parent = environment(fn))
 }
 
-# A copy of `fn` that keeps the values that its variables have now, since it may be traced only
-# after a loop has moved on.
+# A copy of `fn`, or of a list with functions, that keeps the values that its variables have now,
+# since it may be traced only after a loop has moved on.
 with_variables_frozen <- function(fn, within = list()) {
+  if (is_bare_list(fn)) {
+    holds_code <- vapply(fn, function(part) is.function(part) || is_bare_list(part), NA)
+    return(replace(fn, holds_code, lapply(fn[holds_code], with_variables_frozen, within)))
+  }
   is_users <- typeof(fn) == "closure" && !isNamespace(environment(fn)) && !is.object(fn)
   if (!is_users || !is.na(position_of(fn, within))) {
     return(fn)

@@ -6,7 +6,14 @@ members_of <- function(state) parts_in((state$core %||% state)$definition)$membe
 # A list of the field's value, or NULL.
 custom_field <- function(state, name) {
   members <- members_of(state)
+  if (name == "build" && (!is.null(the$trace) || !is.null(state$core))) {
+    return(list(function(input_shape) build_on_request(state, input_shape)))
+  }
+  if (name == "compute_mask" && !is.null(the$trace) && is.null(members$compute_mask)) {
+    return(list(function(inputs, mask = NULL) masks_of(handle_of(state)(inputs, mask = mask))))
+  }
   if (!is.null(members) && exists(name, members, inherits = FALSE)) {
+    if (!is.null(the$trace)) note_read(state, name)
     value <- members[[name]]
     return(list(if (inherits(value, "minnow_property")) value() else value))
   }
@@ -14,7 +21,45 @@ custom_field <- function(state, name) {
   if (!is.null(inner)) list(handle_of(inner))
 }
 
+# Within a trace, a layer is built by its first call.
+build_on_request <- function(model, input_shape) {
+  if (is.null(the$trace) && !is_built(model)) {
+    build_sequential(
+      model, sample_shape(check_input_shape(input_shape, "input_shape"), "input_shape")
+    )
+  }
+  invisible()
+}
+
+# The layers that a user sees in a model.
+listed_layers <- function(model) {
+  if (is.null(model$core)) model$layers else own_sublayers(model$core)
+}
+
+note_read <- function(state, name) {
+  parts <- parts_in((state$core %||% state)$definition)
+  kind <- if (is.null(the$trace$step)) "read_by_call" else "read_by_step"
+  parts[[kind]] <- union(parts[[kind]], name)
+}
+
+# A step is traced again for the next fit. A `call` is not, since models are built on it.
+note_change <- function(state, name) {
+  parts <- parts_in((state$core %||% state)$definition)
+  for (step in intersect(
+    state$own_steps, names(state$compiled)
+  )) state$compiled[[step]]$mark <- NULL
+  is_fitting <- length(the$fitting) > 0
+  if (name %in% c(parts$read_by_call, if (is_fitting) parts$read_by_step)) {
+    warn_minnow(
+      sprintf("`%s` has been traced, so the model goes on with its former value.", name),
+      "For a number that changes, use a weight that is not trainable, and its `$assign()`."
+    )
+  }
+}
+
 set_custom_field <- function(state, name, value) {
+  is_new <- is.null(the$trace) && !identical(members_of(state)[[name]], value)
+  if (is_new) note_change(state, name)
   owner <- state$core %||% state
   inner <- lapply(layers_within(value), state_of)
   if (length(inner) > 0 && is_model_state(owner) && anyNA(positions_of(inner, parts_of(owner)))) {

@@ -9,7 +9,8 @@
 #'   part of this one: their weights follow its own.
 #' * `self$add_weight(shape, initializer, trainable = TRUE, regularizer, constraint, name)` makes a
 #'   weight. `weight$assign()`, `$assign_add()` and `$assign_sub()` change one as a training step
-#'   ends. `predict()` and `evaluate()` never change a weight.
+#'   ends, or outside a trace, as in a callback, at once. `predict()` and `evaluate()` never change
+#'   a weight.
 #' * `self$add_loss(value)`, in `call`, adds the sum of `value` to the loss of each batch.
 #' * `self$supports_masking <- TRUE` passes the input's mask on. So does a layer that `call` ends
 #'   with, if it does so in a model.
@@ -110,14 +111,15 @@ new_custom_layer <- function(class) {
     "custom", next_name(snake_case(class$name)), list(class_name = class$name), TRUE, NULL, NULL
   )
   layer$named <- FALSE
+  note_where_made(layer)
   layer
 }
 
 # `layer` gets the weights and inner layers of `self`, which is itself or a model around it.
 bind_members <- function(class, layer, self, base) {
   members <- new.env(parent = emptyenv())
-  layer$definition <- new_definition(members = members, call = function(inputs, training, ...) {
-    run_custom_layer(layer, members, inputs, training, list(...))
+  layer$definition <- new_definition(members = members, call = function(inputs, arguments) {
+    run_custom_layer(layer, members, inputs, arguments)
   })
   bind_class(class, self, members, base)
   members
@@ -219,16 +221,20 @@ shape_list <- function(x) {
   }
 }
 
-run_custom_layer <- function(layer, members, inputs, training, arguments) {
-  if (!isTRUE(layer$has_built)) {
-    call_method(
-      members$build, if (length(formals(members$build)) > 0) list(shape_list(inputs)) else list()
-    )
-    layer$has_built <- TRUE
-    if (!layer$trainable) set_trainable(layer, FALSE)
-    keep_config(layer, members$get_config)
-  }
-  outputs <- call_with_context(members$call, inputs, training, arguments)
+build_custom_layer <- function(layer, members, inputs) {
+  trace <- the$trace
+  was_building <- trace$is_building
+  on.exit(trace$is_building <- was_building)
+  trace$is_building <- was_building || !isTRUE(layer$is_passing)
+  if (length(formals(members$build)) > 0) members$build(shape_list(inputs)) else members$build()
+  layer$has_built <- TRUE
+  if (!layer$trainable) set_trainable(layer, FALSE)
+  keep_config(layer, members$get_config)
+}
+
+run_custom_layer <- function(layer, members, inputs, arguments) {
+  if (!isTRUE(layer$has_built)) build_custom_layer(layer, members, inputs)
+  outputs <- call_with_context(members$call, inputs, arguments)
   if (!is.null(members$compute_mask)) {
     return(with_masks(outputs, members$compute_mask(inputs, read_masks(inputs))))
   }

@@ -112,7 +112,7 @@ call_method <- function(fn, arguments, optional = character()) {
 # An object whose `self` is a plain environment.
 new_instance <- function(class, base, arguments, optional = character()) {
   self <- new.env(parent = emptyenv())
-  bind_class(class, self, self, base(self))
+  bind_class(with_variables_frozen(class), self, self, base(self))
   call_method(self$initialize, arguments, optional)
   self
 }

@@ -1,6 +1,7 @@
 #' Define a model, or how it trains
 #'
-#' As [Layer()], for a whole model. It takes its input's shape from the first data. With `inputs`
+#' As [Layer()], for a whole model. It takes its input's shape from the first data, or from
+#' `model$build(shape(NA, ...))`, where `NA` is the batch or an axis that stays open. With `inputs`
 #' and `outputs` as its arguments, it is a [functional model][keras_model()] with this class's
 #' steps.
 #'
@@ -139,6 +140,9 @@ model_methods <- function(model, self, core) {
     compute_loss = function(x = NULL, y = NULL, y_pred = NULL, sample_weight = NULL,
                             training = TRUE) {
       compiled_loss(model, y, y_pred, sample_weight)
+    },
+    compiled_loss = function(y, y_pred, sample_weight = NULL, regularization_losses = list()) {
+      compiled_loss(model, y, y_pred, sample_weight, regularization_losses)
     },
     compute_metrics = function(x, y, y_pred, sample_weight = NULL) {
       compiled_metrics(model, y, y_pred, sample_weight)

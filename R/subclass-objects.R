@@ -143,14 +143,12 @@ assign_total <- function(variable, value) {
 
 # What trace_totals() takes.
 metric_totals <- function(self, totals, y_true, y_pred, sample_weight) {
-  totals$added <- lapply(totals$variables, op_zeros_like)
-  # Where the output is a column, so are the weights, so that they line up with its errors.
-  if (identical(static_shape(y_pred)[rank_of(y_pred)], 1)) {
-    sample_weight <- op_expand_dims(sample_weight, -1)
-  }
-  call_method(
-    self$update_state, list(y_true, y_pred, sample_weight = sample_weight), "sample_weight"
-  )
+  # The weights are a column if that is what lines up with the metric's values.
+  either_way(function(as_given) {
+    totals$added <- lapply(totals$variables, op_zeros_like)
+    weights <- if (as_given) sample_weight else op_expand_dims(sample_weight, -1)
+    call_method(self$update_state, list(y_true, y_pred, sample_weight = weights), "sample_weight")
+  })
   if (length(totals$added) == 0) {
     abort_input("The metric has no totals.", "Make them with `self$add_variable()`.")
   }

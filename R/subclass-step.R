@@ -219,7 +219,7 @@ row_weights <- function(y_pred, weights) {
   primitive("mask", y_pred) * (weights %||% 1)
 }
 
-compiled_loss <- function(model, y, y_pred, weights) {
+compiled_loss <- function(model, y, y_pred, weights, penalties = traced_losses(model)) {
   step <- current_step("compute_loss()")
   terms <- lapply(seq_along(step$heads), function(i) {
     loss <- step$heads[[i]]$loss
@@ -242,7 +242,7 @@ compiled_loss <- function(model, y, y_pred, weights) {
     count <- if (loss$reduction == "sum") 1 else op_maximum(op_sum(primitive("mask", predicted)), 1)
     step$heads[[i]]$loss_weight * total / count
   })
-  terms <- c(terms, traced_losses(model))
+  terms <- c(terms, penalties)
   if (lacks_loss(step$compiled) && length(terms) == length(step$heads)) {
     abort_input("`compute_loss()` has no loss to compute.", "Give `compile()` a `loss`.")
   }

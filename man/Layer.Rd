@@ -69,7 +69,8 @@ gets an input, so a model keeps the layer as data, and loads without this code.
 part of this one: their weights follow its own.
 \item \code{self$add_weight(shape, initializer, trainable = TRUE, regularizer, constraint, name)} makes a
 weight. \code{weight$assign()}, \verb{$assign_add()} and \verb{$assign_sub()} change one as a training step
-ends. \code{predict()} and \code{evaluate()} never change a weight.
+ends, or outside a trace, as in a callback, at once. \code{predict()} and \code{evaluate()} never change
+a weight.
 \item \code{self$add_loss(value)}, in \code{call}, adds the sum of \code{value} to the loss of each batch.
 \item \code{self$supports_masking <- TRUE} passes the input's mask on. So does a layer that \code{call} ends
 with, if it does so in a model.

@@ -63,7 +63,8 @@ arguments.}
 A function that makes a model from the arguments of \code{initialize}.
 }
 \description{
-As \code{\link[=Layer]{Layer()}}, for a whole model. It takes its input's shape from the first data. With \code{inputs}
+As \code{\link[=Layer]{Layer()}}, for a whole model. It takes its input's shape from the first data, or from
+\code{model$build(shape(NA, ...))}, where \code{NA} is the batch or an axis that stays open. With \code{inputs}
 and \code{outputs} as its arguments, it is a \link[=keras_model]{functional model} with this class's
 steps.
 }

@@ -7,10 +7,10 @@
 shape(...)
 }
 \arguments{
-\item{...}{The length of each axis.}
+\item{...}{The length of each axis, or a tensor, whose \code{\link[=op_shape]{op_shape()}} is given.}
 }
 \value{
-A numeric vector.
+A numeric vector, or a list if a length is a tensor.
 }
 \description{
 Wherever a model takes an input shape, \code{NA} or \code{NULL} leaves an axis open, so that sequences can

@@ -34,9 +34,9 @@ batch included. For a value in each row, use \code{op_sum(x, axis = -1)} and its
 \section{When R code runs}{
 
 R variables are read once, and changing them later changes nothing. A function's variables are
-read when you hand it over, as to \code{compile()} or \code{layer_lambda()}. Those of a class's methods are
-read when it is traced: a layer when it first gets an input, and a step by the first \code{fit()}.
-To change a value during training, make it a weight that is not trainable.
+read when you hand it over, as to \code{compile()} or \code{layer_lambda()}. Those of a layer's or a
+model's methods are read when it is traced: a layer when it first gets an input, and a step by
+the first \code{fit()}. To change a value during training, make it a weight that is not trainable.
 
 \code{rnorm()} in a traced function would give every step the same numbers, so it warns.
 \code{\link[=random_normal]{random_normal()}} gives new ones.
@@ -48,7 +48,8 @@ To change a value during training, make it a weight that is not trainable.
 which are then weighted and averaged. It can also give one number for the batch. \code{y_true} has the
 shape of the targets that you pass, which need not be the output's. A vector of targets is a
 column where the output has one unit, and otherwise has one axis, as class numbers do. A factor
-is one-hot.
+is one-hot. Where a function's shapes line up only if a vector is a column, or the other way
+round, it gets that.
 
 A function whose rows affect each other, as in a Cox loss, sees one batch at a time, so its
 result depends on \code{batch_size}. Such a batch is never split to fit in memory.

@@ -16,7 +16,8 @@ x \%<-\% value
 \code{value}, invisibly.
 }
 \description{
-The left side is names within \code{c()}, which can be nested. The name \code{.} skips a part.
+The left side is names within \code{c()}, which can be nested. The name \code{.} skips a part, and
+\code{name = default} may lack one.
 }
 \examples{
 c(c(x, y), .) \%<-\% list(train = list(1:3, 4:6), test = NULL)

@@ -1,3 +1,5 @@
+set.seed(1)
+
 linear <- function(loss, inputs = 3, units = 1, ...) {
   keras_model_sequential(inputs) |>
     layer_dense(units) |>
@@ -115,11 +117,12 @@ test_that("metrics in R are averaged over samples, and a Metric() over the whole
   )
   worst <- custom_metric("worst", \(y, p) op_max(abs(y - p), -1))
   model <- linear(
-    "mse", units = 2, metrics = list(worst, slope(3, name = "cross"), bias = \(y, p) p - y)
+    "mse", units = 2, metrics = list(worst, slope(3, name = "cross"), ratio = \(y, p) exp(p - y))
   )
   p <- predict(model, x)
   expected <- list(
-    worst = mean(apply(abs(y - p), 1, max)), cross = 3 * mean((y * p)[, 2]), bias = mean(p - y)
+    worst = mean(apply(abs(y - p), 1, max)), cross = 3 * mean((y * p)[, 2]),
+    ratio = mean(exp(p - y))
   )
   for (copy in c(model, stored_copies(model))) {
     expect_equal(evaluate(copy, x, y, batch_size = 4)[-1], expected, tolerance = 1e-5)
@@ -150,4 +153,31 @@ test_that("a model with its own loss holds no code, and trains in fleets and sea
     epochs = 1, metric = "mae"
   )
   expect_true(all(is.finite(search$results$loss)))
+})
+
+test_that("a vector and a column of targets or weights never pair every row with every other", {
+  x <- noise(6, 3)
+  y <- rnorm(6)
+  for (loss in c(\(y, p) (y - p[, 1, drop = FALSE])^2, \(y, p) (y - p[, 1])^2)) {
+    model <- linear(loss, units = 2)
+    for (given in list(y, cbind(y))) {
+      expect_close(expect_silent(evaluate(model, x, given)), mean((y - predict(model, x)[, 1])^2))
+    }
+  }
+  for (errors in c(\(y, p) (y - p)^2, \(y, p) op_mean((y - p)^2, -1))) {
+    total <- Metric(
+      "Total", \() self$sum <- self$add_variable(),
+      \(y, p, sample_weight) self$sum$assign_add(sum(errors(y, p) * sample_weight)), \() self$sum
+    )
+    model <- linear("mse", weighted_metrics = total())
+    expected <- sum((y - predict(model, x))^2 * 1:6)
+    expect_close(evaluate(model, x, y, sample_weight = 1:6)$total, expected)
+  }
+  hits <- \(y, p) y == op_argmax(p, -1, keepdims = TRUE, zero_indexed = TRUE)
+  loss <- loss_sparse_categorical_crossentropy(from_logits = TRUE)
+  model <- linear(loss, units = 3, metrics = list(hits, "acc"))
+  for (given in list(rep(0:2, 2), cbind(rep(0:2, 2)))) {
+    logs <- evaluate(model, x, given)
+    expect_equal(logs$custom_metric, logs$acc)
+  }
 })

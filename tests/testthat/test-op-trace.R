@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("what needs values is an error with the user's call and what to use", {
   x <- noise(2, 3)
   expect_input_error(
@@ -14,6 +16,7 @@ test_that("what needs values is an error with the user's call and what to use", 
   expect_input_error(in_lambda(\(x) cbind(x, x), x), "op_concatenate")
   expect_input_error(in_lambda(\(x) besselI(x, 1), x), "`besselI\\(x, 1\\)`.*op_\\*")
   expect_input_error(in_lambda(\(x) x / nrow(x), x), "`x/nrow\\(x\\)`.*op_shape")
+  expect_input_error(in_lambda(\(x) x * seq_along(x), x), "op_arange")
   expect_input_error(in_lambda(\(x) op_fft(x), x), "op_fft")
   expect_input_error(in_lambda(\(x) "text", x), "must give a tensor")
 })
@@ -36,7 +39,9 @@ test_that("a column of the batch that meets a vector of it is pointed out, unles
 
 test_that("a draw from R's generator warns, and random_normal() is new in each batch and call", {
   expect_warning(in_lambda(\(x) x + rnorm(1), noise(2, 1)), "random_normal")
-  model <- expect_silent(layer_lambda(keras_model_sequential(1), \(x) random_normal(op_shape(x))))
+  model <- expect_silent(
+    layer_lambda(keras_model_sequential(1), \(x) random_normal(shape(shape(x)[[1]], 1)))
+  )
   draws <- c(predict(model, numeric(64)), predict(model, 0), predict(model, 0))
   expect_identical(anyDuplicated(draws), 0L)
   again <- replicate(2, withr::with_seed(1, predict(model, 0)))

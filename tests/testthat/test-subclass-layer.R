@@ -1,3 +1,5 @@
+set.seed(1)
+
 layer_affine <- Layer(
   "Affine",
   initialize = function(units, ...) {
@@ -155,4 +157,29 @@ test_that("classes inherit, in keras3's way and as R6 classes", {
   )
   expect_input_error(Layer("Empty")(x), "no `call` method")
   expect_input_error(Layer("Odd", inherit = 1), "`inherit`")
+})
+
+test_that("arguments reach an inner layer by position and by name", {
+  inner <- Layer(
+    "Inner", call = function(a, state = 0, training = FALSE) a + state + 100 * training
+  )()
+  calls <- \(x) inner(x, 10) * inner(state = x, a = 2 * x) + inner(x, 0, TRUE)
+  expect_close(in_lambda(calls, cbind(1)), 11 * 3 + 101)
+})
+
+test_that("an embedding of a vector has one more axis, as for positions", {
+  table <- layer_embedding(input_dim = 3, output_dim = 2)
+  placed <- in_lambda(\(x) x + table(op_arange(0, 2)), array(0, c(1, 3, 2)))
+  expect_close(placed, table$weights)
+  expect_identical(dim(table(keras_input(2)[, 1])), c(NA, 2L))
+})
+
+test_that("a callback can change a weight", {
+  layer <- Layer(
+    "Annealed", \() self$rate <- self$add_weight(shape(), "zeros", trainable = FALSE),
+    \(x) x + self$rate
+  )()
+  model <- compile(layer(keras_model_sequential(1)), "sgd", "mae")
+  anneal <- callback_lambda(on_epoch_end = \(epoch, logs) layer$rate$assign_add(2))
+  expect_equal(fit(model, 0, 0, epochs = 3, callbacks = anneal)$metrics$loss, c(0, 2, 4))
 })

@@ -1,3 +1,5 @@
+set.seed(1)
+
 two_layers <- function(...) {
   Model(
     "TwoLayers", ...,
@@ -124,6 +126,7 @@ test_that("each optimizer of a step has its own state and count, and later reads
 })
 
 test_that("steps that would mislead are refused", {
+  stranger <- layer_dense(units = 1)
   stepping <- function(step) fit(compile(two_layers(train_step = step)(), "sgd"), noise(4, 2))
   expect_input_error(stepping(function(data) {
     loss <- mean(self(data))
@@ -136,7 +139,7 @@ test_that("steps that would mislead are refused", {
     optimizer_adam()$apply(slopes, self$weights)
   }), "Two optimizers")
   expect_input_error(
-    stepping(\(data) list(loss = mean(layer_dense(data, 1)))) |> suppressWarnings(),
+    stepping(\(data) list(loss = mean(stranger(data)))) |> suppressWarnings(),
     "not part of the model"
   )
   expect_warning(stepping(\(data) list(loss = mean(data))), "applies no optimizer")
@@ -198,4 +201,34 @@ test_that("a step gets images that have no labels", {
   )
   model <- Model("Brightness", test_step = \(data) list(mean = mean(data)))()
   expect_equal(evaluate(compile(model), images), list(mean = 76.5))
+})
+
+test_that("a changed optimizer counts from the next fit, and a changed `call` says it can't", {
+  model <- compile(chase(), optimizer_sgd(0), optimizer_sgd(0))
+  fit(model, matrix(1))
+  model$first$learning_rate <- 0.25
+  fit(model, matrix(1))
+  expect_equal(weight_value(model), 0.5)
+  scaled <- Model("Scaled", \() self[["by"]] <- 2, \(x) x * self$by)()
+  scaled$by <- 3
+  expect_equal(c(predict(scaled, matrix(1))), 3)
+  expect_warning(scaled$by <- 4, "former value")
+})
+
+test_that("a Model() can be built ahead, and shows its own layers", {
+  model <- two_layers()()
+  model$build(shape(NA, NA, 3))
+  expect_identical(dim(predict(model, noise(1, 7, 3))), c(1L, 7L, 1L))
+  freeze_weights(model, to = 1)
+  expect_identical(c(get_layer(model, index = 1)$trainable, model$last$trainable), c(FALSE, TRUE))
+})
+
+test_that("a Model() reads its loss's variables when it is compiled", {
+  models <- list()
+  for (k in 1:2) models[[k]] <- compile(two_layers()(), "sgd", \(y, p) k + 0 * p)
+  expect_equal(sapply(models, \(model) evaluate(model, diag(2), 1:2)$loss), 1:2)
+})
+
+test_that("a layer with weights can't be made within `call`", {
+  expect_input_error(predict(Model("Anew", call = \(x) layer_dense(x, 1))(), diag(2)), "made anew")
 })

@@ -6,3 +6,8 @@ test_that("parts are assigned by position, or not at all", {
   expect_input_error(c(a[1]) %<-% list(9), "Can't assign")
   expect_input_error(c(a, ...rest) %<-% list(1, 2), "Can't assign")
 })
+
+test_that("a name with a default may lack its part", {
+  c(x, y = 0, w = NULL) %<-% list(1, 2)
+  expect_identical(list(x, y, w), list(1, 2, NULL))
+})
