@@ -1,3 +1,5 @@
+set.seed(1)
+
 evaluated <- function(predicted, target, ..., sample_weight = NULL) {
   model <- keras_model_sequential() |> layer_activation("linear") |> compile("sgd", "mse", ...)
   evaluate(model, predicted, target, batch_size = 2, sample_weight = sample_weight)[-1]

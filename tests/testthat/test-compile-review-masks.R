@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("a layer that changes the padding before it is masked gets a warning", {
   x <- array(c(5, 6, 7, 0, 0, 0), c(1, 6, 1))
   pooled <- function(first, mask_value = 0) {

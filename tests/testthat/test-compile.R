@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("settings apply to every output, or to those that they name", {
   model <- branching_model()
   names_for <- function(...) compile(model, "sgd", "mse", ...)$metrics_names[-(1:3)]

@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("to_categorical() encodes numbers from 0, and every level of a factor", {
   expect_identical(to_categorical(c(0, 2)), diag(3)[c(1, 3), ])
   expect_identical(to_categorical(matrix(1:0), 3), diag(3)[2:1, ])

@@ -1,3 +1,5 @@
+set.seed(1)
+
 trained_on <- function(x) {
   model <- keras_model_sequential() |> layer_flatten() |> layer_dense(1) |> compile("sgd", "mse")
   fit(model, x, seq_len(nrow(x)))

@@ -1,3 +1,5 @@
+set.seed(1)
+
 engines <- mtcars[c("disp", "hp")]
 
 behind <- function(layer) {

@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("results depend neither on the workers nor on the cache, and training resumes exactly", {
   folder <- local_folder(each = 7)
   file.copy(image_fixture("odd", c("plain.jpg", "plain.bmp")), file.path(folder, "dog"))

@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("a long text that pads the others gets a warning where padding counts", {
   text <- rep(c("good fine movie", "bad awful movie", "good", "bad"), 2)
   y <- rep(1:0, 4)

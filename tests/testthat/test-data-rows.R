@@ -1,3 +1,5 @@
+set.seed(1)
+
 sorted <- mtcars[order(rownames(mtcars)), ]
 by_car <- function(values, cars = sorted) stats::setNames(values, rownames(cars))
 

@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("sequences are padded and cut at either end", {
   given <- list(1:2, 3:6, NULL)
   expect_identical(pad_sequences(given), rbind(c(0L, 0L, 1:2), 3:6, 0L))

@@ -1,3 +1,5 @@
+set.seed(1)
+
 echo <- function(x) c(predict(layer_activation(keras_model_sequential(), "linear"), x))
 
 test_that("64-bit integers are read by their values, everywhere", {

@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("work runs on the device that was asked for, and says so", {
   model <- regressor()
   expect_identical(device_of(model), NA_character_)

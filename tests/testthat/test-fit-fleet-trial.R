@@ -1,3 +1,5 @@
+set.seed(1)
+
 # The outcome of one trial, which is held out on the last rows.
 run_trial <- function(model, options, callbacks, pause_epoch = NULL, carried = NULL) {
   model <- model_state(model)

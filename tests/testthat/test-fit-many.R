@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("models that differ in everything end as if fitted alone, on any number of threads", {
   local_settings()
   sizes <- c(5, 32, 7, 64, 16, 9)

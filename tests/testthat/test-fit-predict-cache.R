@@ -1,3 +1,5 @@
+set.seed(1)
+
 # A cached plan is only for the CPU, and an explicit `batch_size` goes the long way.
 local_device("CPU")
 

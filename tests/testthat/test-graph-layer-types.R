@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("a kind without an entry is named and shown as itself, and runs as its program", {
   layer <- make_layer(NULL, "unheard_of", list(axis = -1, program = list()), list())
   expect_match(layer$name, "^unheard_of")

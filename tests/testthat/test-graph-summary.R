@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("models and layers print", {
   model <- freeze_weights(branching_model(), which = "shared")
   expect_snapshot({

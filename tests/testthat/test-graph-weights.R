@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("weights have Keras's layout", {
   model <- keras_model_sequential(2) |> layer_dense(3)
   kernel <- matrix(1:6, 2)

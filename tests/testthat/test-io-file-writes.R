@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("every write that runs out of room says so, and leaves the former file whole", {
   skip_on_os("windows")
   folder <- withr::local_tempdir()

@@ -1,3 +1,5 @@
+set.seed(1)
+
 keras_file <- function(name) test_path("fixtures", "keras", name)
 
 recorded <- function(name, file = "results.json") {

@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("a file's layers connect in whatever order it lists them, but not in a cycle", {
   shared <- layer_dense(units = 2)
   input <- keras_input(2)

@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("constraints and the orthogonal regularizer have Keras's values", {
   makers <- replace(c(constraint_makers, regularizer_makers), "max_norm", list(max_norm_constraint))
   for (case in recorded_cases("weights", makers)) {

@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("a lambda takes several inputs and arguments, and gives several outputs", {
   inputs <- list(keras_input(2), keras_input(2))
   parts <- layer_lambda(

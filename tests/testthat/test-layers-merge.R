@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("tensors are added and joined along any axis", {
   a <- array(as.double(1:12), c(2, 2, 3))
   b <- -10 * a

@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("penalties add to the loss", {
   loss_with <- function(...) {
     model <- keras_model_sequential(1) |>

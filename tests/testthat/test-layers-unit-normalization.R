@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("each sample gets a norm of 1 over the axes that are named", {
   x <- rbind(c(3, 4), c(0, 0), c(3e25, -4e25))
   expect_equal(layer_unit_normalization(x), rbind(c(0.6, 0.8), 0, c(0.6, -0.8)), tolerance = 1e-6)

@@ -1,3 +1,5 @@
+set.seed(1)
+
 # The definition: a sum over every combination of indices.
 plain_einsum <- function(inputs, output, operands) {
   labels <- strsplit(inputs, "")

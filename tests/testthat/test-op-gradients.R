@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("gradients by an input can be taken again, in a model and in a function", {
   x <- noise(4, 2)
   input <- keras_input(2)

@@ -1,3 +1,5 @@
+set.seed(1)
+
 x <- spread(-2, 2, c(3, 4, 2))
 m <- spread(-2, 2)
 

@@ -1,3 +1,5 @@
+set.seed(1)
+
 x <- spread(-1, 1, c(3, 3, 4))
 w <- spread(-2, 1, c(4, 2))
 

@@ -1,3 +1,5 @@
+set.seed(1)
+
 program_layer <- function(object, fn, ...) {
   make_program_layer(object, "own", list(), list(), fn, ...)
 }

@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("R's operators and Math functions give on tensors what they give on numbers", {
   x <- matrix(c(0.2, 0.45, 0.7, 0.9, 0.31, 0.55), 3)
   formulas <- list(

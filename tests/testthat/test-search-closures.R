@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("a function's mark changes with whatever it reads, and with nothing else", {
   with_dots <- function(...) function() sum(...)
   makers <- list(

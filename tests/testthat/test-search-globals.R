@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("a kept model has what its preprocess takes from the workspace and from packages", {
   search <- in_new_process(x = many_x, y = many_y, function(x, y) {
     library(tools)

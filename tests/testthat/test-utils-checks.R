@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("another package's argument is told what does its work here", {
   model <- regressor(1)
   for (name in c("data", "newdata", "new_data")) {

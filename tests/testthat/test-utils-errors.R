@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("an error has both classes, and names the function that was called", {
   error <- tryCatch(
     compile(layer_dense(keras_model_sequential(1), -1), "sgd", "mse"), error = identity

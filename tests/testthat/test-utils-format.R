@@ -1,3 +1,5 @@
+set.seed(1)
+
 test_that("a count of any size has its noun in the right number", {
   expect_identical(
     vapply(c(0, 1, 1.5, 2, 3e9), counted, "", "byte"),
