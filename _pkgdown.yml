@@ -16,6 +16,9 @@ articles:
       - minnow
 
 reference:
+  - title: Tables
+    contents:
+      - minnow-families
   - title: Models
     contents:
       - minnow-package

@@ -1,0 +1,213 @@
+#' Families of responses
+#'
+#' The `family` of [minnow()] says what the response is, and so which loss the networks train on and
+#' what they predict. It is a name from the table, a family from stats such as `poisson()`, the
+#' result of a function on this page, or a loss.
+#'
+#' | Family | Response | Link | Error | Linear model |
+#' |---|---|---|---|---|
+#' | `"gaussian"` | numbers | identity | RMSE | `lm()` |
+#' | `"binomial"` | two classes, proportions, or `cbind(yes, no)` | logit | log loss | `glm()` |
+#' | `"multinomial"` | classes | softmax | log loss | `nnet::multinom()` |
+#' | `"ordinal"` | ordered classes | cumulative logit | log loss | `MASS::polr()` |
+#' | `"poisson"` | counts or rates | log | deviance | `glm()` |
+#' | `"gamma"` | positive numbers | log | deviance | `glm(family = Gamma("log"))` |
+#' | `"tweedie"` | positive numbers and zeros | log | deviance | `glm()` with that variance |
+#' | `"quantile"` | numbers | identity | pinball loss | quantile regression |
+#' | `"cox"` | `Surv(time, event)` | log | partial likelihood | `survival::coxph()` |
+#'
+#' `"auto"` follows the response's class. Numbers are gaussian, even if they are whole. A factor,
+#' text or a logical is binomial if two classes occur, and otherwise multinomial, or ordinal if it
+#' is ordered. A `Surv()` is for Cox's model.
+#'
+#' Each family has one link, and a family from stats with another link is refused. `offset()` in the
+#' formula is added to the link, in every family but the multinomial.
+#'
+#' With hidden layers, the ordinal family lets the gaps between its thresholds vary with the
+#' predictors. Cox's family takes right-censored times, and treats ties by Efron's method, or in
+#' training by putting them in a random order.
+#'
+#' @section Your own loss:
+#' A `function(y_true, y_pred)` is [traced][tracing], and should give a value for each row. `y_true`
+#' is the response in its own units, as a matrix. `y_pred` is what `predict()` will return, so it
+#' can be a mean, its logarithm, or whatever else the loss makes of it. minnow finds its centre and
+#' scale from the loss, and the fit keeps only the trace. A loss such as `loss_huber()` works too.
+#'
+#' @param power The variance grows as the mean to this power. 1 is Poisson's, and 2 the gamma's.
+#' @param probs The probabilities of the quantiles. If there are several, the median is added.
+#' @param loss A `function(y_true, y_pred)`, or a [loss][losses].
+#' @param outputs The number of columns of `y_pred`.
+#' @return A family for [minnow()].
+#' @examples
+#' fit <- minnow(dist ~ speed, cars, family_quantile(c(0.1, 0.9)), effort = "quick")
+#' predict(fit, data.frame(speed = c(10, 20)), type = "quantile")
+#'
+#' # Too low costs three times as much as too high
+#' cautious <- function(y_true, y_pred) op_maximum(3 * (y_true - y_pred), y_pred - y_true)
+#' minnow(dist ~ speed, cars, cautious, effort = "quick")
+#' @name minnow-families
+NULL
+
+#' @rdname minnow-families
+#' @export
+family_tweedie <- function(power = 1.5) {
+  settings("minnow_family", name = "tweedie", power = check_number(power, min = 1, max = 2))
+}
+
+#' @rdname minnow-families
+#' @export
+family_quantile <- function(probs = c(0.1, 0.5, 0.9)) {
+  probs <- unique(check_probs(probs))
+  if (length(probs) > 1 && !any(abs(probs - 0.5) < 1e-9)) probs <- c(probs, 0.5)
+  settings("minnow_family", name = "quantile", probs = sort(probs))
+}
+
+#' @rdname minnow-families
+#' @export
+family_custom <- function(loss, outputs = 1) {
+  structure(
+    list(name = "custom", loss = check_function(loss), outputs = check_whole(outputs)),
+    class = c("minnow_family", "minnow_settings")
+  )
+}
+
+check_probs <- function(probs) {
+  if (!is_numbers(probs) || any(probs <= 0, probs >= 1)) {
+    abort_argument("probs", "numbers above 0 and below 1", probs)
+  }
+  as.double(probs)
+}
+
+# A fit's `family` is plain data, and its name finds the code here. In these functions `y` is a
+# matrix, `w` has mean 1, and `link` is centre + scale * eta + offset, where eta is what the
+# network gives.
+#
+# encode(y, family, at)   `y` as a matrix, once it is checked. `at` names it in errors
+# settle(family, y, w, offset)  adds `centre`, which is the base rate's link, and `scale`
+# base(family, y, w, offset)    the link of the best constant
+# targets(family, y, w, offset), loss(family, has_offset)  what the networks train on
+# error(family, y, w, link), slopes(...)  the mean loss in doubles, and its gradient by `link`
+# measures(family, y, w, link)  what is reported, the error first
+# mean(family, link), link(family, mean)  the inverse link, and the link
+# spread(family, mean)    how the size of a residual varies, for families that have intervals
+# strata(y)               groups to balance between folds
+# shifted                 the columns of `link` that an offset or a linear model moves
+new_family_record <- function(link_name, encode, base, targets, loss, error, slopes, measures,
+                              settle = settle_at_base, mean = function(family, link) link,
+                              link = function(family, mean) mean, spread = NULL,
+                              strata = quantile_strata, shifted = TRUE, takes_offset = TRUE,
+                              weighs_itself = FALSE) {
+  as.list(environment())
+}
+
+family_table <- function() {
+  list(
+    gaussian = gaussian_record, binomial = binomial_record, multinomial = multinomial_record,
+    ordinal = ordinal_record, poisson = tweedie_record, gamma = tweedie_record,
+    tweedie = tweedie_record, quantile = quantile_record, cox = cox_record, custom = custom_record
+  )
+}
+
+family_record <- function(family) family_table()[[family$name]]()
+
+settle_at_base <- function(family, y, w, offset) {
+  centre <- family_record(family)$base(family, y, w, offset)
+  c(family, list(centre = centre, scale = rep(1, length(centre))))
+}
+
+# `y` has only the rows that are used.
+as_family <- function(family, y) {
+  if (is_family_maker(family)) family <- family()
+  if (inherits(family, "family")) family <- from_stats_family(family)
+  if (is.function(family)) family <- family_custom(family)
+  if (inherits(family, "minnow_family")) {
+    return(unclass(family))
+  }
+  names <- c("auto", setdiff(names(family_table()), "custom"))
+  if (!is_string(family)) abort_argument("family", "a name, a family or a loss function", family)
+  name <- check_choice(sub("^quasi(.)", "\\1", tolower(family)), names, "family")
+  if (name == "auto") name <- auto_family(y)
+  # With one threshold, the two are the same model.
+  if (name == "ordinal" && is_labels(y) && length(unique(y)) == 2) name <- "binomial"
+  switch(name,
+    poisson = list(name = name, power = 1),
+    gamma = list(name = name, power = 2),
+    tweedie = unclass(family_tweedie()),
+    quantile = unclass(family_quantile()),
+    list(name = name)
+  )
+}
+
+# glm() takes `poisson` for `poisson()`.
+is_family_maker <- function(x) {
+  is.function(x) && !is.object(x) && (any(c("link", "link.power") %in% names(formals(x))) ||
+    identical(x, family_tweedie) || identical(x, family_quantile))
+}
+
+auto_family <- function(y) {
+  if (inherits(y, "Surv")) {
+    "cox"
+  } else if (!is_labels(y)) {
+    "gaussian"
+  } else if (length(unique(y)) <= 2) {
+    "binomial"
+  } else if (is.ordered(y)) {
+    "ordinal"
+  } else {
+    "multinomial"
+  }
+}
+
+from_stats_family <- function(family) {
+  name <- sub("^quasi(.)|\\(.*", "\\1", tolower(family$family))
+  if (!name %in% c("gaussian", "binomial", "poisson", "gamma", "tweedie")) {
+    abort_input(
+      sprintf("minnow has no family %s.", quoted(family$family)),
+      "See `?\"minnow-families\"`, which also tells how to give a loss of your own."
+    )
+  }
+  link <- family_record(list(name = name))$link_name
+  # statmod's name for the log link.
+  if (sub("^mu\\^0$", "log", family$link) != link) {
+    abort_input(
+      sprintf("The %s family has the %s link here, not %s.", name, link, quoted(family$link)),
+      sprintf("Use `family = \"%s\"`, or give a loss of your own.", name)
+    )
+  }
+  if (name == "tweedie") family_tweedie(log2(family$variance(2))) else name
+}
+
+family_label <- function(family) {
+  switch(family$name,
+    tweedie = sprintf("tweedie, power %s", format(family$power)),
+    quantile = paste("quantile", listing(percent_labels(family$probs))),
+    custom = "own loss",
+    family$name
+  )
+}
+
+percent_labels <- function(probs) sprintf("%.7g%%", 100 * probs)
+
+by_column <- function(values, rows) rep(values, each = rows)
+
+family_link <- function(family, eta, offset = NULL) {
+  rows <- NROW(eta)
+  link <- matrix(
+    by_column(family$centre, rows) + by_column(family$scale, rows) * eta,
+    rows, length(family$centre)
+  )
+  if (!is.null(offset)) {
+    shifted <- family_record(family)$shifted
+    link[, shifted] <- link[, shifted] + offset
+  }
+  link
+}
+
+family_mean <- function(family, eta, offset = NULL) {
+  family_record(family)$mean(family, family_link(family, eta, offset))
+}
+
+family_eta <- function(family, mean) {
+  link <- family_record(family)$link(family, as.matrix(mean))
+  (link - by_column(family$centre, nrow(link))) / by_column(family$scale, nrow(link))
+}

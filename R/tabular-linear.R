@@ -1,0 +1,65 @@
+# The linear model of any family, solved in doubles. Gives the coefficients of eta, the intercepts
+# first. `penalty` is a ridge on standardised columns, relative to the base rate's error.
+fit_linear <- function(response, x, penalty = 0) {
+  w <- unit_weights(response)
+  width <- response_width(response)
+  moved <- seq_len(width)[family_record(response$family)$shifted]
+  means <- drop(crossprod(x, w)) / nrow(x)
+  spreads <- rep(1, ncol(x))
+  for (j in seq_len(ncol(x))) {
+    column <- x[, j] - means[j]
+    spreads[j] <- if (all(column == column[1])) Inf else sqrt(mean(w * column^2))
+    x[, j] <- column / spreads[j]
+  }
+  spreads[spreads == 0] <- Inf
+  basis <- whitening_basis(x, w, penalty)
+  slopes_of <- function(values) {
+    slopes <- matrix(0, ncol(x), width)
+    slopes[, moved] <- basis %*% matrix(values[-seq_len(width)], ncol(basis), length(moved))
+    slopes
+  }
+  last <- NULL
+  eta_of <- function(values) {
+    if (!identical(values, last$values)) {
+      eta <- x %*% slopes_of(values) + by_column(values[seq_len(width)], nrow(x))
+      last <<- list(values = values, eta = eta)
+    }
+    last$eta
+  }
+  start <- c(response_base(response), numeric(ncol(basis) * length(moved)))
+  unit <- abs(response_error(response, eta_of(start)))
+  if (unit == 0) unit <- 1
+  objective <- function(values) {
+    error <- response_error(response, eta_of(values)) / unit + penalty * sum(slopes_of(values)^2)
+    min(error, 1e100, na.rm = TRUE)
+  }
+  gradient <- function(values) {
+    by_eta <- response_slopes(response, eta_of(values)) / unit
+    by_eta[!is.finite(by_eta)] <- 0
+    by_slope <- crossprod(x, by_eta) + 2 * penalty * slopes_of(values)
+    c(colSums(by_eta), crossprod(basis, by_slope[, moved, drop = FALSE]))
+  }
+  values <- stats::optim(
+    start, objective, gradient,
+    method = "L-BFGS-B",
+    control = list(maxit = 1000, lmm = 20, factr = if (penalty > 0) 1e8 else 1)
+  )$par
+  slopes <- slopes_of(values) / spreads
+  rbind(values[seq_len(width)] - drop(means %*% slopes), slopes)
+}
+
+# Directions in which the centred columns of `x` are uncorrelated, so that few steps are needed.
+# Those in which nothing varies are left out, and so aliased columns share their effect.
+whitening_basis <- function(x, w, penalty) {
+  if (ncol(x) == 0) {
+    return(matrix(0, 0, 0))
+  }
+  if (any(w != 1)) x <- x * sqrt(w)
+  is_wide <- ncol(x) > nrow(x)
+  parts <- eigen((if (is_wide) tcrossprod(x) else crossprod(x)) / nrow(x), symmetric = TRUE)
+  kept <- parts$values > 1e-13 * parts$values[1]
+  values <- parts$values[kept]
+  vectors <- parts$vectors[, kept, drop = FALSE]
+  if (is_wide) vectors <- crossprod(x, vectors) / by_column(sqrt(nrow(x) * values), ncol(x))
+  vectors / by_column(sqrt(values + penalty), ncol(x))
+}
