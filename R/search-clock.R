@@ -11,13 +11,14 @@ start_clock <- function(time_limit) {
     limit = limit, end = now() + limit,
     # The seconds that are set aside to stop and make the result, and to train the best model.
     margin = min(0.2 + limit / 100, limit / 4), reserve = 0,
-    # When the rung that is running must make way for later ones.
-    rung_end = Inf
+    # When the rung that is running must make way for later ones, if it has a candidate for them.
+    rung_end = Inf, has_candidate = FALSE
   )
 }
 
 is_time_up <- function(clock) {
-  !is.null(clock) && now() > min(clock$rung_end, clock$end - clock$margin - clock$reserve)
+  !is.null(clock) &&
+    now() > min(if (clock$has_candidate) clock$rung_end, clock$end - clock$margin - clock$reserve)
 }
 
 # Workers stop by themselves, so their answers are waited for a little longer.
@@ -28,10 +29,23 @@ start_rung_clock <- function(clock, is_first_of_several) {
   if (!is.null(clock)) clock$rung_end <- if (is_first_of_several) (now() + clock$end) / 2 else Inf
 }
 
-# Any candidate may win, so the slowest decides.
-reserve_time <- function(clock, refit_seconds) {
-  if (!is.null(clock) && !is.null(refit_seconds)) {
-    clock$reserve <- min(max(clock$reserve, 0.1 + 1.5 * refit_seconds), clock$limit / 2)
+# Returns an `on_record` that tells the clock first. Any candidate may win, so the slowest decides
+# how much time is set aside.
+with_clock_told <- function(task, trials, on_record) {
+  clock <- task$clock
+  if (is.null(clock)) {
+    return(on_record)
+  }
+  force(on_record)
+  ended <- numeric(length(task$candidates))
+  function(i, record) {
+    if (!is.null(record$refit_seconds)) {
+      clock$reserve <- min(max(clock$reserve, 0.1 + 1.5 * record$refit_seconds), clock$limit / 2)
+      candidate <- trials$candidate[i]
+      ended[candidate] <<- ended[candidate] + 1
+      if (ended[candidate] == length(task$folds)) clock$has_candidate <- TRUE
+    }
+    on_record(i, record)
   }
 }
 

@@ -61,7 +61,6 @@ train_rung <- function(search, run, rung, waiting) {
   ended <- 0
   on_record <- function(i, record) {
     run$progress$add(record$curves, record$scores[search$metric])
-    reserve_time(search$task$clock, record$refit_seconds)
     record[c("curves", "refit_seconds")] <- NULL
     run$latest[[waiting[i]]] <- record
     run$is_trained[waiting[i]] <- TRUE
@@ -122,10 +121,14 @@ report_records <- function(records, interrupted) {
   errors <- lapply(records, `[[`, "error")
   unfinished <- lengths(records) == 0
   if (interrupted) {
-    warn_minnow(sprintf(
-      "The search was interrupted after %s of %s.", whole(sum(!unfinished)),
-      counted(length(records), "trial")
-    ))
+    warn_minnow(if (!any(unfinished) && any(are_paused(records))) {
+      "The search was interrupted before the end of its last rung."
+    } else {
+      sprintf(
+        "The search was interrupted after %s of %s.", whole(sum(!unfinished)),
+        counted(length(records), "trial")
+      )
+    })
     records[unfinished] <- list(interrupted_record("The search was interrupted."))
   } else if (all(lengths(errors) > 0)) {
     abort_minnow(errors[[1]]$kind, "Every trial failed.", lines_of(errors[[1]]$message))

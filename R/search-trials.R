@@ -240,6 +240,7 @@ prediction_frame <- function(rows, predicted) {
 # `on_record(i, record)` hears of each trial that ends.
 run_trials <- function(task, trials, on_record, show = ignore, fold_data = fold_data_cache(task)) {
   count <- length(trials$fold)
+  on_record <- with_clock_told(task, trials, on_record)
   make <- function(i) {
     model <- build_candidate(task, trials$candidate[i], trials$fold[i])
     search_trial(task, model, trials$candidate[i], trials$fold[i], fold_data, trials$paused[[i]])
@@ -254,7 +255,6 @@ run_trials <- function(task, trials, on_record, show = ignore, fold_data = fold_
     # The best model is worth having even if the time limit has cut its training short.
     is_usable <- trial$fold == 0 && is_time_up(task$clock) && length(outcome$history$epochs) > 0
     record <- if (!outcome$stopped || is_usable) or_record(i, trial_record(task, trial, outcome))
-    reserve_time(task$clock, record$refit_seconds)
     if (!is.null(record)) on_record(i, record)
   }
   # The device's kind is settled, so the estimate only ranks the GPUs.

@@ -21,6 +21,7 @@ dispatch_trials <- function(search, trials, on_record, show = ignore) {
   size <- min(ceiling(count / (4 * slots)), max(800 * gpus, 200))
   batches <- unname(split(seq_len(count), ceiling(seq_len(count) / size)))
   launch <- batch_launcher(search$task, trials, slots)
+  on_record <- with_clock_told(search$task, trials, on_record)
   collect_batches(batches, slots, launch, on_record, show, search$task$clock)
 }
 

@@ -105,3 +105,28 @@ test_that("a lost GPU costs only the models that were running on it", {
   expect_identical(models$same, !models$failed)
   expect_identical(models$steps, 2 * models$epochs)
 })
+
+test_that("halving moves trials between GPUs from rung to rung, with the results of one", {
+  local_gpus("4096:86,4096:86")
+  seen <- in_session({
+    build <- function(rate) compile(tiny_model(), optimizer_adam(rate), "mse")
+    stopping <- callback_early_stopping("loss", patience = 4, restore_best_weights = TRUE)
+    search <- function(device, halving) {
+      set.seed(1)
+      random_search(
+        build, list(rate = range_real(0.001, 0.1, log = TRUE)), features, targets, 4, 2,
+        epochs = 4, callbacks = stopping, halving = halving, keep = "models", device = device
+      )
+    }
+    two <- search(c("GPU:0", "GPU:1"), halving(2))
+    won <- two$results$candidate == two$summary$candidate[1]
+    list(
+      results = list(two$results, search("GPU:0", halving(2))$results),
+      weights = lapply(list(two, search("GPU:0", FALSE)), \(x) lapply(x$models[won], get_weights)),
+      devices = vapply(two$models, device_of, "")
+    )
+  })
+  expect_identical(seen$results[[1]], seen$results[[2]])
+  expect_identical(seen$weights[[1]], seen$weights[[2]])
+  expect_setequal(seen$devices, c("GPU:0", "GPU:1"))
+})

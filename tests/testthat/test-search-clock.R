@@ -63,6 +63,9 @@ test_that("with halving, the first rung leaves time for the others", {
   expect_gte(nrow(search$untried), 9)
   expect_identical(search$summary$epochs_run[1], 9)
   expect_identical(search$summary$dropped_at[1], NA_integer_)
+  # It does not end before it has a candidate for them.
+  late <- timed_search(700, halving = TRUE, step = function(calls) if (calls == 3) 400 else 1)
+  expect_identical(late$summary$epochs_run[1], 9)
 })
 
 test_that("a limit within a later rung ranks by what all the better candidates finished", {

@@ -151,7 +151,7 @@ test_that("an interrupt in a later rung leaves the results of the one before", {
     if (calls == 2 + 18 + 2) interrupt_self()
     build_regressor(rate = rate)
   }
-  expect_warning(search <- rate_search(build = build, halving = TRUE), "interrupted")
+  expect_warning(search <- rate_search(build = build, halving = TRUE), "before the end of its")
   expect_identical(search$results, rate_search(epochs = 2)$results)
   expect_identical(search$summary$dropped_at, rep(2L, 9))
 })
