@@ -25,7 +25,10 @@
 print.minnow_search <- function(x, n = 5, ...) {
   say_extent(x)
   say("\nThe best candidates:")
-  print_candidates(utils::head(x$summary, check_whole(n)))
+  best <- utils::head(x$summary, check_whole(n))
+  # `epochs_run` says as much.
+  if (!is.null(x$rungs)) best$dropped_at <- NULL
+  print_candidates(best)
   if (is.finite(x$summary[[x$metric]][1])) say_winner(x)
   if (nrow(x$importance) > 0) {
     say("\nThe share of the ranking that each setting explains:")
@@ -38,7 +41,7 @@ percent <- function(share) sprintf("%.0f%%", 100 * share)
 
 say_extent <- function(search) {
   errors <- search$results$error
-  is_late <- errors %in% "The time limit was reached first."
+  is_late <- errors %in% out_of_time_message
   failed <- sum(!is.na(errors) & !is_late)
   say(
     "Searched ", counted(nrow(search$summary), "candidate"), " with ",
@@ -63,7 +66,6 @@ say_extent <- function(search) {
 print_candidates <- function(table) {
   lists <- vapply(table, is.list, NA)
   table[lists] <- lapply(table[lists], setting_labels)
-  if (all(is.na(table[["dropped_at"]]))) table[["dropped_at"]] <- NULL
   print(table, digits = 4, row.names = FALSE)
 }
 

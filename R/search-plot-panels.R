@@ -72,12 +72,12 @@ candidate_fates <- function(ranked, dropped_at) {
     if (length(epochs) > 0) "trained to the end" else "others",
     sprintf("dropped at epoch %s", whole(epochs))
   )
-  fading <- grDevices::colorRampPalette(c("#009E73", "#B5A800", "#A6A6A6"))(length(epochs))
+  palette <- grDevices::colorRampPalette(c("#009E73", "#CC79A7", "#C9B800", "#A6A6A6"))
   places <- c(1, match(dropped_at[-1], c(NA, epochs)) + 1)
   used <- sort(unique(places))
   list(
     places = match(places, used),
-    colours = stats::setNames(c("#D55E00", "#0072B2", fading), labels)[used]
+    colours = stats::setNames(c("#D55E00", "#0072B2", palette(length(epochs))), labels)[used]
   )
 }
 
@@ -102,7 +102,7 @@ halving_panel <- function(points, ranked, rungs, values) {
   points$x <- c(tapply(paths$x, factor(-paths$path, seq_len(nrow(points))), max))
   ticks <- c(tapply(rungs$epochs, rungs$rung, max))
   new_search_panel(
-    "epochs", paste(paste(table(rungs$rung), collapse = " > "), "candidates"),
+    "epochs", paste(sum(rungs$rung == 1), "down to", sum(rungs$rung == max(rungs$rung))),
     points[!is.na(points$x), ], log(pmax(ticks, 1)), whole(ticks), range(paths$x) + c(-0.1, 0.1),
     paths = paths
   )
@@ -111,7 +111,7 @@ halving_panel <- function(points, ranked, rungs, values) {
 setting_panels <- function(points, ranked, search) {
   Map(function(name, share) {
     values <- ranked[[name]]
-    groups <- setting_groups(values)
+    groups <- setting_groups(values, search$space[[name]])
     is_binned <- is.numeric(values) && nlevels(groups) < length(unique(values)) &&
       all(is.finite(values))
     axis <- if (is_binned) number_axis(values, search$space[[name]]) else group_axis(groups)

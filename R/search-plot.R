@@ -67,7 +67,9 @@ draw_search_panel <- function(panel, figure) {
   graphics::title(panel$title, cex.main = 1, font.main = 1, line = 0.5)
   graphics::title(xlab = panel$name, ylab = figure$metric)
   for (path in split(panel$paths, panel$paths$path)) {
-    graphics::lines(path$x, path$y, col = faded(figure$colours[path$fate[1]], figure$opacity))
+    is_winner <- path$fate[1] == 1
+    colour <- faded(figure$colours[path$fate[1]], if (is_winner) 1 else figure$opacity)
+    graphics::lines(path$x, path$y, col = colour, lwd = if (is_winner) 2 else 1)
   }
   # The best are drawn last, and so on top.
   points <- panel$points[rev(seq_len(nrow(panel$points))), ]
@@ -135,6 +137,7 @@ autoplot.minnow_search <- function(object, ..., type = "settings") { # nolint: o
     ) +
     ggplot2::scale_colour_manual(NULL, values = figure$colours, breaks = names(figure$colours)) +
     ggplot2::scale_x_continuous(NULL, breaks = ticks_in, labels = label_of, minor_breaks = NULL) +
+    ggplot2::guides(x = ggplot2::guide_axis(check.overlap = TRUE)) +
     (if (figure$is_log) ggplot2::scale_y_log10() else ggplot2::scale_y_continuous()) +
     ggplot2::facet_wrap(
       "setting",

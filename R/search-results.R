@@ -31,7 +31,8 @@ search_result <- function(search, records) {
   result <- list(
     results = results, summary = summary,
     best_params = if (summary$folds[1] > 0) search$task$candidates[[summary$candidate[1]]],
-    best_model = NULL, importance = importance_of(summary, names(settings), metric, direction),
+    best_model = NULL,
+    importance = importance_of(summary, names(settings), metric, direction, search$space$settings),
     metric = metric, direction = direction, device = toString(search$task$device)
   )
   result$space <- search$space$settings
@@ -91,10 +92,11 @@ summarize_candidates <- function(settings, columns, folds, metric, direction) {
   summary
 }
 
-# A setting's values as groups. Numbers that a random search has drawn go into quarters.
-setting_groups <- function(values) {
-  distinct <- unique(values)
-  if (is.numeric(values) && length(distinct) > max(6, length(values) / 3) && !anyNA(values)) {
+# A setting's values as groups. Numbers that a random search has drawn go into quarters, since
+# many small groups would explain much of the ranking by chance.
+setting_groups <- function(values, drawn_from = NULL) {
+  most <- if (inherits(drawn_from, "minnow_range")) 6 else max(6, length(values) / 3)
+  if (is.numeric(values) && length(unique(values)) > most && !anyNA(values)) {
     return(droplevels(cut(values, unique(stats::quantile(values)), include.lowest = TRUE)))
   }
   labels <- setting_labels(values)
@@ -102,9 +104,12 @@ setting_groups <- function(values) {
 }
 
 # Ranks keep one wild loss from deciding the answer.
-importance_of <- function(summary, settings, metric, direction) {
+importance_of <- function(summary, settings, metric, direction, space) {
   ranked <- summary[!is.na(summary[[metric]]), , drop = FALSE]
-  groups <- Filter(function(group) nlevels(group) > 1, lapply(ranked[settings], setting_groups))
+  groups <- lapply(stats::setNames(nm = settings), function(name) {
+    setting_groups(ranked[[name]], space[[name]])
+  })
+  groups <- Filter(function(group) nlevels(group) > 1, groups)
   ranks <- rank(cost_of(ranked[[metric]], direction))
   if ("dropped_at" %in% setdiff(names(ranked), settings)) {
     ranks <- rank(ranks + nrow(ranked) * rank(-reach_of(ranked)))

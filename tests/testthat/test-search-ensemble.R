@@ -183,3 +183,14 @@ test_that("what can't be made an ensemble is refused with the reason", {
   search <- suppressWarnings(grid_search(tagger, list(units = 2), tokens, tokens, 2, epochs = 1))
   expect_error(ensemble(search), "mask some steps")
 })
+
+test_that("candidates that halving dropped are trained to the end for an ensemble", {
+  halved <- small_search(halving = TRUE, keep = "predictions", time_limit = 600)
+  expect_gt(sum(!is.na(halved$summary$dropped_at)), 0)
+  pools <- lapply(list(halved, small_search()), function(search) {
+    pool <- expect_no_warning(candidate_pool(search, Inf, NULL, 0))
+    list(pool$predictions, lapply(lapply(pool$models, handle_of), get_weights)) |>
+      lapply(`[`, order(pool$candidates))
+  })
+  expect_identical(pools[[1]], pools[[2]])
+})

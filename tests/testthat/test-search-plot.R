@@ -66,3 +66,35 @@ test_that("print() says that the winner's metric is optimistic, and who is withi
   expect_match(alone, "^Candidate 1 has loss 2.$", all = FALSE)
   expect_no_match(alone, "optimistic")
 })
+
+test_that("the plot and print() show where halving dropped each candidate", {
+  set.seed(1)
+  space <- list(units = range_integer(1, 9), rate = range_real(0.001, 0.1, log = TRUE))
+  search <- random_search(
+    build_regressor, space, many_x, many_y, 27, 2, epochs = 9, halving = halving(min_epochs = 1)
+  )
+  expect_output(print(search), "Halving trained 27, 9, 3 of them to 1, 3, 9 epochs")
+  figure <- search_figure(search, all_panels)
+  expect_named(
+    figure$colours[-1], c("trained to the end", "dropped at epoch 3", "dropped at epoch 1")
+  )
+  rungs <- figure$panels[[2]]
+  expect_equal(rungs$points$fate, rep(1:4, c(1, 2, 6, 18)))
+  expect_equal(exp(rungs$points$x), search$summary$epochs_run)
+  own <- search$rungs[search$rungs$candidate == search$summary$candidate[1], ]
+  expect_equal(rungs$paths$y[rungs$paths$fate == 1], own$loss)
+  # Each width has only three candidates, so they are taken in quarters.
+  units <- Find(function(panel) panel$name == "units", figure$panels)
+  expect_equal(units$points$x, search$summary$units)
+  expect_identical(nrow(units$medians), 4L)
+  expect_match(search$importance$best, ",")
+  withr::local_pdf(NULL)
+  expect_silent(plot(search))
+})
+
+test_that("print() does not count what a time limit left untried as failures", {
+  search <- search_of(c(1, NA, NA), list(a = 1:3))
+  search$results <- data.frame(fold = 1, error = c(NA, "Diverged.", out_of_time_message))
+  search[c("out_of_time", "untried")] <- list(TRUE, data.frame(candidate = 1))
+  expect_output(print(search), "1 trial gave no result.*time limit.*1 candidate untried")
+})
