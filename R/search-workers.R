@@ -65,6 +65,15 @@ count_workers_by_host <- function(slots) {
 
 # On a worker. Returns a record for each trial, or NULL if the time was up.
 run_batch <- function(order) {
+  records <- vector("list", length(order$trials$fold))
+  as_worker(order, {
+    warn_once(run_trials(order$task, order$trials, function(i, record) records[[i]] <<- record))
+  })
+  records
+}
+
+# Runs `code` with the settings of the session that sent the `order`.
+as_worker <- function(order, code) {
   former <- list(settings = the$settings, host_workers = the$host_workers)
   former_options <- options(order$options)
   on.exit({
@@ -75,9 +84,7 @@ run_batch <- function(order) {
   the$host_workers <- value_for(order$host_workers, host_name()) %||%
     value_for(order$host_workers, "")
   set_session(order$session)
-  records <- vector("list", length(order$trials$fold))
-  warn_once(run_trials(order$task, order$trials, function(i, record) records[[i]] <<- record))
-  records
+  code
 }
 
 # Each of those `running` has a `batch` and its `future`. `done` counts trials.
