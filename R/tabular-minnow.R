@@ -1,0 +1,205 @@
+# minnow(): from a raw table to a weighted ensemble, and from new rows to its predictions.
+
+#' @rdname minnow
+#' @export
+minnow <- function(formula, data, family = "auto", ..., x, y, weights = NULL, offset = NULL,
+                   effort = "normal", time_limit = Inf, hidden = NULL, penalty = NULL, folds = NULL,
+                   device = NULL, verbose = getOption("keras.verbose", default = "auto")) {
+  start <- now()
+  check_dots(...)
+  options <- list(
+    clock = start_clock(time_limit), effort = check_choice(effort, c("quick", "normal", "thorough")),
+    hidden = check_hidden(hidden), penalty = check_number(penalty, min = 0, null = TRUE),
+    device = device, verbose = check_verbose(verbose)
+  )
+  wanted_devices(device)
+  call <- match.call()
+  given <- table_arguments(intersect(c("formula", "data", "x", "y"), names(call)), environment())
+  names(call)[match(given$names, names(call))] <- names(given$names)
+  table <- read_table(given$values, substitute(weights), substitute(offset), parent.frame())
+  label <- term_label(table$terms$response %||% quote(y))
+  response <- new_response(table$y, family, table$weights, table$offset, label)
+  if (length(response$rows) < response$count) {
+    table$predictors <- lapply(table$predictors, take_rows, response$rows)
+  }
+  fit <- fit_table(table, response, tabular_folds(folds, response, options$effort), options)
+  fit[c("call", "seconds")] <- list(call, now() - start)
+  if (options$verbose > 0) {
+    say(
+      "Trained ", counted(max(fit$folds) * nrow(fit$members), "model"), " on ", toString(fit$device),
+      " in ", format_seconds(fit$seconds), "."
+    )
+  }
+  fit
+}
+
+check_hidden <- function(hidden) {
+  if (is.null(hidden)) NULL else vapply(hidden, check_whole, 0, arg = "hidden", USE.NAMES = FALSE)
+}
+
+# The first two arguments may be a formula and data in either order, or `x` and `y`. Gives their
+# `values`, and the `names` that they came by.
+table_arguments <- function(supplied, frame) {
+  values <- lapply(stats::setNames(nm = supplied), get, frame)
+  is_formula <- vapply(values, function(value) is.call(value) && value[[1]] == quote(`~`), NA)
+  roles <- if (any(is_formula)) {
+    ifelse(is_formula, "formula", "data")
+  } else {
+    is_placed <- supplied %in% c("formula", "data")
+    replace(supplied, is_placed, setdiff(c("x", "y"), supplied)[seq_len(sum(is_placed))])
+  }
+  is_whole <- any(is_formula) || setequal(roles, c("x", "y"))
+  if (anyDuplicated(roles) || !is_whole || is_string(values$formula)) {
+    abort_input("Give a formula and `data`, or else `x` and `y`.", "For example: `minnow(y ~ ., data)`.")
+  }
+  list(values = stats::setNames(values, roles), names = stats::setNames(supplied, roles))
+}
+
+# `weights` and `offset` are expressions, which may use the columns.
+read_table <- function(given, weights, offset, caller) {
+  if (is.null(given$formula)) {
+    columns <- table_columns(given$x, "x")
+    check_lengths(columns, NROW(given$y))
+    if (!is.null(eval(offset, columns, caller))) {
+      abort_input("An offset needs a formula.", "Write it as in `y ~ . + offset(log(exposure))`.")
+    }
+    terms <- new_terms(symbols_of(names(columns)), by_position = attr(columns, "by_position"))
+    table <- list(terms = terms, predictors = columns, y = given$y, has_intercept = TRUE)
+  } else {
+    columns <- table_columns(given$data %||% list(), "data")
+    if (!is.null(offset) && !is.language(offset)) {
+      abort_input("`offset` must be an expression of the columns, so that new data has one too.")
+    }
+    formula <- stats::as.formula(given$formula, caller)
+    table <- read_formula(formula, columns, if (!is.null(offset)) list(offset))
+  }
+  table$weights <- eval(weights, columns, caller)
+  table
+}
+
+# The fold of each of the response's rows.
+tabular_folds <- function(folds, response, effort) {
+  rows <- length(response$rows)
+  if (rows < 5) abort_input(sprintf("There are only %s to learn from.", counted(rows, "row")))
+  if (length(folds) > 1) {
+    ids <- if (is.atomic(folds) && length(folds) == response$count) folds[response$rows]
+    if (anyNA(ids) || length(unique(ids)) < 2) {
+      abort_argument("folds", "a count, or the fold of each row", folds, "It takes two folds or more, and no NA.")
+    }
+    return(match(ids, unique(ids)))
+  }
+  count <- check_folds(folds %||% min(if (effort == "thorough") 8 else 5, rows), rows)
+  dealt <- order(response_strata(response), sample.int(rows), method = "radix")
+  replace(integer(rows), dealt, rep_len(seq_len(count), rows))
+}
+
+fit_table <- function(table, response, folds, options) {
+  exact <- identical(options$hidden, numeric())
+  names <- names(table$predictors)
+  columns <- Map(learn_column, table$predictors, names, names %in% table$terms$named, exact)
+  review_columns(columns, table, exact, options$verbose)
+  if (exact) {
+    design <- linear_design(columns, table$predictors, length(folds), table$terms$products, FALSE)
+    trained <- list(
+      bags = list(linear_bag(response, design, folds, options$penalty %||% 0, FALSE)),
+      device = "CPU:0", is_cut = FALSE
+    )
+    blend <- list(weights = 1, calibration = list(scale = 1, base = response_base(response)))
+  } else {
+    trained <- train_portfolio(table, columns, response, folds, options)
+    blend <- blend_bags(trained$bags, response)
+  }
+  new_tabular_fit(table, columns, response, folds, trained, blend)
+}
+
+review_columns <- function(columns, table, exact, verbose) {
+  kinds <- vapply(columns, `[[`, "", "kind")
+  for (kind in if (verbose > 0) intersect(c("constant", "identifier"), kinds)) {
+    left <- names(columns)[kinds == kind]
+    say("Left out ", counted(length(left), paste(kind, "column")), ": ", listing(code(left)), ".")
+  }
+  if (!exact && !any(vapply(columns, is_used_column, NA))) {
+    abort_input(
+      "There is no predictor to learn from.",
+      if (length(columns) > 0) paste0("Constants and identifiers are left out: ", listing(code(names(columns))), ".")
+    )
+  }
+  if (exact && !table$has_intercept) warn_minnow("The model has an intercept, though the formula has none.")
+}
+
+# The linear model comes first, so that there is one whatever the time limit.
+train_portfolio <- function(table, columns, response, folds, options) {
+  rows <- length(folds)
+  design <- linear_design(columns, table$predictors, rows, table$terms$products, TRUE)
+  linear <- linear_bag(response, design, folds, 0.1 * ncol(design) / rows, TRUE)
+  inputs <- encode_inputs(columns, table$predictors, rows)
+  task <- new_tabular_task(inputs, code_counts(columns), response, folds, options$clock)
+  task$settings <- tabular_portfolio(task, options$effort, options$hidden, options$penalty)
+  trained <- train_bags(task, options$device, options$verbose)
+  trained$bags <- c(trained$bags, list(linear))
+  trained
+}
+
+new_tabular_fit <- function(table, columns, response, folds, trained, blend) {
+  field <- function(records, name, type) vapply(records, `[[`, type, name, USE.NAMES = FALSE)
+  bags <- trained$bags
+  oofs <- lapply(bags, `[[`, "oof")
+  members <- data.frame(
+    name = field(bags, "name", ""), hidden = vapply(bags, function(bag) toString(bag$hidden), ""),
+    epochs = field(bags, "epochs", 0), weight = blend$weights,
+    error = vapply(oofs, function(oof) response_error(response, oof), 0)
+  )
+  linear <- bags[[match("linear", members$name)]]
+  kept <- Map(function(bag, weight) c(bag[names(bag) != "oof"], weight = weight), bags, blend$weights)
+  structure(class = "minnow_fit", list(
+    call = NULL, formula = table$formula, terms = table$terms, variables = table$terms$variables,
+    encoder = columns, response = response, folds = folds, bags = kept[blend$weights > 0],
+    calibration = blend$calibration, oof = calibrated_eta(oofs, blend$weights, blend$calibration),
+    linear_oof = linear$oof, coefficients = if (!linear$is_ridge) linear$coefficients,
+    members = members[c("name", "hidden", "epochs", "error", "weight")],
+    columns = data.frame(
+      name = field(columns, "name", ""), kind = field(columns, "kind", ""),
+      missing = field(columns, "missing", 0L)
+    ),
+    device = trained$device, is_cut = trained$is_cut, seconds = NULL
+  ))
+}
+
+# The link-scale `eta` of each row of `newdata`, without its `offset`.
+tabular_eta <- function(fit, newdata, device = NULL) {
+  terms <- fit$terms
+  is_used <- vapply(fit$encoder, is_used_column, NA)
+  read <- unlist(lapply(c(terms$calls[is_used], terms$offsets), all.vars))
+  frame <- terms_frame(terms, newdata, intersect(terms$variables, read), "newdata")
+  rows <- if (is_bare_list(newdata)) count_rows(newdata) else NROW(newdata)
+  eta <- matrix(0, rows, response_width(fit$response))
+  if (rows == 0) {
+    return(list(eta = eta, offset = if (length(terms$offsets) > 0) numeric()))
+  }
+  predictors <- lapply(terms$calls[is_used], evaluate_term, frame, "newdata")
+  check_lengths(predictors, rows)
+  # Blocks of rows bound the memory that their encodings take.
+  for (block in row_blocks(rows, 5e6 / max(length(predictors), 50))) {
+    some <- if (length(block) < rows) lapply(predictors, take_rows, block) else predictors
+    eta[block, ] <- ensemble_eta(fit, some, length(block), device)
+  }
+  list(eta = eta, offset = total_offset(terms$offsets, frame, "newdata"))
+}
+
+row_blocks <- function(rows, size) {
+  lapply(seq(1, rows, by = ceiling(size)), function(first) first:min(first + ceiling(size) - 1, rows))
+}
+
+ensemble_eta <- function(fit, predictors, rows, device) {
+  inputs <- NULL
+  etas <- lapply(fit$bags, function(bag) {
+    if (is.null(bag$models)) {
+      design <- linear_design(fit$encoder, predictors, rows, fit$terms$products, bag$is_ridge)
+      return(linear_eta(bag$coefficients, design))
+    }
+    inputs <<- inputs %||% encode_inputs(fit$encoder, predictors, rows)
+    etas <- lapply(bag$models, function(model) network_eta(model_state(model), inputs, device))
+    Reduce(`+`, etas) / length(etas)
+  })
+  calibrated_eta(etas, vapply(fit$bags, `[[`, 0, "weight"), fit$calibration)
+}

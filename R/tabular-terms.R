@@ -1,0 +1,214 @@
+# A table's formula as plain data, with no environment.
+
+# `calls` give the predictors, and each of `products` lists those of one term. `variables` are the
+# columns that they and the `offsets` read. `definitions` give all else that they use. Predictors
+# that are `named` were asked for by name, and not by a dot. Columns that had no names are matched
+# `by_position`.
+new_terms <- function(calls, products = as.list(seq_along(calls)), variables = names(calls),
+                      named = character(), response = NULL, offsets = list(), definitions = list(),
+                      by_position = FALSE) {
+  list(
+    calls = calls, products = products, variables = variables, named = named, response = response,
+    offsets = offsets, definitions = definitions, by_position = by_position
+  )
+}
+
+# A list of columns, with none copied that need not be.
+table_columns <- function(data, arg) {
+  if (isS4(data) && methods::is(data, "Matrix")) data <- as.matrix(data)
+  if (is.atomic(data) && length(data) > 0 && is.null(dim(data))) data <- list(data)
+  if (is.matrix(data)) {
+    data <- stats::setNames(lapply(seq_len(ncol(data)), function(j) data[, j]), colnames(data))
+  }
+  if (!is.data.frame(data) && !is_bare_list(data)) {
+    abort_argument(arg, "a data frame or a matrix", data)
+  }
+  columns <- lapply(seq_along(data), function(j) .subset2(data, j))
+  given <- names_or_blanks(data)
+  is_blank <- is.na(given) | given == ""
+  names(columns) <- make.unique(ifelse(is_blank, paste0("V", seq_along(given)), given))
+  structure(columns, by_position = all(is_blank) && length(columns) > 0)
+}
+
+symbols_of <- function(names) lapply(stats::setNames(nm = names), as.name)
+
+# The `terms`, the `formula`, and the values of the `predictors`, the response `y` and the `offset`.
+read_formula <- function(formula, columns, offset = NULL) {
+  if (length(formula) != 3) {
+    abort_input("The formula has no response.", "Put it on the left, as in `y ~ .`.")
+  }
+  scope <- environment(formula) %||% globalenv()
+  parts <- formula_parts(formula, names(columns))
+  parts$offsets <- c(parts$offsets, offset)
+  frame <- list2env(columns, parent = scope)
+  y <- evaluate_term(formula[[2]], frame, "data")
+  predictors <- lapply(parts$calls, evaluate_term, frame, "data")
+  check_lengths(predictors, NROW(y))
+  is_call <- vapply(parts$calls, is.call, NA)
+  parts$calls[is_call] <- Map(stats::makepredictcall, predictors[is_call], parts$calls[is_call])
+  outside <- function(calls) outer_names(calls, names(columns), scope, NROW(y))
+  right <- outside(c(parts$calls, parts$offsets))
+  definitions <- c(right$definitions, outside(list(formula[[2]]))$definitions)
+  terms <- new_terms(
+    parts$calls, parts$products, right$variables, all.vars(formula[[3]]), formula[[2]],
+    parts$offsets, definitions[!duplicated(names(definitions))]
+  )
+  list(
+    terms = terms, formula = parts$formula, predictors = predictors, y = y,
+    offset = total_offset(parts$offsets, frame, "data"), has_intercept = parts$has_intercept
+  )
+}
+
+# terms() takes time and memory by the square of the columns. So where the dot is in no interaction,
+# one name stands for all the columns that only it covers.
+formula_parts <- function(formula, columns) {
+  expand <- function(names) {
+    template <- list2DF(stats::setNames(rep(list(logical()), length(names)), names))
+    stats::terms(formula, data = template, simplify = TRUE)
+  }
+  others <- setdiff(columns, all.vars(formula))
+  if (length(others) > most_written_out) {
+    terms <- expand(c(setdiff(columns, others), others[1]))
+    parts <- parts_of_terms(terms)
+    dot <- match(others[1], names(parts$calls))
+    joined <- unlist(parts$products[lengths(parts$products) > 1])
+    if (!dot %in% joined && !any(all.names(formula[[3]]) == "^" & !is.na(dot))) {
+      added <- if (!is.na(dot)) symbols_of(others[-1])
+      parts$products <- c(parts$products, as.list(length(parts$calls) + seq_along(added)))
+      parts$calls <- c(parts$calls, added)
+      parts$formula <- call("~", formula[[2]], formula[[3]])
+      return(parts)
+    }
+  }
+  parts_of_terms(expand(columns))
+}
+
+most_written_out <- 200
+
+parts_of_terms <- function(terms) {
+  variables <- as.list(attr(terms, "variables"))[-1]
+  factors <- attr(terms, "factors")
+  if (length(factors) == 0) factors <- matrix(0, length(variables), 0)
+  # The response is no predictor of itself.
+  factors <- factors[, factors[1, ] == 0, drop = FALSE]
+  used <- which(rowSums(factors) > 0)
+  calls <- variables[used]
+  names(calls) <- vapply(calls, term_label, "")
+  refuse_special_terms(names(calls)[vapply(calls, is.call, NA)])
+  list(
+    calls = calls,
+    products = lapply(seq_len(ncol(factors)), function(j) unname(which(factors[used, j] > 0))),
+    offsets = lapply(variables[attr(terms, "offset")], `[[`, 2),
+    formula = call("~", terms[[2]], terms[[3]]), has_intercept = attr(terms, "intercept") == 1
+  )
+}
+
+# Other packages give these a meaning, which would be lost without a word.
+refuse_special_terms <- function(labels) {
+  special <- "^((survival|mgcv)::)?(strata|cluster|frailty|tt|s|te|ti|Error)\\(|^1 \\|"
+  found <- labels[matches(special, labels)]
+  if (length(found) > 0) {
+    abort_input(
+      sprintf("The formula can't have the term %s.", code(found[1])),
+      "Give the column by itself. The networks learn curves and interactions."
+    )
+  }
+}
+
+term_label <- function(call) if (is.name(call)) as.character(call) else deparse1(call)
+
+evaluate_term <- function(call, frame, arg) {
+  if (is.name(call) && !is.null(frame[[as.character(call)]])) {
+    return(frame[[as.character(call)]])
+  }
+  value <- withCallingHandlers(eval(call, frame), error = function(error) {
+    problem <- sprintf("Can't find %s from the columns of `%s`.", code(term_label(call)), arg)
+    abort_minnow("input", problem, parent = error)
+  })
+  if (is.function(value) || is.null(value)) {
+    abort_input(sprintf("`%s` has no column %s.", arg, code(term_label(call))))
+  }
+  value
+}
+
+total_offset <- function(calls, frame, arg) {
+  Reduce(`+`, lapply(calls, evaluate_term, frame, arg))
+}
+
+check_lengths <- function(predictors, rows) {
+  counts <- vapply(predictors, NROW, 0)
+  if (any(counts != rows)) {
+    first <- which(counts != rows)[1]
+    abort_input(sprintf(
+      "%s has %s, where %s are needed.", code(names(predictors)[first]),
+      counted(counts[first], "row"), whole(rows)
+    ))
+  }
+}
+
+# Sorts the names in `calls` into the `variables` that new data must have, and `definitions` that
+# are stored. What has a value for each row is data, wherever it was found.
+outer_names <- function(calls, columns, scope, rows) {
+  is_call <- vapply(calls, is.call, NA)
+  uses <- scan_code(as.call(c(quote(list), unname(calls[is_call]))))
+  read <- union(vapply(calls[vapply(calls, is.name, NA)], as.character, ""), uses$read)
+  outer <- setdiff(read, columns)
+  is_data <- vapply(outer, function(name) is_row_data(get0(name, scope), rows), NA)
+  uses$read <- outer[!is_data]
+  list(variables = setdiff(read, uses$read), definitions = definitions_for(uses, scope, rows))
+}
+
+is_row_data <- function(value, rows) !is.function(value) && NROW(value) == rows
+
+# Each is a value, or the code that gives a function. `found` are those so far.
+definitions_for <- function(uses, scope, rows, found = list()) {
+  for (name in setdiff(c(uses$read, uses$called), names(found))) {
+    value <- get0(name, scope, if (name %in% uses$read) "any" else "function")
+    if (identical(value, get0(name, baseenv())) || is_row_data(value, rows)) next
+    if (!is.function(value)) {
+      if (is.atomic(value) || is.list(value)) found[[name]] <- value
+    } else if (isNamespace(environment(value) %||% .BaseNamespaceEnv)) {
+      found[[name]] <- function_reference(value)
+    } else {
+      value <- utils::removeSource(value)
+      found[[name]] <- call("function", formals(value), body(value))
+      found <- definitions_for(scan_code(value), environment(value), rows, found)
+    }
+  }
+  found
+}
+
+function_reference <- function(fn) {
+  home <- environment(fn) %||% .BaseNamespaceEnv
+  name <- Find(function(name) identical(get0(name, home), fn), getNamespaceExports(home))
+  if (!is.null(name)) call("::", as.name(getNamespaceName(home)), as.name(name))
+}
+
+# Where the terms are evaluated on new data. Only the columns `needed` must be there.
+terms_frame <- function(terms, data, needed, arg) {
+  columns <- table_columns(data, arg)
+  is_unnamed <- terms$by_position || attr(columns, "by_position")
+  if (is_unnamed && length(columns) == length(terms$variables)) names(columns) <- terms$variables
+  absent <- setdiff(needed, names(columns))
+  if (length(absent) > 0) {
+    abort_input(
+      sprintf("`%s` lacks %s: %s.", arg, counted(length(absent), "column"), listing(code(absent))),
+      "It needs the columns that the model was trained on. A value that is not known can be NA."
+    )
+  }
+  scope <- new.env(parent = globalenv())
+  for (name in names(terms$definitions)) {
+    do.call(delayedAssign, list(name, terms$definitions[[name]], scope, scope))
+  }
+  list2env(columns[!names(columns) %in% names(terms$definitions)], parent = scope)
+}
+
+tabular_observed <- function(fit, data) {
+  response <- fit$terms$response
+  if (is.null(response)) {
+    abort_input("The model was fitted with `x` and `y`, so it can't find the response in `data`.")
+  }
+  needed <- setdiff(scan_code(response)$read, c(names(fit$terms$definitions), ls(baseenv())))
+  if (is.name(response)) needed <- as.character(response)
+  evaluate_term(response, terms_frame(fit$terms, data, needed, "data"), "data")
+}
