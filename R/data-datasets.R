@@ -58,7 +58,8 @@ check_takes_dataset <- function(model, arg) {
 
 # A class that only one side has makes the validation metrics misleading, as does an image on both.
 warn_lopsided_datasets <- function(sources) {
-  warn_shared_images(sources$training$dataset, sources$validation$dataset)
+  former_marks <- sources$training$former_marks
+  warn_shared_images(sources$training$dataset, sources$validation$dataset, former_marks)
   warn_shared_arrays(sources$training, sources$validation)
   if (any(vapply(sources, function(source) is.null(source$first) || is.na(source$batches), NA))) {
     return()

@@ -19,8 +19,10 @@
 #' @section Held-out images:
 #' Two subsets complement each other only if they have the same `validation_split`, `seed`,
 #' `shuffle` and `split_order`, so prefer `subset = "both"`. `fit()` warns if its validation data
-#' has training files or copies of them, and `evaluate()` and `predict()` warn if a `"validation"`
-#' subset has files of the model's last fit.
+#' has training files or copies of them. It, `evaluate()` and `predict()` also warn if a
+#' `"validation"` subset has files of the model's last fit. Saved models and weights know those by
+#' hashes of their paths, so not once the folder has moved. Give a `seed` to get the same split in a
+#' later session.
 #'
 #' A model warns of images whose pixels have another range than in training, as when only one flow
 #' has a `rescale`.

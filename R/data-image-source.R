@@ -72,6 +72,7 @@ dataset_source.minnow_images <- function(dataset, model, use) { # nolint: object
   if (!trains_model(use$known)) {
     source$settings$pass <- dataset$passes <- (dataset$passes %||% 0) + 1
   }
+  source$former_marks <- if (use$known$mode == "train") trained_marks(model, with_doubtful = FALSE)
   check_held_out(dataset, model, use)
   c(source, list(shapes = fed_shapes_of(inputs), dataset = dataset))
 }

@@ -77,6 +77,29 @@ image_marks <- function(images) {
   images$marks
 }
 
+# Those of the last fit of a model, and of each model within it.
+trained_marks <- function(model, with_doubtful = TRUE) {
+  unlist(lapply(parts_of(model), function(part) {
+    if (with_doubtful || is.null(attr(part$trained_images, "is_doubtful"))) part$trained_images
+  }))
+}
+
+# set_weights() before evaluate() restores trained weights, but before fit() it may reset them.
+doubt_marks <- function(model) {
+  for (part in parts_of(model)) {
+    if (!is.null(part$trained_images)) attr(part$trained_images, "is_doubtful") <- TRUE
+  }
+}
+
+most_stored_marks <- 2000
+
+# The smallest hashes are a random sample, which keeps a file's header short.
+storable_marks <- function(marks) {
+  if (length(marks) > 0) utils::head(sort(unique(marks)), most_stored_marks)
+}
+
+restore_marks <- function(marks) if (length(marks) > 0) as_numbers(marks)
+
 # For each use of a data set, as dataset_source() describes it.
 check_held_out <- function(images, model, use) {
   mode <- use$known$mode
@@ -88,12 +111,9 @@ check_held_out <- function(images, model, use) {
     warn_of_new_moments(model)
     review_form(model, 1, images_form(images), use$arg)
   }
-  is_seen <- function() image_marks(images) %in% model$trained_images
-  if (mode != "validate" && identical(images$subset, "validation")) {
-    warn_seen_images(sum(is_seen()), images, "were in the model's last fit")
-  }
+  if (mode != "validate") warn_of_last_fit(images, trained_marks(model))
   if (mode != "predict" && is_random(images$augmentation) &&
-    (mode == "validate" || !all(is_seen()))) {
+    (mode == "validate" || !all(image_marks(images) %in% trained_marks(model)))) {
     warn_minnow(
       sprintf("The images of `%s` are changed at random, so their metrics are too.", use$arg),
       "Give them an `image_data_generator()` that only rescales."
@@ -101,8 +121,18 @@ check_held_out <- function(images, model, use) {
   }
 }
 
+warn_of_last_fit <- function(images, marks) {
+  if (identical(images$subset, "validation") && length(marks) > 0) {
+    warn_seen_images(
+      sum(image_marks(images) %in% marks), images, "were in the model's last fit",
+      is_sample = length(marks) == most_stored_marks
+    )
+  }
+}
+
 # One data set that is given as both is no mistake. Nor are the few repeats that collections have.
-warn_shared_images <- function(training, validation) {
+# `former_marks` are those of the fit before this one.
+warn_shared_images <- function(training, validation, former_marks) {
   if (is.null(training) || is.null(validation) || identical(training, validation)) {
     return()
   }
@@ -112,6 +142,7 @@ warn_shared_images <- function(training, validation) {
     warn_seen_images(shared, validation, "are training images too")
   } else if (has_files) {
     warn_copied_images(training$file_paths, validation$file_paths)
+    warn_of_last_fit(validation, former_marks)
   }
 }
 
@@ -141,12 +172,12 @@ subset_remedy <- c(
   "Outside a flow they need the same `seed` and `shuffle` too, and no file listed twice."
 )
 
-warn_seen_images <- function(count, images, fault, remedy = subset_remedy) {
+warn_seen_images <- function(count, images, fault, remedy = subset_remedy, is_sample = FALSE) {
   if (count > 0) {
     warn_minnow(
       sprintf(
-        "%s of the %s %s, so their metrics are too good.", whole(count),
-        counted(images$n, "validation image"), fault
+        "%s%s of the %s %s, so their metrics are too good.", if (is_sample) "At least " else "",
+        whole(count), counted(images$n, "validation image"), fault
       ),
       remedy
     )

@@ -1,5 +1,5 @@
-# Weights belong to the `vocabularies`, `columns`, `shapes`, `forms` and `classes` that they were
-# trained on.
+# Weights belong to the `vocabularies`, `columns`, `shapes`, `forms`, `classes` and `images` that
+# they were trained on.
 
 text_layers <- function(state) Filter(reads_text, leaves_of(state))
 
@@ -13,6 +13,7 @@ meanings_of <- function(state) {
     }),
     columns = known_encodings(state)$columns, classes = output_classes(state),
     shapes = known_shapes(state), forms = known_forms(state),
+    images = storable_marks(trained_marks(state)),
     is_preprocessed = is_preprocessed(leaves_of(state))
   )
 }
@@ -34,6 +35,7 @@ restore_meanings <- function(meanings) {
     columns = lapply(meanings$columns, restore_columns),
     classes = lapply(meanings$classes, restore_classes),
     shapes = lapply(meanings$shapes, check_shape), forms = meanings$forms,
+    images = restore_marks(meanings$images),
     is_preprocessed = isTRUE(meanings$is_preprocessed)
   )
 }
@@ -57,6 +59,7 @@ take_meanings <- function(state, meanings, fits, path) {
   is_learned <- vapply(weight_entries(state), `[[`, NA, "learned")
   fits <- if (any(is_learned)) fits[is_learned] else all(fits)
   if (fits[1]) take_input_form(state, meanings)
+  if (any(fits)) take_images(state, meanings$images)
   replaced <- c(
     if (fits[1] && take_vocabularies(state, meanings$vocabularies)) "vocabulary",
     if (fits[1] && take_columns(state, meanings$columns)) "columns",
@@ -81,10 +84,18 @@ take_input_form <- function(state, meanings) {
   }
 }
 
+take_images <- function(state, marks) {
+  for (part in parts_of(state)) if (!is.null(part$trained_images)) part$trained_images <- NULL
+  if (!is.null(marks) && is_model_state(state)) state$trained_images <- marks
+}
+
 # Weights that are set into a fresh clone are most likely those of its original.
 take_original_meanings <- function(state) {
   forget_former_weights(weight_entries(state))
-  if (!is.null(state$original) && state$steps == 0) {
+  is_fresh_clone <- !is.null(state$original) && state$steps == 0
+  if (is_fresh_clone) take_images(state, state$original$images)
+  doubt_marks(state)
+  if (is_fresh_clone) {
     take_input_form(state, state$original)
     take_columns(state, state$original$columns)
     take_classes(state, state$original$classes)

@@ -95,3 +95,56 @@ test_that("images that are in a flow and in an array on the other side get a war
   expect_warning(fit(model, x, y, validation_data = flow(1:2)), "2 of the 2")
   expect_silent(fit(model, flow(5:8), validation_data = held))
 })
+
+test_that("the images of the last fit are known wherever its weights go", {
+  folder <- local_folder(each = 10)
+  split <- function(seed) small_images(folder, validation_split = 0.5, subset = "both", seed = seed)
+  first <- split(1)
+  later <- split(2)
+  model <- image_classifier()
+  fit(model, first[[1]])
+  blank <- function() compile(clone_model(model), "sgd", "binary_crossentropy")
+  through_file <- function(type, save, load) {
+    path <- withr::local_tempfile(fileext = type)
+    save(model, path)
+    load(path)
+  }
+  into_other <- function(path) {
+    other <- image_classifier()
+    fit(other, first[[2]])
+    load_model_weights(other, path)
+  }
+  clone <- blank()
+  set_weights(clone, get_weights(model))
+  others <- c(
+    lapply(c(".safetensors", ".keras"), through_file, save_model, load_model),
+    lapply(c(".safetensors", ".weights.h5"), through_file, save_model_weights, into_other),
+    through_file(".safetensors", save_model, into_other), clone,
+    compile(keras_model_sequential(layers = list(model)), "sgd", "binary_crossentropy")
+  )
+  shared <- intersect(later[[2]]$file_paths, first[[1]]$file_paths)
+  seen <- sprintf("^%d of the 10 .* last fit", length(shared))
+  for (other in others) {
+    expect_warning(evaluate(other, later[[2]]), seen)
+    expect_silent(evaluate(other, first[[2]]))
+  }
+  expect_warning(fit(others[[1]], later[[1]], validation_data = later[[2]]), seen)
+  expect_silent(fit(others[[1]], later[[1]], validation_data = later[[2]]))
+  set_weights(model, get_weights(model))
+  expect_warning(evaluate(model, later[[2]]), seen)
+  set_weights(model, get_weights(blank()))
+  expect_silent(fit(model, later[[1]], validation_data = later[[2]]))
+})
+
+test_that("a file has a sample of many images' hashes", {
+  set.seed(1)
+  flow <- function(...) {
+    flow_images_from_data(x, rep(0:1, 1500), image_data_generator(validation_split = 0.5), ...)
+  }
+  x <- array(stats::runif(3000), c(3000, 1, 1, 1))
+  model <- compile(layer_dense(layer_flatten(keras_model_sequential()), 1), "sgd", "mse")
+  fit(model, flow())
+  loaded <- load_model(save_model(model))
+  expect_length(state_of(loaded)$trained_images, 2000)
+  expect_warning(evaluate(loaded, flow(subset = "validation")), "^At least .* last fit")
+})
