@@ -5,6 +5,9 @@ padding_forms <- c("padded at the start", "padded at the end")
 
 pixel_form <- function(peak) paste("from 0 to", if (peak == 255) peak else signif(peak, 2))
 
+unit_form <- pixel_form(1)
+byte_form <- pixel_form(255)
+
 scaled_form <- function(form, factor) {
   if (isTRUE(factor == 1)) {
     form
@@ -19,22 +22,24 @@ images_form <- function(images) {
     return("standardized")
   }
   table <- images$pictures$table
-  form <- if (is.null(table)) pixel_form(255) else values_form(table)
+  form <- if (is.null(table)) byte_form else values_form(table)
   form <- scaled_form(form, changes[["rescale"]] %||% 1)
   if (changes$samplewise_center && !is.null(form)) paste(form, "less their mean") else form
 }
 
+form_places <- function(table) scattered(length(table$parts[[1]]$values), 500)
+
+values_form <- function(table) sample_form(table$parts[[1]]$values[form_places(table)])
+
 # Only where a sample leaves no doubt: a black image, or a few large counts, could have any range.
-values_form <- function(table) {
-  values <- table$parts[[1]]$values
-  values <- values[scattered(length(values), 500)]
-  ends <- range(values)
+sample_form <- function(values) {
+  ends <- c(min(values), max(values))
   if (ends[1] < 0) {
     if (max(abs(ends)) < 16) "around 0"
   } else if (ends[2] <= 1) {
-    if (any(values > 0.25 & values < 1)) pixel_form(1)
-  } else if (ends[2] <= 255 && mean(values > 32) > 0.05) {
-    pixel_form(255)
+    if (any(values > 0.25 & values < 1)) unit_form
+  } else if (ends[2] <= 255 && sum(values > 32) > length(values) / 20) {
+    byte_form
   }
 }
 
@@ -46,16 +51,36 @@ padding_form <- function(table) {
   if (sum(is_padded) == 1) padding_forms[is_padded]
 }
 
-table_form <- function(table, holds_tokens) {
+# "padding", "values", or NULL for a table that shows no form.
+form_kind <- function(table, holds_tokens) {
   shape <- if (length(table$parts) == 1 && is.null(table$window)) table$parts[[1]]$shape
   if (prod(shape) < 8 || table$rows == 0) {
     return(NULL)
   }
   if (length(shape) == 1 && holds_tokens) {
-    padding_form(table)
+    "padding"
   } else if (length(shape) == 3 || prod(shape) >= 256) {
-    values_form(table)
+    "values"
   }
+}
+
+table_form <- function(table, holds_tokens) {
+  kind <- form_kind(table, holds_tokens)
+  if (!is.null(kind)) switch(kind, padding = padding_form(table), values = values_form(table))
+}
+
+# For a `table` without tokens that has passed review_form(): the `places` that showed its `form`.
+# NULL if the model would take any.
+form_probe <- function(model, table) {
+  if (!is.null(form_kind(table, FALSE)) && length(unlist(lapply(parts_of(model), known_forms)))) {
+    list(places = form_places(table), form = values_form(table))
+  }
+}
+
+# Whether other finite `values` for that table would pass too.
+passes_probe <- function(values, probe) {
+  form <- sample_form(values[probe$places])
+  is.null(form) || identical(form, probe$form)
 }
 
 source_form <- function(model, i, source) {
@@ -129,7 +154,7 @@ warn_of_validation_form <- function(model, sources) {
 
 warn_of_other_form <- function(model, i, form, trained, subject) {
   both <- c(form, trained)
-  if (length(both) < 2 || form == trained || ("around 0" %in% both && !pixel_form(255) %in% both)) {
+  if (length(both) < 2 || form == trained || ("around 0" %in% both && !byte_form %in% both)) {
     return()
   }
   if (!any(both %in% padding_forms)) {

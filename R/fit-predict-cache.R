@@ -29,7 +29,7 @@ values_for <- function(plan, x) {
   values
 }
 
-# Whether the values of `x` need no other check than that they are finite.
+# Whether the values of `x` need no other check than that they are finite, and their form.
 has_plain_values <- function(model, x) {
   is.null(model$preprocess) && length(model$inputs) == 1 && !isS4(x) &&
     (is.data.frame(x) || is.numeric(x)) && !has_value_checks(model)
@@ -48,6 +48,7 @@ new_predict_plan <- function(model, spec, table, x) {
   list(
     table = table, parts = parts, key = cache_key(parts, x), network = engine_network(spec),
     weights = current_values(weight_entries(model)), simd = Sys.getenv("MINNOW_SIMD"),
+    probe = form_probe(model, table),
     # Where each column is in a data frame, and which are factors.
     places = if (!is.null(columns)) match(columns$names, as_utf8(names(x))),
     levels = columns$levels, factors = which(lengths(columns$levels) > 0)
@@ -93,7 +94,7 @@ cached_prediction <- function(model, x) {
   if (is.null(plan) || !identical(cache_key(plan$parts, x), plan$key)) {
     return(NULL)
   }
-  engine_predict_again(
-    plan$network, plan$weights, plan$table, values_for(plan, x), plan$simd
-  )
+  values <- values_for(plan, x)
+  outputs <- engine_predict_again(plan$network, plan$weights, plan$table, values, plan$simd)
+  if (is.null(outputs) || is.null(plan$probe) || passes_probe(values[[1]], plan$probe)) outputs
 }

@@ -72,3 +72,19 @@ test_that("a cached plan keeps neither a model nor its former weights alive", {
   for (i in 1:2) gc()
   expect_true(gone)
 })
+
+test_that("a cached plan does not pass over pixels of another range", {
+  set.seed(1)
+  x <- matrix(stats::runif(4 * 256), 4)
+  model <- regressor(256)
+  fit(model, x, 1:4)
+  for (one in list(model, keras_model_sequential(256, layers = list(model)))) {
+    expect_shortcut(one, x, x[4:1, ])
+    expect_shortcut(one, x, x * 0)
+    expect_input_error(predict(one, x * NA), "NA")
+    for (sound in list(x, x * 0)) {
+      predict(one, sound)
+      expect_warning(predict(one, x * 255), "from 0 to 255")
+    }
+  }
+})
