@@ -24,7 +24,7 @@ review_new_inputs <- function(model, x, tables, known) {
   }
 }
 
-# Whether other values of the same form could need an error or a warning, even if they are finite.
+# Whether other finite values could need an error or a warning that form_probe() does not foresee.
 has_value_checks <- function(model) !identical(input_rules(model, 1), new_input_rules())
 
 warn_of_long_padding <- function(model, i, table, trained) {
@@ -96,32 +96,5 @@ warn_of_zero_variance <- function(layer, table) {
       ),
       "Give that feature the variance 1, with `set_weights()` on the layer or in `variance`."
     )
-  }
-}
-
-# `used` are the names of the columns that the model reads. A few rows can agree by chance.
-warn_of_target_input <- function(x, y, used) {
-  y <- only_column(y)
-  if (any(length(used) < 2, length(dim(x)) != 2, !is.atomic(y), length(y) < 20)) {
-    return()
-  }
-  name <- as_utf8(column_names(x)[equal_column(x, y)])
-  if (any(name %in% used) && is_telling(name) && isTRUE(sum(y != y[1]) >= 5)) {
-    warn_minnow(
-      sprintf("Column `%s` of `x` is the same as `y`, so metrics are too good.", name),
-      "Leave it out of the inputs."
-    )
-  }
-}
-
-equal_column <- function(x, y) {
-  if (is.data.frame(x)) {
-    for (j in seq_along(x)) {
-      if (identical(.subset2(x, j), y)) {
-        return(j)
-      }
-    }
-  } else if (is.numeric(x) && is.numeric(y) && length(y) == nrow(x) && !anyNA(y)) {
-    Find(function(j) isTRUE(all(x[, j] == y)), which(x[1, ] == y[1] & x[nrow(x), ] == y[nrow(x)]))
   }
 }

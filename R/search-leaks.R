@@ -7,6 +7,9 @@ warn_of_leaks <- function(task, trial) {
     args <- c("x", "y", "sample_weight")
     warn_of_row_order(task[args], args, task$rows)
     warn_of_joint_transform(task, trial$transform)
+    warn_of_target_input(task$x, task$y, as_utf8(column_names(task$x)), function(j) {
+      passes_transform(task, trial, j)
+    })
   } else {
     warn_of_target_input(task$x, task$y, trial$data$columns[[1]]$names)
   }
@@ -62,13 +65,34 @@ copied_share <- function(task, trial) {
   if (share > 0.1 && are_copies(known, tables, rows[once])) share else 0
 }
 
+transformed <- function(task, transform, x) {
+  with_seed(task, 0, 0, suppressMessages(suppressWarnings(transform(x))))
+}
+
+# Whether a row's value in column `j` changes what the model gets for that row. The last row is
+# changed, since a lag of the target is sound.
+passes_transform <- function(task, trial, j) {
+  rows <- utils::head(sort(unique(task$folds[[1]]$training)), 50)
+  last <- length(rows)
+  last_inputs <- function(x) {
+    result <- take_rows(transformed(task, trial$transform, x), last)
+    table_values(suppressWarnings(as_table(result, NULL, trial$data$columns[[1]], "x")))
+  }
+  x <- changed <- take_rows(task$x, rows)
+  column <- column_at(task$x, j)
+  other <- column[which(column != column[rows[last]])[1]]
+  if (is.data.frame(x)) changed[[j]][last] <- other else changed[last, j] <- other
+  # A transform need not work on these rows.
+  tryCatch(!identical(last_inputs(x), last_inputs(changed)), error = function(error) FALSE)
+}
+
 # A transform that finds its statistics or levels in the rows that it is given treats the held-out
 # rows unlike the training rows. The first rows are compared, since lags look only backwards.
 warn_of_joint_transform <- function(task, transform) {
   rows <- utils::head(task$folds[[1]]$held_out, 50)
   first_rows <- function(count) {
     x <- take_rows(task$x, utils::head(rows, count))
-    result <- with_seed(task, 0, 0, suppressMessages(suppressWarnings(transform(x))))
+    result <- transformed(task, transform, x)
     table_values(as_table(take_rows(result, 1:2), NULL, NULL, "x"))
   }
   is_joint <- function() {

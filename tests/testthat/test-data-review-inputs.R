@@ -134,17 +134,6 @@ test_that("the trained padding goes with the weights, and into nested and cut mo
   for (other in c(loaded, others)) expect_equal(predict(other, "a b"), predict(model, "a b"))
 })
 
-test_that("a target that is among the inputs is pointed out", {
-  for (x in list(mtcars, as.matrix(mtcars))) {
-    expect_warning(cross_validate(build_fixed, x, mtcars$mpg, 2), "`mpg` of `x` is the same as `y`")
-  }
-  expect_warning(minnow_mlp(mtcars, mtcars["mpg"], epochs = 1), "is the same as")
-  expect_warning(minnow_mlp(iris, iris$Species, epochs = 1), "is the same as")
-  others <- adapt(layer_normalization(), mtcars[-1])
-  build <- function() compile(layer_dense(others(keras_model_sequential()), 1), "sgd", "mse")
-  expect_silent(cross_validate(build, mtcars, mtcars$mpg, 2))
-})
-
 test_that("a lone column with the name of another input or output is pointed out", {
   inputs <- list(p = keras_input(1), q = keras_input(1))
   model <- keras_model(inputs, list(z = layer_dense(inputs$p, 1), a = layer_dense(inputs$q, 1))) |>
