@@ -4,7 +4,7 @@ is_labels <- function(y) {
   is.factor(y) || (NCOL(y) == 1 && length(dim(y)) < 3 && (is.character(y) || is.logical(y)))
 }
 
-label_table <- function(y, shape, loss, classes, arg) {
+label_table <- function(y, shape, loss, classes, arg, trains) {
   if (length(shape) > 1) {
     abort_input(
       sprintf(
@@ -19,7 +19,7 @@ label_table <- function(y, shape, loss, classes, arg) {
   classes <- classes_for(y, classes, arg)
   if (!anyNA(classes$levels)) check_no_na(y, arg)
   if (!has_labels(classes)) {
-    classes <- find_classes(y, shape, classes, arg)
+    classes <- find_classes(y, shape, classes, arg, trains)
     if (shape == 1 && !takes_classes(loss, shape)) warn_of_recoding(classes$levels, arg)
   }
   classes$logits <- splits_at_zero(loss)
@@ -40,7 +40,7 @@ label_table <- function(y, shape, loss, classes, arg) {
 }
 
 # `former` is what the model knows, which is no labels.
-find_classes <- function(y, units, former, arg) {
+find_classes <- function(y, units, former, arg, trains) {
   given <- if (is.logical(y)) c("FALSE", "TRUE") else levels(y) %||% unique(as.vector(y))
   levels <- as_utf8(given)
   # Text is sorted by its bytes, so that a model does not depend on the locale.
@@ -55,7 +55,7 @@ find_classes <- function(y, units, former, arg) {
     )
   }
   if (length(levels) > wanted && length(used) == wanted) levels <- used
-  levels <- in_model_order(levels, former, wanted, arg)
+  levels <- in_model_order(levels, former, wanted, arg, trains)
   if (length(levels) != wanted) {
     abort_input(
       sprintf(
@@ -85,7 +85,7 @@ warn_of_recoding <- function(levels, arg) {
 is_blank <- function(text) matches("^[ \t]*$", text)
 
 # The `count` classes in the order of the model's units, if it has names or numbers for them.
-in_model_order <- function(levels, former, count, arg) {
+in_model_order <- function(levels, former, count, arg, trains) {
   if (is.null(former)) {
     return(levels)
   }
@@ -97,23 +97,46 @@ in_model_order <- function(levels, former, count, arg) {
   if (former$type == "number" && all(levels %in% numbers)) {
     return(numbers)
   }
-  is_doubtful <- if (length(names) == count && any(levels %in% names)) {
-    TRUE
-  } else if (former$type == "number") {
-    !is_usual_order(levels)
-  } else {
-    setequal(levels, numbers) && !identical(levels, numbers)
-  }
-  if (is_doubtful && length(levels) == count) {
+  has_names <- length(names) == count
+  is_doubtful <- length(levels) == count &&
+    ((has_names && are_other_labels(levels, names, trains)) || has_odd_order(levels, former))
+  if (is_doubtful) {
     warn_minnow(
       sprintf(
         "The model does not know the labels of `%s`, so they count from 0 in this order: %s.", arg,
         listing(quoted(levels))
       ),
-      "Pass class numbers, coded as they were in training."
+      c(
+        if (has_names) sprintf("The model's classes are %s.", listing(quoted(names))),
+        "Pass class numbers, coded as they were in training."
+      )
     )
   }
   levels
+}
+
+# Whether `levels` may stand for other classes than the `names` in their places. A model that
+# `trains` may be learning a new task.
+are_other_labels <- function(levels, names, trains) {
+  if (any(levels %in% names)) {
+    return(TRUE)
+  }
+  keys <- lapply(list(levels, names), folded)
+  are_places <- identical(levels, as.character(seq_along(levels) - 1L)) ||
+    identical(levels, c("FALSE", "TRUE"))
+  if (are_places || (identical(keys[[1]], keys[[2]]) && are_distinct(keys[[1]]))) {
+    return(FALSE)
+  }
+  any(keys[[1]] %in% keys[[2]]) || (!trains && any(is_telling(names)))
+}
+
+has_odd_order <- function(levels, former) {
+  numbers <- as.character(seq_along(levels) - 1L)
+  if (former$type == "number") {
+    !is_usual_order(levels)
+  } else {
+    setequal(levels, numbers) && !identical(levels, numbers)
+  }
 }
 
 # That of factor(), on the numbers or on the text.

@@ -6,7 +6,7 @@ new_targets <- function(table, classes, numbers) {
 }
 
 # The result also has the `reading` of number_reading(), which holds for the rest of the call.
-target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
+target_table <- function(y, rows, shape, loss, classes, arg, reading, trains) {
   check_units(shape, loss)
   has_classes <- takes_classes(loss, shape)
   levels <- if (length(shape) == 1 && (has_classes || has_labels(classes))) class_names(classes)
@@ -20,7 +20,7 @@ target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
     y <- numbers_as_labels(c(y), levels)
   }
   table <- if (is_labels(y)) {
-    label_table(y, shape, loss, classes, arg)
+    label_table(y, shape, loss, classes, arg, trains)
   } else {
     numeric_table(y, rows, shape, loss, classes, names, arg)
   }
@@ -28,12 +28,12 @@ target_table <- function(y, rows, shape, loss, classes, arg, reading = NULL) {
 }
 
 # A loss that is a function takes targets of the shape that it was traced for.
-function_target_table <- function(y, rows, shape, loss, classes, arg, reading) {
+function_target_table <- function(y, rows, shape, loss, classes, arg, reading, trains) {
   wanted <- loss$target_shape
   wanted[wanted == 0] <- shape[which(wanted == 0)]
   # Its times and its statuses are columns.
   if (inherits(y, "Surv")) y <- matrix(unclass(y), nrow(y), dimnames = dimnames(y))
-  table <- target_table(y, rows, wanted, loss, classes, arg, reading)
+  table <- target_table(y, rows, wanted, loss, classes, arg, reading, trains)
   # Only the loss knows whether they are classes, and other columns don't name the output's.
   if (!same_shape(wanted, shape)) table$classes <- as_hint(table$classes)
   if (table$classes$type == "values") table$classes$type <- "unknown"
@@ -116,10 +116,11 @@ warn_of_one_side_named <- function(y, classes, arg) {
   if (units < 2 || length(names) != units || !are_classes) {
     return()
   }
-  # Blanks stand for classes that the factor lacked.
+  # Blanks stand for classes that the factor lacked. Numbers that R makes up are in the usual order.
   named <- names[nzchar(names)]
-  are_telling <- length(named) > 0 && (has_labels(classes) || all(is_telling(named)))
-  if (are_telling && !isTRUE(is_usual_order(names))) {
+  are_telling <- has_labels(classes) || all(is_telling(named) | is_number_text(named))
+  are_places <- isTRUE(all(named == which(nzchar(names)) - 1))
+  if (are_telling && !are_places && !isTRUE(is_usual_order(names))) {
     sides <- c(code(arg), "the model")
     if (length(given) == 0) sides <- rev(sides)
     warn_minnow(

@@ -48,8 +48,9 @@
 #'
 #' A model whose output is that of a trained model, as it is or after an activation, has that
 #' model's classes. [load_model_weights()] brings the columns and classes of the weights. Data that
-#' does not suit them is read as it would have been before, with a warning. Trained models that are
-#' joined get a warning if they have their columns or classes in different orders.
+#' does not suit them is read as it would have been before, with a warning, but `fit()` takes labels
+#' that are all new for a new task. Trained models that are joined get a warning if they have their
+#' columns or classes in different orders.
 #'
 #' @section Checks:
 #' Data in memory is checked before the first update, and a generator's batches as they come. A
@@ -68,7 +69,8 @@
 #'
 #' A model warns of data that was prepared unlike its training data: pixels from 0 to 255 against 0
 #' to 1, or tokens that are padded on the other side or to a very different length, without a mask.
-#' A search and [minnow_mlp()] warn if the target is one of the named columns of `x`.
+#' A search and [minnow_mlp()] warn if a target is one of the named columns of `x`, even with its
+#' classes coded otherwise, unless `preprocess` removes it.
 #'
 #' There is a warning for targets between 0 and 1 with a metric that needs classes, for blank
 #' labels, for levels that differ only in white space, and for validation rows of which a tenth are
@@ -122,7 +124,7 @@ check_targets <- function(model, inputs, y, sample_weight, class_weight, known, 
     read <- if (takes_any_targets(heads[[i]]$loss)) function_target_table else target_table
     targets[[i]] <- read(
       parts[[i]], inputs[[1]]$rows, shapes[[i]], heads[[i]]$loss, known$classes[[i]],
-      names(parts)[i], known$readings[[i]]
+      names(parts)[i], known$readings[[i]], trains_model(known)
     )
   }
   rows <- common_rows(c(inputs, targets))

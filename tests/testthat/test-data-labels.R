@@ -125,3 +125,28 @@ test_that("numbers that can be class numbers are, and a call reads them in one w
     expect_error(suppressWarnings(evaluate(model, batches(k + 1, 0:5 * 25), steps = 6)), "Batch 5")
   }
 })
+
+test_that("labels that loaded weights or a nested model do not know are pointed out", {
+  x <- scale(iris[1:4])
+  levels <- c("low", "medium", "high")
+  y <- factor(levels[iris$Species], levels)
+  model <- classifier(inputs = 4)
+  fit(model, x, y)
+  path <- withr::local_tempfile(fileext = ".safetensors")
+  save_model_weights(model, path)
+  input <- keras_input(4)
+  nested <- compile(keras_model(input, model(input)), "sgd", "sparse_categorical_crossentropy")
+  one_hot <- classifier(3, "categorical_crossentropy")
+  fit(one_hot, x, to_categorical(y))
+  for (other in list(load_model_weights(classifier(inputs = 4), path), nested, one_hot)) {
+    for (labels in list(toupper(y), paste0(" ", y), c("S", "M", "L")[y])) {
+      expect_warning(evaluate(other, x, labels), "does not know the labels.*\"low\", \"medium\"")
+    }
+    right <- evaluate(other, x, y)
+    expect_equal(expect_silent(evaluate(other, x, factor(as.integer(y) - 1))), right)
+    expect_warning(fit(copy_model(other), x, toupper(y)), "does not know the labels")
+    expect_silent(fit(copy_model(other), x, iris$Species))
+  }
+  in_place <- factor(toupper(y), toupper(levels))
+  expect_equal(expect_silent(evaluate(nested, x, in_place)), evaluate(nested, x, y))
+})

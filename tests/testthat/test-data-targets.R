@@ -178,3 +178,17 @@ test_that("predictions without names are pointed out if `x` has their columns in
   fit(model, x, as.data.frame(x))
   expect_identical(colnames(expect_silent(predict(model, x[, 3:1]))), colnames(x))
 })
+
+test_that("one-hot columns of numbered classes that are not in their places are pointed out", {
+  x <- scale(iris[1:4])
+  y <- as.integer(iris$Species) - 1
+  model <- classifier(3, "categorical_crossentropy")
+  fit(model, x, to_categorical(factor(y)))
+  without <- function(class, as = factor) {
+    evaluate(model, x[y != class, ], to_categorical(as(y[y != class]), 3))
+  }
+  for (class in 0:1) expect_warning(without(class), "the model has no names for them")
+  expect_equal(expect_silent(without(2)), without(2, identity))
+  expect_warning(evaluate(model, x, to_categorical(factor(y, 2:0))), "has no names for them")
+  expect_silent(evaluate(model, x, to_categorical(factor(y + 1))))
+})
