@@ -6,6 +6,17 @@ review_names <- function(model) {
     warn_of_two_orders(lapply(columns, dummy_names), "columns")
   }
   for (output in model$outputs) warn_of_two_orders(joined_class_names(output), "outputs")
+  for (node in model$nodes) if (is_model_state(node$layer)) review_chain(node)
+}
+
+# For a trained model that gets the predictions of another.
+review_chain <- function(node) {
+  for (port in seq_along(node$inputs)) {
+    given <- class_names(classes_of_tensor(node$inputs[[port]]))
+    if (length(given) > 1) {
+      warn_of_two_orders(list(given, dummy_names(known_columns(node$layer, port))), "columns")
+    }
+  }
 }
 
 # For a layer that knows its columns, and gets them from several inputs. Their `tables` name them.

@@ -52,3 +52,17 @@ test_that("inputs that are concatenated in another order than a layer knows are 
   expect_warning(scaled(1:2, as.list(mtcars[c("wt", "hp")])), "joined by position")
   expect_equal(expect_silent(scaled(2:1)), c(0, 0), tolerance = 1e-5)
 })
+
+test_that("a model that gets another's predictions in the wrong order is pointed out", {
+  x <- as.data.frame(scale(mtcars[c("wt", "hp")]))
+  second <- regressor(2)
+  fit(second, x, mtcars$mpg, epochs = 1)
+  chain <- function(y) {
+    first <- regressor(2, 2)
+    fit(first, x, y, epochs = 1)
+    input <- keras_input(2)
+    predict(keras_model(input, second(first(input))), x)
+  }
+  expect_warning(chain(x[2:1]), "joined by position")
+  expect_silent(chain(x))
+})
