@@ -155,8 +155,20 @@ review_class_counts <- function(model, data, counts, mode) {
   })
 }
 
+warn_of_single_errors <- function(head) {
+  for (metric in head$metrics) {
+    if (head$units == 1 && identical(metric$config$kind, "root_mean_squared_error")) {
+      warn_minnow(
+        sprintf("A fold has one row, so its '%s' is the absolute error.", metric$name),
+        "Use the metric \"mse\", and take the root of its mean over the folds."
+      )
+    }
+  }
+}
+
 # For the `rows` that a fold holds out.
 review_held_out <- function(data, rows) {
+  if (length(rows) == 1) for (head in data$heads) warn_of_single_errors(head)
   for_class_shares(data, class_counts(data, rows), function(metric, share) {
     if (share %in% c(0, if (has_trait(metric$config, "needs_negatives")) 1)) {
       warn_minnow(

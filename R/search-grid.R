@@ -38,6 +38,12 @@ check_setting_names <- function(names, build, arg) {
       sprintf("It can have %s.", listing(code(known), Inf))
     )
   }
+  for (name in intersect(setdiff(names, known), c("validation_split", "validation_data"))) {
+    warn_minnow(
+      sprintf("`%s` has `%s`, which goes to the `...` of `build` and not to `fit()`.", arg, name),
+      "Only `epochs` and `batch_size` go to both. Run a search for each of its values."
+    )
+  }
 }
 
 is_grid_column <- function(values) {

@@ -90,3 +90,12 @@ test_that("soft targets are pointed out for the metrics that need 0 or 1", {
   soft <- cbind(y, 1 - y, deparse.level = 0)
   expect_silent(evaluate(classifier(2, "categorical_crossentropy"), x, soft))
 })
+
+test_that("a root mean squared error on folds of one row is pointed out", {
+  search <- function(metric, folds) {
+    cross_validate(\() regressor(1, metrics = list(metric)), 1:4, c(2, 1, 5, 3), folds, epochs = 1)
+  }
+  expect_warning(search(metric_root_mean_squared_error(), 4), "is the absolute error")
+  expect_silent(search(metric_root_mean_squared_error(), 2))
+  expect_silent(search("mse", 4))
+})
