@@ -31,7 +31,7 @@ target_columns <- function(y, inputs) {
   if (length(dim(y)) > 2 || !(is.atomic(y) || is.data.frame(y))) {
     return(NULL)
   }
-  if (is.matrix(y) && is.numeric(y) && ncol(y) > 1 && is_one_hot_matrix(y)) {
+  if (is_one_hot_matrix(y)) {
     return(list(max.col(y, "first")))
   }
   if (NCOL(y) < min(inputs, 20)) {
@@ -39,7 +39,10 @@ target_columns <- function(y, inputs) {
   }
 }
 
-is_one_hot_matrix <- function(y) isTRUE(all(rowSums(y) == 1) && all(y == trunc(y) & y >= 0))
+is_one_hot_matrix <- function(y) {
+  is.matrix(y) && is.numeric(y) && ncol(y) > 1 &&
+    isTRUE(all(rowSums(y) == 1) && all(y == trunc(y) & y >= 0))
+}
 
 column_at <- function(x, j, rows = TRUE) {
   if (!is.data.frame(x)) {

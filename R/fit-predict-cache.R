@@ -41,6 +41,11 @@ runs_plainly <- function(model) {
     !isTRUE(setting("log_device_placement"))
 }
 
+is_cacheable <- function(model, x, rows) {
+  rows %in% seq_len(max_cached_rows) && has_plain_values(model, x) && runs_plainly(model) &&
+    !is_random_model(model)
+}
+
 # `table` is what `x` became.
 new_predict_plan <- function(model, spec, table, x) {
   parts <- parts_of(model)
@@ -58,8 +63,7 @@ new_predict_plan <- function(model, spec, table, x) {
 # After a call with only `x` and `type`, whose batches came from `source`.
 cache_predict_plan <- function(model, x, source) {
   rows <- source$settings$rows
-  is_few <- rows %in% seq_len(max_cached_rows)
-  if (!is_few || !has_plain_values(model, x) || !runs_plainly(model) || is_random_model(model)) {
+  if (!is_cacheable(model, x, rows)) {
     return()
   }
   spec <- model_spec(model, "predict", source$shapes)
