@@ -124,8 +124,10 @@ if the data set is shuffled.
 
 Two subsets complement each other only if they have the same \code{validation_split}, \code{seed},
 \code{shuffle} and \code{split_order}, so prefer \code{subset = "both"}. \code{fit()} warns if its validation data
-has training files or copies of them, and \code{evaluate()} and \code{predict()} warn if a \code{"validation"}
-subset has files of the model's last fit.
+has training files or copies of them. It, \code{evaluate()} and \code{predict()} also warn if a
+\code{"validation"} subset has files of the model's last fit. Saved models and weights know those by
+hashes of their paths, so not once the folder has moved. Give a \code{seed} to get the same split in a
+later session.
 
 A model warns of images whose pixels have another range than in training, as when only one flow
 has a \code{rescale}.

@@ -61,8 +61,9 @@ and stand for columns that \code{x} now has in another order, there is a warning
 
 A model whose output is that of a trained model, as it is or after an activation, has that
 model's classes. \code{\link[=load_model_weights]{load_model_weights()}} brings the columns and classes of the weights. Data that
-does not suit them is read as it would have been before, with a warning. Trained models that are
-joined get a warning if they have their columns or classes in different orders.
+does not suit them is read as it would have been before, with a warning, but \code{fit()} takes labels
+that are all new for a new task. Trained models that are joined get a warning if they have their
+columns or classes in different orders.
 }
 
 \section{Checks}{
@@ -83,7 +84,8 @@ knows their columns in another order.
 
 A model warns of data that was prepared unlike its training data: pixels from 0 to 255 against 0
 to 1, or tokens that are padded on the other side or to a very different length, without a mask.
-A search and \code{\link[=minnow_mlp]{minnow_mlp()}} warn if the target is one of the named columns of \code{x}.
+A search and \code{\link[=minnow_mlp]{minnow_mlp()}} warn if a target is one of the named columns of \code{x}, even with its
+classes coded otherwise, unless \code{preprocess} removes it.
 
 There is a warning for targets between 0 and 1 with a metric that needs classes, for blank
 labels, for levels that differ only in white space, and for validation rows of which a tenth are
