@@ -111,6 +111,8 @@ compile_model <- function(model, optimizer, loss = NULL, metrics = NULL, ..., lo
   if (in_keras2) model$keras2 <- TRUE
   if (optimizer$kind == "adadelta" && optimizer$learning_rate == 0.001) tell_default(model, "rate")
   model$said <- NULL
+  # It only speeds up adding layers, and is a tenth of a small model's memory.
+  model$roster <- NULL
   review_model(model)
   review_heads(model, spec$heads)
 }

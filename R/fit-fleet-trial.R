@@ -8,7 +8,7 @@
 # same model goes on from what the outcome has `carried`. A trial `in_turn` runs with no other.
 new_trial <- function(model, data, sources, settings, callbacks, wants_state = TRUE,
                       is_watched = FALSE, fold = NULL, transform = NULL, carried = NULL,
-                      in_turn = !is.null(fold) && length(steering_variables(callbacks)) > 0) {
+                      in_turn = !is.null(fold) && steers(callbacks)) {
   context <- list(model = model, validates = !is.null(sources$validation))
   if (!is.null(carried)) settings$first_epoch <- carried$epoch
   list(

@@ -24,6 +24,8 @@ functions_in <- function(callbacks) {
   functions[!duplicated(names(functions))]
 }
 
+steers <- function(callbacks) length(callbacks) > 0 && length(steering_variables(callbacks)) > 0
+
 # The outer variables that the functions change, and read other than to change them.
 steering_variables <- function(callbacks, functions = functions_in(callbacks)) {
   uses <- mutable_record(changed = NULL, read = NULL)

@@ -68,7 +68,8 @@ close_fleet <- function(fleet) {
 give_trials <- function(fleet, make) {
   deadline <- now() + 0.05
   while (fleet$given < fleet$count && !(fleet$in_turn && fleet$inside > 0) && now() < deadline) {
-    site <- least_busy(Filter(function(site) engine_fleet_wants_more(site$handle), fleet$sites))
+    wanting <- vapply(fleet$sites, function(site) engine_fleet_wants_more(site$handle), NA)
+    site <- least_busy(fleet$sites[wanting])
     if (is.null(site)) break
     fleet$given <- fleet$given + 1
     enter_trial(fleet, fleet$given, make(fleet$given), site)

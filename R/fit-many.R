@@ -92,6 +92,7 @@ fit_many <- function(models, x, y, ..., subsets = NULL, batch_size = NULL, epoch
     histories[[i]] <<- outcome$history %||% new_history(NULL, list(), numeric(), NA)
     histories[[i]]$error <<- outcome$error$message
     progress$add(outcome$history$metrics)
+    collect_garbage_at(i)
   }
   if (count > 0) {
     on.exit(progress$close())
@@ -124,6 +125,7 @@ trainable_states <- function(models) {
   changed <- lapply(seq_along(states), function(i) {
     about_model(i, check_compiled(states[[i]]))
     check_not_fitting(states[[i]])
+    collect_garbage_at(i)
     leaves <- leaves_of(states[[i]])
     c(states[i], Filter(function(layer) layer$trainable && may_have_weights(layer), leaves))
   })
@@ -139,6 +141,9 @@ trainable_states <- function(models) {
   }
   states
 }
+
+# R lets garbage grow in proportion to its heap, which thousands of models make large.
+collect_garbage_at <- function(i) if (i %% 128 == 0) gc(verbose = FALSE, full = FALSE)
 
 may_have_weights <- function(layer) {
   layer_type(layer$kind)$learns && (!is_built(layer) || length(layer$weights) > 0)
@@ -241,6 +246,7 @@ make_trials <- function(states, own, options, data_for, validation_data) {
   sources_for <- new_memory(most = 1)
   one_copy <- new_memory(most = 1)
   make <- function(i) {
+    collect_garbage_at(i)
     model <- states[[i]]
     data <- data_for(model)
     review_model(model)

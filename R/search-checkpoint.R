@@ -1,12 +1,13 @@
 # The folder in which a search keeps the trials that have ended. CONTRIBUTING.md has its format.
 
-checkpoint_format <- 2
+# Only halving needs format 2, whose trials a reader of format 1 would take to have ended.
+checkpoint_formats <- c(plain = 1, halving = 2)
 
 flush_seconds <- 1
 
-new_checkpoint <- function(folder, marks) {
+new_checkpoint <- function(folder, format, marks) {
   mutable_record(
-    folder = folder, marks = marks,
+    folder = folder, format = format, marks = marks,
     # The records that are not in a file yet, by rung, and when the last file was written.
     waiting = list(), written = now(),
     # From the search that has used the folder before.
@@ -25,7 +26,8 @@ open_checkpoint <- function(folder, task, folds, space, halving) {
     arguments = task[c("options", "callbacks", "keep")],
     variables = trace_value(task[c("build", "preprocess")])$copied, halving = halving
   )
-  checkpoint <- new_checkpoint(path.expand(folder), vapply(parts, fingerprint, ""))
+  format <- checkpoint_formats[[if (is.null(halving)) "plain" else "halving"]]
+  checkpoint <- new_checkpoint(path.expand(folder), format, vapply(parts, fingerprint, ""))
   if (file.exists(header_path(checkpoint))) read_header(checkpoint)
   checkpoint
 }
@@ -49,10 +51,10 @@ read_header <- function(checkpoint) {
       sprintf("'%s' is not a search's checkpoint.", header_path(checkpoint)), another_folder
     )
   }
-  if (header$format > checkpoint_format) {
+  if (header$format > max(checkpoint_formats)) {
     abort_file("This checkpoint was made by a newer version of minnow.", "Update minnow to use it.")
   }
-  # The first release had no mark of the `variables`, and format 1 had no halving.
+  # The first release had no mark of the `variables` or of `halving`.
   marks <- c(header$marks, checkpoint$marks["variables"], halving = fingerprint(NULL))
   same <- mapply(identical, checkpoint$marks, marks[names(checkpoint$marks)])
   if (!all(same)) refuse_checkpoint(checkpoint, names(checkpoint$marks)[!same])
@@ -101,7 +103,7 @@ start_checkpoint_folder <- function(checkpoint, task) {
   }
   dir.create(checkpoint$folder, showWarnings = FALSE, recursive = TRUE)
   write_value(header_path(checkpoint), list(
-    format = checkpoint_format, marks = checkpoint$marks, seed = task$seed,
+    format = checkpoint$format, marks = checkpoint$marks, seed = task$seed,
     device = substr(task$device[1], 1, 3), omits_penalty = TRUE
   ))
 }

@@ -79,6 +79,8 @@ test_that("a model that diverges or does not fit costs only itself", {
 
 test_that("an interrupt leaves every model at a whole step", {
   seen <- in_new_process(function(make) {
+    # A first call is slow, and could take the whole second on a busy machine.
+    fit_many(list(make()), 1, 1)
     models <- list(make(), make())
     system(sprintf("sleep 1 && kill -INT %d", Sys.getpid()), wait = FALSE)
     ended <- tryCatch(fit_many(models, 1, 1, epochs = c(2, 1e9)), interrupt = function(i) "early")

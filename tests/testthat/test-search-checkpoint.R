@@ -75,6 +75,7 @@ test_that("a damaged file of trials is trained again, and a damaged or newer hea
   expect_warning(again <- small_search(checkpoint = folder), "trained again")
   expect_same_search(again, first)
   header <- file.path(folder, "search.rds")
+  expect_identical(readRDS(header)$format, 1)
   saveRDS(list(format = 3), header)
   expect_file_error(small_search(checkpoint = folder), "newer version")
   writeLines("spoiled", header)

@@ -120,6 +120,7 @@ test_that("a checkpoint resumes from any point of any rung, and trains only what
   }
   whole <- withr::local_tempdir()
   wanted <- search(whole)
+  expect_identical(readRDS(file.path(whole, "search.rds"))$format, 2)
   suffixes <- c("", "-rung-2", "-rung-3")
   rungs <- lapply(suffixes, function(suffix) {
     paths <- dir(whole, paste0("^trials-[0-9]+", suffix, ".rds"), full.names = TRUE)

@@ -19,6 +19,8 @@ grid_of <- function(candidates) {
   expand.grid(units = c(8, 12, 16, 22, 28), depth = 2:3, rate = rates)
 }
 
+cpu_seconds <- function(code) sum(system.time(code)[c("user.self", "sys.self")])
+
 # Everything that R does for a trial is done before the clock starts.
 engine_seconds <- function(grid) {
   inner <- asNamespace("minnow")
@@ -33,7 +35,7 @@ engine_seconds <- function(grid) {
   fleet <- inner$engine_fleet_open(inner$engine_place(inner$cpu_device()), length(orders), FALSE)
   on.exit(inner$engine_fleet_close(fleet))
   ended <- 0
-  seconds({
+  cpu_seconds({
     for (order in orders) inner$engine_fleet_add(fleet, order)
     while (ended < length(orders)) ended <- ended + length(inner$engine_fleet_collect(fleet, FALSE))
   })
@@ -42,12 +44,12 @@ engine_seconds <- function(grid) {
 report_overhead <- function() {
   grid <- grid_of(200)
   times <- replicate(as.integer(Sys.getenv("BENCH_ROUNDS", "3")), c(
-    seconds(grid_search(build, grid, x, y, epochs = 100, device = "CPU")), engine_seconds(grid),
-    seconds(for (fold in 1:5) .mapply(build, grid, NULL))
+    cpu_seconds(grid_search(build, grid, x, y, epochs = 100, device = "CPU")), engine_seconds(grid),
+    cpu_seconds(for (fold in 1:5) .mapply(build, grid, NULL))
   ))
   best <- apply(times, 1, min)
   cat(sprintf(
-    "\noverhead\ngrid_search() %.1f s, the engine alone %.1f s: %.2fx. `build` alone: %.1f s\n",
+    "\noverhead, in CPU time\ngrid_search() %.1f s, the engine alone %.1f s: %.2fx. `build` alone: %.1f s\n",
     best[1], best[2], best[1] / best[2], best[3]
   ))
 }
@@ -58,11 +60,11 @@ report_scale <- function() {
     models <- if (keeps) .mapply(build, grid, NULL)
     train <- function(...) if (keeps) fit_many(models, ...) else grid_search(build, grid, ...)
     before_mib <- peak_mib()
-    time <- seconds(train(x, y, epochs = 10))
+    time <- cpu_seconds(train(x, y, epochs = 10))
     # The weights and Adam's two slots.
     state_mib <- 3 * 4 * sum(vapply(models, count_params, 0)) / 2^20
     call <- if (keeps) "fit_many()" else "grid_search()"
-    data.frame(call, models = count, seconds = time, before_mib, peak_mib = peak_mib(), state_mib)
+    data.frame(call, models = count, cpu_s = time, before_mib, peak_mib = peak_mib(), state_mib)
   }
   cat("\nscale\n")
   runs <- Map(\(...) apart(measure(...)), c(1000, 10000), rep(c(FALSE, TRUE), each = 2))
