@@ -49,7 +49,18 @@ with_clock_told <- function(task, trials, on_record) {
   }
 }
 
-release_reserve <- function(clock) if (!is.null(clock)) clock$reserve <- 0
+# The result has rows for untried trials too.
+widen_margin <- function(clock, trials) {
+  if (!is.null(clock)) clock$margin <- min(clock$margin + trials / 1e4, clock$limit / 4)
+}
+
+# A search without a best model is of little use, so that gets a moment even if it is late.
+release_reserve <- function(clock) {
+  if (!is.null(clock)) {
+    clock$reserve <- 0
+    clock$end <- max(clock$end, now() + 2 * clock$margin)
+  }
+}
 
 # How long this trial's candidate would take on all rows.
 estimate_refit <- function(task, trial, outcome) {

@@ -70,7 +70,7 @@ candidate_fates <- function(ranked, dropped_at) {
   labels <- c(
     paste("winner: candidate", ranked$candidate[1]),
     if (length(epochs) > 0) "trained to the end" else "others",
-    sprintf("dropped at epoch %s", whole(epochs))
+    ifelse(epochs > 0, sprintf("dropped at epoch %s", whole(epochs)), "unfinished")
   )
   palette <- grDevices::colorRampPalette(c("#009E73", "#CC79A7", "#C9B800", "#A6A6A6"))
   places <- c(1, match(dropped_at[-1], c(NA, epochs)) + 1)

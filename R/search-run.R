@@ -7,6 +7,7 @@ trials_of <- function(candidates, folds) rep(candidates - 1, each = folds) * fol
 # Returns a record for each trial, from the last rung that its candidate finished.
 run_search <- function(search, verbose, view_metrics) {
   rungs <- plan_rungs(search$halving, search$task)
+  widen_margin(search$task$clock, search$count)
   stored <- read_checkpoint(search$checkpoint, search$count, 1)
   total <- sum(lengths(stored) == 0, rungs$candidates[-1] * length(search$task$folds))
   search$task$is_watched <- check_view(view_metrics, verbose)

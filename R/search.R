@@ -22,7 +22,8 @@
 #' rows. If that takes longer than its folds suggested, you get the model as it stands, with a
 #' warning. A grid's candidates start in a random order. With `halving`, the first rung takes at
 #' most half of the time, and those that finish it go on, the best first. A call of your own
-#' functions is never cut short. With a `checkpoint`, the next call tries what is left.
+#' functions is never cut short, and if that or a busy machine has taken the best model's time, it
+#' still gets about 1% of the limit. With a `checkpoint`, the next call tries what is left.
 #'
 #' @section Workers:
 #' A search runs on the current `future::plan()`. Workers get this session's

@@ -166,7 +166,8 @@ The limit is for the whole call, so trials stop early enough to train the best c
 rows. If that takes longer than its folds suggested, you get the model as it stands, with a
 warning. A grid's candidates start in a random order. With \code{halving}, the first rung takes at
 most half of the time, and those that finish it go on, the best first. A call of your own
-functions is never cut short. With a \code{checkpoint}, the next call tries what is left.
+functions is never cut short, and if that or a busy machine has taken the best model's time, it
+still gets about 1\% of the limit. With a \code{checkpoint}, the next call tries what is left.
 }
 
 \section{Workers}{

@@ -102,6 +102,16 @@ test_that("the best model is given as it stands if its training outlasts the lim
   expect_true(all(is.finite(predict(search, many_x))))
 })
 
+test_that("the best model is trained even if making the result has used up its time", {
+  time <- 0
+  local_binding("now", function() time)
+  local_binding("warn_of_unlike_losses", function(...) time <<- 101)
+  search <- expect_no_warning(
+    grid_search(build_regressor, list(units = 2), many_x, many_y, 2, epochs = 3, time_limit = 100)
+  )
+  expect_length(get_history(search$best_model)$epochs, 3)
+})
+
 test_that("no result in time is a warning, and a wrong limit an error", {
   expect_warning(search <- timed_search(5), "No candidate gave a result within `time_limit`")
   expect_identical(nrow(search$untried), 27L)

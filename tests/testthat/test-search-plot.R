@@ -98,3 +98,8 @@ test_that("print() does not count what a time limit left untried as failures", {
   search[c("out_of_time", "untried")] <- list(TRUE, data.frame(candidate = 1))
   expect_output(print(search), "1 trial gave no result.*time limit.*1 candidate untried")
 })
+
+test_that("a candidate that did not finish the first rung is not said to be dropped", {
+  fates <- candidate_fates(data.frame(candidate = 1:3), c(NA, 3, 0))
+  expect_named(fates$colours[-1], c("dropped at epoch 3", "unfinished"))
+})

@@ -1,4 +1,4 @@
-# What R adds to the engine's time for many models.
+# What R adds to the engine's CPU time for many models.
 #   Rscript many.R overhead   a grid search, beside the engine alone on the same trials
 #   Rscript many.R scale      time and memory from 1,000 to 10,000 models
 library(minnow)
@@ -49,7 +49,7 @@ report_overhead <- function() {
   ))
   best <- apply(times, 1, min)
   cat(sprintf(
-    "\noverhead, in CPU time\ngrid_search() %.1f s, the engine alone %.1f s: %.2fx. `build` alone: %.1f s\n",
+    "\noverhead\ngrid_search() %.1f s, the engine alone %.1f s: %.2fx. `build` alone: %.1f s\n",
     best[1], best[2], best[1] / best[2], best[3]
   ))
 }
