@@ -13,6 +13,6 @@ test_that("bad settings are named", {
   expect_input_error(optimizer_adam(beta_1 = 1), "`beta_1`")
   expect_input_error(optimizer_adam(epsilon = 0), "`epsilon`")
   expect_input_error(optimizer_sgd(NA), "`learning_rate`")
-  expect_input_error(optimizer_sgd(\(step) 1), "never enter R")
+  expect_input_error(optimizer_sgd("fast"), "`learning_rate`")
   expect_input_error(optimizer_sgd(clipnorm = 1, clipvalue = 1), "only one of")
 })

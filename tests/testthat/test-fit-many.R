@@ -82,7 +82,10 @@ test_that("an interrupt leaves every model at a whole step", {
     # A first call is slow, and could take the whole second on a busy machine.
     fit_many(list(make()), 1, 1)
     models <- list(make(), make())
-    system(sprintf("sleep 1 && kill -INT %d", Sys.getpid()), wait = FALSE)
+    # Counted from the first model's end, since a busy machine is slow to start.
+    signal <- sprintf("sleep 0.5 && kill -INT %d", Sys.getpid())
+    later <- bquote(if (!stopped) system(.(signal), wait = FALSE))
+    trace("end_trial", exit = later, where = asNamespace("minnow"), print = FALSE)
     ended <- tryCatch(fit_many(models, 1, 1, epochs = c(2, 1e9)), interrupt = function(i) "early")
     steps <- models[[2]]$optimizer$iterations
     list(ended, models[[1]]$optimizer$iterations, steps, length(get_history(models[[2]])$epochs))

@@ -9,10 +9,10 @@ test_that("tensors are added and joined along any axis", {
   expect_identical(layer_add()(list(a, b)), a + b)
 })
 
-test_that("`+` adds two tensors, and there is no other arithmetic", {
+test_that("tensors take arithmetic", {
   input <- keras_input(1)
   expect_identical(keras_model(input, input + input)(matrix(2), training = FALSE), matrix(4))
-  expect_input_error(input * 2, "no arithmetic")
+  expect_identical(keras_model(input, input * 3)(matrix(2), training = FALSE), matrix(6))
 })
 
 test_that("shapes that do not agree are refused", {
