@@ -5,6 +5,7 @@ articles:
   - title: Guides
     navbar: ~
     contents:
+      - tables
       - coming-from-keras
       - many-models
       - maths-in-r
@@ -18,7 +19,11 @@ articles:
 reference:
   - title: Tables
     contents:
+      - minnow
       - minnow-families
+      - predict.minnow_fit
+      - print.minnow_fit
+      - feature_importance
   - title: Models
     contents:
       - minnow-package

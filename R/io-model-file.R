@@ -185,6 +185,9 @@ build_weights <- function(description, tensor) {
     model <- build_model(description, tensor, compile = FALSE)
     return(list(weights = weight_entries(model), meanings = meanings_of(model)))
   }
+  if (identical(description$content, "fit")) {
+    stop("It holds a fit from `minnow()`.\nUse `load_model()`.")
+  }
   weights <- lapply(description$weights, function(weight) {
     shape <- check_shape(weight$shape)
     new_stored_tensor(shape, tensor(check_string(weight$name), shape))

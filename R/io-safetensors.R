@@ -9,7 +9,7 @@ max_header_bytes <- 1e8
 
 hex_checksum <- function(crc) charToRaw(sprintf("%04x%04x", crc %/% 65536, crc %% 65536))
 
-# `values` are row-major float32 bytes.
+# `values` are row-major bytes: float32, unless the tensor is given a `dtype`.
 new_stored_tensor <- function(shape, values) list(shape = shape, values = values)
 
 # `contents` has a `description`, and a named list of stored `tensors`.
@@ -21,9 +21,10 @@ write_safetensors <- function(contents, path) {
   shapes <- vapply(contents$tensors, function(tensor) {
     paste(sprintf("%.0f", tensor$shape), collapse = ",")
   }, "")
+  types <- vapply(contents$tensors, function(tensor) tensor$dtype %||% "F32", "")
   entries <- sprintf(
-    ",\"%s\":{\"dtype\":\"F32\",\"shape\":[%s],\"data_offsets\":[%.0f,%.0f]}",
-    names(shapes), shapes, ends - lengths(values), ends
+    ",\"%s\":{\"dtype\":\"%s\",\"shape\":[%s],\"data_offsets\":[%.0f,%.0f]}",
+    names(shapes), types, shapes, ends - lengths(values), ends
   )
   inside <- function(json) substr(json, 2, nchar(json) - 1)
   before <- charToRaw(paste0(header_start, file_format, checksum_start))
@@ -77,8 +78,8 @@ read_connection <- function(connection, size, build) {
   Encoding(text) <- "UTF-8"
   header <- list2env(from_json(text), parent = emptyenv())
   unread <- size - 8 - header_size
-  tensor <- function(name, shape) {
-    range <- tensor_range(header, name, shape, 8 + header_size, size)
+  tensor <- function(name, shape, dtype = "F32") {
+    range <- tensor_range(header, name, shape, 8 + header_size, size, dtype)
     # Tensors that overlap could make a small file fill memory.
     unread <<- unread - diff(range)
     if (unread < 0) stop(sprintf("Its tensor '%s' is missing or has the wrong size.", name))
@@ -125,7 +126,9 @@ read_foreign_tensors <- function(path) {
     return(NULL)
   }
   function(name, shape) {
-    range <- with_file_errors(path, tensor_range(header, name, shape, start, length(bytes), TRUE))
+    range <- with_file_errors(
+      path, tensor_range(header, name, shape, start, length(bytes), names(float_widths))
+    )
     array(decode_floats(bytes[(range[1] + 1):range[2]], header[[name]]$dtype), rev(shape))
   }
 }
@@ -147,10 +150,10 @@ decode_floats <- function(bytes, type) {
 }
 
 # Where a tensor lies in a file of `size` bytes whose data begin at `start`.
-tensor_range <- function(header, name, shape, start, size, any_float = FALSE) {
+tensor_range <- function(header, name, shape, start, size, types) {
   entry <- header[[name]]
-  type <- entry$dtype %||% "F32"
-  if (!type %in% if (any_float) names(float_widths) else "F32") {
+  type <- entry$dtype %||% types[1]
+  if (!type %in% types) {
     stop(sprintf("Its tensor '%s' is of the type %s, which minnow can't read.", name, type))
   }
   bytes <- float_widths[[type]] * prod(shape)

@@ -17,6 +17,10 @@
 #' * A write replaces the former file only once it is complete, so a crash or a full disk leaves
 #'   that file whole. A killed process may leave a hidden `.minnow-*.tmp` file beside it.
 #'
+#' A fit from [minnow()] is saved whole in the same way. Its formula may use arithmetic and common
+#' functions such as `log()`, `factor()`, `cut()`, `poly()` and `splines::ns()`. One that calls any
+#' other is refused, since predicting would run it.
+#'
 #' @section Keras's files:
 #' With the hdf5r package, a path that ends in `.keras`, or for weights in `.weights.h5`, is Keras
 #' 3's own format, in both directions. Writes are as safe as above, and a `.keras` file from minnow
@@ -32,8 +36,8 @@
 #' for recurrent layers before Keras 2.3. If it lacks only the loss, a metric or the optimizer, you
 #' get the model uncompiled, with a warning.
 #'
-#' @param model A model. For `load_model()`, a path, or the bytes from `save_model(filepath =
-#'   NULL)`.
+#' @param model A model, or for `save_model()` also a fit from [minnow()]. For `load_model()`, a
+#'   path, or the bytes from `save_model(filepath = NULL)`.
 #' @param filepath A path, by custom ending in `.safetensors` unless it is for Keras. With `NULL`,
 #'   `save_model()` returns the file's bytes.
 #' @param overwrite Whether to replace a file that is there.
@@ -55,6 +59,9 @@
 save_model <- function(model, filepath = NULL, overwrite = FALSE, zipped = NULL, ...) {
   check_dots(...)
   require_defaults(zipped = NULL)
+  if (inherits(model, "minnow_fit")) {
+    return(save_fit(model, filepath, overwrite))
+  }
   state <- model_state(model)
   if (is.null(filepath)) {
     return(write_safetensors(describe_model(state), NULL))
@@ -77,7 +84,13 @@ load_model <- function(model, custom_objects = NULL, compile = TRUE, safe_mode =
   if (is_keras_file(source)) {
     return(handle_of(read_keras_model(source, compile)))
   }
-  handle_of(read_safetensors(source, function(...) build_model(..., compile = compile)))
+  read_safetensors(source, function(description, tensor) {
+    if (identical(description$content, "fit")) {
+      build_fit(description, tensor)
+    } else {
+      handle_of(build_model(description, tensor, compile))
+    }
+  })
 }
 
 #' @rdname save_model

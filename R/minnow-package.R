@@ -1,6 +1,7 @@
 #' minnow: fast, lean neural network training
 #'
-#' Define a model with [keras_model_sequential()] or [keras_model()], then
+#' For a data frame, [minnow()] is all that you need. Otherwise, define a
+#' model with [keras_model_sequential()] or [keras_model()], then
 #' [compile()][compile.minnow_model()], [fit()][fit.minnow_model()] and
 #' [predict()][predict.minnow_model()]. `vignette("minnow")` is the tour.
 #'
@@ -22,6 +23,7 @@
 #' @useDynLib minnow, .registration = TRUE
 #' @importFrom Rcpp evalCpp
 #' @importFrom stats predict
+#' @aliases minnow-package NULL
 #' @keywords internal
 "_PACKAGE"
 

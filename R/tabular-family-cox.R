@@ -91,9 +91,7 @@ concordance_of <- function(y, w, link) {
   )$concordance
 }
 
-# The chance to outlive each of `times`, for rows with the links `new`.
-survival_curves <- function(response, eta, new, times) {
-  sets <- risk_sets(response$y, unit_weights(response), response_link(response, eta))
-  hazard <- c(0, cumsum(sets$hazard))[findInterval(times, sets$times) + 1]
-  exp(-outer(exp(pmin(c(new) - sets$top, 700)), hazard))
+# That of a row whose link is the sets' `top`.
+cumulative_hazard <- function(sets, times) {
+  c(0, cumsum(sets$hazard))[findInterval(times, sets$times) + 1]
 }

@@ -13,7 +13,7 @@ custom_record <- function() {
     error = error,
     slopes = function(family, y, w, link) run_own_loss(family, y, w, link)$slopes / nrow(y),
     measures = function(family, y, w, link) c(loss = error(family, y, w, link)),
-    spread = function(family, mean) 1
+    spread = function(family, mean) 1, precision = 2^-26
   )
 }
 
@@ -58,42 +58,50 @@ own_training_loss <- function(family, has_offset) {
 }
 
 # A loss may compare all the rows of a batch, so a batch has a limit.
-run_own_loss <- function(family, y, w, link) {
+run_own_loss <- function(family, y, w, link, batch_size = min(nrow(y), 4096)) {
   results <- suppressWarnings(classes = "minnow_warning", predict(
     family$model, list(y, link, matrix(w)),
-    batch_size = min(nrow(y), 4096), verbose = 0, device = "CPU"
+    batch_size = batch_size, verbose = 0, device = "CPU"
   ))
   list(values = results[[1]], slopes = results[[2]])
 }
 
-# A function from a constant link to the loss on some of the rows.
+# Gives a function that tries each of `values` as output `j` of a `constant` link, on some of the
+# rows. That gives the mean loss for each, and the rows' slopes as a column for each.
 at_constants <- function(family, y, w, offset) {
-  rows <- unique(round(seq(1, nrow(y), length.out = 2048)))
-  function(constant) {
-    link <- matrix(by_column(constant, length(rows)), length(rows)) + (offset[rows] %||% 0)
-    results <- run_own_loss(family, y[rows, , drop = FALSE], w[rows], link)
-    list(value = mean(w[rows] * results$values), slopes = results$slopes)
+  some <- spaced_rows(nrow(y), 1024)
+  function(constant, j, values) {
+    rows <- rep(some, length(values))
+    link <- matrix(by_column(constant, length(rows)), length(rows))
+    link[, j] <- by_column(values, length(some))
+    link <- link + (offset[rows] %||% 0)
+    results <- run_own_loss(family, y[rows, , drop = FALSE], w[rows], link, length(some))
+    losses <- colMeans(matrix(w[rows] * results$values, length(some)))
+    list(
+      losses = replace(losses, !is.finite(losses), Inf),
+      slopes = matrix(results$slopes[, j], length(some))
+    )
   }
 }
 
 # Nothing says what scale `y_pred` is on, so each output tries every order of magnitude.
 best_constant <- function(family, y, w, offset) {
-  loss_at <- at_constants(family, y, w, offset)
-  sizes <- 4^(-5:10)
-  grid <- sort(unique(c(0, -sizes, sizes, stats::quantile(y, 0:10 / 10, names = FALSE))))
+  try_at <- at_constants(family, y, w, offset)
   best <- family$centre
-  outputs <- seq_along(best)
-  for (j in rep(outputs, if (length(best) > 1) 3 else 1)) {
-    value_at <- function(x) min(loss_at(replace(best, j, x))$value, 1e300, na.rm = TRUE)
-    values <- vapply(grid, value_at, 0)
-    place <- which.min(values)
-    ends <- grid[pmin(pmax(place + c(-1, 1), 1), length(grid))]
-    found <- stats::optimize(value_at, ends, tol = 1e-6 * diff(ends))
-    found <- if (found$objective < values[place]) found$minimum else grid[place]
+  for (j in rep(seq_along(best), if (length(best) > 1) 3 else 1)) {
+    grid <- sort(unique(c(0, -4^(-5:10), 4^(-5:10), stats::quantile(y, 0:10 / 10, names = FALSE))))
+    for (round in 1:6) {
+      losses <- try_at(best, j, c(best[j], grid))$losses
+      place <- which.min(losses[-1])
+      found <- grid[place]
+      ends <- grid[pmin(pmax(place + c(-1, 1), 1), length(grid))]
+      grid <- unique(c(seq(ends[1], found, length.out = 12), seq(found, ends[2], length.out = 12)))
+    }
+    least <- losses[place + 1]
     # A loss such as Cox's is the same for every constant, but for rounding.
-    if (value_at(found) < value_at(best[j]) - 1e-5 * abs(value_at(found))) best[j] <- found
+    if (is.finite(least) && least < losses[1] - 1e-5 * abs(least)) best[j] <- found
   }
-  if (!is.finite(loss_at(best)$value)) {
+  if (!is.finite(least)) {
     abort_input(
       "The loss is not finite for any constant `y_pred`.",
       "Look for the logarithm of 0, or a division by it. `y_pred` can be any number."
@@ -105,17 +113,13 @@ best_constant <- function(family, y, w, offset) {
 # For each output, the step that changes the mean gradient by half of the rows' own. That is the
 # standard deviation for squared error, and about 1 for a logit.
 own_loss_scale <- function(family, y, w, offset) {
-  loss_at <- at_constants(family, y, w, offset)
+  try_at <- at_constants(family, y, w, offset)
+  steps <- 2^(-30:45)
   vapply(seq_along(family$centre), function(j) {
-    unit <- seq_along(family$centre) == j
-    slopes_at <- function(step) loss_at(family$centre + step * unit)$slopes[, j]
-    size <- sqrt(mean(slopes_at(0)^2))
-    powers <- c(short = -64, long = 64)
-    while (diff(powers) > 1) {
-      step <- 2^mean(powers)
-      change <- mean(slopes_at(step)) - mean(slopes_at(-step))
-      powers[if (is.finite(change) && change < size) "short" else "long"] <- mean(powers)
-    }
-    if (any(abs(powers) == 64)) 1 else 2^powers[["long"]]
+    slopes <- try_at(family$centre, j, family$centre[j] + c(0, -steps, steps))$slopes
+    size <- sqrt(mean(slopes[, 1]^2))
+    means <- matrix(colMeans(slopes)[-1], ncol = 2)
+    changes <- means[, 2] - means[, 1]
+    c(steps[size > 0 & (!is.finite(changes) | changes >= size)], 1)[1]
   }, 0)
 }

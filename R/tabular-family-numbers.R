@@ -52,7 +52,9 @@ quantile_record <- function() {
     },
     # Sorting keeps quantiles from crossing, and never raises their loss.
     mean = function(family, link) sorted_rows(link),
-    spread = function(family, mean) mean[, ncol(mean)] - mean[, 1] + 0.05 * family$scale[1]
+    spread = function(family, mean) {
+      abs(mean[, c(1, ncol(mean))] - point_prediction(family, mean)) + 0.05 * family$scale[1]
+    }
   )
 }
 

@@ -89,14 +89,17 @@ check_probs <- function(probs) {
 # error(family, y, w, link), slopes(...)  the mean loss in doubles, and its gradient by `link`
 # measures(family, y, w, link)  what is reported, the error first
 # mean(family, link), link(family, mean)  the inverse link, and the link
-# spread(family, mean)    how the size of a residual varies, for families that have intervals
+# spread(family, mean)    how the size of a residual varies, or of those below and above. NULL
+#                         for a family without intervals
 # strata(y)               groups to balance between folds
 # shifted                 the columns of `link` that an offset or a linear model moves
+# weighs_itself           whether the weights are among the targets
+# precision               the smallest relative change of the error that means something
 new_family_record <- function(link_name, encode, base, targets, loss, error, slopes, measures,
                               settle = settle_at_base, mean = function(family, link) link,
                               link = function(family, mean) mean, spread = NULL,
                               strata = quantile_strata, shifted = TRUE, takes_offset = TRUE,
-                              weighs_itself = FALSE) {
+                              weighs_itself = FALSE, precision = .Machine$double.eps) {
   as.list(environment())
 }
 

@@ -39,10 +39,11 @@ fit_linear <- function(response, x, penalty = 0) {
     by_slope <- crossprod(x, by_eta) + 2 * penalty * slopes_of(values)
     c(colSums(by_eta), crossprod(basis, by_slope[, moved, drop = FALSE]))
   }
+  precision <- max(family_record(response$family)$precision, if (penalty > 0) 2^-26)
   values <- stats::optim(
     start, objective, gradient,
     method = "L-BFGS-B",
-    control = list(maxit = 1000, lmm = 20, factr = if (penalty > 0) 1e8 else 1)
+    control = list(maxit = 1000, lmm = 20, factr = precision / .Machine$double.eps)
   )$par
   slopes <- slopes_of(values) / spreads
   rbind(values[seq_len(width)] - drop(means %*% slopes), slopes)

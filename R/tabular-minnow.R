@@ -23,7 +23,7 @@ minnow <- function(formula, data, family = "auto", ..., x, y, weights = NULL, of
     table$predictors <- lapply(table$predictors, take_rows, response$rows)
   }
   fit <- fit_table(table, response, tabular_folds(folds, response, options$effort), options)
-  fit[c("call", "seconds")] <- list(call, now() - start)
+  fit[c("call", "seconds")] <- list(stored_call(call), now() - start)
   if (options$verbose > 0) {
     say(
       "Trained ", counted(max(fit$folds) * nrow(fit$members), "model"), " on ", toString(fit$device),
@@ -104,6 +104,10 @@ fit_table <- function(table, response, folds, options) {
       bags = list(linear_bag(response, design, folds, options$penalty %||% 0, FALSE)),
       device = "CPU:0", is_cut = FALSE
     )
+    trained$coefficients <- reported_coefficients(
+      trained$bags[[1]]$coefficients, design, table, columns, response$family,
+      isTRUE(options$penalty > 0)
+    )
     blend <- list(weights = 1, calibration = list(scale = 1, base = response_base(response)))
   } else {
     trained <- train_portfolio(table, columns, response, folds, options)
@@ -155,7 +159,7 @@ new_tabular_fit <- function(table, columns, response, folds, trained, blend) {
     call = NULL, formula = table$formula, terms = table$terms, variables = table$terms$variables,
     encoder = columns, response = response, folds = folds, bags = kept[blend$weights > 0],
     calibration = blend$calibration, oof = calibrated_eta(oofs, blend$weights, blend$calibration),
-    linear_oof = linear$oof, coefficients = if (!linear$is_ridge) linear$coefficients,
+    linear_oof = linear$oof, coefficients = trained$coefficients,
     members = members[c("name", "hidden", "epochs", "error", "weight")],
     columns = data.frame(
       name = field(columns, "name", ""), kind = field(columns, "kind", ""),

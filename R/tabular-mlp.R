@@ -4,6 +4,9 @@
 #' behind `parsnip::mlp() |> set_engine("minnow")`, which works once minnow is loaded, and behind
 #' `caret::train(method = minnow_caret())`.
 #'
+#' For a data frame as it comes, with missing values, text or dates, use [minnow()]. It needs no
+#' tuning, and is usually more accurate.
+#'
 #' The model standardises its inputs itself. Numeric targets are standardised for training, so the
 #' history's losses are on that scale, and predictions are on the targets' own. The optimizer is
 #' Adam, and the loss is squared error or cross-entropy.

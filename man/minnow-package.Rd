@@ -2,11 +2,11 @@
 % Please edit documentation in R/minnow-package.R
 \docType{package}
 \name{minnow-package}
-\alias{minnow}
 \alias{minnow-package}
 \title{minnow: fast, lean neural network training}
 \description{
-Define a model with \code{\link[=keras_model_sequential]{keras_model_sequential()}} or \code{\link[=keras_model]{keras_model()}}, then
+For a data frame, \code{\link[=minnow]{minnow()}} is all that you need. Otherwise, define a
+model with \code{\link[=keras_model_sequential]{keras_model_sequential()}} or \code{\link[=keras_model]{keras_model()}}, then
 \link[=compile.minnow_model]{compile()}, \link[=fit.minnow_model]{fit()} and
 \link[=predict.minnow_model]{predict()}. \code{vignette("minnow")} is the tour.
 }

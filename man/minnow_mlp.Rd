@@ -56,6 +56,9 @@ behind \code{parsnip::mlp() |> set_engine("minnow")}, which works once minnow is
 \code{caret::train(method = minnow_caret())}.
 }
 \details{
+For a data frame as it comes, with missing values, text or dates, use \code{\link[=minnow]{minnow()}}. It needs no
+tuning, and is usually more accurate.
+
 The model standardises its inputs itself. Numeric targets are standardised for training, so the
 history's losses are on that scale, and predictions are on the targets' own. The optimizer is
 Adam, and the loss is squared error or cross-entropy.

@@ -16,7 +16,8 @@ save_model_weights(model, filepath, overwrite = FALSE, max_shard_size = NULL)
 load_model_weights(model, filepath, skip_mismatch = FALSE, ...)
 }
 \arguments{
-\item{model}{A model. For \code{load_model()}, a path, or the bytes from \code{save_model(filepath = NULL)}.}
+\item{model}{A model, or for \code{save_model()} also a fit from \code{\link[=minnow]{minnow()}}. For \code{load_model()}, a
+path, or the bytes from \code{save_model(filepath = NULL)}.}
 
 \item{filepath}{A path, by custom ending in \code{.safetensors} unless it is for Keras. With \code{NULL},
 \code{save_model()} returns the file's bytes.}
@@ -55,6 +56,10 @@ gives a \code{minnow_file_error}.
 \item A write replaces the former file only once it is complete, so a crash or a full disk leaves
 that file whole. A killed process may leave a hidden \verb{.minnow-*.tmp} file beside it.
 }
+
+A fit from \code{\link[=minnow]{minnow()}} is saved whole in the same way. Its formula may use arithmetic and common
+functions such as \code{log()}, \code{factor()}, \code{cut()}, \code{poly()} and \code{splines::ns()}. One that calls any
+other is refused, since predicting would run it.
 }
 \section{Keras's files}{
 

@@ -35,3 +35,13 @@ family_responses <- function(data, weights = data$w, offset = log(data$exposure)
     custom = with_family(data$count, function(y_true, y_pred) exp(y_pred) - y_true * y_pred)
   )
 }
+
+linear_fit <- function(formula, data, ...) {
+  withr::local_seed(1)
+  minnow(formula, data, ..., hidden = integer(), penalty = 0, folds = 2, verbose = 0)
+}
+
+small_fit <- function(formula, data, ...) {
+  withr::local_seed(1)
+  minnow(formula, data, ..., effort = "quick", hidden = 8, folds = 2, verbose = 0)
+}

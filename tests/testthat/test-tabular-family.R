@@ -90,7 +90,8 @@ test_that("a family is a name, a family from stats or follows the response", {
 
 test_that("a response that does not suit its family is refused, with its row", {
   refused <- function(text, ...) {
-    expect_error(suppressWarnings(new_response(...)), text, class = "minnow_input_error")
+    error <- tryCatch(suppressWarnings(new_response(...)), minnow_input_error = identity)
+    expect_match(error$message, text)
   }
   refused("0 or more .* -1 in row 3", c(NA, 1, -1), "poisson")
   refused("above 0 .* row 2", c(1, 0, 2), "gamma")

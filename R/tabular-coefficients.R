@@ -1,0 +1,64 @@
+# A linear model's coefficients as glm() reports them: on the link's scale, with each factor's first
+# level as its baseline.
+
+#' @rdname print.minnow_fit
+#' @importFrom stats coef
+#' @export
+coef.minnow_fit <- function(object, ...) {
+  check_dots(...)
+  object$coefficients %||% abort_input(
+    "Only a linear model has coefficients.",
+    "Use `partial_dependence()`, or fit with `hidden = integer()`."
+  )
+}
+
+# `coefficients` give eta from `design`, which has a column for every level. With a penalty, all of
+# those are needed.
+reported_coefficients <- function(coefficients, design, table, columns, family, is_penalised) {
+  layout <- design_layout(table, columns)
+  shown <- c(1, 1 + order(layout$term, layout$place))
+  if (!is_penalised) {
+    # qr() leaves out each column that earlier ones amount to, so baselines end their terms.
+    order <- c(1, 1 + order(layout$term, layout$is_baseline, layout$place))
+    design <- cbind(1, design)
+    coefficients[order, ] <- qr.coef(qr(design[, order, drop = FALSE]), design %*% coefficients)
+    shown <- setdiff(shown, which(c(FALSE, layout$is_baseline) & is.na(coefficients[, 1])))
+  }
+  values <- coefficients[shown, , drop = FALSE] * by_column(family$scale, length(shown))
+  values[1, ] <- values[1, ] + family$centre
+  first <- stats::setNames(values[, 1], rownames(values))
+  switch(family$name,
+    cox = first[-1],
+    ordinal = c(first[-1], shown_link(family, values[1, , drop = FALSE])[1, ]),
+    multinomial = shown_link(family, values - values[, 1])[, -1, drop = FALSE],
+    if (ncol(values) == 1) first else shown_link(family, values)
+  )
+}
+
+# For each column of the design: its `term`, its `place` there in the order of the factors' levels,
+# and whether it `is_baseline`, by having a first level.
+design_layout <- function(table, columns) {
+  blocks <- lapply(columns, function(column) {
+    parts <- if (is_used_column(column)) compact(column$parts)
+    levels <- parts$level$levels
+    if (is.null(levels)) {
+      width <- sum(vapply(parts, design_width, 0, FALSE))
+      return(list(place = seq_len(width), is_baseline = logical(width)))
+    }
+    given <- as_utf8(levels(as.factor(table$predictors[[column$name]])))
+    place <- order(order(match(levels, given)))
+    list(place = place, is_baseline = place == 1)
+  })
+  crossed <- function(a, b) {
+    list(
+      place = c(outer(a$place, length(a$place) * (b$place - 1), `+`)),
+      is_baseline = c(outer(a$is_baseline, b$is_baseline, `|`))
+    )
+  }
+  terms <- lapply(table$terms$products, function(product) Reduce(crossed, blocks[product]))
+  places <- lapply(terms, `[[`, "place")
+  list(
+    term = rep(seq_along(terms), lengths(places)), place = as.double(unlist(places)),
+    is_baseline = as.logical(unlist(lapply(terms, `[[`, "is_baseline")))
+  )
+}

@@ -1,0 +1,87 @@
+# Conformal intervals and class sets, from a fit's out-of-fold predictions.
+
+prediction_intervals <- function(fit, mean, level) {
+  bounds <- conformal_quantiles(fit, mean, c(1 - level, 1 + level) / 2)
+  cbind(fit = point_prediction(fit$response$family, mean), lwr = bounds[, 1], upr = bounds[, 2])
+}
+
+# The number of rows of equal weight that would tell as much.
+effective_rows <- function(w) sum(w)^2 / sum(w^2)
+
+# What a new score stays within with the chance `prob`. It counts as one more row.
+conformal_bound <- function(scores, w, prob) {
+  weighted_quantile(scores, w, prob * (1 + 1 / effective_rows(w)))
+}
+
+# Each group of similar predictions has bounds of its own, and so its own coverage.
+conformal_quantiles <- function(fit, mean, probs) {
+  response <- fit$response
+  family <- response$family
+  known <- residual_scales(family, family_mean(family, fit$oof, response$offset))
+  new <- residual_scales(family, mean)
+  w <- unit_weights(response)
+  breaks <- group_breaks(known$centre, w, max(100, 5 / min(probs, 1 - probs)))
+  groups <- split(seq_along(w), findInterval(known$centre, breaks))
+  group <- findInterval(new$centre, breaks) + 1
+  quantiles <- vapply(probs, function(prob) {
+    side <- if (prob < 0.5) 1 else 2
+    sign <- c(-1, 1)[side]
+    scores <- sign * (response$y[, 1] - known$centre) / known$spread[, side]
+    bounds <- vapply(groups, function(i) conformal_bound(scores[i], w[i], max(prob, 1 - prob)), 0)
+    values <- new$centre + sign * bounds[group] * new$spread[, side]
+    if (is.null(family$power)) {
+      return(unname(values))
+    }
+    # Where zeros fill the lower tail, a bound just above 0 would leave out all of them.
+    zeros <- vapply(groups, function(i) stats::weighted.mean(response$y[i, 1] == 0, w[i]), 0)
+    unname(pmax(values, 0) * ifelse(side == 1 & zeros[group] >= prob, 0, 1))
+  }, new$centre)
+  if (any(is.infinite(quantiles))) {
+    warn_minnow(
+      sprintf("%s are too few to bound so large a share.", counted(length(w), "training row")),
+      "Ask for a lower `level`, or `probs` nearer to 0.5."
+    )
+  }
+  matrix(quantiles, nrow(mean), length(probs))
+}
+
+# The `spread` of residuals below the `centre`, and above it.
+residual_scales <- function(family, mean) {
+  spread <- family_record(family)$spread(family, mean)
+  list(
+    centre = point_prediction(family, mean),
+    spread = matrix(rep_len(pmax(spread, 1e-300), 2 * nrow(mean)), nrow(mean), 2)
+  )
+}
+
+# Cuts `values` into at most 10 groups of about `size` rows or more. Ties can force fewer.
+group_breaks <- function(values, w, size) {
+  for (count in rev(seq_len(min(10, effective_rows(w) %/% size))[-1])) {
+    breaks <- unique(weighted_quantile(values, w, seq_len(count - 1) / count))
+    sizes <- vapply(split(w, findInterval(values, breaks)), effective_rows, 0)
+    if (length(sizes) > length(breaks) && all(sizes >= size / 2)) {
+      return(breaks)
+    }
+  }
+  numeric()
+}
+
+# The classes that are at least as likely as the true class was, in `level` of the training rows.
+class_sets <- function(fit, mean, level) {
+  response <- fit$response
+  known <- family_mean(response$family, fit$oof, response$offset)
+  w <- unit_weights(response)
+  prob <- level * (1 + 1 / effective_rows(w))
+  least <- -weighted_quantile(-known, w * class_indicators(response), prob)
+  mean >= least | col(mean) == likeliest(mean)
+}
+
+# For each row, the share of it that is of each class.
+class_indicators <- function(response) {
+  y <- c(response$y)
+  if (response$family$name == "binomial") {
+    cbind(1 - y, y, deparse.level = 0)
+  } else {
+    outer(y + 1, seq_along(response$family$levels), `==`) + 0
+  }
+}

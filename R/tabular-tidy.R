@@ -1,0 +1,94 @@
+# A table's fit as data frames, for the generics that broom and tidymodels use.
+
+#' @importFrom generics tidy
+#' @export
+generics::tidy
+
+#' @importFrom generics glance
+#' @export
+generics::glance
+
+#' @importFrom generics augment
+#' @export
+generics::augment
+
+#' @rdname print.minnow_fit
+#' @export
+tidy.minnow_fit <- function(x, ...) {
+  check_dots(...)
+  if (!is_linear_fit(x)) {
+    return(member_table(x))
+  }
+  estimates <- as.matrix(stats::coef(x))
+  data.frame(compact(list(
+    outcome = colnames(estimates)[col(estimates)], term = rownames(estimates)[row(estimates)],
+    estimate = c(estimates)
+  )))
+}
+
+#' @rdname print.minnow_fit
+#' @export
+glance.minnow_fit <- function(x, ...) {
+  check_dots(...)
+  errors <- fit_errors(x)
+  others <- as.list(errors[match(c("linear model", "base rate"), errors$model), 2])
+  names(others) <- paste0(c("linear_", "base_"), names(errors)[2])
+  data.frame(
+    family = x$response$family$name, errors[1, -1, drop = FALSE], others, nobs = nobs(x),
+    folds = length(unique(x$folds)), seconds = x$seconds
+  )
+}
+
+#' @rdname print.minnow_fit
+#' @export
+augment.minnow_fit <- function(x, newdata = NULL, ..., new_data = NULL) {
+  settings <- check_dots(..., .known = c("interval", "level", "device"))
+  family <- x$response$family
+  is_new <- !missing(newdata) || !missing(new_data)
+  data <- if (is_new) one_table(newdata, new_data) else observed_frame(x$response)
+  predicted <- function(...) {
+    arguments <- c(list(...), settings)
+    do.call(function(...) if (is_new) predict(x, data, ...) else predict(x, ...), arguments)
+  }
+  added <- prediction_columns(family, predicted())
+  if (has_point_prediction(family) && (!is_new || has_response(x, data))) {
+    observed <- if (is_new) tabular_observed(x, data) else data[[1]]
+    added$.resid <- as.vector(plain_values(observed)) - added$.pred
+  }
+  if (!is.data.frame(data)) data <- as.data.frame(data)
+  for (name in names(added)) data[[name]] <- added[[name]]
+  data
+}
+
+prediction_columns <- function(family, values) {
+  if (!is.matrix(values)) {
+    return(list(.pred = values))
+  }
+  columns <- lapply(seq_len(ncol(values)), function(j) unname(values[, j]))
+  if (has_classes(family)) {
+    used <- values[, match(family$levels, family$all_levels), drop = FALSE]
+    class <- class_factor(family, likeliest(used))
+    c(list(.pred_class = class), stats::setNames(columns, paste0(".pred_", colnames(values))))
+  } else if (has_point_prediction(family)) {
+    stats::setNames(columns, c(".pred", ".pred_lower", ".pred_upper"))
+  } else {
+    stats::setNames(columns, paste0(".pred_", seq_along(columns)))
+  }
+}
+
+has_response <- function(fit, data) {
+  names <- all.vars(fit$terms$response)
+  length(names) > 0 && all(names %in% colnames(data))
+}
+
+observed_frame <- function(response) {
+  family <- response$family
+  y <- for_every_row(response, response$y)
+  if (family$name == "cox") {
+    return(data.frame(time = y[, 1], event = y[, 2]))
+  }
+  frame <- data.frame(row.names = seq_len(response$count))
+  is_labels <- has_classes(family) && !isTRUE(family$is_proportion)
+  frame[[response$name]] <- if (is_labels) class_factor(family, y + 1) else drop_one_column(y)
+  frame
+}

@@ -1,0 +1,89 @@
+# With 3,000 training rows and 4,000 new ones, a coverage of 0.9 has a standard error of 0.007.
+expect_covers <- function(is_inside, level, above = 0.025) {
+  expect_gt(mean(is_inside), level - 0.025)
+  expect_lt(mean(is_inside), level + above)
+}
+
+training <- family_data(3000, seed = 3)
+new <- family_data(4000, seed = 4)
+
+test_that("intervals cover their level, with as much left out below as above", {
+  cases <- list(
+    list(number ~ a + b, "gaussian"), list(amount ~ a + b, "gaussian"),
+    list(amount ~ a + offset(log(exposure)), "gamma"),
+    list(amount ~ a, family_quantile(c(0.2, 0.8)))
+  )
+  for (case in cases) {
+    fit <- linear_fit(case[[1]], training, case[[2]])
+    y <- eval(case[[1]][[2]], new)
+    for (level in c(0.6, 0.9)) {
+      bounds <- predict(fit, new, interval = "prediction", level = level)
+      expect_covers(y >= bounds[, "lwr"], (1 + level) / 2)
+      expect_covers(y <= bounds[, "upr"], (1 + level) / 2)
+    }
+    expect_identical(bounds[, "fit"], predict(fit, new))
+  }
+})
+
+test_that("intervals widen where the residuals do, and give quantiles", {
+  fit <- linear_fit(amount ~ a + b, training)
+  bounds <- predict(fit, new, interval = "prediction")
+  is_inside <- new$amount >= bounds[, "lwr"] & new$amount <= bounds[, "upr"]
+  thirds <- tapply(is_inside, cut(rank(bounds[, "fit"]), 3), mean)
+  expect_true(all(abs(thirds - 0.9) < 0.04))
+  quantiles <- predict(fit, new, "quantile", probs = c(0.05, 0.3, 0.95))
+  expect_equal(unname(quantiles[, c("5%", "95%")]), unname(bounds[, c("lwr", "upr")]))
+  expect_covers(new$amount <= quantiles[, "30%"], 0.3)
+})
+
+test_that("intervals for counts and claims hold their zeros", {
+  for (case in list(list("count", "poisson"), list("claim", "tweedie"))) {
+    fit <- linear_fit(reformulate(c("a", "offset(log(exposure))"), case[[1]]), training, case[[2]])
+    bounds <- predict(fit, new, interval = "prediction")
+    y <- new[[case[[1]]]]
+    expect_covers(y >= bounds[, "lwr"] & y <= bounds[, "upr"], 0.9, above = 0.06)
+    expect_true(all(bounds[bounds[, "fit"] < median(bounds[, "fit"]), "lwr"] == 0))
+  }
+})
+
+test_that("with weights, it is the weighted share that is covered", {
+  weight <- function(data) ifelse(data$group == "p", 6, 1)
+  noisy <- function(data) transform(data, y = (number - 5000) * weight(data), w = weight(data))
+  fit <- linear_fit(y ~ exposure, noisy(training), weights = w)
+  bounds <- predict(fit, new, interval = "prediction", level = 0.8)
+  y <- noisy(new)$y
+  expect_covers(rep(y >= bounds[, "lwr"] & y <= bounds[, "upr"], weight(new)), 0.8, above = 0.035)
+})
+
+test_that("sets cover their level", {
+  for (name in c("flag", "kind", "grade")) {
+    fit <- linear_fit(reformulate(c("a", "b"), name), training)
+    for (level in c(0.8, 0.95)) {
+      sets <- predict(fit, new, "set", level = level)
+      expect_covers(sets[cbind(seq_len(nrow(new)), as.factor(new[[name]]))], level)
+    }
+    expect_true(all(rowSums(predict(fit, new, "set", level = 0.01)) == 1))
+  }
+  fit <- linear_fit(cbind(wins, 6 - wins) ~ a + b, training, "binomial")
+  sets <- predict(fit, new, "set")
+  expect_covers(c(rep(sets[, "success"], new$wins), rep(sets[, "failure"], 6 - new$wins)), 0.9)
+})
+
+test_that("the intervals and sets of networks cover their level too", {
+  some <- training[1:1500, ]
+  bounds <- predict(small_fit(number ~ a + b + group, some), new, interval = "prediction")
+  expect_covers(new$number >= bounds[, "lwr"] & new$number <= bounds[, "upr"], 0.9, above = 0.035)
+  sets <- predict(small_fit(kind ~ a + b + group, some), new, "set")
+  expect_covers(sets[cbind(seq_len(nrow(new)), new$kind)], 0.9, above = 0.035)
+})
+
+test_that("few rows give the bounds that ranks allow, or none", {
+  fit <- linear_fit(number ~ a, training[1:19, ])
+  bounds <- predict(fit, new[1, ], interval = "prediction")
+  expect_equal(unname(bounds[1, -1] - bounds[1, 1]), range(residuals(fit)))
+  expect_warning(
+    bounds <- predict(fit, new[1, ], interval = "prediction", level = 0.91), "19 training rows"
+  )
+  expect_identical(unname(bounds[1, -1]), c(-Inf, Inf))
+  expect_true(all(predict(linear_fit(flag ~ a, training[1:19, ]), new, "set", level = 0.96)))
+})

@@ -1,0 +1,97 @@
+exactly <- glm.control(1e-12)
+
+test_that("with no hidden layer, each family of glm() gives its model", {
+  data <- family_data()
+  new <- family_data(10, seed = 2)
+  tweedie <- quasi("log", list(
+    name = "mu^1.3", varfun = function(mu) mu^1.3, validmu = function(mu) TRUE,
+    dev.resids = function(y, mu, w) 2 * w * (mu^0.7 / 0.7 + y * mu^-0.3 / 0.3),
+    initialize = expression(mustart <- y + mean(y))
+  ))
+  cases <- list(
+    list(number ~ a * group + b + offset(100 * exposure), gaussian()),
+    list(log(amount) ~ poly(a, 2) + group:b, gaussian()),
+    list(flag ~ a + b + group + offset(exposure / 4), binomial()),
+    list(cbind(wins, 6 - wins) ~ a + b + group, binomial()),
+    list(count ~ a + b + group + offset(log(exposure)), poisson()),
+    list(amount ~ a + b + group + offset(log(exposure)), Gamma("log")),
+    list(claim ~ a + b + group + offset(log(exposure)), tweedie, family_tweedie(1.3))
+  )
+  for (case in cases) {
+    fit <- linear_fit(case[[1]], data, case[[length(case)]], weights = w)
+    reference <- glm(case[[1]], case[[2]], data, weights = w, control = exactly)
+    expect_equal(coef(fit), coef(reference), tolerance = 1e-5)
+    expect_equal(predict(fit, new, "link"), unname(predict(reference, new)), tolerance = 1e-6)
+    mean <- predict(fit, new)
+    if (is.matrix(mean)) mean <- mean[, "TRUE"]
+    expect_equal(mean, unname(predict(reference, new, "response")), tolerance = 1e-6)
+  }
+})
+
+test_that("the ordinal family gives the model of polr()", {
+  data <- family_data()
+  formula <- grade ~ a + I(b / 50 - 20) + group + offset(exposure / 4)
+  fit <- linear_fit(formula, data, weights = w)
+  reference <- MASS::polr(formula, data, weights = w, control = list(reltol = 1e-14))
+  expect_equal(coef(fit), c(coef(reference), reference$zeta), tolerance = 1e-5)
+  expect_equal(predict(fit, data), fitted(reference), tolerance = 1e-5, ignore_attr = TRUE)
+  expect_identical(colnames(predict(fit, data, "link")), names(reference$zeta))
+})
+
+test_that("the multinomial family gives the model of the Poisson glm() that it amounts to", {
+  table <- as.data.frame(xtabs(w ~ group + kind + flag, family_data(400)))
+  fit <- linear_fit(kind ~ group + flag, table, weights = Freq)
+  reference <- glm(Freq ~ group * flag + kind * (group + flag), poisson, table, control = exactly)
+  shares <- ave(fitted(reference), table$group, table$flag, FUN = proportions)
+  expect_equal(predict(fit, table)[cbind(1:24, table$kind)], unname(shares), tolerance = 1e-6)
+  expect_equal(coef(fit)["flagTRUE", "a"], coef(reference)[["flagTRUE:kinda"]], tolerance = 1e-5)
+})
+
+test_that("Cox's family gives the model of coxph(), with ties and weights", {
+  data <- family_data()
+  formula <- survival::Surv(time, event) ~ a + b + group + offset(exposure / 4)
+  fit <- linear_fit(formula, data, weights = w)
+  reference <- survival::coxph(formula, data, weights = w)
+  expect_equal(coef(fit), coef(reference), tolerance = 1e-5)
+  link <- predict(fit, data, "link")
+  expect_equal(link - link[1], unname(predict(reference) - predict(reference)[1]), tolerance = 1e-5)
+
+  # With these links in place of those out of fold, the baseline hazard is that of coxph() too.
+  fit$oof[] <- link - data$exposure / 4
+  curves <- summary(survival::survfit(reference, data[1:3, ]), times = c(1, 4.5, 20))$surv
+  expect_equal(
+    predict(fit, data[1:3, ], "survival", times = c(1, 4.5, 20)), t(curves),
+    tolerance = 1e-5, ignore_attr = TRUE
+  )
+  censored <- data$event == 0
+  expect_equal(residuals(fit)[censored], unname(residuals(reference))[censored], tolerance = 1e-5)
+})
+
+test_that("quantiles and a user's loss are minimised too", {
+  data <- family_data(60)
+  fit <- linear_fit(number ~ a, data, family_quantile(0.8))
+  pinball <- function(gaps) mean(gaps * (0.8 - (gaps < 0)))
+  # The best line passes through two of the points.
+  best <- min(combn(60, 2, function(i) {
+    slope <- diff(data$number[i]) / diff(data$a[i])
+    pinball(data$number - data$number[i[1]] - slope * (data$a - data$a[i[1]]))
+  }))
+  expect_equal(pinball(data$number - predict(fit, data)), best, tolerance = 1e-4)
+
+  formula <- count ~ a + group + offset(log(exposure))
+  loss <- function(y_true, y_pred) exp(y_pred) - y_true * y_pred
+  own <- linear_fit(formula, data, loss, weights = w)
+  expect_equal(coef(own), coef(glm(formula, poisson, data, weights = w)), tolerance = 2e-3)
+})
+
+test_that("aliased columns and more columns than rows are no obstacle", {
+  data <- transform(family_data(30), twice = 2 * a)
+  fit <- linear_fit(number ~ a + twice + b, data)
+  expect_equal(coef(fit), coef(lm(number ~ a + twice + b, data)), tolerance = 1e-6)
+
+  x <- withr::with_seed(1, matrix(rnorm(30 * 50), 30))
+  response <- new_response(data$number)
+  z <- scale(x) * sqrt(30 / 29)
+  ridge <- solve(crossprod(z) / 30 + diag(0.5, 50), crossprod(z, response_targets(response)) / 30)
+  expect_equal(cbind(1, x) %*% fit_linear(response, x, 0.5), z %*% ridge, tolerance = 1e-4)
+})

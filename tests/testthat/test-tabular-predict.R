@@ -1,0 +1,91 @@
+data <- family_data()
+refused <- function(call, text) expect_error(call, text, class = "minnow_input_error")
+
+test_that("networks of every family beat the base rate, and every type has a result for each row", {
+  data <- family_data(300)
+  numbers <- c("response", "link", "quantile")
+  classes <- c("response", "link", "prob", "class", "set")
+  cases <- list(
+    list(grade ~ a + b + offset(exposure / 9), "auto", classes),
+    list(cbind(wins, 6 - wins) ~ a + b, "binomial", classes),
+    list(claim ~ a + b + offset(log(exposure)), "tweedie", numbers),
+    list(number ~ a + b, "quantile", numbers),
+    list(number ~ a + b, loss_huber(delta = 300), numbers),
+    list(survival::Surv(time, event) ~ a + b, "auto", c("response", "link", "survival"))
+  )
+  for (case in cases) {
+    fit <- small_fit(case[[1]], data, case[[2]], weights = w)
+    base <- response_error(fit$response, base_oof(fit))
+    expect_lt(max(fit$members$error), 0.98 * base)
+    for (type in case[[3]]) {
+      all <- predict(fit, data[1:3, ], type)
+      expect_equal(predict(fit, data[2, ], type), take_rows(all, 2), tolerance = 1e-5)
+      expect_identical(predict(fit, data[0, ], type), take_rows(all, 0))
+      expect_identical(NROW(predict(fit, type = type)), 300L)
+    }
+    expect_identical(NROW(residuals(fit)), 300L)
+  }
+})
+
+test_that("classes keep their levels, their order and those that training lacked", {
+  fit <- linear_fit(grade ~ a, data[data$grade != "c", ])
+  probabilities <- predict(fit, data)
+  expect_identical(colnames(probabilities), levels(data$grade))
+  expect_equal(rowSums(probabilities), rep(1, 120))
+  expect_true(all(probabilities[, "c"] == 0))
+  expect_identical(
+    predict(fit, data, "class"), ordered(levels(data$grade)[max.col(probabilities)], letters[4:1])
+  )
+  expect_identical(levels(predict(linear_fit(flag ~ a, data), data, "class")), c("FALSE", "TRUE"))
+  words <- linear_fit(ifelse(flag, "no", "Yes") ~ a, data)
+  expect_equal(predict(words, data)[, "no"], predict(linear_fit(flag ~ a, data), data)[, "TRUE"])
+})
+
+test_that("fitted values and residuals are out of fold, and line up with the data", {
+  data$number[c(2, 7)] <- NA
+  expect_warning(
+    fit <- minnow(log(number) ~ a, data, hidden = integer(), folds = data$group, verbose = 0),
+    "2 rows"
+  )
+  is_p <- data$group == "p" & !is.na(data$number)
+  others <- lm(log(number) ~ a, data[data$group != "p", ])
+  expect_equal(fitted(fit)[is_p], unname(predict(others, data[is_p, ])), tolerance = 1e-7)
+  expect_identical(which(is.na(fitted(fit))), c(2L, 7L))
+  expect_equal(residuals(fit), log(data$number) - fitted(fit))
+  expect_identical(nobs(fit), 118L)
+
+  classes <- linear_fit(kind ~ a, data)
+  expect_equal(
+    residuals(classes) + fitted(classes), model.matrix(~ kind - 1, data), ignore_attr = TRUE
+  )
+})
+
+test_that("a missing offset gives NA, and nothing else does", {
+  new <- data.frame(a = c(NA, 1, 1), exposure = c(1, NA, 2))
+  counts <- linear_fit(count ~ a + offset(log(exposure)), data, "poisson")
+  bounds <- predict(counts, new_data = new, interval = "prediction")
+  expect_identical(unname(is.na(bounds)), matrix(c(FALSE, TRUE, FALSE), 3, 3))
+  grades <- linear_fit(grade ~ a + offset(exposure), data)
+  for (type in c("prob", "class", "set")) {
+    expect_identical(complete.cases(predict(grades, new, type)), c(TRUE, FALSE, TRUE))
+  }
+})
+
+test_that("what a family can't give is refused", {
+  fit <- linear_fit(number ~ a, data)
+  refused(predict(fit, data, "class"), "for the gaussian family")
+  refused(predict(fit, data, interval = "confidence"), "must be one of")
+  refused(predict(fit, data, "link", interval = "prediction"), "needs `type")
+  refused(predict(fit, data, level = 0.5), "`level`")
+  refused(predict(fit, data, interval = "prediction", level = 90), "below 1")
+  refused(predict(fit, data, se.fit = TRUE), "se.fit")
+  refused(predict(fit, data = data), "`data`")
+  refused(predict(fit, NULL), "not NULL")
+  refused(residuals(fit, "deviance"), "must be one of")
+  refused(predict(linear_fit(flag ~ a, data), data, interval = "prediction"), "\"set\"")
+  quantiles <- linear_fit(number ~ a, data, "quantile")
+  refused(predict(quantiles, data, "quantile", probs = 0.3), "only the quantiles 10%, 50%, 90%")
+  expect_identical(predict(quantiles, data, "quantile")[, "50%"], predict(quantiles, data))
+  cox <- linear_fit(survival::Surv(time, event) ~ a, data)
+  expect_warning(predict(cox, data, "survival", times = 1e4), "followed beyond")
+})
