@@ -6,11 +6,7 @@ input_tables <- function(model, x, known, arg) {
   if (!is.null(model$preprocess)) {
     x <- run_preprocess(model$preprocess, like_template(x, model$raw_template))
   }
-  if (!is.null(model$core) && !is_built(model) && is_bare_list(x)) {
-    build_custom_model(
-      model, lapply(x, function(part) as_table(plain_values(part), NULL, NULL, arg)$shape)
-    )
-  }
+  if (is_bare_list(x)) build_for_parts(model, x, arg)
   known <- with_room(known, model)
   count <- max(length(model$inputs), 1)
   if (count == 1 && is_bare_list(x) && length(x) > 1 && token_count(model, 1) < Inf) {
@@ -28,6 +24,15 @@ input_tables <- function(model, x, known, arg) {
     review_joined_inputs(model, tables, known)
   }
   with_fed_shapes(model, tables, known)
+}
+
+# A Model() learns from its first data how many inputs it has.
+build_for_parts <- function(model, parts, arg) {
+  if (is.null(model$core) || is_built(model)) {
+    return()
+  }
+  shapes <- lapply(parts, function(part) as_table(plain_values(part), NULL, NULL, arg)$shape)
+  build_custom_model(model, shapes)
 }
 
 traces_first <- function(model) {

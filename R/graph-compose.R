@@ -70,6 +70,10 @@ compose <- function(layer, object, training = NULL, arguments = list()) {
   if (length(arguments) > 0) {
     abort_unsupported(names_or_blanks(arguments)[1], "It needs a call on a tensor.")
   }
+  call_on_data(layer, object, training)
+}
+
+call_on_data <- function(layer, object, training) {
   run_in_r <- layer_type(layer$kind)$run_in_r
   if (!is.null(run_in_r)) {
     return(run_in_r(layer, object))

@@ -32,12 +32,7 @@ flatten_graph <- function(model, shapes) {
     }
     for (text in texts[inputs + 1]) if (!is.null(text)) check_vocabulary_fits(text, layer)
     nodes[[length(nodes) + 1]] <<- list(
-      layer = layer_place(layer) - 1, inputs = inputs,
-      training = if (held) {
-        FALSE
-      } else {
-        if (!is.null(model$direct_call)) model$direct_call$trains(layer)
-      }
+      layer = layer_place(layer) - 1, inputs = inputs, training = node_training(model, layer, held)
     )
     value_count <<- value_count + output_count
     value_count - output_count:1
@@ -46,10 +41,8 @@ flatten_graph <- function(model, shapes) {
   fed <- fed_shapes(model)
   open <- lapply(fed, function(shape) which(is.na(shape)))
   specs <- lapply(layers, model$direct_call$spec %||% layer_spec)
-  for (layer in layers) {
-    if (is.null(layer$sublayers)) next
+  if (has_sublayers(layers)) {
     specs <- with_borrowed_weights(specs, layers, vapply(nodes, `[[`, 0, "layer") + 1, model)
-    break
   }
   list(
     inputs = shapes %||% model$trained_shapes %||% lapply(fed, probe_shape),
@@ -58,6 +51,20 @@ flatten_graph <- function(model, shapes) {
       which(lengths(open) == 1), function(i) list(input = i - 1, axis = open[[i]] - 1)
     )
   )
+}
+
+# NULL leaves it to the step, which trains in fit() only.
+node_training <- function(model, layer, is_held) {
+  if (is_held) FALSE else if (!is.null(model$direct_call)) model$direct_call$trains(layer)
+}
+
+has_sublayers <- function(layers) {
+  for (layer in layers) {
+    if (!is.null(layer$sublayers)) {
+      return(TRUE)
+    }
+  }
+  FALSE
 }
 
 # A layer that only traces use is not `called` by any node, so it must say how it was built.

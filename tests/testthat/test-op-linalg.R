@@ -40,7 +40,8 @@ test_that("norms agree with R's", {
   matrices <- function(ord, f) {
     list(\(x) op_norm(x, ord, 2:3, TRUE), by_sample(\(m) matrix(f(m))))
   }
-  expect_ops(x = x, list(
+  # Evenly spread numbers have sums that tie, where a norm has no slope.
+  expect_ops(x = x + x^2 / 5, list(
     two = vectors(NULL, \(v) sqrt(sum(v^2))), one = vectors(1, sum), largest = vectors(Inf, max),
     smallest = vectors(-Inf, min), three = vectors(3, \(v) sum(v^3)^(1 / 3)),
     frobenius = matrices("fro", \(m) norm(m, "F")), columns = matrices(1, \(m) norm(m, "O")),
