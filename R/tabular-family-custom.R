@@ -11,7 +11,10 @@ custom_record <- function() {
     targets = function(family, y, w, offset) cbind(y, offset, deparse.level = 0),
     loss = own_training_loss,
     error = error,
-    slopes = function(family, y, w, link) run_own_loss(family, y, w, link)$slopes / nrow(y),
+    slopes = function(family, y, w, link) {
+      results <- run_own_loss(family, y, w, link)
+      structure(results$slopes / nrow(y), error = mean(w * results$values))
+    },
     measures = function(family, y, w, link) c(loss = error(family, y, w, link)),
     spread = function(family, mean) 1, precision = 2^-26
   )
@@ -24,6 +27,7 @@ settle_custom <- function(family, y, w, offset) {
   )
   family$centre <- best_constant(family, y, w, offset)
   family$scale <- own_loss_scale(family, y, w, offset)
+  warn_of_bounded_loss(family, y, w, offset)
   family
 }
 
@@ -33,7 +37,7 @@ own_loss_model <- function(loss, columns, outputs, is_weighted) {
     loss <- function(y_true, y_pred) counted_values(fields, y_true, y_pred)
   }
   inputs <- list(keras_input(columns), keras_input(outputs), keras_input(1))
-  values <- layer_lambda(inputs[1:2], function(pair) {
+  values <- layer_lambda(inputs[1:2], name = "family", f = function(pair) {
     values <- result_tensor(loss(pair[[1]], pair[[2]]), "the loss")
     warn_of_no_gradient(values, pair[[2]])
     kept <- shared_axes(values, pair[[2]])
@@ -59,10 +63,11 @@ own_training_loss <- function(family, has_offset) {
 
 # A loss may compare all the rows of a batch, so a batch has a limit.
 run_own_loss <- function(family, y, w, link, batch_size = min(nrow(y), 4096)) {
-  results <- suppressWarnings(classes = "minnow_warning", predict(
-    family$model, list(y, link, matrix(w)),
-    batch_size = batch_size, verbose = 0, device = "CPU"
-  ))
+  tables <- lapply(list(y, link, matrix(w)), function(x) dense_table(x, nrow(x), ncol(x)))
+  results <- run_inference(
+    model_state(family$model), "predict", engine_predict,
+    table_source(tables, nrow(y), batch_size), NULL, NULL, 0, "CPU"
+  )
   list(values = results[[1]], slopes = results[[2]])
 }
 
@@ -122,4 +127,21 @@ own_loss_scale <- function(family, y, w, offset) {
     changes <- means[, 2] - means[, 1]
     c(steps[size > 0 & (!is.finite(changes) | changes >= size)], 1)[1]
   }, 0)
+}
+
+warn_of_bounded_loss <- function(family, y, w, offset) {
+  try_at <- at_constants(family, y, w, offset)
+  for (j in seq_along(family$centre)) {
+    values <- family$centre[j] + c(-4, 4) * family$scale[j]
+    is_undefined <- is.infinite(try_at(family$centre, j, values)$losses)
+    if (any(is_undefined)) {
+      warn_minnow(
+        sprintf(
+          "The loss is not finite where `y_pred` is %s, so training may diverge.",
+          format(values[is_undefined][1], digits = 3)
+        ),
+        "`y_pred` can be any number. Where one must be positive, use `exp(y_pred)`."
+      )
+    }
+  }
 }

@@ -30,8 +30,9 @@
 #' @section Your own loss:
 #' A `function(y_true, y_pred)` is [traced][tracing], and should give a value for each row. `y_true`
 #' is the response in its own units, as a matrix. `y_pred` is what `predict()` will return, so it
-#' can be a mean, its logarithm, or whatever else the loss makes of it. minnow finds its centre and
-#' scale from the loss, and the fit keeps only the trace. A loss such as `loss_huber()` works too.
+#' can be a mean, its logarithm, or whatever else the loss makes of it. It can take any value, so
+#' use `exp(y_pred)` where one must be positive. minnow finds its centre and scale from the loss,
+#' and the fit keeps only the trace. A loss such as `loss_huber()` works too.
 #'
 #' @param power The variance grows as the mean to this power. 1 is Poisson's, and 2 the gamma's.
 #' @param probs The probabilities of the quantiles. If there are several, the median is added.
@@ -86,7 +87,8 @@ check_probs <- function(probs) {
 # settle(family, y, w, offset)  adds `centre`, which is the base rate's link, and `scale`
 # base(family, y, w, offset)    the link of the best constant
 # targets(family, y, w, offset), loss(family, has_offset)  what the networks train on
-# error(family, y, w, link), slopes(...)  the mean loss in doubles, and its gradient by `link`
+# error(family, y, w, link), slopes(...)  the mean loss in doubles, and its gradient by `link`.
+#                         Where that comes with the `error`, it has it as an attribute
 # measures(family, y, w, link)  what is reported, the error first
 # mean(family, link), link(family, mean)  the inverse link, and the link
 # spread(family, mean)    how the size of a residual varies, or of those below and above. NULL
@@ -163,7 +165,9 @@ auto_family <- function(y) {
 
 from_stats_family <- function(family) {
   name <- sub("^quasi(.)|\\(.*", "\\1", tolower(family$family))
-  if (!name %in% c("gaussian", "binomial", "poisson", "gamma", "tweedie")) {
+  # mgcv's extended families estimate a parameter, such as the power.
+  is_known <- name %in% c("gaussian", "binomial", "poisson", "gamma", "tweedie")
+  if (!is_known || inherits(family, "extended.family")) {
     abort_input(
       sprintf("minnow has no family %s.", quoted(family$family)),
       "See `?\"minnow-families\"`, which also tells how to give a loss of your own."

@@ -19,7 +19,8 @@
 #' whose response, weight or offset is missing are left out, with a warning.
 #'
 #' The formula can have `.`, `-`, `offset()` and functions of columns, on either side. The networks
-#' find curves and interactions without being told.
+#' find curves and interactions without being told. As in `lm()`, the dot includes the columns that
+#' an offset uses.
 #'
 #' @section The linear model:
 #' With `hidden = integer()` and `penalty = 0`, the result is the formula's linear model, solved in

@@ -45,8 +45,9 @@ feature_importance <- function(fit, data, variables = NULL, ..., y = NULL, weigh
   }
   y <- y %||% tabular_observed(fit, data)
   if (NROW(y) != nrow(data)) abort_argument("y", "one value for each row of `data`", y)
+  weights <- row_numbers(eval(substitute(weights), data, parent.frame()), nrow(data), "weights")
   response <- response_like(
-    fit$response$family, y, eval(substitute(weights), data, parent.frame()),
+    fit$response$family, y, without_new_classes(fit$response, y, weights),
     tabular_eta(fit, data, device)$offset, fit$response$name
   )
   if (length(response$rows) < 2) abort_input("`data` needs at least two rows to shuffle.")
@@ -124,6 +125,25 @@ explained_table <- function(fit, data) {
 
 bare_frame <- function(columns) {
   structure(c(columns), row.names = seq_len(NROW(columns[[1]])), class = "data.frame")
+}
+
+# The `weights`, with 0 where a class that training lacked would make the error infinite.
+without_new_classes <- function(response, y, weights) {
+  family <- response$family
+  y <- only_column(y)
+  if (!has_classes(family) || isTRUE(family$is_proportion) || NCOL(y) > 1) {
+    return(weights)
+  }
+  is_new <- !is.na(y) & is.na(level_codes(as.factor(y), as_utf8(family$levels)))
+  # If all are new, then they are coded in another way, which is an error.
+  if (!any(is_new) || all(is_new | is.na(y))) {
+    return(weights)
+  }
+  warn_minnow(sprintf(
+    "Left out %s of classes that training lacked: %s.", counted(sum(is_new), "row"),
+    listing(quoted(unique(y[is_new])))
+  ))
+  (weights %||% 1) * !is_new
 }
 
 check_variables <- function(fit, variables) {

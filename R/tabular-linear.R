@@ -19,27 +19,30 @@ fit_linear <- function(response, x, penalty = 0) {
     slopes
   }
   last <- NULL
-  eta_of <- function(values) {
+  # optim() asks for the error and then for its gradient.
+  at <- function(values) {
     if (!identical(values, last$values)) {
-      eta <- x %*% slopes_of(values) + by_column(values[seq_len(width)], nrow(x))
-      last <<- list(values = values, eta = eta)
+      slopes <- slopes_of(values)
+      eta <- x %*% slopes + by_column(values[seq_len(width)], nrow(x))
+      by_eta <- response_slopes(response, eta)
+      error <- attr(by_eta, "error") %||% response_error(response, eta)
+      by_eta[!is.finite(by_eta)] <- 0
+      last <<- list(values = values, slopes = slopes, error = error, by_eta = by_eta)
     }
-    last$eta
+    last
   }
   start <- c(response_base(response), numeric(ncol(basis) * length(moved)))
-  unit <- abs(response_error(response, eta_of(start)))
+  unit <- abs(at(start)$error)
   if (unit == 0) unit <- 1
   objective <- function(values) {
-    error <- response_error(response, eta_of(values)) / unit + penalty * sum(slopes_of(values)^2)
-    min(error, 1e100, na.rm = TRUE)
+    min(at(values)$error / unit + penalty * sum(at(values)$slopes^2), 1e100, na.rm = TRUE)
   }
   gradient <- function(values) {
-    by_eta <- response_slopes(response, eta_of(values)) / unit
-    by_eta[!is.finite(by_eta)] <- 0
-    by_slope <- crossprod(x, by_eta) + 2 * penalty * slopes_of(values)
+    by_eta <- at(values)$by_eta / unit
+    by_slope <- crossprod(x, by_eta) + 2 * penalty * at(values)$slopes
     c(colSums(by_eta), crossprod(basis, by_slope[, moved, drop = FALSE]))
   }
-  precision <- max(family_record(response$family)$precision, if (penalty > 0) 2^-26)
+  precision <- max(family_record(response$family)$precision, if (penalty > 0) 2^-20)
   values <- stats::optim(
     start, objective, gradient,
     method = "L-BFGS-B",

@@ -174,6 +174,8 @@ stored_call <- function(call) {
 }
 
 stored_argument <- function(x) {
+  # parsnip passes its arguments as quosures.
+  if (inherits(x, "quosure")) x <- rlang::quo_squash(x)
   is_small <- is.null(x) || (is.atomic(x) && length(x) <= 10 && is.null(dim(x)))
   if (is_small || is.symbol(x)) {
     x

@@ -154,6 +154,14 @@ draw_dependence <- function(curve, range, colours, ylab) {
   labels <- unique(curve$label)
   is_category <- anyNA(curve$value)
   at <- if (is_category) match(curve$label, labels) else curve$value
+  if (is_category) labels <- short_labels(labels, 12)
+  width <- max(graphics::strwidth(labels, "inches"))
+  is_upright <- is_category && 1.1 * width * length(labels) > graphics::par("pin")[1]
+  former <- graphics::par("mai")
+  on.exit(graphics::par(mai = former))
+  if (is_upright) {
+    graphics::par(mai = replace(former, 1, min(former[1] + width, graphics::par("fin")[2] / 2)))
+  }
   graphics::plot.new()
   graphics::plot.window(range(at) + is_category * c(-0.5, 0.5), range)
   for (i in seq_along(colours)) {
@@ -164,19 +172,28 @@ draw_dependence <- function(curve, range, colours, ylab) {
       cex = if (is_category) 1.3 else 0.5
     )
   }
-  if (is_category) {
-    # Labels that would overlap are left out, so they shrink first.
-    labels <- short_labels(labels, 12)
-    size <- max(0.6, min(1, 0.85 / max(graphics::strwidth(labels))))
-    graphics::axis(1, seq_along(labels), labels, cex.axis = size, gap.axis = 0.1)
-  } else if (all(is_number_text(labels))) {
-    graphics::axis(1)
-  } else {
-    graphics::axis(1, at[!duplicated(curve$label)], labels)
-  }
   graphics::axis(2)
   graphics::box(col = "grey40")
-  graphics::title(xlab = short_labels(curve$variable[1], 40), ylab = short_labels(ylab, 40))
+  graphics::title(ylab = short_labels(ylab, 40))
+  line <- NA
+  if (is_category) {
+    room <- graphics::par("pin")[1] / length(labels) / graphics::par("csi")
+    graphics::axis(
+      1, seq_along(labels), labels,
+      las = 2 * is_upright, gap.axis = -1, cex.axis = if (is_upright) min(1, room) else 1
+    )
+    if (is_upright) line <- graphics::par("mar")[1] - 1.2
+  } else if (all(matches(iso_date, labels))) {
+    # A label has the date as the column's own time zone shows it.
+    times <- text_as_times(labels, "UTC")
+    ticks <- pretty(times, 3)
+    unit <- if (length(times) > 1) diff(range(at)) / diff(range(as.double(times))) else 1
+    places <- at[1] + unit * (as.double(ticks) - as.double(times[1]))
+    graphics::axis(1, places, attr(ticks, "labels"))
+  } else {
+    graphics::axis(1)
+  }
+  graphics::title(xlab = short_labels(curve$variable[1], 40), line = line)
 }
 
 # In the margin above the panel.

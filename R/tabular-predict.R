@@ -123,13 +123,15 @@ check_prediction_type <- function(family, type, interval) {
     "response", "link", if (has_classes(family)) c("prob", "class", "set"),
     if (has_point_prediction(family)) "quantile", if (family$name == "cox") "survival"
   )
+  type <- completed(type, types)
   if (!is_string(type) || !type %in% types) {
     wanted <- sprintf("one of %s for the %s family", listing(quoted(types)), family$name)
     abort_argument("type", wanted, type, if (isTRUE(type %in% c("prob", "class"))) {
       "For classes, make the response a factor."
     })
   }
-  if (check_choice(interval, c("none", "prediction")) == "none") {
+  intervals <- c("none", "prediction")
+  if (check_choice(completed(interval, intervals), intervals, "interval") == "none") {
     return(type)
   }
   if (type != "response" || !has_point_prediction(family)) {
@@ -139,6 +141,11 @@ check_prediction_type <- function(family, type, interval) {
     )
   }
   "interval"
+}
+
+# Scripts for predict.lm() shorten their choices.
+completed <- function(x, choices) {
+  if (is_string(x) && !is.na(pmatch(x, choices))) choices[pmatch(x, choices)] else x
 }
 
 check_prediction_settings <- function(type, given) {

@@ -53,7 +53,9 @@ augment.minnow_fit <- function(x, newdata = NULL, ..., new_data = NULL) {
   added <- prediction_columns(family, predicted())
   if (has_point_prediction(family) && (!is_new || has_response(x, data))) {
     observed <- if (is_new) tabular_observed(x, data) else data[[1]]
-    added$.resid <- as.vector(plain_values(observed)) - added$.pred
+    observed <- response_values(observed, x$response$name)
+    if (!is_numeric_data(observed)) abort_argument(x$response$name, "numbers", observed)
+    added$.resid <- observed - added$.pred
   }
   if (!is.data.frame(data)) data <- as.data.frame(data)
   for (name in names(added)) data[[name]] <- added[[name]]

@@ -60,8 +60,9 @@ training by putting them in a random order.
 
 A \verb{function(y_true, y_pred)} is \link[=tracing]{traced}, and should give a value for each row. \code{y_true}
 is the response in its own units, as a matrix. \code{y_pred} is what \code{predict()} will return, so it
-can be a mean, its logarithm, or whatever else the loss makes of it. minnow finds its centre and
-scale from the loss, and the fit keeps only the trace. A loss such as \code{loss_huber()} works too.
+can be a mean, its logarithm, or whatever else the loss makes of it. It can take any value, so
+use \code{exp(y_pred)} where one must be positive. minnow finds its centre and scale from the loss,
+and the fit keeps only the trace. A loss such as \code{loss_huber()} works too.
 }
 
 \examples{

@@ -82,7 +82,8 @@ A predictor can be missing in any row, and new data can have levels that trainin
 whose response, weight or offset is missing are left out, with a warning.
 
 The formula can have \code{.}, \code{-}, \code{offset()} and functions of columns, on either side. The networks
-find curves and interactions without being told.
+find curves and interactions without being told. As in \code{lm()}, the dot includes the columns that
+an offset uses.
 }
 
 \section{The linear model}{

@@ -83,6 +83,8 @@ test_that("a family is a name, a family from stats or follows the response", {
   refused(name_of(data$amount, Gamma), "log link here, not \"inverse\"")
   refused(name_of(data$flag, binomial("probit")), "logit link")
   refused(name_of(data$amount, inverse.gaussian()), "no family")
+  class(tweedie) <- c("extended.family", "family")
+  refused(name_of(data$claim, tweedie), "no family")
   refused(name_of(data$amount, "normal"), "must be one of")
   refused(family_tweedie(3), "at most 2")
   refused(family_quantile(c(10, 90)), "below 1")
@@ -150,4 +152,5 @@ test_that("the centre and scale of a user's loss are found from the loss", {
     "one value for a whole batch"
   )
   expect_error(settled(function(y_true, y_pred) log(-y_true) * y_pred), "not finite")
+  expect_warning(new_response(0:3, loss_poisson()), "use `exp\\(y_pred\\)`")
 })

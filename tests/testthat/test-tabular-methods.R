@@ -30,11 +30,12 @@ test_that("tidy(), glance() and augment() give data frames", {
   expect_identical(with(tidy(linear), setNames(estimate, term)), coef(linear))
   expect_error(coef(network), "Only a linear model")
 
-  new <- augment(network, tibble::as_tibble(data[1:3, ]), interval = "prediction")
+  new <- augment(network, tibble::as_tibble(data[1:3, ]), interval = "pred")
   expect_s3_class(new, "tbl_df")
   expect_named(new, c(names(data), ".pred", ".pred_lower", ".pred_upper", ".resid"))
   expect_equal(new$.resid, data$number[1:3] - predict(network, data[1:3, ]))
   expect_named(augment(linear, data["a"]), c("a", ".pred"))
+  expect_error(augment(linear, data.frame(a = 1, number = "5")), "`number` must be numbers")
   expect_equal(augment(linear)$.resid, residuals(linear))
   classes <- linear_fit(kind ~ a, data)
   expect_identical(augment(classes)$kind, data$kind)
@@ -83,6 +84,11 @@ test_that("importance is the rise in the error, and dependence the mean predicti
     withr::with_seed(1, feature_importance(plain, data, y = as.character(data$kind))),
     withr::with_seed(1, feature_importance(linear_fit(kind ~ a + b, data), data))
   )
+  fewer <- linear_fit(kind ~ a, data[data$kind != "a", ])
+  expect_warning(
+    with_new <- withr::with_seed(1, feature_importance(fewer, data)), "training lacked: \"a\""
+  )
+  expect_equal(with_new, withr::with_seed(1, feature_importance(fewer, data[data$kind != "a", ])))
   shares <- partial_dependence(plain, data, "a", points = 3)
   expect_equal(c(rowsum(shares$prediction, shares$value)), rep(1, 3))
 })

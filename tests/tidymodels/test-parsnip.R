@@ -59,3 +59,36 @@ test_that("tune_grid() gives the same on parallel workers as here", {
   expect_gt(max(here$mean[here$.metric == "accuracy"]), 0.9)
   expect_identical(tuned_on("multisession", workers = 2), here)
 })
+
+auto_spec <- function(mode, ...) {
+  parsnip::set_engine(parsnip::auto_ml(mode), "minnow", effort = "quick", hidden = 8, ...)
+}
+
+test_that("auto_ml() is minnow(), with missing values, weights and intervals", {
+  counts <- rep(1:3, 51)
+  set.seed(1)
+  fitted <- fit(
+    auto_spec("regression"), Temp ~ ., airquality,
+    case_weights = parsnip::frequency_weights(counts)
+  )
+  set.seed(1)
+  direct <- minnow(Temp ~ ., airquality, weights = counts, effort = "quick", hidden = 8)
+  expect_identical(fitted$fit$call$effort, "quick")
+  expect_identical(predict(fitted, airquality)$.pred, predict(direct, airquality))
+  expect_identical(
+    predict(fitted, airquality[5, ], type = "pred_int", level = 0.8)$.pred_upper,
+    predict(direct, airquality[5, ], interval = "prediction", level = 0.8)[[1, "upr"]]
+  )
+  expect_identical(nobs(parsnip::fit_xy(
+    auto_spec("regression", family = "poisson"), airquality[-4], airquality$Temp
+  )$fit), 153L)
+})
+
+test_that("auto_ml() classifies, also in a workflow", {
+  set.seed(1)
+  fitted <- fit(workflows::workflow(Species ~ ., auto_spec("classification")), iris)
+  expect_gt(mean(predict(fitted, iris)$.pred_class == iris$Species), 0.8)
+  probabilities <- predict(fitted, iris[1, ], type = "prob")
+  expect_named(probabilities, paste0(".pred_", levels(iris$Species)))
+  expect_equal(sum(probabilities), 1)
+})
