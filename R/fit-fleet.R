@@ -18,7 +18,7 @@ fleet_estimate <- function(sample, count) {
       spec <- model_spec(trial$model, "train", trial$data$shapes)
       batch <- engine_estimate(spec, trial$sources$training$batch_rows, modest_gpu)
       steps <- fit_params(trial$sources, trial$settings, 0)$steps * trial$settings$epochs
-      step <- batch$work * if (batch$fused) count else 1
+      step <- batch$work * if (batch$fused || batch$batched) count else 1
       c(step, batch$work * steps, sum(batch$memory$bytes), batch$fused)
     }, numeric(4))
     new_work_estimate(

@@ -3,7 +3,8 @@
 #' `fit_many()` trains each model in place, and each ends exactly as if [fit()][fit.minnow_model()]
 #' had trained it alone on that device. The models may differ in every way, and share one copy of
 #' the data. On the CPU, each core takes one model at a time. On a GPU, small models train by the
-#' hundred in one kernel. When memory is short, fewer run at once.
+#' hundred in one kernel, and larger ones of one shape share their launches. When memory is short,
+#' fewer run at once.
 #'
 #' Callbacks keep the models together, and start afresh for each. [callback_early_stopping()] and
 #' [callback_reduce_lr_on_plateau()] run in the engine. The others run in R while their model waits,

@@ -90,7 +90,8 @@ predictions.
 \code{fit_many()} trains each model in place, and each ends exactly as if \link[=fit.minnow_model]{fit()}
 had trained it alone on that device. The models may differ in every way, and share one copy of
 the data. On the CPU, each core takes one model at a time. On a GPU, small models train by the
-hundred in one kernel. When memory is short, fewer run at once.
+hundred in one kernel, and larger ones of one shape share their launches. When memory is short,
+fewer run at once.
 }
 \details{
 Callbacks keep the models together, and start afresh for each. \code{\link[=callback_early_stopping]{callback_early_stopping()}} and

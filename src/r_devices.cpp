@@ -207,7 +207,8 @@ void engine_reset_peak(int ordinal) { pool_of(ordinal).reset_peak(); }
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_ledger(int ordinal) { return from_entries(pool_of(ordinal).ledger()); }
 
-// The memory that a batch takes, the multiplications in its matmuls, and whether it is fused.
+// The memory that a batch takes, the multiplications in its matmuls, and whether it is fused or
+// could be batched.
 // For a GPU, `gpu` is a list of a block's `shared_bytes`, `capability`, `limit` and `cublas`.
 // [[Rcpp::export(rng = false)]]
 Rcpp::List engine_estimate(SEXP spec, double rows, SEXP gpu) {
@@ -235,9 +236,9 @@ Rcpp::List engine_estimate(SEXP spec, double rows, SEXP gpu) {
       entries.push_back({"minnow", "scratch",
                          cuda_device_bytes(capability, limit, to_cuda_options(gpu).wants_blas)});
     }
-    return Rcpp::List::create(Named("memory") = from_entries(entries),
-                              Named("work") = multiplications_in(plan),
-                              Named("fused") = fused.has_value());
+    return Rcpp::List::create(
+        Named("memory") = from_entries(entries), Named("work") = multiplications_in(plan),
+        Named("fused") = fused.has_value(), Named("batched") = is_batchable(model, batch, plan));
   });
 }
 

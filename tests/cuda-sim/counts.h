@@ -6,10 +6,11 @@
 namespace sim {
 
 struct Counts {
-  std::uint64_t launches, matmuls;  // of our kernels, and of cuBLAS
-  std::uint64_t waits;              // for a stream or an event
-  std::uint64_t allocations;        // on a GPU, or pinned
-  std::uint64_t uploaded, downloaded;
+  std::uint64_t launches, matmuls;     // of our kernels, and of cuBLAS
+  std::uint64_t waits;                 // for a stream or an event
+  std::uint64_t allocations;           // on a GPU, or pinned
+  std::uint64_t uploaded, downloaded;  // bytes
+  std::uint64_t uploads;
 };
 
 // Of the launches of one kernel that have run.

@@ -101,6 +101,7 @@ SIM_EXPORT CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, std::
   const Block* source = pinned_block(from, bytes);
   require(source != nullptr, "an upload from pageable memory, which may wait for the stream");
   driver().counts.uploaded += bytes;
+  ++driver().counts.uploads;
   const std::string sent(static_cast<const char*>(from), bytes);
   use<Stream>(stream).push([=, &context = current()] {
     require(source->alive && std::memcmp(from, sent.data(), bytes) == 0,

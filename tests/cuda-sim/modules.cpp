@@ -132,16 +132,22 @@ SIM_EXPORT CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned 
                                    void** parameters, void** extra) {
   SIM_TRY(enter_context("cuLaunchKernel"));
   const auto& function = use<Function>(handle);
-  require(grid_x > 0 && grid_y > 0 && block_x > 0 && block_y > 0, "an empty grid or block");
-  require(grid_x <= 2147483647 && grid_y <= 65535, "a grid beyond its limits");
-  require(grid_z == 1 && block_z == 1, "a launch of a form that is not simulated");
+  require(grid_x > 0 && grid_y > 0 && grid_z > 0 && block_x > 0 && block_y > 0,
+          "an empty grid or block");
+  require(grid_x <= 2147483647 && grid_y <= 65535 && grid_z <= 65535, "a grid beyond its limits");
+  require(block_z == 1, "a launch of a form that is not simulated");
   require(std::uint64_t{block_x} * block_y <= function.kernel->most_threads,
           "a block beyond its kernel's launch bounds");
   require(shared_bytes <= function.most_shared_bytes,
           "more than 48 KiB of shared memory without opting in");
-  const ptx::Launch launch{
-      &current(),         function.kernel, copy_argument(parameters, extra),   {grid_x, grid_y},
-      {block_x, block_y}, shared_bytes,    ++driver().counts.launches % 2 == 0};
+  const ptx::Launch launch{&current(),
+                           function.kernel,
+                           copy_argument(parameters, extra),
+                           {grid_x, grid_y},
+                           {block_x, block_y},
+                           grid_z,
+                           shared_bytes,
+                           ++driver().counts.launches % 2 == 0};
   require(launch.argument.size() == function.kernel->argument_bytes,
           "nvcc and the host disagree on an argument's size");
   use<Stream>(stream).push([launch, &function, &context = current()] {

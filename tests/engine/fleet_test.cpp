@@ -215,12 +215,14 @@ TEST(EpochCost, InAWaveIsNotPaidForTrialsThatHaveEnded) {
   EXPECT_LT(downloaded(10), 2 * downloaded(0));
 }
 
-// A trial for the fused kernel, and one for the general path.
+// A trial for the fused kernel, one that is batched, and the same on the general path.
 TEST(LostGpu, LeavesATrialAtItsLastWholeEpoch) {
-  for (const Index number : {2, 3}) {
-    const auto fleet_of = [number](Index epochs) {
-      std::unique_ptr<Fleet> fleet = make_wave_fleet(make_cuda_device(0), 1);
-      std::unique_ptr<Trial> trial = make_trial(number);
+  for (const Index path : {0, 1, 2}) {
+    const auto fleet_of = [path](Index epochs) {
+      CudaOptions options;
+      options.batches_models = path < 2;
+      std::unique_ptr<Fleet> fleet = make_wave_fleet(make_cuda_device(0, options), 1);
+      std::unique_ptr<Trial> trial = make_trial(path == 0 ? 2 : 3);
       trial->monitors.clear();
       trial->options.epochs = epochs;
       fleet->add(std::move(trial));

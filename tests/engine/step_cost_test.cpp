@@ -18,7 +18,8 @@ constexpr Index kRows = kBatch * kSteps;
 
 sim::Counts operator-(const sim::Counts& a, const sim::Counts& b) {
   return {a.launches - b.launches,       a.matmuls - b.matmuls,   a.waits - b.waits,
-          a.allocations - b.allocations, a.uploaded - b.uploaded, a.downloaded - b.downloaded};
+          a.allocations - b.allocations, a.uploaded - b.uploaded, a.downloaded - b.downloaded,
+          a.uploads - b.uploads};
 }
 
 struct Costs {
@@ -32,6 +33,7 @@ struct Training {
   bool resident = true;
   bool may_fuse = false;
   bool wants_blas = true;
+  bool is_large = true;  // too large to be batched, that is
 };
 
 // Of three epochs, for a classifier on top of the graph.
@@ -44,7 +46,9 @@ Costs costs_of(Training training) {
   Draws draws(1);
   const Tables tables{table_of(draws.integers(kRows * training.width, 5), training.width),
                       table_of(draws.integers(kRows, 3))};
-  const auto device = make_cuda_device(0, {training.wants_blas});
+  CudaOptions gpu{training.wants_blas};
+  gpu.batches_models = !training.is_large;
+  const auto device = make_cuda_device(0, gpu);
   const auto source = make_table_source(*device, tables, {0, kRows, kBatch, 7});
   const std::unique_ptr<Executor> executor =
       training.may_fuse ? make_executor(*device, model, {{Mode::train, source.get()}})
@@ -110,7 +114,7 @@ void expect_steps(const Training& training, std::uint64_t launches, std::uint64_
   const Costs costs = costs_of(training);
   ASSERT_EQ(length(costs.steps), 2 * (kSteps - 1));
   for (const sim::Counts& step : costs.steps) {
-    EXPECT_THAT(step, testing::FieldsAre(launches, matmuls, 0, 0, uploaded, 0));
+    EXPECT_THAT(step, testing::FieldsAre(launches, matmuls, 0, 0, uploaded, 0, testing::_));
   }
 }
 
@@ -124,6 +128,12 @@ TEST(StepCost, HasNoLaunchForABiasOrAReluWithOurOwnMatmul) {
   Training own = dense_network();
   own.wants_blas = false;
   expect_steps(own, 19, 0);
+}
+
+TEST(StepCost, HasNoCublasForAModelThatCouldBeBatched) {
+  Training small = dense_network();
+  small.is_large = false;
+  expect_steps(small, 19, 0);
 }
 
 TEST(StepCost, AddsOnlyTheBatchIfTheDataAreStreamed) {

@@ -16,6 +16,38 @@ test_that("small models train together without cuBLAS, in launches that do not g
   expect_identical(c(launches_for(2), launches_for(40)), c(12L, 12L))
 })
 
+test_that("models with an embedding and 256 units share their launches, and end as if alone", {
+  local_gpus()
+  launches_for <- function(count) {
+    withr::local_envvar(CUDA_SIM_PROFILE = withr::local_tempfile())
+    same <- in_session(count = count, {
+      use_device("GPU")
+      build <- function(i) {
+        set.seed(i)
+        keras_model_sequential(4) |>
+          layer_embedding(2000, 8) |>
+          layer_flatten() |>
+          layer_dense(256, activation = "relu") |>
+          layer_dropout(i / 50) |>
+          layer_dense(1) |>
+          compile(optimizer_adam(i / 1000), "mse")
+      }
+      words <- matrix(1:96, 24)
+      models <- lapply(seq_len(count), build)
+      fit_many(models, words, targets, batch_size = 12, epochs = 2)
+      alone <- build(count)
+      fit(alone, words, targets, batch_size = 12, epochs = 2)
+      identical(get_weights(models[[count]]), get_weights(alone))
+    })
+    expect_true(same)
+    profile <- utils::read.table(Sys.getenv("CUDA_SIM_PROFILE"), header = TRUE)
+    stats::setNames(profile$launches, profile$kernel)
+  }
+  few <- launches_for(2)
+  expect_identical(few[["minnow_batched_update"]], 4L)
+  expect_identical(launches_for(8), few)
+})
+
 test_that("a memory limit makes smaller waves, and the same results", {
   local_gpus("2048:75")
   seen <- in_session({

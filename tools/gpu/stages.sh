@@ -167,6 +167,7 @@ stage_sanitizer() {
   local shared_memory=('Runs.Agree*cuda*' 'Fused_cuda.Agrees*' 'Layers.*cuda*')
   sanitize "synccheck on training" 60 "${shared_memory[@]}"
   sanitize "racecheck on training" 120 "${shared_memory[@]}"
-  sanitize "memcheck on training" 120 'Runs.*cuda*' 'Fused_cuda.*' 'Fleets.*cuda*'
+  sanitize "memcheck on training" 120 'Runs.*cuda*' 'Fused_cuda.*' 'Fleets.*cuda*' \
+    'Batched_cuda.Ends*'
   sanitize "memcheck on the operations" 300 'Operation.*cuda*'
 }

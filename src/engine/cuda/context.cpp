@@ -174,8 +174,9 @@ void Context::launch(Kernel kernel, const Grid& grid, void* argument, std::size_
   // NOLINTNEXTLINE(performance-no-int-to-ptr): the keys are small numbers.
   const auto key = [](std::uintptr_t number) { return reinterpret_cast<void*>(number); };
   void* extras[] = {key(kArgumentKey), argument, key(kArgumentSizeKey), &bytes, nullptr};
-  call(api_.launch, kernels_[static_cast<std::size_t>(kernel)], grid.blocks_x, grid.blocks_y, 1U,
-       grid.threads_x, grid.threads_y, 1U, grid.shared_bytes, stream_, nullptr, extras);
+  call(api_.launch, kernels_[static_cast<std::size_t>(kernel)], grid.blocks_x, grid.blocks_y,
+       grid.blocks_z, grid.threads_x, grid.threads_y, 1U, grid.shared_bytes, stream_, nullptr,
+       extras);
 }
 
 void Context::keep_pace() {

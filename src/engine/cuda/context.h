@@ -19,6 +19,7 @@ struct Grid {
   unsigned blocks_x, blocks_y;
   unsigned threads_x, threads_y;
   unsigned shared_bytes = kSharedBytes;
+  unsigned blocks_z = 1;
 };
 
 class Context {
@@ -61,6 +62,9 @@ class Context {
   template <Kernel kKernel>
   void launch(const Grid& grid, typename ArgumentOf<kKernel>::Type argument) {
     launch(kKernel, grid, &argument, sizeof argument);
+  }
+  void launch_batched(Kernel kernel, const Grid& grid, BatchedArgs argument) {
+    launch(kernel, grid, &argument, sizeof argument);
   }
   // Waits for the work that was queued before the last call, so that a queue of long launches
   // can't hold up an interrupt.

@@ -68,7 +68,7 @@ std::map<int, GpuState>& gpu_states() {
 
 GpuState& state_of(int ordinal) { return gpu_states().try_emplace(ordinal, ordinal).first->second; }
 
-class CudaDevice final : public Device, public FusedRunner {
+class CudaDevice final : public Device, public FusedRunner, public BatchedRunner {
  public:
   CudaDevice(int ordinal, const CudaOptions& options)
       : ordinal_(ordinal),
@@ -112,6 +112,7 @@ class CudaDevice final : public Device, public FusedRunner {
 
   [[nodiscard]] bool can_be_lost() const override { return true; }
   FusedRunner* fused() override { return this; }
+  BatchedRunner* batched() override { return options_.batches_models ? this : nullptr; }
 
   [[nodiscard]] std::size_t fast_bytes() const override { return context_.gpu().shared_bytes; }
 
@@ -126,7 +127,34 @@ class CudaDevice final : public Device, public FusedRunner {
     context_.keep_pace();
   }
 
+  [[nodiscard]] Recording record(const std::vector<Op>& ops, Index field_floats,
+                                 Floats scratch) const override {
+    return cuda::record_step(without_blas(scratch), ops, field_floats);
+  }
+
+  void run_batched(const Launches& launches, DevicePtr<BatchedJob> jobs, Index count) override {
+    const Context::Scope scope(context_);
+    cuda::replay(context_, launches, jobs, count);
+  }
+
+  void run_alone(const std::vector<Op>& ops, const Step& step) override {
+    warm_up();
+    const Context::Scope scope(context_);
+    cuda::launch(without_blas(scratch_.as<float>()), ops.data(), ops.size(), step);
+  }
+
+  void keep_pace() override {
+    const Context::Scope scope(context_);
+    context_.keep_pace();
+  }
+
  private:
+  // cuBLAS chooses its algorithm by the size of a batch too, so a model's result would depend on
+  // its neighbours.
+  [[nodiscard]] cuda::Queue without_blas(Floats scratch) const {
+    return {context_, scratch, cuda::kScratchBytes, false, options_.limits};
+  }
+
   int ordinal_;
   Context& context_;
   CudaOptions options_;

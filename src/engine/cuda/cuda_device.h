@@ -16,6 +16,8 @@ struct CudaOptions {
   std::function<void()> on_slow_compile = {};
   // Results then depend on the memory that happened to be free, which the user should hear of.
   std::function<void()> on_no_room_for_blas = {};
+  // Without it, even a small model's matmuls go to cuBLAS.
+  bool batches_models = true;
 };
 
 // What each device takes from the pool for itself, unless it runs only the fused kernel.

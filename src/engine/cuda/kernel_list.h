@@ -2,7 +2,7 @@
 // types from this list, so they can't disagree.
 #pragma once
 
-#include "device/fused.h"
+#include "device/batched.h"
 
 namespace minnow::cuda {
 
@@ -144,8 +144,15 @@ struct RecurrenceArgs {
   bool multiplies;
 };
 
+// Each job has a layer of the grid, and its argument at this place in its program.
+struct BatchedArgs {
+  DevicePtr<BatchedJob> jobs;
+  Index first_word;
+};
+
 // clang-format off
-#define MINNOW_KERNELS(X)                                   \
+// These also have a batched form.
+#define MINNOW_BATCHABLE_KERNELS(X)                         \
   X(elementwise, Sliced<AtStep<op::Elementwise>>)           \
   X(reduce_rows, op::Reduce)                                \
   X(reduce_columns, ReduceColumnsArgs)                      \
@@ -160,7 +167,11 @@ struct RecurrenceArgs {
   X(accumulate, AtStep<op::Accumulate>)                     \
   X(histogram, op::Histogram)                               \
   X(check_finite, AtStep<op::CheckFinite>)                  \
-  X(update, AtStep<op::Update>)                             \
+  X(update, AtStep<op::Update>)
+
+#define MINNOW_KERNELS(X)                                   \
+  MINNOW_BATCHABLE_KERNELS(X)                               \
+  X(feed, BatchedArgs)                                      \
   X(gather_batch, GatherBatchArgs)                          \
   X(unfold, PatchArgs)                                      \
   X(fold, Sliced<PatchArgs>)                                \
@@ -177,11 +188,16 @@ struct RecurrenceArgs {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types.
 #define MINNOW_ENUMERATE(name, Type) name,
-enum class Kernel { MINNOW_KERNELS(MINNOW_ENUMERATE) };
+#define MINNOW_BATCHED(name, Type) batched_##name,
+enum class Kernel { MINNOW_KERNELS(MINNOW_ENUMERATE) MINNOW_BATCHABLE_KERNELS(MINNOW_BATCHED) };
+#undef MINNOW_BATCHED
 #undef MINNOW_ENUMERATE
 
 #define MINNOW_NAME(name, Type) "minnow_" #name,
-inline constexpr const char* kKernelNames[] = {MINNOW_KERNELS(MINNOW_NAME)};
+#define MINNOW_BATCHED(name, Type) "minnow_batched_" #name,
+inline constexpr const char* kKernelNames[] = {MINNOW_KERNELS(MINNOW_NAME)
+                                                   MINNOW_BATCHABLE_KERNELS(MINNOW_BATCHED)};
+#undef MINNOW_BATCHED
 #undef MINNOW_NAME
 
 template <Kernel kKernel>
@@ -191,8 +207,18 @@ struct ArgumentOf;
   struct ArgumentOf<Kernel::name> {     \
     using Type = Argument;              \
   };
+#define MINNOW_BATCHED(name, Argument) MINNOW_ARGUMENT(batched_##name, BatchedArgs)
 MINNOW_KERNELS(MINNOW_ARGUMENT)
+MINNOW_BATCHABLE_KERNELS(MINNOW_BATCHED)
+#undef MINNOW_BATCHED
 #undef MINNOW_ARGUMENT
 // NOLINTEND(bugprone-macro-parentheses)
+
+constexpr bool is_batchable(Kernel kernel) { return kernel < Kernel::feed; }
+
+constexpr Kernel batched_form(Kernel kernel) {
+  return static_cast<Kernel>(static_cast<int>(Kernel::batched_elementwise) +
+                             static_cast<int>(kernel));
+}
 
 }  // namespace minnow::cuda

@@ -91,12 +91,12 @@ class Launcher {
   void operator()(const op::Update& o) { run<Kernel::update>(over_elements(o.count), {o, step_}); }
 
   void operator()(const op::Accumulate& o) {
-    for_weighted_runs(o.rows, o.weights, o.rows_per_weight, 1,
-                      [&](Index first, Index rows, Floats weights) {
-                        const op::Accumulate part{o.values + first,  weights, o.totals, rows,
-                                                  o.rows_per_weight, o.scale, o.fault};
-                        run<Kernel::accumulate>(over_rows(1, rows), {part, step_});
-                      });
+    for_weighted_runs(
+        o.rows, o.weights, o.rows_per_weight, 1, [&](Index first, Index rows, Floats weights) {
+          const op::Accumulate part{o.values + first,  weights, o.totals, rows,
+                                    o.rows_per_weight, o.scale, o.fault};
+          run<Kernel::accumulate>(over_rows(1, rows), {part, step_}, rows * kTapInstructions);
+        });
   }
 
   void operator()(const op::Histogram& o) {
@@ -106,7 +106,8 @@ class Launcher {
                         run<Kernel::histogram>(
                             over_rows(bins, count),
                             {o.predicted + first, o.target + first, weights, o.thresholds, o.counts,
-                             count, o.elements_per_weight, o.threshold_count});
+                             count, o.elements_per_weight, o.threshold_count},
+                            bins * count * kTapInstructions);
                       });
   }
 
@@ -269,15 +270,16 @@ class Launcher {
   }
 
   template <Kernel kKernel>
-  void run(const Grid& grid, const typename ArgumentOf<kKernel>::Type& argument) {
-    queue_.context.launch<kKernel>(grid, argument);
+  void run(const Grid& grid, const typename ArgumentOf<kKernel>::Type& argument,
+           Index instructions = 1) {
+    queue_.launch<kKernel>(grid, argument, instructions);
   }
 
   // With a thread for each item.
   template <Kernel kKernel, class Operation>
   void run_sliced(const Operation& o, const Work& work) {
     for_slices(queue_.limits, work, [&](const Slice& slice) {
-      run<kKernel>(over_elements(slice.items), {o, slice});
+      run<kKernel>(over_elements(slice.items), {o, slice}, instructions_in(work, slice));
     });
   }
 
@@ -313,7 +315,7 @@ class Launcher {
     const unsigned bands = blocks_for(o.size, band_rows, most_bands);
     if (bands <= 1) return run<Kernel::reduce_columns>(grid(o.size, 1), whole);
     ReduceColumnsArgs banded = whole;
-    banded.operation.y = queue_.scratch;
+    banded.operation.y = queue_.scratch_for(bands * columns);
     run<Kernel::reduce_columns>(grid(o.size, bands), banded);
     run<Kernel::reduce_columns>(grid(bands, 1),
                                 {{o.reduction, queue_.scratch, o.y, 1, bands, columns}});

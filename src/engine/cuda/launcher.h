@@ -18,6 +18,25 @@ struct Queue {
   std::size_t scratch_bytes;
   bool uses_blas;
   LaunchLimits limits;
+  Recording* recording = nullptr;  // takes the launches in place of the GPU
+
+  // A launch that was cut to the limits gives its `instructions`, since a batch multiplies them.
+  template <Kernel kKernel>
+  void launch(const Grid& grid, const typename ArgumentOf<kKernel>::Type& argument,
+              Index instructions = 1) const {
+    if (recording == nullptr) return context.launch<kKernel>(grid, argument);
+    record(kKernel, grid, &argument, sizeof argument, instructions);
+  }
+
+  // The scratch, of which so many floats will be used.
+  [[nodiscard]] Floats scratch_for(Index count) const {
+    if (recording != nullptr)
+      recording->scratch_floats = std::max(recording->scratch_floats, count);
+    return scratch;
+  }
+
+  void record(Kernel kernel, const Grid& grid, const void* argument, std::size_t bytes,
+              Index instructions) const;
 };
 
 // For an optional operand, which stays null.
@@ -25,6 +44,10 @@ inline Floats advanced(Floats operand, Index count) { return operand ? operand +
 
 // Needs a Context::Scope.
 void launch(const Queue& queue, const Op* ops, std::size_t count, const Step& step);
+
+// As in BatchedRunner. The second needs a Context::Scope.
+Recording record_step(Queue queue, const std::vector<Op>& ops, Index field_floats);
+void replay(Context& context, const Launches& launches, DevicePtr<BatchedJob> jobs, Index count);
 
 // As in op::Convolve.
 struct ConvolutionTerms {

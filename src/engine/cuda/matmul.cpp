@@ -25,13 +25,13 @@ void run_tiles(const Queue& queue, const MatMulArgs& args) {
                   std::max<Index>(args.depth, kMatMulDepth) * kStepInstructions, kBlockThreads};
   for_slices(queue.limits, work, [&](const Slice& slice) {
     const Grid grid{static_cast<unsigned>(slice.items), 1, kBlockThreads, 1, 2 * kTileBytes};
-    queue.context.launch<Kernel::matmul>(grid, {args, slice});
+    queue.launch<Kernel::matmul>(grid, {args, slice}, instructions_in(work, slice));
   });
 }
 
 void sum_parts(const Queue& queue, const Epilogue& epilogue, Floats parts, Index count) {
-  queue.context.launch<Kernel::finish_matmul>(over_elements(epilogue.rows * epilogue.columns),
-                                              {epilogue, parts, count});
+  queue.launch<Kernel::finish_matmul>(over_elements(epilogue.rows * epilogue.columns),
+                                      {epilogue, parts, count});
 }
 
 // A few tiles with long sums, as in a convolution's gradient, would leave most of the GPU idle. So
@@ -49,9 +49,10 @@ void run_own_kernel(const Queue& queue, const MatMulArgs& whole) {
   split.last_depth = whole.depth - (split.batches - 1) * split.depth;
   split.a.batch_step = split.depth * whole.a.inner_step;
   split.b.batch_step = split.depth * whole.b.inner_step;
-  split.epilogue = {queue.scratch, result.rows, result.columns, {}, false, {}};
+  const Floats scratch = queue.scratch_for(split.batches * result.rows * result.columns);
+  split.epilogue = {scratch, result.rows, result.columns, {}, false, {}};
   run_tiles(queue, split);
-  sum_parts(queue, result, queue.scratch, split.batches);
+  sum_parts(queue, result, scratch, split.batches);
 }
 
 // In bands of rows. cuBLAS keeps a GPU far busier than the limits assume.

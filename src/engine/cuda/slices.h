@@ -26,6 +26,12 @@ constexpr Index fitting(Index budget, Index cost, Index count) {
   return std::max<Index>(std::min(budget / cost, count), 1);
 }
 
+// Of all threads, with the idle ones of the last warp.
+inline Index instructions_in(const Work& work, const Slice& slice) {
+  return round_up(slice.items * work.item_threads, kWarpThreads) *
+         (slice.end_step - slice.first_step) * work.step_instructions;
+}
+
 template <class Body>
 void for_slices(const LaunchLimits& limits, const Work& work, const Body& body) {
   const Index steps = fitting(limits.thread_instructions, work.step_instructions, work.steps);

@@ -57,14 +57,14 @@ run_nvcc() {
 }
 
 # compile SOURCE OUTPUT. PTX serves GPUs that are newer than the toolkit. Compressed images need a
-# recent driver.
+# recent driver. The assembler fuses no multiplications, for the reason given with the PTX below.
 compile() {
   set -- "$1" -o "$2"
   for architecture in $(architectures); do
     set -- "$@" -gencode "arch=compute_$architecture,code=sm_$architecture"
   done
   run_nvcc "$@" -gencode "arch=compute_$architecture,code=compute_$architecture" \
-    --fatbin --no-compress --threads 2
+    --fatbin --no-compress --threads 2 -Xptxas --fmad=false
 }
 
 make_scratch() {
@@ -96,7 +96,11 @@ case $1:$kind in
     ;;
   ptx:*)
     find_nvcc
-    run_nvcc "$engine/cuda/kernels/all.cu" -o "$2" --ptx -arch=compute_50
+    make_scratch
+    run_nvcc "$engine/cuda/kernels/all.cu" -o "$scratch/kernels.ptx" --ptx -arch=compute_50
+    # A driver may fuse a multiplication that names no rounding, and so might round the two forms of
+    # a kernel differently. nvcc has already fused what it can.
+    sed -E 's/^([[:space:]]*mul)(\.ftz\.f32|\.f64)/\1.rn\2/' "$scratch/kernels.ptx" >"$2"
     ;;
   embed:none) : >"$2" ;;
   embed:ptx) as_numbers "$engine/cuda/kernels.ptx" >"$2" ;;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "device/fused.h"
+#include "device/batched.h"
 #include "memory/pool.h"
 
 namespace minnow {
@@ -38,6 +38,8 @@ class Device {
   [[nodiscard]] virtual bool can_be_lost() const { return false; }
   // Null if the device has no fused kernel.
   virtual FusedRunner* fused() { return nullptr; }
+  // Null if models gain nothing from sharing launches.
+  virtual BatchedRunner* batched() { return nullptr; }
 
   template <class T>
   void upload(DevicePtr<T> to, const T* from, Index count) {

@@ -63,6 +63,8 @@ struct Plan {
   // For each op::Update, which of a custom step's updates it is part of. Empty if all take the
   // rates of the plan's own Step.
   std::vector<Index> update_numbers;
+  // Whether a GPU runs it in a way that models can share, even when it is alone.
+  bool is_batchable = false;
 };
 
 // Replaces each address of `plan` with move(address).

@@ -8,16 +8,33 @@
 #include "train/plan_executor.h"
 
 namespace minnow {
+namespace {
 
-std::optional<FusedPlans> fused_plans_for(Device& device, const Model& model,
-                                          const std::vector<Feed>& feeds) {
-  if (device.fused() == nullptr) return {};
+// Nothing unless all batches come from tables.
+std::optional<std::vector<BatchKind>> listed_kinds(const Model& model,
+                                                   const std::vector<Feed>& feeds) {
   std::vector<BatchKind> kinds;
   for (const Feed& feed : feeds) {
     if (feed.source->listing().tables == nullptr) return {};
     for (const Index rows : feed.source->batch_sizes()) kinds.push_back(kind_of(model, feed, rows));
   }
-  return FusedPlans::fit(model, kinds, device.fused()->fast_bytes());
+  return kinds;
+}
+
+}  // namespace
+
+std::optional<FusedPlans> fused_plans_for(Device& device, const Model& model,
+                                          const std::vector<Feed>& feeds) {
+  if (device.fused() == nullptr) return {};
+  const auto kinds = listed_kinds(model, feeds);
+  return kinds ? FusedPlans::fit(model, *kinds, device.fused()->fast_bytes()) : std::nullopt;
+}
+
+std::optional<FusedPlans> batched_plans_for(Device& device, const Model& model,
+                                            const std::vector<Feed>& feeds) {
+  if (device.batched() == nullptr) return {};
+  const auto kinds = listed_kinds(model, feeds);
+  return kinds ? FusedPlans::batch(model, *kinds, *device.batched()) : std::nullopt;
 }
 
 std::unique_ptr<Executor> make_executor(Device& device, const std::shared_ptr<const Model>& model,
@@ -47,6 +64,10 @@ FusedExecutor::FusedExecutor(std::shared_ptr<Wave> wave, std::size_t lane,
     }
   }
   upload_programs();
+  if (!plans_.is_batched()) return;
+  // No step writes the gradients' padding.
+  const std::vector<float> zeros(static_cast<std::size_t>(plans_.trained_floats));
+  wave_->upload(lane_, lane_.work, zeros.data(), bytes_of<float>(length(zeros)));
 }
 
 void FusedExecutor::upload_programs() {
@@ -54,22 +75,21 @@ void FusedExecutor::upload_programs() {
   const auto address = [&regions](Region region) -> std::uint64_t& {
     return regions[static_cast<std::size_t>(region)];
   };
-  const auto in_fast_memory = [](Index floats) {
-    return kFastMemoryStart + bytes_of<float>(floats);
-  };
-  address(Region::weights) = in_fast_memory(0);
-  address(Region::gradients) = in_fast_memory(plans_.loaded_floats);
-  address(Region::workspace) = in_fast_memory(plans_.loaded_floats + plans_.trained_floats);
+  const Floats loaded = plans_.is_batched() ? lane_.job.state : Floats{kFastMemoryStart};
+  const Floats gradients = plans_.is_batched() ? Floats{lane_.work} : loaded + plans_.loaded_floats;
+  address(Region::weights) = loaded.address;
+  address(Region::gradients) = gradients.address;
+  address(Region::workspace) = (gradients + plans_.trained_floats).address;
   address(Region::totals) = lane_.job.totals.address;
   address(Region::fault) = lane_.fault.address;
   for (int slot = 0; slot < kMaxSlots; ++slot) {
     address(slot_region(slot)) = (lane_.job.state + plans_.start_of(slot_region(slot))).address;
   }
   for (FusedPlans::Entry& entry : plans_.entries) {
-    address(Region::constants) = in_fast_memory(entry.constants_start);
+    address(Region::constants) = (loaded + entry.constants_start).address;
     entry.plan = bind_plan(std::move(entry.plan), regions);
   }
-  const std::vector<std::uint64_t> programs = plans_.encode();
+  const std::vector<std::uint64_t> programs = plans_.encode(lane_.work);
   wave_->upload(lane_, programs_.address, programs.data(),
                 bytes_of<std::uint64_t>(length(programs)));
 }
@@ -92,8 +112,7 @@ void FusedExecutor::read(const Weight& weight, Region region, float* values) {
 }
 
 bool FusedExecutor::has_had_its_turn() const {
-  return lane_.steps.size() + last_step_bytes_ > lane_.most_step_bytes ||
-         lane_.cost >= wave_->most_cost();
+  return lane_.steps.size() + last_step_bytes_ > lane_.most_step_bytes || wave_->is_full(lane_);
 }
 
 // Null `values` leave the room for the caller to fill.
@@ -127,10 +146,15 @@ void FusedExecutor::queue(const Feed& feed, Index rows, Step step, const OutputR
   const FusedStep header{
       step,         programs_ + entry->first_word, narrow(length(plan.ops)),
       narrow(rows), narrow(length(plan.fields)),   std::exchange(resets_totals_, false) ? 1 : 0};
+  if (plans_.is_batched()) {
+    const auto number = static_cast<std::size_t>(entry - plans_.entries.begin());
+    lane_.batched_steps.push_back({number, header.program, lane_.steps.size()});
+  }
   append(&header, sizeof header);
   append(batch.rows, bytes_of<std::int32_t>(rows));
   for (std::size_t i = 0; i < plan.fields.size(); ++i) {
-    const FusedField field{batch.copies[i], static_cast<std::uint32_t>(plan.fields[i].address),
+    const FusedField field{batch.copies[i],
+                           static_cast<std::uint32_t>(plan.fields[i].address - lane_.work),
                            narrow(plan.field_widths[i])};
     append(&field, sizeof field);
     if (field.table) continue;

@@ -1,4 +1,4 @@
-// Runs a small model as one lane of a wave. A step is only written down here: it reaches the device
+// Runs a model as one lane of a wave. A step is only written down here: it reaches the device
 // when the wave launches, when the lane is full, or when a result is wanted.
 #pragma once
 
@@ -11,6 +11,11 @@ namespace minnow {
 // That never depends on free memory, since the two executors agree only to rounding.
 std::optional<FusedPlans> fused_plans_for(Device& device, const Model& model,
                                           const std::vector<Feed>& feeds);
+
+// The same for a model that takes each operation in a batch with others. A PlanExecutor gives the
+// same bits, so it is no matter which of them runs it.
+std::optional<FusedPlans> batched_plans_for(Device& device, const Model& model,
+                                            const std::vector<Feed>& feeds);
 
 // For a model on its own: a fused executor where that can be, and otherwise a PlanExecutor.
 std::unique_ptr<Executor> make_executor(Device& device, const std::shared_ptr<const Model>& model,

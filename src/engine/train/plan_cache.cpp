@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "train/fused_plans.h"
+
 namespace minnow {
 namespace {
 
@@ -27,6 +29,7 @@ const Plan& PlanCache::plan_for(const BatchKind& kind) {
     return found->bound;
   }
   Plan plan = make_plan(model_, kind);
+  plan.is_batchable = device_.batched() != nullptr && is_batchable(model_, kind, plan);
   const Floats constants = upload_once(plan.constants);
   if (plan.workspace_bytes > buffer(Region::workspace).bytes())
     grow_workspace(plan.workspace_bytes);

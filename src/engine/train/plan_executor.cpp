@@ -74,6 +74,7 @@ Index PlanExecutor::fit_in_memory(const BatchKind& batch) {
 
 // Where a step has several updates, each has rates of its own.
 void PlanExecutor::run_operations(const Plan& plan, const Step& step) {
+  if (plan.is_batchable) return device().batched()->run_alone(plan.ops, step);
   const Op* next = plan.ops.data();
   const Op* const end = next + plan.ops.size();
   for (const Index number : plan.update_numbers) {

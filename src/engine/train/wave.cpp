@@ -4,14 +4,15 @@
 #include <cstring>
 
 #include "train/executor.h"
+#include "train/wave_batches.h"
 
 namespace minnow {
 namespace {
 
-// On a GTX 1050, by calculation, one block takes at least 15 ms for the first, and the whole GPU
-// 60 ms for the second. A watchdog allows 2 s.
+// On a GTX 1050, by calculation, one block takes at least 15 ms for this.
 constexpr double kMostLaneCost = 5e8;
-constexpr double kMostLaunchCost = 1e10;
+// Batched steps that share nothing take some 0.1 ms each, for their launches alone.
+constexpr Index kMostStepBatches = 1024;
 
 }  // namespace
 
@@ -20,19 +21,23 @@ Wave::Wave(Device& device, const std::vector<const FusedPlans*>& members, const 
   std::size_t image_bytes = 0;
   std::size_t report_bytes = 0;
   std::size_t queue_bytes = 0;
+  std::size_t work_bytes = 0;
   for (const FusedPlans* plans : members) {
     image_bytes += plans->image_bytes();
     report_bytes += plans->report_bytes();
     queue_bytes += plans->queue_bytes;
+    work_bytes += plans->work_bytes;
   }
   images_ = device.pool().allocate(image_bytes, owner, "weights");
   reports_ = device.pool().allocate(report_bytes, owner, "metrics");
   queue_ = device.pool().allocate(queue_bytes, owner, "steps");
+  work_ = device.pool().allocate(work_bytes, owner, "activations");
   known_reports_.resize(report_bytes);
   device.upload(reports_.as<char>(), known_reports_.data(), length(known_reports_));
 
   std::uint64_t image = images_.as<char>().address;
   std::uint64_t report = reports_.as<char>().address;
+  std::uint64_t work = work_.as<char>().address;
   for (const FusedPlans* plans : members) {
     const FusedJob job{{image},
                        {report + sizeof(Fault)},
@@ -43,14 +48,29 @@ Wave::Wave(Device& device, const std::vector<const FusedPlans*>& members, const 
                        narrow(plans->trained_floats),
                        narrow(plans->weight_floats),
                        0};
-    lanes_.push_back({job, {report}, plans->fast_bytes, plans->queue_bytes - sizeof(FusedJob)});
+    Lane& lane = lanes_.emplace_back(Lane{job, {report}, plans->fast_bytes, plans->step_bytes});
+    lane.work = work;
+    for (const FusedPlans::Entry& entry : plans->entries) {
+      if (plans->is_batched()) lane.forms.push_back(form_of(entry.launches));
+    }
+    work += plans->work_bytes;
     image += plans->image_bytes();
     report += plans->report_bytes();
   }
 }
 
-double Wave::most_cost() const {
-  return std::min(kMostLaneCost, kMostLaunchCost / static_cast<double>(lanes_.size()));
+std::size_t Wave::form_of(const Launches& launches) {
+  const auto form =
+      static_cast<std::size_t>(std::find(forms_.begin(), forms_.end(), launches) - forms_.begin());
+  if (form == forms_.size()) forms_.push_back(launches);
+  return form;
+}
+
+bool Wave::is_full(const Lane& lane) const {
+  const Index steps = length(lane.batched_steps);
+  return lane.cost >=
+             std::min(kMostLaneCost, kMostLaunchCost / static_cast<double>(lanes_.size())) ||
+         steps == FusedPlans::kMostBatchedSteps || steps * length(forms_) >= kMostStepBatches;
 }
 
 void Wave::launch() { launch(lanes_.data(), lanes_.data() + lanes_.size()); }
@@ -60,32 +80,76 @@ void Wave::launch(Lane& lane) {
   launch(&lane, &lane + 1);
 }
 
-// The queue holds the jobs, and then the steps of each. The device's own order keeps this upload
-// behind the launch that reads the former one.
+// The queue holds the jobs, and then the steps of each lane. The device's own order keeps its
+// upload behind the launches that read the former one.
 void Wave::launch(Lane* first, Lane* end) {
   if (torn_) refuse_torn_model();
-  const Index count =
-      std::count_if(first, end, [](const Lane& lane) { return !lane.steps.empty(); });
-  if (count == 0) return;
-  packed_.resize(bytes_of<FusedJob>(count));
+  std::vector<Lane*> busy;
+  for (Lane* lane = first; lane != end; ++lane) {
+    if (!lane->steps.empty()) busy.push_back(lane);
+  }
+  if (busy.empty()) return;
+  torn_ = true;
+  reports_are_known_ = false;
+  for (Lane* lane : busy) lane->is_known = false;
+  forms_.empty() ? launch_fused(busy) : launch_batched(busy);
+  for (Lane* lane : busy) {
+    lane->steps.clear();
+    lane->batched_steps.clear();
+    lane->job.step_count = 0;
+    lane->cost = 0;
+  }
+  torn_ = false;
+}
+
+void Wave::launch_fused(const std::vector<Lane*>& lanes) {
+  packed_.resize(bytes_of<FusedJob>(length(lanes)));
   std::size_t fast_bytes = 0;
   Index placed = 0;
-  torn_ = true;
-  for (Lane* lane = first; lane != end; ++lane) {
-    if (lane->steps.empty()) continue;
+  for (Lane* lane : lanes) {
     lane->job.steps = queue_.as<char>().address + packed_.size();
     std::memcpy(&packed_[bytes_of<FusedJob>(placed++)], &lane->job, sizeof(FusedJob));
     packed_.insert(packed_.end(), lane->steps.begin(), lane->steps.end());
     fast_bytes = std::max(fast_bytes, lane->fast_bytes);
-    lane->steps.clear();
-    lane->job.step_count = 0;
-    lane->cost = 0;
-    lane->is_known = false;
   }
-  reports_are_known_ = false;
   device_.upload(queue_.as<char>(), packed_.data(), length(packed_));
-  device_.fused()->run_fused(queue_.as<FusedJob>(), count, fast_bytes);
-  torn_ = false;
+  device_.fused()->run_fused(queue_.as<FusedJob>(), length(lanes), fast_bytes);
+}
+
+// There is a job for each step, and those of a batch are together.
+void Wave::launch_batched(const std::vector<Lane*>& lanes) {
+  Index step_count = 0;
+  for (const Lane* lane : lanes) step_count += length(lane->batched_steps);
+  packed_.resize(bytes_of<BatchedJob>(step_count));
+  std::vector<std::vector<std::size_t>> forms;
+  for (Lane* lane : lanes) {
+    lane->job.steps = queue_.as<char>().address + packed_.size();
+    packed_.insert(packed_.end(), lane->steps.begin(), lane->steps.end());
+    std::vector<std::size_t>& own = forms.emplace_back();
+    for (const BatchedStep& step : lane->batched_steps) own.push_back(lane->forms[step.entry]);
+  }
+  const std::vector<StepBatch> batches = batch_steps(forms);
+  std::vector<std::size_t> done(lanes.size());
+  Index placed = 0;
+  for (const StepBatch& batch : batches) {
+    for (const std::size_t number : batch.lanes) {
+      const Lane& lane = *lanes[number];
+      const BatchedStep& step = lane.batched_steps[done[number]++];
+      const BatchedJob job{step.program,
+                           {lane.job.steps + step.start},
+                           lane.work,
+                           lane.job.totals,
+                           lane.job.total_count};
+      std::memcpy(&packed_[bytes_of<BatchedJob>(placed++)], &job, sizeof job);
+    }
+  }
+  device_.upload(queue_.as<char>(), packed_.data(), length(packed_));
+  auto jobs = queue_.as<BatchedJob>();
+  for (const StepBatch& batch : batches) {
+    device_.batched()->run_batched(forms_[batch.form], jobs, length(batch.lanes));
+    jobs = jobs + length(batch.lanes);
+  }
+  device_.batched()->keep_pace();
 }
 
 void Wave::upload(Lane& lane, std::uint64_t to, const void* from, std::size_t bytes) {

@@ -1,5 +1,6 @@
-// Models that share the launches of the fused kernel. Their memory is three buffers and their steps
-// go up in one copy, so the calls to the device do not grow with their number.
+// Models that share their launches: those of the fused kernel, or else those of each operation.
+// Their memory is a few buffers and their steps go up in one copy, so the calls to the device do
+// not grow with their number.
 #pragma once
 
 #include <mutex>
@@ -9,9 +10,19 @@
 
 namespace minnow {
 
+// On a GTX 1050, by calculation, the whole GPU takes at least 60 ms for this. A watchdog allows 2
+// s.
+inline constexpr double kMostLaunchCost = 1e10;
+
 // Each lane may be used by a thread of its own, except during launch().
 class Wave {
  public:
+  struct BatchedStep {
+    std::size_t entry;  // among the lane's plans
+    ProgramPtr program;
+    std::size_t start;  // in the lane's `steps`
+  };
+
   struct Lane {
     FusedJob job;  // its `step_count` is that of `steps`
     DevicePtr<Fault> fault;
@@ -19,14 +30,20 @@ class Wave {
     std::vector<char> steps = {};  // not yet launched
     double cost = 0;               // of those
     bool is_known = false;         // whether the host's copy of its state is current
+    // If the wave is batched.
+    std::uint64_t work = 0;
+    std::vector<std::size_t> forms = {};  // of each plan
+    std::vector<BatchedStep> batched_steps = {};
   };
 
+  // The members are all batched, or none is.
   Wave(Device& device, const std::vector<const FusedPlans*>& members, const std::string& owner);
 
   Device& device() { return device_; }
   Lane& lane(std::size_t number) { return lanes_[number]; }
-  // What one lane may put in a launch, so that it is short enough for a display's watchdog.
-  [[nodiscard]] double most_cost() const;
+  // Whether it has put in all that it may, for a launch that is short enough for a display's
+  // watchdog and an interrupt.
+  [[nodiscard]] bool is_full(const Lane& lane) const;
 
   // Queues the steps of all lanes on the device, or of one.
   void launch();
@@ -41,10 +58,14 @@ class Wave {
 
  private:
   void launch(Lane* first, Lane* end);
+  void launch_fused(const std::vector<Lane*>& lanes);
+  void launch_batched(const std::vector<Lane*>& lanes);
+  std::size_t form_of(const Launches& launches);
 
   Device& device_;
-  Buffer images_, reports_, queue_;
+  Buffer images_, reports_, queue_, work_;
   std::vector<Lane> lanes_;
+  std::vector<Launches> forms_;  // those that differ. A fused wave has none.
   std::vector<char> packed_;
   std::vector<char> known_images_, known_reports_;
   bool reports_are_known_ = true;

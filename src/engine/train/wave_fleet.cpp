@@ -59,6 +59,7 @@ class WaveFleet final : public Fleet {
     try {
       auto run = std::make_unique<TrialRun>(*device_, trial, waiting_.store, threads_);
       std::optional<FusedPlans> plans = fused_plans_for(*device_, *trial.model, run->feeds());
+      if (!plans) plans = batched_plans_for(*device_, *trial.model, run->feeds());
       if (plans) return Candidate{place, std::move(run), std::move(*plans)};
     } catch (const Error&) {
       // The general path meets the same error, and leaves it in the trial.
@@ -68,29 +69,40 @@ class WaveFleet final : public Fleet {
 
   // The first trial that waits decides the kind of wave.
   void start_wave() {
-    if (candidate_at(0)) return start_fused_wave();
+    if (const auto first = candidate_at(0)) return start_shared_wave(first->plans.is_batched());
     for (Index place = 0; place < waiting_.size() && length(running_) < kMostPlainTrials;) {
       if (candidate_at(place)) {
         ++place;
         continue;
       }
-      std::optional<Entrant> entrant = waiting_.admit(*device_, threads_, running_.empty(), place);
-      if (!entrant) return;
-      if (!entrant->run) return end(*entrant);
-      running_.push_back(std::move(*entrant));
+      if (!start_plain(place)) return;
     }
   }
 
-  void start_fused_wave() {
+  bool start_plain(Index place) {
+    std::optional<Entrant> entrant = waiting_.admit(*device_, threads_, running_.empty(), place);
+    if (!entrant) return false;
+    if (!entrant->run) {
+      end(*entrant);
+      return false;
+    }
+    running_.push_back(std::move(*entrant));
+    return true;
+  }
+
+  void start_shared_wave(bool batched) {
     // The other half is for the data.
     const std::size_t room = device_->pool().room() / 2;
     std::vector<Candidate> chosen;
     std::size_t bytes = 0;
+    double cost = 0;
     for (Index place = 0; place < waiting_.size() && length(chosen) < kMostFusedTrials; ++place) {
       std::optional<Candidate> candidate = candidate_at(place);
-      if (!candidate) continue;
+      if (!candidate || candidate->plans.is_batched() != batched) continue;
       bytes += candidate->plans.device_bytes();
-      if (bytes > room && !chosen.empty()) break;
+      // A round takes at least a step of each, and an interrupt waits for it.
+      if (batched) cost += candidate->plans.most_cost();
+      if ((bytes > room || cost > kMostLaunchCost) && !chosen.empty()) break;
       chosen.push_back(std::move(*candidate));
     }
     if (!take_memory(chosen)) return;
@@ -116,6 +128,11 @@ class WaveFleet final : public Fleet {
         return true;
       } catch (const Error& error) {
         if (error.kind() != ErrorKind::out_of_memory) throw;
+        // On the general path it ends the same, and may split its batches.
+        if (chosen.size() == 1 && chosen[0].plans.is_batched()) {
+          start_plain(chosen[0].place);
+          return false;
+        }
         if (last_resort) {
           Entrant entrant{waiting_.pop(chosen[0].place), nullptr};
           fail(*entrant.trial, error);
@@ -129,7 +146,7 @@ class WaveFleet final : public Fleet {
     }
   }
 
-  // The lanes of a fused wave shuffle and queue their batches side by side.
+  // The lanes of a wave shuffle and queue their batches side by side.
   void run_round() {
     std::vector<char> goes_on(running_.size());
     const bool needs_caller = std::any_of(running_.begin(), running_.end(), [](const Entrant& one) {

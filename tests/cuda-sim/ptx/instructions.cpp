@@ -206,6 +206,7 @@ class Table {
     add("add" + suffix, [](T a, T b) { return a + b; });
     add("sub" + suffix, [](T a, T b) { return a - b; });
     add("mul" + suffix, [](T a, T b) { return a * b; });
+    add("mul.rn" + suffix, [](T a, T b) { return a * b; });
     add("neg" + suffix, [](T a) { return -a; });
     add("abs" + suffix, [](T a) { return std::abs(a); });
     add("min" + suffix, [](T a, T b) { return a < b || std::isnan(b) ? a : b; });

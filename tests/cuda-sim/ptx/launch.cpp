@@ -145,14 +145,16 @@ double run(const Launch& launch, KernelCounts& counts) {
   [[maybe_unused]] const FlushSubnormals flush;
   ThreadBlock block{launch, counts, std::vector<char>(launch.shared_bytes)};
   std::vector<Warp> warps = make_warps(block);
-  const std::uint64_t blocks = std::uint64_t{launch.grid.x} * launch.grid.y;
+  const std::uint64_t layer = std::uint64_t{launch.grid.x} * launch.grid.y;
+  const std::uint64_t blocks = layer * launch.layers;
   std::uint64_t instructions = 0;
   double longest = 0;
   for (std::uint64_t turn = 0; turn < blocks; ++turn) {
     const std::uint64_t number = launch.backwards ? blocks - 1 - turn : turn;
     for (Warp& warp : warps) {
       set_special(warp, 4, static_cast<unsigned>(number % launch.grid.x));
-      set_special(warp, 5, static_cast<unsigned>(number / launch.grid.x));
+      set_special(warp, 5, static_cast<unsigned>(number % layer / launch.grid.x));
+      set_special(warp, 8, static_cast<unsigned>(number / layer));
       warp.instructions = warp.global_loads = warp.place = 0;
     }
     run_block(block, warps);

@@ -19,6 +19,7 @@ struct Launch {
   const Kernel* kernel;
   std::vector<char> argument;
   Pair grid, block;
+  unsigned layers;  // of the grid, along z
   std::size_t shared_bytes;
   bool backwards;  // the order of blocks and warps, which must not matter
 };

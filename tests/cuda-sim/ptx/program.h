@@ -17,8 +17,9 @@ inline constexpr unsigned kLanes = 32;
 using Slot = std::uint32_t;
 
 // These come first in every file.
-inline constexpr std::string_view kSpecialRegisters[] = {
-    "%tid.x", "%tid.y", "%ntid.x", "%ntid.y", "%ctaid.x", "%ctaid.y", "%nctaid.x", "%nctaid.y"};
+inline constexpr std::string_view kSpecialRegisters[] = {"%tid.x",    "%tid.y",    "%ntid.x",
+                                                         "%ntid.y",   "%ctaid.x",  "%ctaid.y",
+                                                         "%nctaid.x", "%nctaid.y", "%ctaid.z"};
 
 enum class Space : std::uint8_t { parameter, global, shared };
 

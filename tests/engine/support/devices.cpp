@@ -16,7 +16,10 @@ std::vector<DeviceFactory> list_factories() {
   factories.push_back(
       {"deferred", [](int threads) { return std::make_unique<DeferredDevice>(threads); }});
 #if defined(MINNOW_TEST_GPU)
-  factories.push_back(cuda_factory("cuda", {}));
+  // The tests' models are small, and would otherwise never reach cuBLAS.
+  CudaOptions with_blas;
+  with_blas.batches_models = false;
+  factories.push_back(cuda_factory("cuda", with_blas));
   factories.push_back(cuda_factory("cuda_own_matmul", {/*wants_blas=*/false}));
 #endif
   return factories;

@@ -10,6 +10,9 @@ namespace minnow::cuda {
 using namespace block;
 using namespace grid;
 #define MINNOW_EXISTS(name, Argument) static_assert(sizeof(&minnow_##name) > 0);
+#define MINNOW_BATCHED(name, Argument) MINNOW_EXISTS(batched_##name, Argument)
 MINNOW_KERNELS(MINNOW_EXISTS)
+MINNOW_BATCHABLE_KERNELS(MINNOW_BATCHED)
+#undef MINNOW_BATCHED
 #undef MINNOW_EXISTS
 }  // namespace minnow::cuda

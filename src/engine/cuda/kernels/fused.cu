@@ -4,6 +4,7 @@
 
 namespace minnow::cuda::block {
 
+#include "cuda/kernels/feed.inc"
 #include "cuda/kernels/primitives.inc"
 #include "cuda/kernels/training.inc"
 
@@ -71,36 +72,6 @@ MINNOW_INLINE void run(const op::MatMul& o, const Step& /*step*/) {
   });
 }
 
-// Reads the parts of a program or of the queue of steps, one after another.
-struct Cursor {
-  std::uint64_t address;
-
-  template <class T>
-  MINNOW_INLINE DevicePtr<T> skip(Index count) {
-    const DevicePtr<T> start{address};
-    address += padded_to_word(count * sizeof(T));
-    return start;
-  }
-
-  template <class T>
-  MINNOW_INLINE T take() {
-    return cuda::load(skip<T>(1), 0);
-  }
-};
-
-MINNOW_INLINE void feed(const FusedStep& batch, Cursor& cursor) {
-  const Indices rows = cursor.skip<std::int32_t>(batch.rows);
-  for (Index number = 0; number < batch.field_count; ++number) {
-    const auto field = cursor.take<FusedField>();
-    const Floats from =
-        given(field.table) ? field.table : cursor.skip<float>(batch.rows * field.width);
-    for_cells(batch.rows, field.width, [&](Index i, Index row, Index column) {
-      const std::int64_t source_row = given(field.table) ? cuda::load(rows, row) : row;
-      store(Floats{field.target}, i, cuda::load(from, source_row * field.width + column));
-    });
-  }
-}
-
 template <class Operation>
 MINNOW_INLINE void run_next(Cursor& program, const Step& step) {
   // A list of instructions is read where it lies, since a copy would go to local memory.
@@ -135,7 +106,7 @@ MINNOW_KERNEL(fused, jobs) {
     if (batch.resets_totals != 0) {
       for_elements(job.total_count, [&](Index i) { store(job.totals, i, 0.0); });
     }
-    feed(batch, queue);
+    feed(batch, queue, 0);
     barrier();
     Cursor program{batch.program.address};
     for (Index i = 0; i < batch.operation_count; ++i) {

@@ -1,33 +1,33 @@
 // The kernels of the primitives and of a training step, each spread over a whole grid.
-#include "cuda/kernels/grid.cuh"
+#include "cuda/kernels/batched.cuh"
 
 namespace minnow::cuda::grid {
 
+#include "cuda/kernels/feed.inc"
 #include "cuda/kernels/primitives.inc"
 #include "cuda/kernels/training.inc"
 
-MINNOW_KERNEL(reduce_rows, o) { run(o, {}); }
-MINNOW_KERNEL(gather, o) { run(o, {}); }
-MINNOW_KERNEL(softmax, o) { run(o, {}); }
-MINNOW_KERNEL(cross_entropy, o) { run(o, {}); }
-MINNOW_KERNEL(histogram, o) { run(o, {}); }
-MINNOW_KERNEL(accumulate, args) { run(args.operation, args.step); }
-MINNOW_KERNEL(check_finite, args) { run(args.operation, args.step); }
-MINNOW_KERNEL(update, args) { run(args.operation, args.step); }
+MINNOW_BATCHED_KERNEL(reduce_rows, o) { run(o, {}); }
+MINNOW_BATCHED_KERNEL(gather, o) { run(o, {}); }
+MINNOW_BATCHED_KERNEL(softmax, o) { run(o, {}); }
+MINNOW_BATCHED_KERNEL(cross_entropy, o) { run(o, {}); }
+MINNOW_BATCHED_KERNEL(histogram, o) { run(o, {}); }
+MINNOW_BATCHED_KERNEL(accumulate, args) { run(args.operation, step); }
+MINNOW_BATCHED_KERNEL(check_finite, args) { run(args.operation, step); }
+MINNOW_BATCHED_KERNEL(update, args) { run(args.operation, step); }
 
-MINNOW_KERNEL(elementwise, args) {
-  const AtStep<op::Elementwise>& at = args.operation;
-  interpret_range(at.operation, at.step, args.slice.first_item, args.slice.items);
+MINNOW_BATCHED_KERNEL(elementwise, args) {
+  interpret_range(args.operation.operation, step, args.slice.first_item, args.slice.items);
 }
 
-MINNOW_KERNEL(scan, args) { scan_range(args.operation, args.first, args.end); }
+MINNOW_BATCHED_KERNEL(scan, args) { scan_range(args.operation, args.first, args.end); }
 
-MINNOW_KERNEL(argsort, args) {
+MINNOW_BATCHED_KERNEL(argsort, args) {
   const SortPass& pass = args.operation;
   for_items(args.slice, [&](Index i) { sort_element(pass.operation, pass.width, i); });
 }
 
-MINNOW_KERNEL(scatter_add, args) {
+MINNOW_BATCHED_KERNEL(scatter_add, args) {
   const int buckets = scatter_buckets(args.operation.indexing);
   for_items(args.slice, [&](Index item) {
     scatter_item(args.operation, buckets, item, args.slice.first_step, args.slice.end_step);
@@ -58,7 +58,7 @@ MINNOW_INLINE void reduce_columns(const ReduceColumnsArgs& args, const Reducer& 
   }
 }
 
-MINNOW_KERNEL(reduce_columns, args) {
+MINNOW_BATCHED_KERNEL(reduce_columns, args) {
   const Reduction reduction = args.operation.reduction;
   if (reduction == Reduction::norm) return reduce_columns(args, NormReducer{});
   reduce_columns(args, FloatReducer{reduction});
@@ -73,6 +73,17 @@ MINNOW_INLINE void gather_rows(const op::GatherBatch& o) {
 MINNOW_KERNEL(gather_batch, both) {
   gather_rows(both.first);
   gather_rows(both.second);
+}
+
+// Starts a batched step.
+MINNOW_KERNEL(feed, args) {
+  const BatchedJob job = load(args.jobs, blockIdx.z);
+  Cursor queue{job.step.address};
+  const auto batch = queue.take<FusedStep>();
+  if (batch.resets_totals != 0) {
+    for_elements(job.total_count, [&](Index i) { store(job.totals, i, 0.0); });
+  }
+  feed(batch, queue, job.work);
 }
 
 }  // namespace minnow::cuda::grid

@@ -1,6 +1,7 @@
-// The matmul for GPUs without cuBLAS. A block makes a tile of the result, and each of its threads
-// keeps a square of that in registers. Every sum runs from its first term to its last.
-#include "cuda/kernels/grid.cuh"
+// The matmul for batched models, and for GPUs without cuBLAS. A block makes a tile of the result,
+// and each of its threads keeps a square of that in registers. Every sum runs from its first term
+// to its last.
+#include "cuda/kernels/batched.cuh"
 
 namespace minnow::cuda::grid {
 
@@ -90,7 +91,7 @@ MINNOW_INLINE int steps_within(Index left) {
 }
 
 // Its items are tiles, by rows within each matrix of the batch, and there is a block for each.
-MINNOW_KERNEL(matmul, args) {
+MINNOW_BATCHED_KERNEL(matmul, args) {
   const MatMulArgs& o = args.operation;
   const Index m = o.epilogue.rows;
   const Index n = o.epilogue.columns;
@@ -121,24 +122,25 @@ MINNOW_KERNEL(matmul, args) {
     b.fetch(steps_within(remaining));
     if (has_results && steps == kMatMulDepth) {
       MINNOW_UNROLL
-      for (int step = 0; step < kMatMulDepth; ++step) add_step(sums, step);
+      for (int p = 0; p < kMatMulDepth; ++p) add_step(sums, p);
     } else if (has_results) {
 #pragma unroll 1
-      for (int step = 0; step < steps; ++step) add_step(sums, step);
+      for (int p = 0; p < steps; ++p) add_step(sums, p);
     }
     barrier();
   }
   if (!has_results) return;
+  const Epilogue epilogue = o.epilogue;
   MINNOW_UNROLL
   for (int i = 0; i < kSquare * kSquare; ++i) {
     const Index row = first_row + i / kSquare;
     const Index column = first_column + i % kSquare;
     if (row >= m || column >= n) continue;
-    finish(o.epilogue, (batch * m + row) * n + column, column, sums[i / kSquare][i % kSquare]);
+    finish(epilogue, (batch * m + row) * n + column, column, sums[i / kSquare][i % kSquare]);
   }
 }
 
-MINNOW_KERNEL(finish_matmul, args) {
+MINNOW_BATCHED_KERNEL(finish_matmul, args) {
   const Epilogue& o = args.epilogue;
   for_cells(o.rows, o.columns, [&](Index i, Index /*row*/, Index column) {
     float sum = load(args.parts, i);
