@@ -51,6 +51,8 @@ class Executor {
   void run(Mode mode, BatchSource& source, Index rows, const OutputReader& read = {});
   // Whether others that share its launches should have their turn before the next run().
   [[nodiscard]] virtual bool has_had_its_turn() const { return false; }
+  // Whether that is sure to come within a few batches.
+  [[nodiscard]] virtual bool takes_turns() const { return false; }
 
   void reset_metrics();
   // Of the batches since reset_metrics(). Waits for the device.

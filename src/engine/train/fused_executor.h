@@ -32,6 +32,7 @@ class FusedExecutor final : public Executor {
   void prepare(Mode /*mode*/, BatchSource& /*source*/) override {}
   void keep_data(BatchSource& source) override { source.keep_on_device(/*delivers=*/false); }
   [[nodiscard]] bool has_had_its_turn() const override;
+  [[nodiscard]] bool takes_turns() const override { return true; }
 
  private:
   void queue(const Feed& feed, Index rows, Step step, const OutputReader& read) override;

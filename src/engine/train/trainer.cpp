@@ -159,7 +159,8 @@ void Trainer::start_pass(Mode mode, BatchSource& source, Index steps) {
 void Trainer::continue_pass(const OutputReader& read) {
   const Mode mode = pass_.mode;
   const PassEvents events = events_of(mode);
-  // With nobody to hear it, a tick only bounds this call.
+  // With nobody to hear it, a tick only bounds this call, and would put a wave's lane out of step.
+  const bool ticks = is_heard(events.tick) || !executor_.takes_turns();
   if (!is_heard(events.tick)) last_tick_ = Clock::now();
   for (bool pauses = false; !pauses && !pass_.ended;) {
     const Index rows = pass_.source->next();
@@ -172,7 +173,7 @@ void Trainer::continue_pass(const OutputReader& read) {
     executor_.run(mode, *pass_.source, rows, read);
     report(mode, events.batch_end, pass_.batch++);
     pauses = executor_.has_had_its_turn();
-    if (Clock::now() - last_tick_ >= kTickInterval) {
+    if (ticks && Clock::now() - last_tick_ >= kTickInterval) {
       report(mode, events.tick, pass_.batch);
       last_tick_ = Clock::now();
       pauses = true;
