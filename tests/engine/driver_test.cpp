@@ -78,6 +78,26 @@ TEST(Workspace, IsWhatNvidiaAdvisesOrASmallShareOfTheLimit) {
   EXPECT_EQ(counts_now().matmuls, before + 1);
 }
 
+// After cuBLAS, one launch usually does both.
+TEST(Driver_cuda, AppliesAGateBeforeASumTakesItsPlace) {
+  constexpr Index kSide = 64;
+  constexpr Index kCount = kSide * kSide;
+  const std::unique_ptr<Device> device = make_cuda_device(0);
+  const Buffer memory = device->pool().allocate(bytes_of<float>(4 * kCount), "a test", "data");
+  const Floats a = memory.as<float>();
+  const Floats b = a + kCount;
+  const Floats c = b + kCount;
+  const Floats gate = c + kCount;
+  const Floats sum = gate + kSide / 2;
+  const Op ops[] = {op::fill(a, kCount, 1), op::fill(b, kCount, -1), op::fill(gate, kCount, 1),
+                    op::MatMul{a, b, c, kSide, kSide, kSide, false, false, {}, false, gate},
+                    op::Reduce{Reduction::sum, c, sum, 1, kSide, kSide}};
+  device->run(ops, std::size(ops), {});
+  std::vector<float> sums(kSide);
+  device->download(sums.data(), sum, kSide);
+  EXPECT_THAT(sums, testing::Each(-kCount));
+}
+
 TEST(OwnMatMul, SpendsMostOfItsInstructionsOnFmas) {
   constexpr Index kSide = 256;
   const sim::KernelCounts before = kernel_counts("minnow_matmul");
