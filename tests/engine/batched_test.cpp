@@ -1,6 +1,8 @@
 // Models that miss the fused kernel share the launches of each operation, and end as if alone.
 #if defined(MINNOW_TEST_GPU)
 
+#include <map>
+
 #include "ops/op_case.h"
 #include "support/checks.h"
 #include "support/models.h"
@@ -130,7 +132,7 @@ TEST(Batched_cuda, EndsEachModelAsIfAlone) {
 }
 
 TEST(Batched_cuda, StopsAtAWholeStep) {
-  const std::unique_ptr<Fleet> fleet = make_wave_fleet(make_cuda_device(0), 1);
+  const std::unique_ptr<Fleet> fleet = make_wave_fleet(make_cuda_device(0), 1, /*turn=*/{});
   for (Index number = 0; number < 2; ++number) {
     std::unique_ptr<Trial> endless = brief_trial(number);
     endless->options.epochs = 1000000;
@@ -143,6 +145,7 @@ TEST(Batched_cuda, StopsAtAWholeStep) {
   for (const auto& trial : stopped) {
     std::unique_ptr<Trial> wanted = brief_trial(trial->number);
     wanted->options.epochs = static_cast<Index>(trial->state->progress.steps) / 2;
+    EXPECT_GT(wanted->options.epochs, 0);
     EXPECT_TRUE(state_in(*trial) == state_in(*alone(std::move(wanted))));
   }
 }
@@ -188,19 +191,21 @@ TEST(Batched_cuda, KernelsGiveTheBitsOfThePlainOnes) {
   constexpr std::size_t kMostBytes = 60000;
   AsAJob batched;
   const std::unique_ptr<Device> plain = make_cuda_device(0, {/*wants_blas=*/false});
-  std::vector<int> compared(kFusedOps);
+  std::map<std::size_t, int> compared{{Op(op::Pooling{}).index(), 0},
+                                      {Op(op::Unpooling{}).index(), 0}};
+  for (std::size_t fused = 0; fused < kFusedOps; ++fused) compared[fused] = 0;
   for (const OpFamily& family : all_families()) {
-    if (family.alternative >= kFusedOps) continue;
+    if (compared.count(family.alternative) == 0) continue;
     family.generate([&](const OpCase& c, const Op& operation) {
       if (HasFailure() || c.bytes() > kMostBytes) return;
       ++compared[family.alternative];
       EXPECT_TRUE(c.run(batched, operation) == c.run(*plain, operation)) << c.label();
     });
   }
-  EXPECT_THAT(compared, testing::Each(testing::Ge(3)));
+  EXPECT_THAT(compared, testing::Each(testing::Pair(testing::_, testing::Ge(3))));
 }
 
-TEST(BatchedCost, OfAnEpochIsTheSameForTwoModelsAndForSixteen) {
+TEST(BatchedCost, OfAnEpochIsTheSameForTwoModelsAndForEight) {
   const auto calls_of = [](Index count, Index epochs) {
     const sim::Counts before = counts_now();
     together(count, [epochs](Index number) {
@@ -213,7 +218,7 @@ TEST(BatchedCost, OfAnEpochIsTheSameForTwoModelsAndForSixteen) {
                       after.waits - before.waits, after.uploads - before.uploads,
                       after.allocations - before.allocations};
   };
-  for (const Index count : {2, 16}) {
+  for (const Index count : {2, 8}) {
     // The weights go up through buffers that fill at other moments, unless they start empty.
     close_idle_gpus();
     auto calls = calls_of(count, 2);

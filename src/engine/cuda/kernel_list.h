@@ -162,6 +162,8 @@ struct BatchedArgs {
   X(scatter_add, Sliced<op::ScatterAdd>)                    \
   X(matmul, Sliced<MatMulArgs>)                             \
   X(finish_matmul, FinishArgs)                              \
+  X(pooling, Sliced<op::Pooling>)                           \
+  X(unpooling, Sliced<op::Unpooling>)                       \
   X(softmax, op::Softmax)                                   \
   X(cross_entropy, op::CrossEntropy)                        \
   X(accumulate, AtStep<op::Accumulate>)                     \
@@ -175,8 +177,6 @@ struct BatchedArgs {
   X(gather_batch, GatherBatchArgs)                          \
   X(unfold, PatchArgs)                                      \
   X(fold, Sliced<PatchArgs>)                                \
-  X(pooling, Sliced<op::Pooling>)                           \
-  X(unpooling, Sliced<op::Unpooling>)                       \
   X(draw_maps, MapArgs)                                     \
   X(warp, op::Warp)                                         \
   X(enlargement_gradient, Sliced<op::WarpGradient>)         \

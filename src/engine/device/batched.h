@@ -40,7 +40,7 @@ struct Recording {
   Index scratch_floats = 0;
 };
 
-// It takes the operations of MINNOW_FUSED_OPS.
+// It takes the operations of MINNOW_FUSED_OPS, and pooling and its gradient.
 class BatchedRunner {
  public:
   virtual ~BatchedRunner() = default;

@@ -24,6 +24,8 @@ constexpr Index kMostBatchedTerms = Index{1} << 25;  // of one matmul
 constexpr Index kMostBatchedWeights = Index{1} << 22;
 constexpr std::size_t kMostBatchedWorkspace = std::size_t{64} << 20U;
 
+Index taps_in(const Window& window) { return window.outputs() * window.patch(); }
+
 // The work of an operation other than its multiplications.
 Index elements_in(const Op& operation) {
   if (const auto* o = std::get_if<op::Elementwise>(&operation))
@@ -33,6 +35,8 @@ Index elements_in(const Op& operation) {
   if (const auto* o = std::get_if<op::Argsort>(&operation)) {
     return o->rows * o->columns * std::min<Index>(o->columns, 128);
   }
+  if (const auto* o = std::get_if<op::Pooling>(&operation)) return taps_in(o->window);
+  if (const auto* o = std::get_if<op::Unpooling>(&operation)) return taps_in(o->window);
   // One thread goes through all the picks.
   if (const auto* o = std::get_if<op::ScatterAdd>(&operation)) {
     return o->indexing.count * std::max<Index>(o->indexing.outer * o->indexing.inner, 256);
@@ -58,9 +62,17 @@ bool can_be_in_a_wave(const Model& model, const std::vector<BatchKind>& kinds) {
   return model.objective && std::none_of(kinds.begin(), kinds.end(), predicts);
 }
 
-bool has_only_fused_ops(const Plan& plan) {
-  const auto is_fused = [](const Op& operation) { return operation.index() < kFusedOps; };
-  return plan.update_numbers.empty() && std::all_of(plan.ops.begin(), plan.ops.end(), is_fused);
+bool is_fused(const Op& operation) { return operation.index() < kFusedOps; }
+
+// Pooling usually follows an embedding of words.
+bool has_batched_form(const Op& operation) {
+  return is_fused(operation) || std::holds_alternative<op::Pooling>(operation) ||
+         std::holds_alternative<op::Unpooling>(operation);
+}
+
+// A lane's step has the rates of only one update.
+bool is_one_step_of(const Plan& plan, bool (*is_allowed)(const Op&)) {
+  return plan.update_numbers.empty() && std::all_of(plan.ops.begin(), plan.ops.end(), is_allowed);
 }
 
 Index largest_field(const FusedPlans::Entry& entry) {
@@ -76,7 +88,8 @@ bool is_batchable(const Model& model, const BatchKind& kind, const Plan& plan) {
     const auto* o = std::get_if<op::MatMul>(&operation);
     return o != nullptr && o->m * o->n * o->k > kMostBatchedTerms;
   };
-  return kind.mode != Mode::predict && kind.rows == kind.batch_rows && has_only_fused_ops(plan) &&
+  return kind.mode != Mode::predict && kind.rows == kind.batch_rows &&
+         is_one_step_of(plan, has_batched_form) &&
          model.network.weight_floats() <= kMostBatchedWeights &&
          plan.workspace_bytes <= kMostBatchedWorkspace &&
          std::none_of(plan.ops.begin(), plan.ops.end(), is_large);
@@ -103,7 +116,7 @@ std::optional<FusedPlans> FusedPlans::fit(const Model& model, const std::vector<
   if (bytes_of<float>(model.network.weight_floats()) > most_fast_bytes) return {};
   FusedPlans plans(model, kinds);
   for (Entry& entry : plans.entries) {
-    if (!has_only_fused_ops(entry.plan)) return {};
+    if (!is_one_step_of(entry.plan, is_fused)) return {};
     entry.first_word = plans.program_words;
     for (const Op& operation : entry.plan.ops) plans.program_words += words_of(operation);
   }

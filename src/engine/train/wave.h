@@ -10,8 +10,8 @@
 
 namespace minnow {
 
-// On a GTX 1050, by calculation, the whole GPU takes at least 60 ms for this. A watchdog allows 2
-// s.
+// On a GTX 1050, by calculation, the whole GPU takes at least 60 ms for this. A display's watchdog
+// allows 2 s.
 inline constexpr double kMostLaunchCost = 1e10;
 
 // Each lane may be used by a thread of its own, except during launch().

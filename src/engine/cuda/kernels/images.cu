@@ -1,5 +1,5 @@
 // The kernels of convolutions, pooling and affine maps. Each gathers, so none needs an atomic.
-#include "cuda/kernels/grid.cuh"
+#include "cuda/kernels/batched.cuh"
 
 namespace minnow::cuda::grid {
 
@@ -79,7 +79,7 @@ MINNOW_INLINE float inputs_under(const Window& w, int row, int column) {
   return static_cast<float>((down.end - down.begin) * (across.end - across.begin));
 }
 
-MINNOW_KERNEL(pooling, args) {
+MINNOW_BATCHED_KERNEL(pooling, args) {
   const op::Pooling& o = args.operation;
   const Window& w = o.window;
   const bool largest = o.mode == op::PoolMode::max;
@@ -106,7 +106,7 @@ MINNOW_KERNEL(pooling, args) {
   });
 }
 
-MINNOW_KERNEL(unpooling, args) {
+MINNOW_BATCHED_KERNEL(unpooling, args) {
   const op::Unpooling& o = args.operation;
   const Window& w = o.window;
   for_items(args.slice, [&](Index i) {

@@ -99,11 +99,14 @@ MINNOW_BATCHED_KERNEL(matmul, args) {
   const Index tiles_across = (n + kMatMulTile - 1) / kMatMulTile;
   const Index tiles_down = (m + kMatMulTile - 1) / kMatMulTile;
   const Index batch = tile / tiles_across / tiles_down;
-  const Index top = tile / tiles_across % tiles_down * kMatMulTile;
-  const Index left = tile % tiles_across * kMatMulTile;
-  const Index first_row = top + threadIdx.x / kSquares * kSquare;
-  const Index first_column = left + threadIdx.x % kSquares * kSquare;
-  const bool has_results = first_row < m && first_column < n;
+  // Registers are short in the batched form, so only these are kept through the loop.
+  const auto tile_row = static_cast<unsigned>(tile / tiles_across % tiles_down);
+  const auto tile_column = static_cast<unsigned>(tile % tiles_across);
+  const Index top = Index{tile_row} * kMatMulTile;
+  const Index left = Index{tile_column} * kMatMulTile;
+  const unsigned down = threadIdx.x / kSquares * kSquare;
+  const unsigned across = threadIdx.x % kSquares * kSquare;
+  const bool has_results = down < m - top && across < n - left;
 
   TileReader a(o.a, batch, top, m, 0);
   TileReader b(o.b, batch, left, n, kTileFloats);
@@ -133,10 +136,11 @@ MINNOW_BATCHED_KERNEL(matmul, args) {
   const Epilogue epilogue = o.epilogue;
   MINNOW_UNROLL
   for (int i = 0; i < kSquare * kSquare; ++i) {
-    const Index row = first_row + i / kSquare;
-    const Index column = first_column + i % kSquare;
-    if (row >= m || column >= n) continue;
-    finish(epilogue, (batch * m + row) * n + column, column, sums[i / kSquare][i % kSquare]);
+    const Index row = top + (down + i / kSquare);
+    const Index column = left + (across + i % kSquare);
+    if (row >= epilogue.rows || column >= epilogue.columns) continue;
+    const Index place = (batch * epilogue.rows + row) * epilogue.columns + column;
+    finish(epilogue, place, column, sums[i / kSquare][i % kSquare]);
   }
 }
 
