@@ -11,19 +11,24 @@ new_fleet <- function(count, on_end) {
   )
 }
 
-# `sample` is some trials that stand for all `count` of them.
-fleet_estimate <- function(sample, count) {
+# `sample` is some trials that stand for all `count` of them. If those have one shape, then so have
+# `alike` of all.
+fleet_estimate <- function(sample, count, alike = count) {
   function() {
     loads <- vapply(sample, function(trial) {
       spec <- model_spec(trial$model, "train", trial$data$shapes)
       batch <- engine_estimate(spec, trial$sources$training$batch_rows, modest_gpu)
       steps <- fit_params(trial$sources, trial$settings, 0)$steps * trial$settings$epochs
-      step <- batch$work * if (batch$fused || batch$batched) count else 1
-      c(step, batch$work * steps, sum(batch$memory$bytes), batch$fused)
-    }, numeric(4))
+      c(batch$work, batch$work * steps, sum(batch$memory$bytes), batch$fused, batch$batched)
+    }, numeric(5))
+    work <- loads[1, ]
+    is_fused <- loads[4, ] == 1
+    # Outside the fused kernel, only models of one shape share their launches.
+    is_shared <- loads[5, ] == 1 & all(work == work[1])
+    sharers <- ifelse(is_fused, count, ifelse(is_shared, alike, 1))
     new_work_estimate(
-      step = mean(loads[1, ]), total = mean(loads[2, ]) * count, bytes = max(loads[3, ]),
-      general = !all(loads[4, ] == 1)
+      step = mean(work * sharers), total = mean(loads[2, ]) * count, bytes = max(loads[3, ]),
+      general = !all(is_fused)
     )
   }
 }

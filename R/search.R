@@ -311,7 +311,8 @@ search_device <- function(search, device) {
   if (forks_workers() && engine_cuda_state()$started) {
     return("CPU:0")
   }
-  on_device(key, fleet_estimate(list(search$sample), search$count), function(device) {
+  estimate <- fleet_estimate(list(search$sample), search$count, alike = length(search$task$folds))
+  on_device(key, estimate, function(device) {
     if (device$type == "CPU") {
       return(device$name)
     }

@@ -26,7 +26,7 @@ test_that("models with an embedding and 256 units share their launches, and end 
         set.seed(i)
         keras_model_sequential(4) |>
           layer_embedding(2000, 8) |>
-          layer_flatten() |>
+          layer_global_average_pooling_1d() |>
           layer_dense(256, activation = "relu") |>
           layer_dropout(i / 50) |>
           layer_dense(1) |>
@@ -119,6 +119,27 @@ test_that("a GPU that is lost in mid-training leaves each model at its last whol
   expect_true(all(seen$epochs > 0))
   expect_identical(seen$steps, 2 * seen$epochs)
   expect_equal(seen$lost, seen$whole, tolerance = 1e-5)
+})
+
+test_that("under \"auto\", batched models count together only if they have one shape", {
+  local_gpus()
+  seen <- in_session({
+    device_for <- function(widths) {
+      models <- lapply(widths, function(units) {
+        keras_model_sequential(4) |>
+          layer_dense(256) |>
+          layer_dense(units) |>
+          layer_dense(1) |>
+          compile("sgd", "mse")
+      })
+      suppressMessages(fit_many(models, features, targets, batch_size = 24, epochs = 1))
+      device_of(models[[1]])
+    }
+    # With CUDA started, only the size of a step decides.
+    train_tiny(device = "GPU")
+    c(device_for(c(300, 301)), device_for(c(300, 300)))
+  })
+  expect_identical(seen, c("CPU:0", "GPU:0"))
 })
 
 test_that("under \"auto\", large models take a GPU that has no cuBLAS", {
