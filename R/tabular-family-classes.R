@@ -232,13 +232,24 @@ ordinal_log_probabilities <- function(link) {
   logs
 }
 
+# A row's loss needs only the thresholds below and above its own class.
 ordinal_slopes <- function(family, y, w, link) {
-  logits <- cumulative_logits(link)
   gaps <- ordinal_gaps(link)
-  by_logit <- (col(logits) == c(y)) * stats::plogis(logits) -
-    (col(logits) == c(y) + 1) * stats::plogis(-logits)
-  by_gap <- tcrossprod(by_logit, threshold_steps(ncol(link))) - (col(gaps) == c(y)) / expm1(gaps)
-  w * cbind(-rowSums(by_logit), by_gap * gaps) / nrow(y)
+  steps <- t(threshold_steps(ncol(link)))
+  class <- c(y)
+  to_lower <- steps[pmax(class, 1), , drop = FALSE]
+  to_upper <- steps[pmin(class + 1, ncol(link)), , drop = FALSE]
+  lower <- ifelse(class == 0, -Inf, rowSums(gaps * to_lower) - link[, 1])
+  upper <- ifelse(class == ncol(link), Inf, rowSums(gaps * to_upper) - link[, 1])
+  inner <- which(class > 0 & class < ncol(link))
+  own <- cbind(inner, class[inner])
+  by_lower <- stats::plogis(lower)
+  by_upper <- -stats::plogis(-upper)
+  by_gap <- by_lower * to_lower + by_upper * to_upper
+  by_gap[own] <- by_gap[own] - 1 / expm1(gaps[own])
+  total <- sum(w * (log_sigmoid(upper) + log_sigmoid(-lower))) +
+    sum(w[inner] * log(-expm1(-gaps[own])))
+  structure(w / nrow(y) * cbind(-by_lower - by_upper, by_gap * gaps), error = -total / nrow(y))
 }
 
 ordinal_link <- function(family, mean) {

@@ -1,7 +1,7 @@
 # With 3,000 training rows and 4,000 new ones, a coverage of 0.9 has a standard error of 0.007.
 expect_covers <- function(is_inside, level, above = 0.025) {
-  expect_gt(mean(is_inside), level - 0.025)
-  expect_lt(mean(is_inside), level + above)
+  testthat::expect_gt(mean(is_inside), level - 0.025)
+  testthat::expect_lt(mean(is_inside), level + above)
 }
 
 training <- family_data(3000, seed = 3)

@@ -9,7 +9,11 @@ test_that("each family's slopes are those of its error, and its base rate is the
     eta <- draw()
     step <- draw() * if (name == "custom") 1e-2 else 1e-6
     change <- (response_error(response, eta + step) - response_error(response, eta - step)) / 2
-    ratio <- sum(response_slopes(response, eta) * step) / change
+    slopes <- response_slopes(response, eta)
+    if (!is.null(attr(slopes, "error"))) {
+      expect_equal(attr(slopes, "error"), response_error(response, eta))
+    }
+    ratio <- sum(slopes * step) / change
     expect_equal(ratio, 1, tolerance = if (name == "custom") 1e-2 else 1e-5, label = name)
 
     base <- matrix(response_base(response), 40, ncol(eta), byrow = TRUE)
