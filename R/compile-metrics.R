@@ -262,4 +262,14 @@ as_metric <- function(x, arg) {
   metric
 }
 
-higher_is_better <- function(metric) has_trait(metric, "rises")
+# `metric` is one of a head or of a step, and `argument` is where the user can say it.
+higher_is_better <- function(metric, argument) {
+  is_users <- metric$config$kind %in% c("function", "mean", "sum")
+  if (is_users && !grepl("loss|error", metric$name, ignore.case = TRUE)) {
+    warn_minnow(
+      sprintf("%s is your own metric, and is taken to be better when lower.", quoted(metric$name)),
+      sprintf("Say which way is better with `%s`.", argument)
+    )
+  }
+  has_trait(metric$config, "rises")
+}

@@ -5,7 +5,7 @@
 #' @param patience The number of epochs without improvement to wait for.
 #' @param verbose 1 writes a line when the callback acts.
 #' @param mode Whether `"min"` or `"max"` is best. `"auto"` takes `"max"` for accuracy, AUC,
-#'   precision and recall.
+#'   precision and recall. For a metric of your own, it takes `"min"`, with a warning.
 #' @param baseline An improvement renews the patience only if it beats this value.
 #' @param restore_best_weights Whether to end training with the weights of the best epoch, which is
 #'   then the [history's][get_history()] `restored_epoch`.
@@ -86,9 +86,11 @@ maximizes <- function(callback, context) {
     )
   }
   watched <- function(metric) callback$monitor %in% paste0(c("", "val_"), metric$name)
-  metric <- Find(watched, metrics_of(context$model$compiled$heads))
+  compiled <- context$model$compiled
+  of_steps <- c(compiled[["train_step"]]$metrics, compiled[["test_step"]]$metrics)
+  metric <- Find(watched, c(metrics_of(compiled$heads), of_steps))
   switch(callback$mode,
-    auto = !is.null(metric) && higher_is_better(metric$config),
+    auto = !is.null(metric) && higher_is_better(metric, "mode"),
     callback$mode == "max"
   )
 }

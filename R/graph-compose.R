@@ -219,7 +219,10 @@ apply_to_data <- function(layer, data, training) {
   model <- if (is_model_state(layer)) layer else model_of_call(layer, data)
   trains <- function(leaf) training %||% layer_type(leaf$kind)$augments
   if (!any(vapply(leaves_of(model), trains, NA))) {
-    return(predict(handle_of(model), data, verbose = 0))
+    # The user's own maths may compare the rows, so it gets them all at once, as in Keras.
+    is_own <- any(vapply(leaves_of(model), \(leaf) !is.null(leaf$config[["program"]]), NA))
+    rows <- if (is_own) max(count_rows(data), 1)
+    return(predict(handle_of(model), data, batch_size = rows, verbose = 0))
   }
   on.exit(rm("direct_call", envir = model))
   model$direct_call <- list(trains = trains, seed = draw_seed(), spec = spec_for_next_call)

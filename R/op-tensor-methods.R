@@ -100,8 +100,11 @@ Ops.minnow_tensor <- Ops.minnow_traced
 
 # Such a sum is a layer that Keras knows, and keeps masks.
 is_merge <- function(a, b) {
-  is_tensor(a) && is_tensor(b) && is.null(the$trace) && !is_flat(a) && !is_flat(b) &&
-    length(shape_of(a)) == length(shape_of(b)) && all(shape_of(a) == shape_of(b), na.rm = TRUE)
+  is_whole <- function(x) is_tensor(x) && !is_flat(x)
+  if (!is.null(the$trace) || !is_whole(a) || !is_whole(b)) {
+    return(FALSE)
+  }
+  length(shape_of(a)) == length(shape_of(b)) && all(shape_of(a) == shape_of(b), na.rm = TRUE)
 }
 
 math_ops <- c(

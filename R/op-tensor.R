@@ -61,7 +61,7 @@ as_traced <- function(x, arg = "x") {
   traced_constant(if (is.data.frame(x) || isS4(x)) as.matrix(x) else plain_values(x), arg)
 }
 
-traced_constant <- function(x, arg) {
+check_constant <- function(x, arg) {
   if (!is.numeric(x) && !is.logical(x) || length(x) == 0) {
     remedy <- if (is.character(x)) "A tensor has no column names, so index it by number."
     abort_argument(arg, "a tensor or a numeric array", x, remedy)
@@ -72,6 +72,10 @@ traced_constant <- function(x, arg) {
       "`op_shape(x)[[1]]` and `op_size(x)` give it as a tensor."
     ))
   }
+}
+
+traced_constant <- function(x, arg) {
+  check_constant(x, arg)
   shape <- dim(x) %||% if (length(x) > 1) length(x)
   values <- as.double(if (length(shape) > 1) aperm(x) else x)
   form <- new_form(shape)

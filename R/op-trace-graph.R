@@ -122,6 +122,25 @@ suits_trace <- function(layer, shapes) {
   length(traced) == length(shapes) && all(unlist(Map(is_shape, shapes, traced)))
 }
 
+# What a function can tell of its inputs besides their shapes: their names, and which are vectors.
+call_form <- function(inputs) {
+  is_vector <- function(x) if (is_traced(x)) rank_of(x) == 1 else is_tensor(x) && is_flat(x)
+  flat <- which(vapply(unname(as_tensor_list(inputs)), is_vector, NA))
+  compact(list(
+    names = if (is_bare_list(inputs) && !is.null(names(inputs))) toString(names(inputs)),
+    flat = if (length(flat) > 0) as.double(flat)
+  ))
+}
+
+is_like_first_call <- function(layer, inputs) {
+  first <- layer$config$call_form
+  form <- call_form(inputs)
+  # A stored layer can't be traced again, and takes a list without names by position.
+  is_stored <- is.null(parts_in(layer$definition))
+  (identical(form$names, first$names) || (is_stored && is.null(form$names))) &&
+    (identical(form$flat, first$flat) || is_stored)
+}
+
 abort_other_shapes <- function(layer) {
   abort_input(
     sprintf("Layer '%s' was traced for other inputs.", layer$name),
@@ -141,7 +160,7 @@ layer_for_call <- function(layer, inputs, arguments) {
   parts <- parts_in(layer$definition)
   is_traced <- !is.null(layer$config$input_shapes)
   suits <- suits_trace(layer, lapply(as_tensor_list(inputs), shape_of)) &&
-    identical(as.list(parts$arguments), arguments) &&
+    identical(as.list(parts$arguments), arguments) && is_like_first_call(layer, inputs) &&
     !(isTRUE(layer$config$assumes_no_mask) && any(have_masks(as_tensor_list(inputs))))
   if (is_traced && suits) {
     return(layer)
@@ -203,26 +222,36 @@ trace_layer <- function(layer, inputs) {
   shapes <- lapply(inputs, shape_of)
   forms <- Map(batch_form, shapes, have_masks(inputs))
   what <- sprintf("layer '%s'", layer$name)
-  run <- function(training, known) {
+  run <- function(training, known, names = NULL) {
     with_trace(what, training = training, {
       given <- Map(
         function(x, tensor) if (is_flat(tensor)) flattened(x) else x, traced_inputs(forms), inputs
       )
       result <- parts$call(as_layer_inputs(layer, given), parts$arguments)
-      emit_layer(layer, result, known(), what)
+      emit_layer(layer, in_order_of(result, names), known(), what)
     })
   }
   first <- run(FALSE, function() own_weight_origins(layer))
-  second <- if (first$trace$reads_training) warn_once(run(TRUE, function() first$weights))
+  second <- if (first$trace$reads_training) {
+    warn_once(run(TRUE, function() first$weights, names(first$outputs)))
+  }
   if (!is.null(second)) first$weights <- second$weights
   keep_trace(layer, first, first$outputs, shapes)
   if (!identical(second$program, first$program)) layer$config$training_program <- second$program
+  form <- call_form(stats::setNames(inputs, names(parts$input_template)))
+  if (length(form) > 0) layer$config$call_form <- form
+  parts$keeps_tensors <- first$trace$keeps_tensors || isTRUE(second$trace$keeps_tensors)
   if (first$trace$assumes_no_mask) layer$config$assumes_no_mask <- TRUE
   if (first$trace$reads_mask) layer$config$consumes_mask <- TRUE
   if (!is.null(names(first$outputs))) {
     layer$config$output_names <- lapply(first$outputs, function(y) TRUE)
   }
   for (part in parts_of(layer)) mark_traced(part$definition)
+}
+
+# A list that has these names, in their order. Anything else is matched by position.
+in_order_of <- function(x, names) {
+  if (is_bare_list(x) && length(names) > 0 && setequal(names(x), names)) x[names] else x
 }
 
 emit_layer <- function(layer, result, known, what) {

@@ -97,8 +97,11 @@ call_in_trace <- function(layer, inputs, training = NULL, arguments = list(), is
     trace$training <- check_flag(training)
   }
   inputs <- all_traced(inputs, "object")
-  if (!is.null(arguments[["mask"]])) inputs <- with_masks(inputs, arguments[["mask"]])
-  arguments[["mask"]] <- NULL
+  # A `call` that has the argument gets it as it is, since it may be an attention mask.
+  if (is.null(arguments[["mask"]]) || !takes_mask(layer)) {
+    if (!is.null(arguments[["mask"]])) inputs <- with_masks(inputs, arguments[["mask"]])
+    arguments[["mask"]] <- NULL
+  }
   if (is_model_state(layer)) {
     return(call_model_in_trace(layer, inputs, arguments))
   }
@@ -118,6 +121,8 @@ call_in_trace <- function(layer, inputs, training = NULL, arguments = list(), is
   add_activity_losses(layer, tensors_within(outputs))
   outputs
 }
+
+takes_mask <- function(layer) "mask" %in% names(formals(members_of(layer)$call %||% identity))
 
 note_where_made <- function(layer) {
   if (!is.null(the$trace) && !the$trace$is_building) layer$is_passing <- TRUE
@@ -254,8 +259,9 @@ call_traced_layer <- function(layer, inputs, arguments, is_node) {
   is_stored <- length(arguments) == 0 &&
     suits_trace(layer, sample_shapes(lapply(tensors, with_sample_axis))) &&
     !(gets_mask && isTRUE(layer$config$assumes_no_mask)) &&
-      (is_node || length(parts$arguments) == 0)
-  if (is_stored) {
+    (is_node || (length(parts$arguments) == 0 && is_like_first_call(layer, inputs)))
+  # What it keeps in its fields must be of this trace.
+  if (is_stored && !isTRUE(parts$keeps_tensors)) {
     return(splice_layer(layer, tensors))
   }
   if (is.null(parts)) abort_other_shapes(layer)

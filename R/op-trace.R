@@ -5,7 +5,7 @@
 new_trace <- function(what, training) {
   mutable_record(
     what = what, training = training, reads_training = FALSE, assumes_no_mask = FALSE,
-    reads_mask = FALSE, is_building = FALSE,
+    reads_mask = FALSE, is_building = FALSE, keeps_tensors = FALSE,
     losses = list(), effects = list(), assigned = list(), step = NULL,
     generator = generator_state(), frames = sys.nframe()
   )

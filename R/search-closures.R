@@ -2,14 +2,19 @@
 # checkpoint needs a mark of all of it.
 
 # Returns the `canonical` form of a value, which is the same in any session, and the `globals`,
-# `options` and attached `packages` that the functions within it use. `copied` has the
-# fields of lists that they change only in a copy of their own, which `canonical` leaves out.
+# `options` and attached `packages` that the functions within it use. `copied` has what
+# a checkpoint's format keeps out of `canonical`: the fields of lists that they change only in a
+# copy of their own, R6 classes, and the functions that are not among the scan's `marked`.
 trace_value <- function(value) {
   trace <- mutable_record(
     seen = list(), globals = list(), packages = NULL, options = NULL, indirect = NULL, copied = NULL
   )
   canonical <- canonical_form(value, trace)
-  copied <- canonical_form(trace$copied, trace)
+  copied <- NULL
+  while (length(copied) < length(trace$copied)) {
+    added <- trace$copied[seq_along(trace$copied) > length(copied)]
+    copied <- c(copied, canonical_form(added, trace))
+  }
   # A checkpoint's marks are fixed by its format, so what is found from here on is no part of them.
   traced <- character()
   while (length(names <- setdiff(trace$indirect, traced)) > 0) {
@@ -55,12 +60,20 @@ canonical_form <- function(value, trace) {
       deparse(value, 500, control = c("keepInteger", "keepNA", "digits17")),
       if (!isNamespace(environment(value))) variables_of(value, environment(value), trace)
     ),
-    environment = if (!nzchar(environmentName(value))) canonical_form(fields_in(value), trace),
+    environment = environment_form(value, trace),
     language = list(deparse(value), variables_of(value, environment(value), trace)),
     list = lapply(unclass(value), canonical_form, trace),
     externalptr = NULL,
     value
   )
+}
+
+environment_form <- function(value, trace) {
+  if (inherits(value, "R6ClassGenerator")) {
+    parent <- structure(call("~", value$inherit), .Environment = value$parent_env)
+    trace$copied <- c(trace$copied, list(class_from_r6(value), parent))
+  }
+  if (!nzchar(environmentName(value))) canonical_form(fields_in(value), trace)
 }
 
 # The canonical form of each variable that `code` reads from `frame`, less what it assigns there:
@@ -72,7 +85,9 @@ variables_of <- function(code, frame, trace) {
   uses <- scan_code(code)
   trace$indirect <- union(trace$indirect, indirect_names(uses))
   trace$options <- union(trace$options, uses$options)
-  names <- sort(union(uses$read, uses$called), method = "radix")
+  names <- sort(union(uses$read, uses$marked), method = "radix")
+  others <- lapply(setdiff(uses$called, names), look_up, frame, "function", trace)
+  trace$copied <- c(trace$copied, compact(others))
   compact(lapply(stats::setNames(nm = names), function(name) {
     value <- look_up(name, frame, if (name %in% uses$read) "any" else "function", trace)
     fields <- uses$assigned[names(uses$assigned) == name]

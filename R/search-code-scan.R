@@ -8,6 +8,8 @@ new_code_uses <- function() {
   mutable_record(
     # The names that are used before the code gives them a value of its own.
     read = character(), called = character(),
+    # Those `called` that the first release saw: not the ones on the right of `a$b <-` or `a[i] <-`.
+    marked = character(),
     # By variable, the field that is changed, or "" for the whole. `outer` has those set by `<<-`.
     assigned = character(), outer = NULL,
     # The names in calls like get("name"), and in getOption().
@@ -37,7 +39,9 @@ scan_expression <- function(code, bound, uses) {
   }
   parts <- as.list(code)
   head <- if (is.name(code[[1]])) as.character(code[[1]]) else ""
-  uses$called <- union(uses$called, setdiff(head, c(bound, "")))
+  callee <- setdiff(head, c(bound, ""))
+  uses$called <- union(uses$called, callee)
+  uses$marked <- union(uses$marked, callee)
   if (head %in% c("get", "get0", "match.fun", "do.call", "getOption") && is_string(parts[2][[1]])) {
     kind <- if (head == "getOption") "options" else "spelled"
     uses[[kind]] <- union(uses[[kind]], parts[[2]])
@@ -60,7 +64,13 @@ scan_expression <- function(code, bound, uses) {
 }
 
 scan_assignment <- function(target, is_outer, bound, uses) {
-  if (is.call(target)) scan_expression(target, bound, uses)
+  marked <- uses$marked
+  # This scans the right side.
+  force(bound)
+  if (is.call(target)) {
+    uses$marked <- marked
+    scan_expression(target, bound, uses)
+  }
   field <- ""
   root <- target
   while (is.call(root)) {

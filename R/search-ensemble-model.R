@@ -134,7 +134,12 @@ declare_activation <- function(tensor, activation) {
 }
 
 in_class_order <- function(tensor, form, wanted) {
-  places <- places_by_name(class_names(form$classes), wanted)
+  names <- class_names(form$classes)
+  # Class numbers are the labels that spell them.
+  if (length(names) == 0 && form$classes$type == "number") {
+    names <- as.character(seq_along(wanted) - 1L)
+  }
+  places <- places_by_name(names, wanted)
   if (!is.unsorted(places)) {
     return(tensor)
   }

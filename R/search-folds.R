@@ -41,17 +41,22 @@ folds_of_ids <- function(ids) {
 }
 
 # Rows are dealt out in turn, one class after another.
-make_folds <- function(folds, y, model) {
+make_folds <- function(folds, rows, y, model) {
   if (is.list(folds)) {
     return(folds)
   }
-  rows <- count_rows(y)
   dealt <- order(strata_of(y, model) %||% integer(rows), sample.int(rows), method = "radix")
   folds_of_ids(replace(integer(rows), dealt, rep_len(seq_len(folds), rows)))
 }
 
 # The classes of the first output that has any.
 strata_of <- function(y, model) {
+  heads <- model$compiled$heads
+  if (is.null(y) || length(heads) == 0) {
+    # A Model() has no outputs before it is built, so only labels tell of classes.
+    parts <- lapply(if (is_bare_list(y)) y else list(y), \(part) plain_values(only_column(part)))
+    return(as.vector(Find(is_labels, parts)))
+  }
   names <- output_names(model)
   parts <- split_parts(y, length(names), names, "y", "output")
   classes <- Map(function(part, head) {
@@ -65,6 +70,6 @@ strata_of <- function(y, model) {
     } else if (is_multiclass(head$loss) && !takes_class_numbers(head$loss)) {
       max.col(as.matrix(part), "first")
     }
-  }, parts, model$compiled$heads)
+  }, parts, heads)
   Find(Negate(is.null), classes)
 }

@@ -11,6 +11,13 @@ record_columns <- function(records, names = NULL) {
   ))
 }
 
+# Each trial would be read as a failure.
+refuse_metric_named_error <- function(model) {
+  if ("error" %in% log_names(model$compiled, FALSE)) {
+    abort_input("A search has a column `error` of its own.", "Give the metric another name.")
+  }
+}
+
 search_result <- function(search, records) {
   grid <- search$grid
   metric <- search$metric
@@ -70,6 +77,15 @@ warn_of_unlike_losses <- function(records, metric) {
     warn_minnow(
       "The candidates are ranked by losses that are defined differently, and so don't compare.",
       "Compile them all with one metric, and name it as `metric`."
+    )
+  }
+}
+
+warn_of_unlike_masks <- function(records) {
+  if (length(unique(compact(lapply(records, `[[`, "skips_steps")))) > 1) {
+    warn_minnow(
+      "Only some candidates leave the padding out of their metrics, so they don't compare.",
+      "Give them all a mask, or none."
     )
   }
 }

@@ -8,11 +8,12 @@
 new_trial_record <- function(scores = NULL, epochs_run = NULL, loss_definition = NULL,
                              restored_epoch = NULL, curves = NULL, models = NULL,
                              predictions = NULL, paused = NULL, refit_seconds = NULL,
-                             is_cut = NULL, error = NULL) {
+                             is_cut = NULL, skips_steps = NULL, error = NULL) {
   compact(list(
     scores = scores, epochs_run = epochs_run, loss_definition = loss_definition,
     restored_epoch = restored_epoch, curves = curves, models = models, predictions = predictions,
-    paused = paused, refit_seconds = refit_seconds, is_cut = is_cut, error = error
+    paused = paused, refit_seconds = refit_seconds, is_cut = is_cut, skips_steps = skips_steps,
+    error = error
   ))
 }
 
@@ -139,7 +140,7 @@ search_trial <- function(task, model, candidate, fold, fold_data, paused = NULL)
     review_held_out(held_out, listed %||% seq_len(held_out$rows))
     sources$held_out <- table_source(
       held_out$evaluation_tables, if (is.null(listed)) held_out$rows else length(listed),
-      sources$training$batch_rows,
+      held_out_batch_rows(task, model, sources$training$batch_rows),
       listed = listed
     )
   }
@@ -177,8 +178,21 @@ loss_definition <- function(trial) {
     loss$kind <- sub("^sparse_", "", loss$kind)
     if (isTRUE(loss$label_smoothing == 0)) loss$label_smoothing <- NULL
     loss[c("name", "from_logits")] <- NULL
-    c(compact(loss), head["loss_weight"], if (sums) trial$sources$training$batch_rows)
+    c(compact(loss), head["loss_weight"], if (sums) trial$sources$held_out$batch_rows)
   })
+}
+
+# Whether a mask keeps steps out of the model's metrics.
+skips_steps <- function(model) {
+  has_steps <- vapply(model$outputs, function(output) length(shape_of(output)) > 1, NA)
+  any(has_steps) && any(have_masks(model$outputs[has_steps]))
+}
+
+# The user's own maths may compare the rows of a batch, so all candidates get the same batches.
+held_out_batch_rows <- function(task, model, own_rows) {
+  parts <- unlist(lapply(model$compiled$heads, head_parts), recursive = FALSE)
+  is_users <- any(vapply(parts, function(part) part$kind == "function", NA))
+  if (is_users) validation_batch_size_of(task$options) else own_rows
 }
 
 trial_record <- function(task, trial, outcome) {
@@ -197,7 +211,7 @@ trial_record <- function(task, trial, outcome) {
   if (trial$wants_state && !is.null(trial$transform)) add_preprocess(model, trial$transform, task$x)
   new_trial_record(
     metrics, length(history$epochs), loss_definition(trial), history$restored_epoch,
-    curves = if (task$is_watched) history$metrics,
+    curves = if (task$is_watched) history$metrics, skips_steps = skips_steps(model),
     models = if (trial$fold == 0 || "models" %in% task$keep) handle_of(model),
     predictions = if (trial$fold > 0 && "predictions" %in% task$keep) {
       held_out_predictions(task, trial)

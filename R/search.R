@@ -41,7 +41,7 @@
 #'   vector or list of values to choose from, or a parameter from the dials package. A set from
 #'   `dials::parameters()` will do too.
 #' @param n The number of candidates, or fewer if `space` has no more.
-#' @param x,y Data in memory: see [minnow-data].
+#' @param x,y Data in memory: see [minnow-data]. A model that has no targets needs no `y`.
 #' @param folds A number of random folds, which are stratified if `y` holds classes. Or the fold of
 #'   each row, or resamples from the rsample package.
 #' @param ... Arguments of [fit()][fit.minnow_model()] for every trial: `batch_size`, `epochs`,
@@ -51,7 +51,7 @@
 #'   callback watches a validation metric.
 #' @param metric The metric that ranks the candidates, by its mean over the folds.
 #' @param direction `"minimize"` or `"maximize"`. `"auto"` maximizes accuracy, AUC, precision and
-#'   recall.
+#'   recall. For a metric of your own, it minimizes, with a warning.
 #' @param halving `TRUE` or the result of [halving()], to drop the worse candidates early. `epochs`
 #'   is then what a candidate gets in all if it is never dropped.
 #' @param time_limit Seconds, or a `difftime`.
@@ -159,8 +159,12 @@ cross_validate <- function(build, x, y, folds = 5, ..., preprocess = NULL, keep 
 
 # `search` is evaluated here, so that its warnings and those of its trials come once.
 find_best <- function(search, verbose, view_metrics) {
-  records <- warn_once(run_search(search, verbose, view_metrics))
+  warn_once({
+    refuse_metric_named_error(search$sample$model)
+    records <- run_search(search, verbose, view_metrics)
+  })
   warn_of_unlike_losses(records, search$metric)
+  warn_of_unlike_masks(records)
   result <- search_result(search, records)
   attr(result, "task") <- hold_task(search$task, records, search$keeps_data)
   if (!search$interrupted) result["best_model"] <- list(refit(search, result, records))
@@ -192,7 +196,7 @@ direction_for <- function(heads, metric, direction) {
   if (direction != "auto") {
     return(direction)
   }
-  if (!is.null(named) && higher_is_better(named$config)) "maximize" else "minimize"
+  if (!is.null(named) && higher_is_better(named, "direction")) "maximize" else "minimize"
 }
 
 # The plain value that a worker needs to run any trial of a search.
@@ -215,10 +219,12 @@ new_search_task <- function(build, candidates, x, y, rows, settings, preprocess,
 new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, checkpoint, device,
                        goal = new_goal()) {
   if (!missing(x)) refuse_generators(x = x)
-  if (missing(x) || missing(y)) abort_input("`x` and `y` are both needed.")
+  if (missing(x)) abort_input("`x` and `y` are both needed.")
+  if (missing(y)) y <- NULL
   if (!is.null(preprocess)) check_function(preprocess)
   for (part in keep) check_choice(part, c("predictions", "models", "data"), "keep")
-  rows <- common_rows(lapply(list(x = x, y = y), function(data) list(rows = count_rows(data))))
+  given <- c(list(x = x), if (!is.null(y)) list(y = y))
+  rows <- common_rows(lapply(given, function(data) list(rows = count_rows(data))))
   folds <- check_folds(folds, rows)
   settings <- trial_settings(arguments, rows)
   keeps_data <- "data" %in% keep
@@ -281,7 +287,10 @@ first_valid_trial <- function(task, folds) {
         if (identical(model, build_candidate(task, candidate, 1))) {
           abort_input("`build` must make a new model each time.")
         }
-        task$folds <- with_seed(task, 0, 0, make_folds(folds, task$y, model))
+        if (is.null(task$y) && !may_lack_targets(model, FALSE)) {
+          abort_input("`x` and `y` are both needed.")
+        }
+        task$folds <- with_seed(task, 0, 0, make_folds(folds, task$rows, task$y, model))
         fold_data <- fold_data_cache(task)
         trial <- search_trial(task, model, candidate, 1, fold_data)
         c(trial, list(folds = task$folds, fold_data = fold_data))

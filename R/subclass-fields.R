@@ -6,11 +6,9 @@ members_of <- function(state) parts_in((state$core %||% state)$definition)$membe
 # A list of the field's value, or NULL.
 custom_field <- function(state, name) {
   members <- members_of(state)
-  if (name == "build" && (!is.null(the$trace) || !is.null(state$core))) {
-    return(list(function(input_shape) build_on_request(state, input_shape)))
-  }
-  if (name == "compute_mask" && !is.null(the$trace) && is.null(members$compute_mask)) {
-    return(list(function(inputs, mask = NULL) masks_of(handle_of(state)(inputs, mask = mask))))
+  method <- method_for_callers(state, name, members)
+  if (!is.null(method)) {
+    return(list(method))
   }
   if (!is.null(members) && exists(name, members, inherits = FALSE)) {
     if (!is.null(the$trace)) note_read(state, name)
@@ -19,6 +17,15 @@ custom_field <- function(state, name) {
   }
   inner <- (state$core %||% state)$sublayers[[name]]
   if (!is.null(inner)) list(handle_of(inner))
+}
+
+# What `layer$build` and `layer$compute_mask` are to other code, if not the class's own.
+method_for_callers <- function(state, name, members) {
+  if (name == "build" && (!is.null(the$trace) || !is.null(state$core))) {
+    function(input_shape) build_on_request(state, input_shape)
+  } else if (name == "compute_mask" && !is.null(the$trace) && is.null(members$compute_mask)) {
+    function(inputs, mask = NULL) masks_of(handle_of(state)(inputs, mask = mask))
+  }
 }
 
 # Within a trace, a layer is built by its first call.
@@ -45,9 +52,8 @@ note_read <- function(state, name) {
 # A step is traced again for the next fit. A `call` is not, since models are built on it.
 note_change <- function(state, name) {
   parts <- parts_in((state$core %||% state)$definition)
-  for (step in intersect(
-    state$own_steps, names(state$compiled)
-  )) state$compiled[[step]]$mark <- NULL
+  steps <- intersect(state$own_steps, names(state$compiled))
+  for (step in steps) state$compiled[[step]]$mark <- NULL
   is_fitting <- length(the$fitting) > 0
   if (name %in% c(parts$read_by_call, if (is_fitting) parts$read_by_step)) {
     warn_minnow(
@@ -57,9 +63,15 @@ note_change <- function(state, name) {
   }
 }
 
+note_kept_tensors <- function(value) {
+  trace <- the$trace
+  if (isFALSE(trace$is_building) && length(tensors_within(value)) > 0) trace$keeps_tensors <- TRUE
+}
+
 set_custom_field <- function(state, name, value) {
   is_new <- is.null(the$trace) && !identical(members_of(state)[[name]], value)
   if (is_new) note_change(state, name)
+  note_kept_tensors(value)
   owner <- state$core %||% state
   inner <- lapply(layers_within(value), state_of)
   if (length(inner) > 0 && is_model_state(owner) && anyNA(positions_of(inner, parts_of(owner)))) {
@@ -67,9 +79,9 @@ set_custom_field <- function(state, name, value) {
       sprintf("`%s` is a layer that is not between the model's inputs and outputs.", name)
     )
   }
-  for (part in if (!is_model_state(owner)) inner) adopt_layer(
-    owner, part, if (is.function(value)) name else ""
-  )
+  for (part in if (!is_model_state(owner)) inner) {
+    adopt_layer(owner, part, if (is.function(value)) name else "")
+  }
   members <- members_of(state)
   members[[name]] <- if (name != "built") value else members[[name]]
 }

@@ -42,10 +42,11 @@
 #' )
 #' keras_model_sequential(3) |> layer_scale()
 #' @export
+# nolint start: object_name_linter.
 Layer <- function(classname, initialize = NULL, call = NULL, build = NULL,
-                  # nolint: object_name_linter.
                   get_config = NULL, ..., public = list(), private = list(), inherit = NULL,
                   parent_env = parent.frame()) {
+  # nolint end
   members <- list(initialize = initialize, call = call, build = build, get_config = get_config, ...)
   class <- define_class("Layer", classname, members, public, private, inherit)
   as_constructor(class = class, family = "Layer", function(object, ...) {
@@ -235,13 +236,17 @@ build_custom_layer <- function(layer, members, inputs) {
 run_custom_layer <- function(layer, members, inputs, arguments) {
   if (!isTRUE(layer$has_built)) build_custom_layer(layer, members, inputs)
   outputs <- call_with_context(members$call, inputs, arguments)
+  given <- arguments[["mask"]]
   if (!is.null(members$compute_mask)) {
-    return(with_masks(outputs, members$compute_mask(inputs, read_masks(inputs))))
+    return(with_masks(outputs, members$compute_mask(inputs, given %||% read_masks(inputs))))
   }
   if (!isTRUE(members$supports_masking)) {
     return(outputs)
   }
   first <- tensors_within(inputs)[[1]]
+  if (is_traced(given) && identical(static_shape(given), static_shape(first)[-rank_of(first)])) {
+    first <- with_masks(first, given)
+  }
   pass_on <- function(y) {
     has_steps <- identical(static_shape(y)[-rank_of(y)], static_shape(first)[-rank_of(first)])
     if (has_steps && !value_of(y)$form$masked) {

@@ -53,10 +53,11 @@
 #' model <- compile(linear_model(), optimizer_adam(0.1))
 #' fit(model, cars$speed, cars$dist, epochs = 20, verbose = 0)
 #' @export
+# nolint start: object_name_linter.
 Model <- function(classname, initialize = NULL, call = NULL, train_step = NULL,
-                  # nolint: object_name_linter.
                   predict_step = NULL, test_step = NULL, compile = NULL, ...,
                   public = list(), private = list(), inherit = NULL, parent_env = parent.frame()) {
+  # nolint end
   require_defaults(predict_step = NULL)
   members <- list(
     initialize = initialize, call = call, train_step = train_step, test_step = test_step,

@@ -39,9 +39,10 @@
 #'   compile("adam", "mse", metrics = metric_bias())
 #' evaluate(model, cars$speed, cars$dist)
 #' @export
+# nolint start: object_name_linter.
 Loss <- function(classname, call = NULL, ..., public = list(), private = list(),
-                 # nolint: object_name_linter.
                  inherit = NULL, parent_env = parent.frame()) {
+  # nolint end
   class <- define_class("Loss", classname, list(call = call, ...), public, private, inherit)
   as_constructor(class = class, family = "Loss", function(...) {
     self <- named_instance(class, list(...), c("name", "reduction", "dtype"), "call")
@@ -78,9 +79,10 @@ named_instance <- function(class, arguments, common, methods, more = list()) {
 
 #' @rdname Loss
 #' @export
+# nolint start: object_name_linter.
 Metric <- function(classname, initialize = NULL, update_state = NULL, result = NULL, ...,
-                   # nolint: object_name_linter.
                    public = list(), private = list(), inherit = NULL, parent_env = parent.frame()) {
+  # nolint end
   members <- list(initialize = initialize, update_state = update_state, result = result, ...)
   class <- define_class("Metric", classname, members, public, private, inherit)
   as_constructor(class = class, family = "Metric", function(...) {
@@ -164,10 +166,11 @@ metric_totals <- function(self, totals, y_true, y_pred, sample_weight) {
 
 #' @rdname Loss
 #' @export
+# nolint start: object_name_linter.
 LearningRateSchedule <- function(classname, call = NULL, initialize = NULL, get_config = NULL, ...,
-                                 # nolint: object_name_linter.
                                  public = list(), private = list(), inherit = NULL,
                                  parent_env = parent.frame()) {
+  # nolint end
   members <- list(call = call, initialize = initialize, get_config = get_config, ...)
   class <- define_class("LearningRateSchedule", classname, members, public, private, inherit)
   as_constructor(class = class, family = "LearningRateSchedule", function(...) {

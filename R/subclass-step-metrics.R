@@ -65,7 +65,8 @@ compared_values <- function(y_true, y_pred, sample_weight = NULL) {
 
 compiled_metrics <- function(model, y, y_pred, weights) {
   step <- current_step("compute_metrics()")
-  for (metric in unlist(step$head_metrics)) observe_metric(metric, y, y_pred, weights)
+  given <- lapply(list(y, y_pred, weights), in_order_of, names(model$outputs))
+  for (metric in unlist(step$head_metrics)) do.call(observe_metric, c(list(metric), given))
   is_seen <- function(metric) !is.na(position_of(metric, lapply(step$observations, `[[`, "metric")))
   metrics <- Filter(
     is_seen, unique(c(list(step$loss_tracker), custom_field(model, "metrics")[[1]]))
@@ -108,6 +109,14 @@ logged_metric <- function(log, name, index) {
   c(list(name = name), settled[[1]][c("config", "columns", "sparse")])
 }
 
+seen_of_output <- function(seen, output, is_weighted) {
+  for (part in c("y_true", "y_pred", "weights")) {
+    if (is_bare_list(seen[[part]])) seen[[part]] <- seen[[part]][[output]]
+  }
+  if (!is_weighted) seen$weights <- NULL
+  seen
+}
+
 # Adds the metric's `config` for these tensors, their `columns`, and whether targets are `sparse`.
 settled_observation <- function(seen, step) {
   fields <- fields_in(seen$metric)
@@ -118,10 +127,7 @@ settled_observation <- function(seen, step) {
   if (fields$kind == "compiled") {
     metric <- step$heads[[fields$head]]$metrics[[fields$place]]
     config <- metric$config
-    for (part in c("y_true", "y_pred", "weights")) {
-      if (is_bare_list(seen[[part]])) seen[[part]] <- seen[[part]][[fields$head]]
-    }
-    if (!metric$weighted) seen$weights <- NULL
+    seen <- seen_of_output(seen, fields$head, metric$weighted)
   }
   seen$y_pred <- with_sample_axis(seen$y_pred)
   output <- static_shape(seen$y_pred)[-1]

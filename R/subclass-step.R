@@ -221,13 +221,14 @@ row_weights <- function(y_pred, weights) {
 
 compiled_loss <- function(model, y, y_pred, weights, penalties = traced_losses(model)) {
   step <- current_step("compute_loss()")
+  of_output <- function(x, i) as_tensor_list(in_order_of(x, names(model$outputs)))[[i]]
   terms <- lapply(seq_along(step$heads), function(i) {
     loss <- step$heads[[i]]$loss
     if (isTRUE(loss$is_absent)) {
       return(0)
     }
-    predicted <- with_sample_axis(as_tensor_list(y_pred)[[i]])
-    target <- as_tensor_list(y)[[i]]
+    predicted <- with_sample_axis(of_output(y_pred, i))
+    target <- of_output(y, i)
     values <- if (is.null(loss$program)) {
       op_expand_dims(loss_values(loss, target, predicted), -1)
     } else {
@@ -236,9 +237,7 @@ compiled_loss <- function(model, y, y_pred, weights, penalties = traced_losses(m
         list(if (isTRUE(loss$flat_targets)) op_expand_dims(target, -1) else target, predicted)
       )$outputs[[1]]
     }
-    total <- op_sum(
-      values * row_weights(predicted, if (!is.null(weights)) as_tensor_list(weights)[[i]])
-    )
+    total <- op_sum(values * row_weights(predicted, if (!is.null(weights)) of_output(weights, i)))
     count <- if (loss$reduction == "sum") 1 else op_maximum(op_sum(primitive("mask", predicted)), 1)
     step$heads[[i]]$loss_weight * total / count
   })

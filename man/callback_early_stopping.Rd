@@ -25,7 +25,7 @@ callback_early_stopping(
 \item{verbose}{1 writes a line when the callback acts.}
 
 \item{mode}{Whether \code{"min"} or \code{"max"} is best. \code{"auto"} takes \code{"max"} for accuracy, AUC,
-precision and recall.}
+precision and recall. For a metric of your own, it takes \code{"min"}, with a warning.}
 
 \item{baseline}{An improvement renews the patience only if it beats this value.}
 

@@ -30,7 +30,7 @@ remembers that best from one fit to the next.}
 \item{save_weights_only}{Whether to use \code{\link[=save_model_weights]{save_model_weights()}}.}
 
 \item{mode}{Whether \code{"min"} or \code{"max"} is best. \code{"auto"} takes \code{"max"} for accuracy, AUC,
-precision and recall.}
+precision and recall. For a metric of your own, it takes \code{"min"}, with a warning.}
 
 \item{save_freq}{\code{"epoch"}, or a number of batches.}
 

@@ -26,7 +26,7 @@ callback_reduce_lr_on_plateau(
 \item{verbose}{1 writes a line when the callback acts.}
 
 \item{mode}{Whether \code{"min"} or \code{"max"} is best. \code{"auto"} takes \code{"max"} for accuracy, AUC,
-precision and recall.}
+precision and recall. For a metric of your own, it takes \code{"min"}, with a warning.}
 
 \item{min_delta}{The least change that counts as an improvement.}
 

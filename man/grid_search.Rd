@@ -65,7 +65,7 @@ cross_validate(
 \item{grid}{A data frame with a row for each candidate, or a named list of values to take every
 combination of. The names are arguments of \code{build}, or \code{epochs} and \code{batch_size}.}
 
-\item{x, y}{Data in memory: see \link{minnow-data}.}
+\item{x, y}{Data in memory: see \link{minnow-data}. A model that has no targets needs no \code{y}.}
 
 \item{folds}{A number of random folds, which are stratified if \code{y} holds classes. Or the fold of
 each row, or resamples from the rsample package.}
@@ -79,7 +79,7 @@ callback watches a validation metric.}
 \item{metric}{The metric that ranks the candidates, by its mean over the folds.}
 
 \item{direction}{\code{"minimize"} or \code{"maximize"}. \code{"auto"} maximizes accuracy, AUC, precision and
-recall.}
+recall. For a metric of your own, it minimizes, with a warning.}
 
 \item{halving}{\code{TRUE} or the result of \code{\link[=halving]{halving()}}, to drop the worse candidates early. \code{epochs}
 is then what a candidate gets in all if it is never dropped.}

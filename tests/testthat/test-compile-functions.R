@@ -85,17 +85,25 @@ test_that("losses that would mislead say so", {
 
 test_that("a loss that couples rows runs out of memory where another is split", {
   local_settings()
-  build <- function(loss) {
+  build <- function(loss, first = identity) {
     keras_model_sequential(2) |>
+      first() |>
       layer_dense(500, activation = "tanh") |>
       layer_dense(1) |>
       compile("sgd", loss)
   }
   x <- noise(1024, 2)
   set_memory_limit("CPU", "2MB")
-  run <- function(loss) fit(build(loss), x, x[, 1], batch_size = 1024, device = "CPU")
+  run <- function(...) fit(build(...), x, x[, 1], batch_size = 1024, device = "CPU")
   expect_message(run(\(y, p) abs(y - p)), "parts")
   expect_error(run(\(y, p) y * (p - log(cumsum(exp(p[, 1]))[, NULL]))), class = "minnow_oom_error")
+  # These would count once for each part.
+  with_weight <- function(use) {
+    Layer("Own", \() self$w <- self$add_weight(shape(), "ones"), \(x) c(use(self, x), x)[[2]])()
+  }
+  for (use in c(\(self, x) list(self$add_loss(self$w^2)), \(self, x) self$w$assign_add(1))) {
+    expect_error(run("mse", with_weight(use)), class = "minnow_oom_error")
+  }
 })
 
 test_that("metrics in R are averaged over samples, and a Metric() over the whole pass", {
@@ -180,4 +188,24 @@ test_that("a vector and a column of targets or weights never pair every row with
     logs <- evaluate(model, x, given)
     expect_equal(logs$custom_metric, logs$acc)
   }
+})
+
+test_that("the direction of the user's own metric is never guessed in silence", {
+  x <- noise(8, 3)
+  build <- \() linear("mse", metrics = list(fit = \(y, p) -abs(y - p), my_error = \(y, p) y - p))
+  stop_on <- \(...) fit(build(), x, x[, 1], callbacks = callback_early_stopping(...))
+  expect_warning(stop_on("fit"), "better when lower(.|\n)*`mode`")
+  expect_no_warning(stop_on("fit", mode = "max"))
+  expect_no_warning(stop_on("my_error"))
+  expect_warning(grid_search(build, list(epochs = 1), x, x[, 1], 2, metric = "fit"), "`direction`")
+})
+
+test_that("a search takes a metric over the same batches for each candidate", {
+  x <- noise(16, 3)
+  rmse <- \(y, p) sqrt(mean((y - p)^2))
+  build <- \() linear("mse", metrics = list(rmse = rmse, metric_root_mean_squared_error()))
+  found <- grid_search(build, list(batch_size = c(1, 4)), x, x[, 1], 2)$results
+  expect_close(found$rmse, found$root_mean_squared_error)
+  named_error <- \() linear("mse", metrics = list(error = rmse))
+  expect_input_error(grid_search(named_error, list(epochs = 1), x, x[, 1]), "another name")
 })

@@ -32,7 +32,8 @@ test_that("built-ins that are traced are in Keras's part of the file", {
   set.seed(1)
   model <- keras_model_sequential(3) |>
     layer_dense(
-      4, "mish", kernel_constraint = max_norm_constraint(0.5, axis = 2), bias_constraint = "non_neg",
+      4, "mish", kernel_constraint = max_norm_constraint(0.5, axis = 2),
+      bias_constraint = "non_neg",
       kernel_regularizer = regularizer_orthogonal(0.5, "columns")
     ) |>
     layer_dense(1) |>

@@ -44,3 +44,21 @@ test_that("workers are sent the global variables alone, from functions anywhere"
   expect_identical(traced$globals, mget(c("minnow_helper", "minnow_rate"), globalenv()))
   expect_identical(traced$packages, "stats")
 })
+
+test_that("functions in assignments to parts and in R6 classes count, beside the former mark", {
+  makers <- list(
+    field = function(helper) function(o) o$k <- helper(),
+    nested = function(inner) (function(helper) function(o) o[1] <- helper())(\(o) o$k <- inner()),
+    class = function(helper) {
+      parent <- R6::R6Class("Parent", list(call = function() helper()))
+      child <- R6::R6Class("Child", inherit = parent)
+      function() child$new()
+    }
+  )
+  for (make in makers) {
+    traces <- lapply(list(make(\() 1), make(\() 1), make(\() 2)), trace_value)
+    expect_identical(traces[[1]], traces[[2]])
+    expect_false(identical(traces[[1]]$copied, traces[[3]]$copied))
+    expect_identical(traces[[1]]$canonical, traces[[3]]$canonical)
+  }
+})

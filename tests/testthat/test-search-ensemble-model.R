@@ -196,3 +196,16 @@ test_that("models that predict different things are refused", {
     ensemble(list(regressor, trained(many_x, many_y > 0, 1))), "Model 2 was trained on classes"
   )
 })
+
+test_that("class numbers join the labels that spell them", {
+  x <- flowers[1:4]
+  for (units in c(3, 1)) {
+    y <- pmin(as.integer(flowers$Species) - 1, max(units - 1, 1))
+    numbered <- trained(y = y, units = units)
+    labelled <- trained(y = factor(y, max(y):0), units = units)
+    turned <- if (units == 1) 1 - predict(numbered, x) else predict(numbered, x)[, 3:1]
+    for (members in list(list(numbered, labelled), list(labelled, numbered))) {
+      expect_near(c(predict(ensemble(members), x)), c(turned + predict(labelled, x)) / 2)
+    }
+  }
+})

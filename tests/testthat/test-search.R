@@ -282,3 +282,16 @@ test_that("evaluate() takes a search's best model", {
   search <- small_search()
   expect_identical(evaluate(search, many_x, many_y), evaluate(search$best_model, many_x, many_y))
 })
+
+test_that("candidates with and without a mask don't compare", {
+  build <- function(mask, steps = TRUE) {
+    keras_model_sequential() |>
+      layer_embedding(3, 2, mask_zero = mask) |>
+      layer_simple_rnn(1, return_sequences = steps) |>
+      compile("sgd", "mse")
+  }
+  x <- cbind(rep(1:2, 3), 0)
+  grid <- list(mask = c(TRUE, FALSE))
+  expect_warning(grid_search(build, grid, x, array(1:12, c(6, 2, 1)), 2), "padding")
+  expect_no_warning(grid_search(build, c(grid, steps = FALSE), x, c(1, 5, 2, 4, 6, 3), 2))
+})

@@ -183,3 +183,26 @@ test_that("a callback can change a weight", {
   anneal <- callback_lambda(on_epoch_end = \(epoch, logs) layer$rate$assign_add(2))
   expect_equal(fit(model, 0, 0, epochs = 3, callbacks = anneal)$metrics$loss, c(0, 2, 4))
 })
+
+test_that("a layer is traced again for other names, and for a vector in place of a column", {
+  minus <- Layer("Minus", call = function(x) x$a - x$b)()
+  input <- keras_input(1)
+  both <- function(x) list(minus(list(a = 10 * x, b = x)), minus(list(b = x, a = 10 * x)))
+  expect_close(unlist(predict(keras_model(input, both(input)), 1)), c(9, 9))
+  expect_close(in_lambda(\(x) op_concatenate(both(x), -1), cbind(1)), c(9, 9))
+  twice <- Layer("Twice", call = function(x) 2 * x)()
+  twice(input)
+  expect_close(in_lambda(\(x) twice(x[, 1]) * x[, 2], cbind(1:3, 1)), c(2, 4, 6))
+})
+
+test_that("a `mask` that is given reaches `call` as it is", {
+  inner <- Layer("Inner", call = function(x, mask = NULL) x + mask)()
+  expect_close(in_lambda(\(x) inner(x, mask = -100 * (x == 0)), rbind(c(1, 0))), c(1, -100))
+  passing <- Layer("Passing", supports_masking = TRUE, call = function(x, mask = NULL) 2 * x)()
+  pooled <- \(x) layer_global_average_pooling_1d(passing(x, mask = x[, , 1] > 1))
+  expect_close(in_lambda(pooled, array(1:3, c(1, 3, 1))), 5)
+})
+
+test_that("a call on data is one batch", {
+  expect_close(layer_lambda(f = \(x) x - mean(x))(cbind(1:64)), 1:64 - 32.5)
+})

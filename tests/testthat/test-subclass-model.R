@@ -1,5 +1,8 @@
 set.seed(1)
 
+# Methods get it from their class.
+self <- NULL
+
 two_layers <- function(...) {
   Model(
     "TwoLayers", ...,
@@ -231,4 +234,45 @@ test_that("a Model() reads its loss's variables when it is compiled", {
 
 test_that("a layer with weights can't be made within `call`", {
   expect_input_error(predict(Model("Anew", call = \(x) layer_dense(x, 1))(), diag(2)), "made anew")
+})
+
+test_that("outputs are matched by name, in training and in compute_loss()", {
+  call <- function(x, training = FALSE) {
+    outputs <- list(a = x * self$w, b = -x * self$w)
+    if (training) rev(outputs) else outputs
+  }
+  reversed <- function(data) {
+    list(loss = self$compute_loss(y = data[[2]], y_pred = rev(self(data[[1]]))))
+  }
+  class <- Model("Two", \() self$w <- self$add_weight(shape(), "ones"), call, test_step = reversed)
+  model <- compile(class(), "sgd", "mse")
+  y <- list(a = 1:2, b = -(1:2))
+  expect_equal(fit(model, cbind(1:2), y)$metrics$loss, 0)
+  expect_equal(evaluate(model, cbind(1:2), y)$loss, 0)
+})
+
+test_that("a step reads a tensor that `call` has kept", {
+  call <- function(x) {
+    self$size <- mean(x^2)
+    x
+  }
+  step <- function(data) {
+    self(data)
+    list(loss = self$size)
+  }
+  expect_close(evaluate(compile(Model("Keeps", call = call, test_step = step)()), 1:2)$loss, 2.5)
+})
+
+test_that("searches take a model that is not built, and one without targets", {
+  x <- noise(8, 2)
+  found <- cross_validate(\() compile(two_layers()(), "sgd", "mse"), x, x[, 1], 2)
+  expect_true(all(is.finite(found$loss)))
+  penalized <- Layer("Penalized", call = function(x) {
+    self$add_loss(mean(x^2))
+    x
+  })
+  build <- \() penalized(layer_dense(keras_model_sequential(2), 2, kernel_initializer = "ones"))
+  found <- cross_validate(\() compile(build(), optimizer_sgd(0)), x, folds = 2)
+  expect_close(mean(found$loss), mean(rowSums(x)^2))
+  expect_input_error(cross_validate(build_regressor, x), "both needed")
 })

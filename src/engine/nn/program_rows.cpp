@@ -87,6 +87,7 @@ bool Program::couples_rows(const std::vector<Tensor>& values,
     const Probed y = probed(number);
     const std::vector<std::size_t> axes = y.batch_axes();
     const bool draws_by_row = instruction->flag("by_row");
+    if (name == "assign") return true;
     if (axes.size() > 1 || (name == "random_uniform" &&
                             (draws_by_row ? axes != std::vector<std::size_t>{0} : !axes.empty()))) {
       return true;
@@ -107,9 +108,15 @@ bool Program::couples_rows(const std::vector<Tensor>& values,
     }
     ++number;
   }
-  const std::vector<Index> outputs = config_.integers("outputs");
-  return std::any_of(outputs.begin(), outputs.end(),
-                     [&](Index output) { return row_counts.count(output) > 0; });
+  // Like an assignment, a result that has no rows would count once for each part of a batch.
+  const auto lacks_rows = [&](const char* key) {
+    const std::vector<Index> results =
+        config_.has(key) ? config_.integers(key) : std::vector<Index>{};
+    return std::any_of(results.begin(), results.end(), [&](Index result) {
+      return result >= 0 && probed(result).batch_axes().empty();
+    });
+  };
+  return lacks_rows("outputs") || lacks_rows("losses");
 }
 
 }  // namespace minnow
