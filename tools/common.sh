@@ -58,8 +58,8 @@ require_peers() {
   step "Installing the peers into build/peers"
   [[ -x $PEER_PYTHON ]] || python3 -m venv "$build/peers"
   # That release of Keras loses a mask after each recurrent layer.
-  "$PEER_PYTHON" -m pip install --quiet jax 'keras!=3.16.0' optuna pillow scipy tensorflow-cpu \
-    timm torch
+  "$PEER_PYTHON" -m pip install --quiet catboost jax 'keras!=3.16.0' optuna pandas pillow \
+    scikit-learn scipy tensorflow-cpu timm torch xgboost-cpu
 }
 
 # shellcheck disable=SC2034 # The scripts use it.

@@ -5,7 +5,8 @@ chosen <- commandArgs(trailingOnly = TRUE)
 # These have a script of their own.
 scripts <- c(
   custom = "custom.R", search = "search.R", overhead = "many.R", scale = "many.R",
-  row = "calls.R", crowd = "calls.R", rows = "calls.R"
+  row = "calls.R", crowd = "calls.R", rows = "calls.R", tables = "tables.R",
+  more_tables = "tables.R", table_sizes = "table-sizes.R"
 )
 known <- c(names(workloads), names(scripts))
 if (length(chosen) == 0) chosen <- known
