@@ -1,25 +1,38 @@
 # Weighs the bags of a table's model, and calibrates their mean, on out-of-fold predictions.
 
-# Gives the `weights`, and a `calibration` for calibrated_eta().
-blend_bags <- function(bags, response) {
+# `scale` stretches the weighted mean about the `base` rate. `oof` is the result's out-of-fold eta.
+new_blend <- function(weights, scale, base) {
+  list(weights = weights, calibration = list(scale = scale, base = base), oof = NULL)
+}
+
+# On a small table the weights could fit noise, so each fold is judged by those of the others.
+blend_bags <- function(oofs, response, folds) {
+  blend_of <- function(rows) fit_blend(take_rows(oofs, rows), response_rows(response, rows))
+  eta_of <- function(blend, oofs) calibrated_eta(oofs, blend$weights, blend$calibration)
+  blend <- blend_of(spaced_rows(length(folds), 2e5 / ncol(oofs[[1]])))
+  blend$oof <- eta_of(blend, oofs)
+  for (fold in if (is_small_table(length(folds))) seq_len(max(folds))) {
+    blend$oof[folds == fold, ] <- eta_of(blend_of(folds != fold), take_rows(oofs, folds == fold))
+  }
+  blend
+}
+
+fit_blend <- function(oofs, response) {
   base <- response_base(response)
-  rows <- spaced_rows(nrow(response$y), 1e5 / length(base))
-  if (length(rows) < nrow(response$y)) response <- response_rows(response, rows)
-  centred <- lapply(bags, function(bag) bag$oof[rows, , drop = FALSE] - rep(base, each = length(rows)))
+  rows <- nrow(response$y)
+  bases <- matrix(base, rows, length(base), byrow = TRUE)
   is_tempered <- response$family$name %in% c("binomial", "multinomial")
-  count <- length(bags)
+  count <- length(oofs)
   unpack <- function(values) {
     shares <- exp(values[seq_len(count)])
     list(weights = shares / sum(shares), scale = if (is_tempered) exp(values[count + 1]) else 1)
   }
-  stacked <- vapply(centred, as.vector, numeric(length(centred[[1]])))
-  eta_of <- function(blend) {
-    matrix(stacked %*% (blend$weights * blend$scale), length(rows)) + rep(base, each = length(rows))
-  }
+  stacked <- matrix(unlist(lapply(oofs, `-`, bases)), ncol = count)
+  eta_of <- function(blend) bases + drop(stacked %*% (blend$weights * blend$scale))
   start <- numeric(count + 1)
   unit <- max(abs(response_error(response, eta_of(unpack(start)))), 1e-300)
   # A prior for equal weights and no calibration, which the rows outweigh.
-  prior <- c(rep(0.25, count), 5) / length(rows)
+  prior <- c(rep(1, count), 3) / rows
   objective <- function(values) {
     error <- response_error(response, eta_of(unpack(values))) / unit
     min(error, 1e100, na.rm = TRUE) + sum(prior * values^2)
@@ -38,7 +51,7 @@ blend_bags <- function(bags, response) {
   blend <- unpack(found$par)
   # A bag that hardly counts is not worth its time and space.
   weights <- replace(blend$weights, blend$weights < 0.01, 0)
-  list(weights = weights / sum(weights), calibration = list(scale = blend$scale, base = base))
+  new_blend(weights / sum(weights), blend$scale, base)
 }
 
 # `etas` has one for each weight.

@@ -20,7 +20,9 @@ learn_column <- function(values, name, is_named = FALSE, exact = FALSE) {
   ))
   column$parts <- lapply(column_parts(column, values), learn_part, exact)
   if (column$kind != "identifier" && all(vapply(column$parts, is.null, NA))) {
-    column <- new_column(name, "constant", column$missing)
+    # Or else no level is common enough to learn from.
+    varies <- column$kind == "category" && length(unique(values)) > 2
+    column <- new_column(name, if (varies) "identifier" else "constant", column$missing)
   }
   column
 }
@@ -103,9 +105,12 @@ label_kind <- function(values, exact) {
 # Whole numbers that never repeat may be years or doses, so the name must say so too.
 is_row_number <- function(values, name) {
   is_named_so <- matches("(^|[._ ])(id|Id|ID)$|[a-z0-9](Id|ID)$|^(X|\\.\\.\\.1|row_?names?)$", name)
-  is_named_so && is.numeric(values) && !is.matrix(values) && !anyNA(values) &&
-    all(values == round(values)) && !anyDuplicated(values) && length(values) >= 10 &&
-    (name != "X" || !is.unsorted(values))
+  if (!is_named_so || !is.vector(values, "numeric") || anyNA(values)) {
+    return(FALSE)
+  }
+  # write.csv() leaves a column X of rising row numbers.
+  is_in_order <- name != "X" || !is.unsorted(values)
+  all(values == round(values), !anyDuplicated(values), length(values) >= 10, is_in_order)
 }
 
 words_in <- function(text) strsplit(tolower(as_utf8(text)), "[^\\p{L}\\p{N}]+", perl = TRUE)

@@ -52,17 +52,62 @@ linear_eta <- function(coefficients, design) {
   unname(design %*% coefficients[-1, , drop = FALSE]) + rep(coefficients[1, ], each = nrow(design))
 }
 
-# A bag of one linear model, whose folds serve only for the out-of-fold predictions.
-linear_bag <- function(response, design, folds, penalty, ridge) {
-  oof <- matrix(0, nrow(design), response_width(response))
-  fits <- lapply(seq_len(max(folds)), function(fold) {
-    fit_linear(response_rows(response, folds != fold), design[folds != fold, , drop = FALSE], penalty)
-  })
-  for (fold in seq_along(fits)) {
-    oof[folds == fold, ] <- linear_eta(fits[[fold]], design[folds == fold, , drop = FALSE])
+# The formula's own model on all rows. Its folds serve only for the out-of-fold predictions.
+exact_bag <- function(response, design, folds, penalty) {
+  fit_rows <- function(rows) {
+    fit_linear(response_rows(response, rows), design[rows, , drop = FALSE], penalty)
   }
-  coefficients <- if (ridge) Reduce(`+`, fits) / length(fits) else
-    fit_linear(response, design, penalty)
+  oof <- matrix(0, nrow(design), response_width(response))
+  for (fold in seq_len(max(folds))) {
+    own <- folds == fold
+    oof[own, ] <- linear_eta(fit_rows(!own), design[own, , drop = FALSE])
+  }
+  coefficients <- fit_linear(response, design, penalty)
   rownames(coefficients) <- c("(Intercept)", colnames(design))
-  new_bag("linear", oof, coefficients = coefficients, is_ridge = ridge)
+  new_bag("linear", oof, coefficients = coefficients)
+}
+
+# The mean of a ridge for each fold. Those of a large table learn from a sample of its rows.
+ridge_bag <- function(response, columns, table, folds) {
+  design_of <- function(rows) {
+    some <- lapply(table$predictors, take_rows, rows)
+    linear_design(columns, some, length(rows), table$terms$products, TRUE)
+  }
+  width <- ncol(design_of(1))
+  outputs <- response_width(response)
+  sample <- spaced_rows(length(folds), max(min(2e9 / width^2, 2e5 / outputs, 5e4), 1000))
+  design <- design_of(sample)
+  fits <- best_ridges(response_rows(response, sample), design, folds[sample], max(folds))
+  oof <- matrix(0, length(folds), outputs)
+  for (fold in seq_along(fits)) {
+    own <- which(folds == fold)
+    for (block in row_blocks(length(own), 2e6 / width)) {
+      rows <- own[block]
+      held_out <- if (length(sample) < length(folds)) design_of(rows) else take_rows(design, rows)
+      oof[rows, ] <- linear_eta(fits[[fold]], held_out)
+    }
+  }
+  new_bag("linear", oof, coefficients = unname(Reduce(`+`, fits)) / length(fits), is_ridge = TRUE)
+}
+
+# The coefficients for each of `count` folds. The penalty is chosen on the first fold, or on all if
+# that is quick.
+best_ridges <- function(response, design, folds, count) {
+  fit_fold <- function(fold, penalty) {
+    fit_linear(response_rows(response, folds != fold), take_rows(design, folds != fold), penalty)
+  }
+  share <- ncol(design) / nrow(design)
+  penalties <- share * if (share < 0.01) 0.03 else c(0.001, 0.04, 1.5)
+  is_quick <- length(design) * max(response_width(response), min(dim(design)) / 20) < 2e5
+  judged <- if (is_quick) sort(unique(folds)) else min(folds)
+  rows <- unlist(lapply(judged, function(fold) which(folds == fold)))
+  tried <- lapply(penalties, function(penalty) lapply(judged, fit_fold, penalty))
+  errors <- vapply(tried, function(fits) {
+    held_out <- lapply(judged, function(fold) design[folds == fold, , drop = FALSE])
+    response_error(response_rows(response, rows), do.call(rbind, Map(linear_eta, fits, held_out)))
+  }, 0)
+  best <- order(errors)[1]
+  lapply(seq_len(count), function(fold) {
+    if (fold %in% judged) tried[[best]][[match(fold, judged)]] else fit_fold(fold, penalties[best])
+  })
 }

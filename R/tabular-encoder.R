@@ -42,7 +42,7 @@ learn_levels <- function(values, exact) {
   }
 }
 
-most_dummies <- function(rows) if (rows > 1e5) 4 else getOption("tab.dummies", 12)
+most_dummies <- function(rows) if (rows > 1e5) 4 else 12
 
 level_numbers <- function(values, part) {
   places <- match(c(levels(values), NA), part$levels, 0L)

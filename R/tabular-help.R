@@ -12,15 +12,33 @@
 #' | factors and text | dummies if there are few levels, and otherwise an embedding |
 #' | sentences | their commonest words |
 #' | dates and times | a trend, and the place in the year, the week and the day |
-#' | text that holds numbers or ISO dates | those |
+#' | text that holds numbers or ISO dates | those. Make codes such as postcodes a factor |
 #' | constants and identifiers | nothing: they are left out, and named |
 #'
-#' A predictor can be missing in any row, and new data can have levels that training lacked. Rows
-#' whose response, weight or offset is missing are left out, with a warning.
+#' A predictor can be missing in any row, and new data can have levels that training lacked. But
+#' text such as "A12" in a column that held only numbers is an error. Rows whose response, weight or
+#' offset is missing are left out, with a warning.
 #'
 #' The formula can have `.`, `-`, `offset()` and functions of columns, on either side. The networks
 #' find curves and interactions without being told. As in `lm()`, the dot includes the columns that
 #' an offset uses.
+#'
+#' @section The networks:
+#' | Member | Is made for | Differs by |
+#' |---|---|---|
+#' | `binned` | thresholds | a learned piecewise-linear embedding of each number |
+#' | `smooth` | smooth functions of many numbers | no bins, and three GELU layers |
+#' | `fine` | sharp curves | 48 bins, and a low rate |
+#' | `sparse` | many useless columns | a lasso on each feature's scale |
+#' | `masked` | redundant columns | noise and dropout on the features |
+#' | `linear` | few rows | a ridge, from a sample of the rows if the table is large |
+#'
+#' `effort = "quick"` trains the first two for half as long. `"normal"` trains all five on 5 folds,
+#' or the first three beyond 50,000 rows. `"thorough"` takes 8 folds, and adds a wider and longer
+#' version of each. Where columns are many for the rows, each fold reads only those that follow the
+#' response most closely in its own training rows. Below 1,000 rows, the folds of a member choose
+#' one length of training together. `vignette("performance")` compares the result with boosted
+#' trees.
 #'
 #' @section The linear model:
 #' With `hidden = integer()` and `penalty = 0`, the result is the formula's linear model, solved in

@@ -8,7 +8,8 @@ minnow <- function(formula, data, family = "auto", ..., x, y, weights = NULL, of
   start <- now()
   check_dots(...)
   options <- list(
-    clock = start_clock(time_limit), effort = check_choice(effort, c("quick", "normal", "thorough")),
+    clock = start_clock(time_limit),
+    effort = check_choice(effort, c("quick", "normal", "thorough")),
     hidden = check_hidden(hidden), penalty = check_number(penalty, min = 0, null = TRUE),
     device = device, verbose = check_verbose(verbose)
   )
@@ -25,10 +26,8 @@ minnow <- function(formula, data, family = "auto", ..., x, y, weights = NULL, of
   fit <- fit_table(table, response, tabular_folds(folds, response, options$effort), options)
   fit[c("call", "seconds")] <- list(stored_call(call), now() - start)
   if (options$verbose > 0) {
-    say(
-      "Trained ", counted(max(fit$folds) * nrow(fit$members), "model"), " on ", toString(fit$device),
-      " in ", format_seconds(fit$seconds), "."
-    )
+    models <- counted(max(fit$folds) * nrow(fit$members), "model")
+    say("Trained ", models, " on ", toString(fit$device), " in ", format_seconds(fit$seconds), ".")
   }
   fit
 }
@@ -50,7 +49,7 @@ table_arguments <- function(supplied, frame) {
   }
   is_whole <- any(is_formula) || setequal(roles, c("x", "y"))
   if (anyDuplicated(roles) || !is_whole || is_string(values$formula)) {
-    abort_input("Give a formula and `data`, or else `x` and `y`.", "For example: `minnow(y ~ ., data)`.")
+    abort_input("Give a formula and `data`, or else `x` and `y`.", "As in `minnow(y ~ ., data)`.")
   }
   list(values = stats::setNames(values, roles), names = stats::setNames(supplied, roles))
 }
@@ -84,7 +83,9 @@ tabular_folds <- function(folds, response, effort) {
   if (length(folds) > 1) {
     ids <- if (is.atomic(folds) && length(folds) == response$count) folds[response$rows]
     if (anyNA(ids) || length(unique(ids)) < 2) {
-      abort_argument("folds", "a count, or the fold of each row", folds, "It takes two folds or more, and no NA.")
+      abort_argument(
+        "folds", "a count, or the fold of each row", folds, "It takes two folds or more, and no NA."
+      )
     }
     return(match(ids, unique(ids)))
   }
@@ -101,17 +102,18 @@ fit_table <- function(table, response, folds, options) {
   if (exact) {
     design <- linear_design(columns, table$predictors, length(folds), table$terms$products, FALSE)
     trained <- list(
-      bags = list(linear_bag(response, design, folds, options$penalty %||% 0, FALSE)),
+      bags = list(exact_bag(response, design, folds, options$penalty %||% 0)),
       device = "CPU:0", is_cut = FALSE
     )
     trained$coefficients <- reported_coefficients(
       trained$bags[[1]]$coefficients, design, table, columns, response$family,
       isTRUE(options$penalty > 0)
     )
-    blend <- list(weights = 1, calibration = list(scale = 1, base = response_base(response)))
+    blend <- new_blend(1, 1, response_base(response))
+    blend$oof <- trained$bags[[1]]$oof
   } else {
     trained <- train_portfolio(table, columns, response, folds, options)
-    blend <- blend_bags(trained$bags, response)
+    blend <- blend_bags(lapply(trained$bags, `[[`, "oof"), response, folds)
   }
   new_tabular_fit(table, columns, response, folds, trained, blend)
 }
@@ -125,17 +127,20 @@ review_columns <- function(columns, table, exact, verbose) {
   if (!exact && !any(vapply(columns, is_used_column, NA))) {
     abort_input(
       "There is no predictor to learn from.",
-      if (length(columns) > 0) paste0("Constants and identifiers are left out: ", listing(code(names(columns))), ".")
+      if (length(columns) > 0) {
+        paste0("Constants and identifiers are left out: ", listing(code(names(columns))), ".")
+      }
     )
   }
-  if (exact && !table$has_intercept) warn_minnow("The model has an intercept, though the formula has none.")
+  if (exact && !table$has_intercept) {
+    warn_minnow("The model has an intercept, though the formula has none.")
+  }
 }
 
 # The linear model comes first, so that there is one whatever the time limit.
 train_portfolio <- function(table, columns, response, folds, options) {
   rows <- length(folds)
-  design <- linear_design(columns, table$predictors, rows, table$terms$products, TRUE)
-  linear <- linear_bag(response, design, folds, 0.1 * ncol(design) / rows, TRUE)
+  linear <- ridge_bag(response, columns, table, folds)
   inputs <- encode_inputs(columns, table$predictors, rows)
   task <- new_tabular_task(inputs, code_counts(columns), response, folds, options$clock)
   task$settings <- tabular_portfolio(task, options$effort, options$hidden, options$penalty)
@@ -154,11 +159,11 @@ new_tabular_fit <- function(table, columns, response, folds, trained, blend) {
     error = vapply(oofs, function(oof) response_error(response, oof), 0)
   )
   linear <- bags[[match("linear", members$name)]]
-  kept <- Map(function(bag, weight) c(bag[names(bag) != "oof"], weight = weight), bags, blend$weights)
+  kept <- Map(c, lapply(bags, function(bag) bag[names(bag) != "oof"]), weight = blend$weights)
   structure(class = "minnow_fit", list(
     call = NULL, formula = table$formula, terms = table$terms, variables = table$terms$variables,
     encoder = columns, response = response, folds = folds, bags = kept[blend$weights > 0],
-    calibration = blend$calibration, oof = calibrated_eta(oofs, blend$weights, blend$calibration),
+    calibration = blend$calibration, oof = blend$oof,
     linear_oof = linear$oof, coefficients = trained$coefficients,
     members = members[c("name", "hidden", "epochs", "error", "weight")],
     columns = data.frame(
@@ -172,6 +177,7 @@ new_tabular_fit <- function(table, columns, response, folds, trained, blend) {
 # The link-scale `eta` of each row of `newdata`, without its `offset`.
 tabular_eta <- function(fit, newdata, device = NULL) {
   terms <- fit$terms
+  if (is.vector(newdata) && any(names(newdata) %in% terms$variables)) newdata <- as.list(newdata)
   is_used <- vapply(fit$encoder, is_used_column, NA)
   read <- unlist(lapply(c(terms$calls[is_used], terms$offsets), all.vars))
   frame <- terms_frame(terms, newdata, intersect(terms$variables, read), "newdata")
@@ -191,7 +197,8 @@ tabular_eta <- function(fit, newdata, device = NULL) {
 }
 
 row_blocks <- function(rows, size) {
-  lapply(seq(1, rows, by = ceiling(size)), function(first) first:min(first + ceiling(size) - 1, rows))
+  size <- ceiling(size)
+  lapply(seq(1, rows, by = size), function(first) first:min(first + size - 1, rows))
 }
 
 ensemble_eta <- function(fit, predictors, rows, device) {

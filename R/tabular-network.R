@@ -1,56 +1,71 @@
 # The network for a table: numbers through learned piecewise-linear embeddings, levels through a
 # table of embeddings, a learned scale for each feature, and then dense layers.
 
-# `task` has the encoded `inputs`, the `code_counts` and the `response`.
-tabular_network <- function(task, setting, steps) {
+# Layer() gives its methods this.
+utils::globalVariables("self")
+
+# `steps` is the length of training. `read` has the columns to use of each input, if not all.
+tabular_network <- function(task, setting, steps, read = NULL) {
+  rows <- length(task$folds)
+  setting$lasso <- setting$lasso / rows
   inputs <- lapply(task$inputs, function(input) keras_input(ncol(input)))
-  sample <- take_rows(task$inputs, spaced_rows(nrow(task$inputs[[1]]), 10000))
-  features <- compact(list(
-    if (!is.null(inputs$numbers)) number_features(inputs$numbers, sample$numbers, setting),
-    if (!is.null(inputs$flags)) flag_features(inputs$flags, sample$flags, setting),
-    if (!is.null(inputs$codes)) code_features(inputs$codes, task$code_counts, setting)
-  ))
-  first <- x <- if (length(features) > 1) layer_concatenate(features) else features[[1]]
-  if (setting$input_dropout > 0) x <- quick_dropout(x, setting$input_dropout)
-  for (units in setting$hidden) {
-    x <- tabular_dense(x, units, setting, setting$activation, gain = setting$gain)
-    if (setting$dropout > 0) x <- quick_dropout(x, setting$dropout)
+  features <- compact(lapply(names(inputs), function(name) {
+    columns <- read[[name]] %||% seq_len(ncol(task$inputs[[name]]))
+    if (length(columns) == 0) {
+      return(NULL)
+    }
+    x <- inputs[[name]]
+    if (length(columns) < shape_of(x)) x <- layer_lambda(x, function(x) op_take(x, columns, 2))
+    sample <- task$inputs[[name]][spaced_rows(rows, 10000), columns, drop = FALSE]
+    switch(name,
+      numbers = number_features(x, sample, setting),
+      flags = scaled_features(x, setting, setting$flag_scale, colMeans(sample)),
+      codes = code_features(x, task$code_counts, setting)
+    )
+  }))
+  first <- if (length(features) > 1) layer_concatenate(features) else features[[1]]
+  x <- quick_dropout(first, setting$input_dropout)
+  for (units in setting$hidden) x <- quick_dropout(hidden_layer(x, units, setting), setting$dropout)
+  base <- response_base(task$response)
+  eta <- output_layer(x, length(base), setting, name = "eta")
+  set_layer_values(eta$node$layer, bias = base)
+  if (setting$skip > 0) {
+    skipped <- output_layer(first, length(base), setting, setting$skip, use_bias = FALSE)
+    eta <- layer_add(list(eta, skipped))
   }
-  width <- response_width(task$response)
-  eta <- tabular_dense(x, width, setting, gain = 0)
-  set_layer_values(eta, kernel = numeric(shape_of(x) * width), bias = response_base(task$response))
-  if (setting$skip > 0) eta <- layer_add(list(eta, tabular_dense(first, width, setting, gain = 0, rate = setting$skip)))
-  optimizer <- optimizer_adam(tabular_schedule(setting, steps), beta_2 = setting$beta_2)
-  compile(keras_model(unname(inputs), eta), optimizer, response_loss(task$response))
+  rates <- setting$rate * rate_shape$rates
+  schedule <- new_schedule("table", rates[1], values = rates, steps = steps * rate_shape$at)
+  keras_model(unname(inputs), eta) |>
+    compile(optimizer_adam(schedule, beta_2 = 0.99), response_loss(task$response))
 }
 
-# A short warm-up, and then a straight descent to 0.
-tabular_schedule <- function(setting, steps) {
-  shape <- setting$shape
-  new_schedule("table", setting$rate, values = setting$rate * shape$values, steps = steps * shape$at)
-}
-
-# Adam moves each weight by about the rate, so a wide layer takes a smaller one.
-tabular_dense <- function(x, units, setting, activation = NULL, gain = 1, rate = 1) {
-  fan_in <- shape_of(x)
+# Adam moves each weight by about the rate, so a layer with more inputs takes a smaller one.
+hidden_layer <- function(x, units, setting) {
+  size <- 1 / sqrt(shape_of(x))
   x <- layer_dense(
-    x, units, activation, kernel_initializer = initializer_random_normal(0, max(gain, 1e-6) / sqrt(fan_in)),
-    bias_initializer = if (gain > 0) initializer_random_normal(0, setting$bias) else "zeros"
+    x, units, setting$activation,
+    kernel_initializer = initializer_random_normal(0, size),
+    bias_initializer = initializer_random_normal(0, 0.5)
   )
-  set_group(x, "kernel", rate / sqrt(fan_in), setting$decay)
+  set_group(x, "kernel", size, setting$decay)
   set_group(x, "bias", 0.1)
-  x
+}
+
+output_layer <- function(x, units, setting, rate = 1, ...) {
+  eta <- layer_dense(x, units, kernel_initializer = "zeros", ...)
+  set_layer_values(eta$node$layer, kernel = numeric(shape_of(x) * units))
+  set_group(eta, "kernel", rate / sqrt(shape_of(x)), setting$decay)
+  set_group(eta, "bias", 0.1)
 }
 
 # For a weight of the layer that gave `x`. `decay` is relative to the optimizer's own rate.
 set_group <- function(x, weight, rate, decay = 0) {
   layer <- x$node$layer
   layer$config[paste0(weight, c("_rate_multiplier", "_weight_decay"))] <- list(rate, decay / rate)
+  x
 }
 
-# These weights then have no need of their initializer.
-set_layer_values <- function(x, ...) {
-  layer <- x$node$layer
+set_layer_values <- function(layer, ...) {
   given <- list(...)
   for (name in names(given)) {
     shape <- layer$weights[[name]]$shape
@@ -59,80 +74,99 @@ set_layer_values <- function(x, ...) {
   }
 }
 
-# Each unit's mask comes from other digits of one draw for the row. A draw for each unit would cost
-# as much as the matmuls.
-quick_dropout <- function(x, rate) {
+# A copy with other random weights. The output starts at the base rate in every one.
+redrawn_network <- function(template, seed) {
+  model <- model_state(copy_model(handle_of(template)))
+  model$seed <- seed
+  for (entry in weight_entries(model)) {
+    if (entry$learned && entry$layer$name != "eta") entry$layer$weights[[entry$name]]$values <- NULL
+  }
+  initialize_weights(leaves_of(model), seed)
+  model
+}
+
+shift_network <- function(model, by) {
+  layer <- Find(function(layer) layer$name == "eta", leaves_of(model))
+  set_layer_values(layer, bias = engine_decode(layer$weights$bias$values, length(by)) + by)
+}
+
+# In training, gives `change(x, u)` for uniform `u`. Each unit takes other digits of one draw for
+# the row, since a draw for each would cost as much as the matmuls.
+random_layer <- function(x, name, change) {
   strides <- 1000 * (1 + (seq_len(shape_of(x))^2 * golden) %% 1)
-  Layer("TabularDropout", call = function(x, training = FALSE) {
+  Layer(name, call = function(x, training = FALSE) {
     if (!training) {
       return(x)
     }
     spread <- random_uniform(list(op_shape(x)[[1]], 1)) * op_convert_to_tensor(strides)
-    x * (spread - floor(spread) >= rate) * (1 / (1 - rate))
+    change(x, spread - floor(spread))
   })(x)
 }
 
-scaled_features <- function(x, setting, gain = 1, centres = NULL) {
-  x <- Layer(
-    "FeatureScale",
-    build = function(input_shape) {
-      if (!is.null(centres)) self$centre <- self$add_weight(input_shape[[2]], "zeros", trainable = FALSE, name = "centre")
-      self$scale <- self$add_weight(input_shape[[2]], initializer_constant(gain), name = "scale",
-        regularizer = if (setting$l1 > 0) regularizer_l1(setting$l1))
-    },
-    call = function(x) (if (is.null(centres)) x else x - self$centre) * self$scale
-  )(x)
-  if (!is.null(centres)) set_layer_values(x, centre = centres)
-  set_group(x, "scale", setting$scale_rate * gain, setting$scale_decay * setting$decay)
-  x
+quick_dropout <- function(x, rate) {
+  if (rate == 0) x else random_layer(x, "RowDropout", function(x, u) x * (u >= rate) / (1 - rate))
 }
 
-flag_features <- function(x, sample, setting) scaled_features(x, setting, setting$flag_gain, colMeans(sample))
+# The scales learn fast, and so select features.
+scaled_features <- function(x, setting, start = 1, centres = numeric(shape_of(x))) {
+  width <- shape_of(x)
+  scaled <- Layer(
+    "FeatureScale",
+    build = function(input_shape) {
+      self$centre <- self$add_weight(width, "zeros", trainable = FALSE, name = "centre")
+      self$scale <- self$add_weight(width, initializer_constant(start), name = "scale")
+    },
+    call = function(x, training = FALSE) {
+      # As a regularizer it would count in the loss that stops training.
+      if (training && setting$lasso > 0) self$add_loss(setting$lasso * op_sum(abs(self$scale)))
+      (x - self$centre) * self$scale
+    }
+  )(x)
+  set_layer_values(scaled$node$layer, centre = centres)
+  set_group(scaled, "scale", setting$scale_rate * start, setting$decay)
+}
 
 code_features <- function(x, counts, setting) {
   starts <- cumsum(counts) - counts
-  x <- layer_lambda(x, function(x) x + op_convert_to_tensor(starts))
-  x <- layer_embedding(x, sum(counts), setting$code_size, initializer_random_normal(0, setting$code_init))
-  set_group(x, "embeddings", setting$code_rate, setting$decay)
-  scaled_features(layer_flatten(x), setting)
+  layer_lambda(x, function(x) x + op_convert_to_tensor(starts)) |>
+    layer_embedding(sum(counts), 8, initializer_random_normal(0, 0.1)) |>
+    set_group("embeddings", 0.2, setting$decay) |>
+    layer_flatten() |>
+    scaled_features(setting)
 }
 
 number_features <- function(x, sample, setting) {
-  if (setting$bins == 0) {
-    return(scaled_features(x, setting))
+  if (setting$noise > 0) {
+    x <- random_layer(x, "RowNoise", function(x, u) x + (u - 0.5) * (2 * setting$noise))
   }
+  if (setting$bins > 0) x <- layer_concatenate(list(x, binned_features(x, sample, setting)))
+  scaled_features(x, setting)
+}
+
+# Each bin is a ramp from -1 to 1 between two knots.
+binned_features <- function(x, sample, setting) {
   count <- ncol(sample)
   bins <- setting$bins
-  size <- setting$size
-  wave <- setting$wave > 0
-  # Rows go along the last axis, so that each number's embedding is one matmul.
-  embedded <- Layer(
+  start <- initializer_random_normal(setting$rank / bins, 0.05 / sqrt(bins))
+  binned <- Layer(
     "NumberEmbedding",
     build = function(input_shape) {
-      self$slope <- self$add_weight(c(count, bins, 1), initializer_random_normal(0, setting$wave + 1e-9), trainable = wave, name = "slope")
-      self$shift <- self$add_weight(c(count, bins, 1), initializer_random_uniform(-pi, pi), trainable = wave, name = "shift")
-      self$kernel <- self$add_weight(
-        c(count, size, bins), initializer_random_normal(0, setting$bin_init / sqrt(bins)), name = "kernel"
-      )
+      self$slope <- self$add_weight(c(count, bins, 1), "zeros", trainable = FALSE, name = "slope")
+      self$shift <- self$add_weight(c(count, bins, 1), "zeros", trainable = FALSE, name = "shift")
+      self$kernel <- self$add_weight(c(count, setting$size, bins), start, name = "kernel")
     },
+    # Rows go along the last axis, so that each number's embedding is one matmul.
     call = function(x) {
-      ramps <- op_expand_dims(op_transpose(x), 2) * self$slope + self$shift
-      ramps <- if (wave) cos(ramps) else op_clip(ramps, -1, 1)
-      op_transpose(op_reshape(op_matmul(self$kernel, ramps), c(count * size, -1)))
+      ramps <- op_clip(op_expand_dims(op_transpose(x), 2) * self$slope + self$shift, -1, 1)
+      op_transpose(op_reshape(op_matmul(self$kernel, ramps), c(count * setting$size, -1)))
     }
   )(x)
-  if (wave) {
-    set_group(embedded, "slope", setting$wave_rate)
-    set_group(embedded, "shift", setting$wave_rate)
-  } else {
-    knots <- t(apply(sample, 2, bin_knots, bins))
-    low <- knots[, -(bins + 1), drop = FALSE]
-    slopes <- 2 / pmax(knots[, -1, drop = FALSE] - low, 1e-5)
-    shifts <- -1 - low * slopes
-    set_layer_values(embedded, slope = replace(slopes, is.na(slopes), 0), shift = replace(shifts, is.na(shifts), 0))
-  }
-  set_group(embedded, "kernel", setting$bin_rate / sqrt(bins), setting$decay * setting$bin_decay)
-  scaled_features(layer_concatenate(list(x, embedded)), setting)
+  knots <- t(apply(sample, 2, bin_knots, bins))
+  low <- knots[, -(bins + 1), drop = FALSE]
+  slopes <- 2 / pmax(knots[, -1, drop = FALSE] - low, 1e-5)
+  or_zero <- function(values) replace(values, is.na(values), 0)
+  set_layer_values(binned$node$layer, slope = or_zero(slopes), shift = or_zero(-1 - low * slopes))
+  set_group(binned, "kernel", setting$bin_rate / sqrt(bins), setting$decay)
 }
 
 # Quantiles in which a value that repeats counts for less, so that it leaves bins for the others.
@@ -143,4 +177,19 @@ bin_knots <- function(values, bins) {
   places <- findInterval(seq(mass[1], mass[length(mass)], length.out = bins + 1) + 1e-6, mass)
   if (length(mass) <= bins + 1) places <- seq_along(mass)
   runs$values[unique(places)][seq_len(bins + 1)]
+}
+
+# The `count` columns of numbers and flags that follow the response most closely in these `rows`.
+screened_columns <- function(task, rows, count) {
+  response <- response_rows(task$response, rows)
+  base <- response_base(response)
+  slopes <- response_slopes(response, matrix(base, length(rows), length(base), byrow = TRUE))
+  slopes[!is.finite(slopes)] <- 0
+  strengths <- lapply(task$inputs[names(task$inputs) != "codes"], function(input) {
+    x <- input[rows, , drop = FALSE]
+    x <- x - rep(colMeans(x), each = length(rows))
+    rowSums(crossprod(x, slopes)^2) / pmax(colSums(x^2), 1e-12)
+  })
+  is_kept <- rank(-unlist(strengths), ties.method = "first") <= count
+  lapply(split(unname(is_kept), rep(names(strengths), lengths(strengths))), which)
 }

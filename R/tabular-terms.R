@@ -16,7 +16,7 @@ new_terms <- function(calls, products = as.list(seq_along(calls)), variables = n
 # A list of columns, with none copied that need not be.
 table_columns <- function(data, arg) {
   if (isS4(data) && methods::is(data, "Matrix")) data <- as.matrix(data)
-  if (is.atomic(data) && length(data) > 0 && is.null(dim(data))) data <- list(data)
+  if (is.atomic(data) && length(data) > 0 && is.null(dim(data))) data <- list(unname(data))
   if (is.matrix(data)) {
     data <- stats::setNames(lapply(seq_len(ncol(data)), function(j) data[, j]), colnames(data))
   }
@@ -26,8 +26,11 @@ table_columns <- function(data, arg) {
   columns <- lapply(seq_along(data), function(j) .subset2(data, j))
   given <- names_or_blanks(data)
   is_blank <- is.na(given) | given == ""
-  names(columns) <- make.unique(ifelse(is_blank, paste0("V", seq_along(given)), given))
-  structure(columns, by_position = all(is_blank) && length(columns) > 0)
+  names(columns) <- make.unique(replace(given, is_blank, sprintf("V%d", which(is_blank))))
+  structure(
+    columns, by_position = all(is_blank) && length(columns) > 0,
+    repeated = given[duplicated(given) & !is_blank]
+  )
 }
 
 symbols_of <- function(names) lapply(stats::setNames(nm = names), as.name)
@@ -46,17 +49,39 @@ read_formula <- function(formula, columns, offset = NULL) {
   check_lengths(predictors, NROW(y))
   is_call <- vapply(parts$calls, is.call, NA)
   parts$calls[is_call] <- Map(stats::makepredictcall, predictors[is_call], parts$calls[is_call])
+  response <- formula[[2]]
+  if (is.call(response)) response <- stats::makepredictcall(y, response)
   outside <- function(calls) outer_names(calls, names(columns), scope, NROW(y))
   right <- outside(c(parts$calls, parts$offsets))
   definitions <- c(right$definitions, outside(list(formula[[2]]))$definitions)
   terms <- new_terms(
-    parts$calls, parts$products, right$variables, all.vars(formula[[3]]), formula[[2]],
+    parts$calls, parts$products, right$variables, all.vars(formula[[3]]), response,
     parts$offsets, definitions[!duplicated(names(definitions))]
   )
+  warn_of_pooled_terms(parts$calls[is_call], predictors[is_call], right$variables, frame)
   list(
     terms = terms, formula = parts$formula, predictors = predictors, y = y,
     offset = total_offset(parts$offsets, frame, "data"), has_intercept = parts$has_intercept
   )
+}
+
+# A term such as `x - mean(x)` is worked out again on new data, where it means something else.
+warn_of_pooled_terms <- function(calls, values, variables, frame) {
+  for (name in names(calls)) {
+    columns <- mget(intersect(all.vars(calls[[name]]), variables), frame, inherits = TRUE)
+    differs <- function(row) {
+      own <- lapply(columns, take_rows, row)
+      alone <- tryCatch(suppressWarnings(eval(calls[[name]], own, frame)), error = ignore)
+      wanted <- as.vector(take_rows(values[[name]], row))
+      !is.null(alone) && !isTRUE(all.equal(as.vector(alone), wanted, check.attributes = FALSE))
+    }
+    if (any(vapply(spaced_rows(NROW(values[[name]]), 5), differs, NA))) {
+      warn_minnow(
+        sprintf("%s depends on the other rows, so it will differ on new data.", code(name)),
+        "Give the column as it is, or write the term with fixed numbers."
+      )
+    }
+  }
 }
 
 # terms() takes time and memory by the square of the columns. So where the dot is in no interaction,
@@ -195,6 +220,11 @@ terms_frame <- function(terms, data, needed, arg) {
       sprintf("`%s` lacks %s: %s.", arg, counted(length(absent), "column"), listing(code(absent))),
       "It needs the columns that the model was trained on. A value that is not known can be NA."
     )
+  }
+  repeated <- intersect(attr(columns, "repeated"), needed)
+  repeated <- repeated[!sprintf("%s.1", repeated) %in% terms$variables]
+  if (length(repeated) > 0) {
+    abort_input(sprintf("`%s` has more than one column %s.", arg, code(repeated[1])))
   }
   scope <- new.env(parent = globalenv())
   for (name in names(terms$definitions)) {

@@ -73,17 +73,38 @@ intervals of \code{predict()}. \code{vignette("tables")} is the tour.
    factors and text \tab dummies if there are few levels, and otherwise an embedding \cr
    sentences \tab their commonest words \cr
    dates and times \tab a trend, and the place in the year, the week and the day \cr
-   text that holds numbers or ISO dates \tab those \cr
+   text that holds numbers or ISO dates \tab those. Make codes such as postcodes a factor \cr
    constants and identifiers \tab nothing: they are left out, and named \cr
 }
 
 
-A predictor can be missing in any row, and new data can have levels that training lacked. Rows
-whose response, weight or offset is missing are left out, with a warning.
+A predictor can be missing in any row, and new data can have levels that training lacked. But
+text such as "A12" in a column that held only numbers is an error. Rows whose response, weight or
+offset is missing are left out, with a warning.
 
 The formula can have \code{.}, \code{-}, \code{offset()} and functions of columns, on either side. The networks
 find curves and interactions without being told. As in \code{lm()}, the dot includes the columns that
 an offset uses.
+}
+
+\section{The networks}{
+\tabular{lll}{
+   Member \tab Is made for \tab Differs by \cr
+   \code{binned} \tab thresholds \tab a learned piecewise-linear embedding of each number \cr
+   \code{smooth} \tab smooth functions of many numbers \tab no bins, and three GELU layers \cr
+   \code{fine} \tab sharp curves \tab 48 bins, and a low rate \cr
+   \code{sparse} \tab many useless columns \tab a lasso on each feature's scale \cr
+   \code{masked} \tab redundant columns \tab noise and dropout on the features \cr
+   \code{linear} \tab few rows \tab a ridge, from a sample of the rows if the table is large \cr
+}
+
+
+\code{effort = "quick"} trains the first two for half as long. \code{"normal"} trains all five on 5 folds,
+or the first three beyond 50,000 rows. \code{"thorough"} takes 8 folds, and adds a wider and longer
+version of each. Where columns are many for the rows, each fold reads only those that follow the
+response most closely in its own training rows. Below 1,000 rows, the folds of a member choose
+one length of training together. \code{vignette("performance")} compares the result with boosted
+trees.
 }
 
 \section{The linear model}{

@@ -1,0 +1,87 @@
+learned <- function(data) Map(learn_column, data, names(data))
+
+kinds_of <- function(data) vapply(learned(data), `[[`, "", "kind")
+
+encoded <- function(training, data = training) encode_inputs(learned(training), data, nrow(data))
+
+test_that("each column is read by what it holds", {
+  set.seed(1)
+  data <- data.frame(
+    size = rnorm(40), flag = c(TRUE, FALSE), colour = c("red", "blue"), year = 1981:2020,
+    day = as.Date("2020-01-01") + 0:39, moment = .POSIXct(1e4 * 1:40, "UTC"), same = 3, empty = NA,
+    key = paste0("k", 1:40), order_id = sample(40), paid = sample(40), X = 1:40,
+    note = paste(c("late", "on time"), c("again", "again", "today", "today"), 1:40)
+  )
+  expect_identical(unname(kinds_of(data)), c(
+    "number", "number", "category", "number", "date", "time", "constant", "constant", "identifier",
+    "identifier", "number", "identifier", "text"
+  ))
+  expect_identical(learn_column(data$order_id, "order_id", is_named = TRUE)$kind, "number")
+  expect_input_error(learn_column(I(list(1, 2:3)), "nested"), "`nested`.*can't be a predictor")
+})
+
+test_that("a number's scale, shift and outliers change little", {
+  set.seed(1)
+  x <- rexp(100)
+  wanted <- encoded(data.frame(x))$numbers
+  expect_equal(encoded(data.frame(x = 1e12 * x - 5e14))$numbers, wanted)
+  expect_equal(encoded(data.frame(x = 1e-30 * x))$numbers, wanted)
+  far <- encoded(data.frame(x = replace(x, which.max(x), 1e300)))$numbers
+  expect_identical(far[-which.max(x)], wanted[-which.max(x)])
+  expect_equal(c(encoded(data.frame(x), data.frame(x = c(-Inf, Inf)))$numbers), c(-3, 3))
+})
+
+test_that("NA is the median with a flag, or a level of its own", {
+  training <- data.frame(x = c(1, 2, 3, 10, 20, NA), f = c("a", "a", "a", "b", "b", NA))
+  inputs <- encoded(training, data.frame(x = c(NA, 3), f = c(NA, "new")))
+  expect_identical(c(inputs$numbers), c(0, 0))
+  expect_identical(inputs$flags, rbind(c(1L, 0L, 0L, 1L), 0L))
+  expect_identical(c(encoded(data.frame(x = c(5, NA, 5)))$flags[, 2]), c(0L, 1L, 0L))
+})
+
+test_that("rare and unseen levels share a code, and levels are matched by name", {
+  training <- data.frame(f = c(rep(paste0("level", 1:2000), 3), "rare"))
+  new <- data.frame(f = factor(c("level1", "rare", "unseen", "level1000")))
+  expect_identical(c(encoded(training, new)$codes), c(1L, 0L, 0L, 4L))
+  expect_identical(code_counts(learned(training)), 2001)
+})
+
+test_that("a table that was saved as text gives the same inputs", {
+  clean <- data.frame(
+    x = c(1.5, NA, 3, 4, 8), day = as.Date("2021-03-01") + c(0, 40, NA, 99, 400),
+    moment = .POSIXct(1.6e9 + 50000 * 1:5, "UTC"), f = factor(c("a", "b", NA, "a", "c"))
+  )
+  text <- data.frame(lapply(clean, as.character))
+  text[2, "x"] <- "n/a"
+  text[3, c("day", "f")] <- ""
+  expect_identical(encoded(text), encoded(clean))
+  expect_identical(encoded(clean, text), encoded(clean))
+  expect_identical(kinds_of(data.frame(zip = c("01234", "20500", "90210"))), c(zip = "category"))
+  expect_input_error(encoded(clean, transform(text, x = "1,5")), "`x` had numbers.*\"1,5\"")
+  expect_input_error(encoded(clean, transform(text, day = "1/2/2020")), "`day` had dates")
+})
+
+test_that("times and durations are read in the zone and the units of training", {
+  training <- data.frame(
+    moment = .POSIXct(1.6e9 + 7000 * 1:30, "Asia/Tokyo"), wait = as.difftime(1:30, units = "hours")
+  )
+  other <- training
+  attr(other$moment, "tzone") <- "America/Lima"
+  units(other$wait) <- "mins"
+  expect_identical(encoded(training, other), encoded(training))
+  parts <- column_parts(learned(training)$moment, as.POSIXct("2024-01-07 06:00", "Asia/Tokyo"))
+  expect_identical(list(parts$day.at, as.character(parts$weekday)), list(0.25, "0"))
+})
+
+test_that("text gives a flag for each common word", {
+  column <- learn_column(paste(c("Good", "bad!"), "item", 1:30), "review")
+  expect_setequal(column$details$words, c("good", "bad"))
+  expect_identical(column_parts(column, c("so GOOD", "goodness", NA))$good, c(1, 0, 0))
+})
+
+test_that("a value that repeats leaves bins for the others", {
+  knots <- bin_knots(c(numeric(900), 1:100), 8)
+  expect_identical(range(knots, na.rm = TRUE), c(0, 100))
+  expect_identical(sum(!is.na(knots)), 9L)
+  expect_identical(bin_knots(c(3, 1, 1, 2), 4), c(1, 2, 3, NA, NA))
+})

@@ -1,0 +1,66 @@
+exact_fit <- function(...) minnow(..., hidden = integer(), folds = 2)
+
+test_that("the formula's terms mean what they do in lm(), also on new rows", {
+  degree <- 2
+  per_ton <- local({
+    pounds <- 2.2
+    function(x) x / pounds
+  })
+  formula <- log(mpg) ~ poly(hp, degree) + per_ton(wt) * factor(am) + offset(qsec / 50)
+  fit <- unserialize(serialize(exact_fit(formula, mtcars[1:24, ]), NULL))
+  wanted <- predict(lm(formula, mtcars[1:24, ]), mtcars[25:32, ])
+  expect_close(predict(fit, mtcars[25:32, c("qsec", "am", "wt", "hp")]), wanted)
+  expect_identical(tabular_observed(fit, mtcars), log(mtcars$mpg))
+  expect_input_error(predict(fit, mtcars["hp"]), "lacks 3 columns: `wt`, `am`, `qsec`")
+})
+
+test_that("every way to give a table gives one model", {
+  data <- stats::setNames(mtcars[c("mpg", "hp", "wt")], c("mpg", "horse power", "wt"))
+  wanted <- predict(lm(mpg ~ ., data))
+  matrix <- unname(as.matrix(data[-1]))
+  expect_close(predict(data |> exact_fit(mpg ~ .), data), wanted)
+  expect_close(predict(exact_fit(mpg ~ . - extra, cbind(data, extra = 1:32)), data), wanted)
+  expect_close(predict(exact_fit(mpg ~ ., tibble::as_tibble(data)), as.matrix(data)), wanted)
+  expect_close(predict(exact_fit(data.table::as.data.table(data[-1]), data$mpg), data), wanted)
+  expect_close(predict(exact_fit(y = data$mpg, matrix), matrix), wanted)
+  expect_close(predict(with(mtcars, exact_fit(mpg ~ hp + wt)), mtcars), wanted)
+  expect_named(minnow(cars, dist ~ ., hidden = integer())$call, c("", "data", "formula", "hidden"))
+})
+
+test_that("weights are found among the columns", {
+  fit <- minnow(mpg ~ wt, mtcars, weights = carb - 1, hidden = integer())
+  expect_close(predict(fit, mtcars), predict(lm(mpg ~ wt, mtcars, weights = carb - 1), mtcars))
+})
+
+test_that("a dot over many columns has the terms that it has over few", {
+  columns <- c("y", paste0("x", 1:210))
+  labels <- function(parts) {
+    sort(vapply(parts$products, function(i) toString(sort(names(parts$calls)[i])), ""))
+  }
+  template <- list2DF(stats::setNames(rep(list(1), 211), columns))
+  for (formula in c(y ~ . - x3 + x1:x2, y ~ x5 + log(x6), y ~ x1 * .)) {
+    wanted <- labels(parts_of_terms(terms(formula, data = template)))
+    expect_identical(labels(formula_parts(formula, columns)), wanted)
+  }
+})
+
+test_that("a table that can't be used is refused by its cause", {
+  expect_input_error(minnow(mtcars), "a formula and `data`, or else `x` and `y`")
+  expect_input_error(minnow(~wt, mtcars), "no response")
+  expect_input_error(minnow(mpg ~ weight_kg, mtcars), "`weight_kg`")
+  expect_input_error(minnow(mpg ~ time, mtcars), "no column `time`")
+  expect_input_error(minnow(mpg ~ s(wt), mtcars), "the term `s\\(wt\\)`")
+  expect_input_error(minnow(mtcars[-1], 1:5), "`cyl` has 32 rows, where 5")
+  expect_input_error(minnow(mpg ~ wt, mtcars[1:3, ]), "only 3 rows")
+  expect_input_error(minnow(mpg ~ vs, mtcars[mtcars$vs == 1, ]), "no predictor")
+  expect_input_error(minnow(mpg ~ wt, mtcars, folds = 1:3), "`folds`")
+})
+
+test_that("a term that depends on other rows is named, unless it can be stored", {
+  expect_warning(exact_fit(mpg ~ I(wt - mean(wt)), mtcars), "depends on the other rows")
+  fit <- expect_silent(exact_fit(scale(mpg) ~ scale(wt) + factor(cyl), mtcars))
+  expect_close(tabular_observed(fit, mtcars[1:2, ]), scale(mtcars$mpg)[1:2])
+  expect_close(predict(fit, c(wt = 2.62, cyl = 6)), predict(fit, mtcars[1, ]))
+  expect_input_error(predict(fit, cbind(mtcars, wt = 1)), "more than one column `wt`")
+  expect_input_error(predict(exact_fit(mtcars$mpg ~ mtcars$wt), mtcars), "`mtcars`")
+})
