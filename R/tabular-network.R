@@ -15,7 +15,10 @@ tabular_network <- function(task, setting, steps, read = NULL) {
       return(NULL)
     }
     x <- inputs[[name]]
-    if (length(columns) < shape_of(x)) x <- layer_lambda(x, function(x) op_take(x, columns, 2))
+    if (length(columns) < shape_of(x)) {
+      # One index alone would drop the axis.
+      x <- layer_lambda(x, function(x) op_reshape(op_take(x, columns, 2), c(-1, length(columns))))
+    }
     sample <- task$inputs[[name]][spaced_rows(rows, 10000), columns, drop = FALSE]
     switch(name,
       numbers = number_features(x, sample, setting),

@@ -11,7 +11,7 @@ test_that("networks of every family beat the base rate, and every type has a res
     list(claim ~ a + b + offset(log(exposure)), "tweedie", numbers),
     list(number ~ a + b, "quantile", numbers),
     list(number ~ a + b, loss_huber(delta = 300), numbers),
-    list(survival::Surv(time, event) ~ a + b, "auto", c("response", "link", "survival"))
+    list(survival::Surv(time / exp(a), event) ~ a + b, "auto", c("response", "link", "survival"))
   )
   for (case in cases) {
     fit <- small_fit(case[[1]], data, case[[2]], weights = w)
@@ -25,6 +25,14 @@ test_that("networks of every family beat the base rate, and every type has a res
     }
     expect_identical(NROW(residuals(fit)), 300L)
   }
+})
+
+test_that("a network can read just one of the numbers or flags", {
+  inputs <- list(numbers = cbind(data$a, data$exposure), flags = cbind(data$event, 1L))
+  task <- new_tabular_task(inputs, numeric(), new_response(data$number), rep(1:2, 60))
+  read <- list(numbers = 2L, flags = 1L)
+  model <- tabular_network(task, tabular_portfolio(task, "quick", 4, NULL)[[1]], 10, read)
+  expect_identical(dim(network_eta(model_state(model), inputs, NULL)), c(120L, 1L))
 })
 
 test_that("classes keep their levels, their order and those that training lacked", {
