@@ -142,7 +142,7 @@ column_parts <- function(column, values) {
   switch(column$kind,
     number = number_parts(values, column),
     category = {
-      values <- as_labels(values)
+      values <- as_labels(values, column$parts$level$levels)
       ranks <- if (!is.null(details$order)) as.double(match(levels(values), details$order))[values]
       compact(list(level = values, rank = ranks))
     },
@@ -153,11 +153,16 @@ column_parts <- function(column, values) {
   )
 }
 
-# A factor with levels in UTF-8, and with blanks as NA.
-as_labels <- function(values) {
+# A factor with levels in UTF-8, and with blanks as NA. Numbers take the spelling of the `known`
+# levels, since R writes 100000 in two ways.
+as_labels <- function(values, known = NULL) {
   distinct <- if (is.factor(values)) levels(values) else unique(values)
   codes <- if (is.factor(values)) as.integer(values) else match(values, distinct)
   labels <- as_utf8(distinct)
+  if (is.numeric(values)) {
+    places <- match(distinct, suppressWarnings(as.double(known)), incomparables = NA)
+    labels[!is.na(places)] <- known[places[!is.na(places)]]
+  }
   levels <- unique(labels[!is.na(labels) & labels != ""])
   structure(match(labels, levels)[codes], levels = levels, class = "factor")
 }

@@ -47,7 +47,7 @@
 #' gets a term of its own, and it always has an intercept.
 #'
 #' @section Storing and repeating:
-#' `set.seed()` repeats a fit, unless `time_limit` ends it. Training follows the settings for
+#' `set.seed()` repeats a fit, unless it has a `time_limit`. Training follows the settings for
 #' devices, threads and memory, and runs on the workers of a `future::plan()`. After an interrupt,
 #' the fit has the settings that had finished, if any had.
 #'
@@ -69,7 +69,8 @@
 #' @param offset An expression of the columns, as within `offset()` in the formula.
 #' @param effort `"quick"`, `"normal"` or `"thorough"`: how many networks to train.
 #' @param time_limit Seconds, or a `difftime`, after which training stops. The fit then has the
-#'   settings that finished on every fold, and always the linear model.
+#'   settings that finished on every fold, and always the linear model. A limit that is tight for
+#'   the table also shortens each network's training.
 #' @param hidden The width of each hidden layer, if minnow is not to choose. `integer()` gives the
 #'   linear model.
 #' @param penalty The weight decay, if minnow is not to choose. For the linear model it is a ridge

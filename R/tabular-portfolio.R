@@ -43,6 +43,7 @@ tabular_portfolio <- function(task, effort, hidden, penalty) {
   settings <- settings[seq_len(count)]
   if (effort == "thorough") settings <- c(settings, lapply(settings, larger_setting))
   epochs <- min(max(50 * sqrt(3000 / rows), 3), 100) * if (effort == "quick") 0.5 else 1
+  epochs <- min(epochs, affordable_epochs(task))
   # Cox's loss compares the rows of a batch.
   least_batch <- if (identical(task$response$family$name, "cox")) 64 else 16
   lapply(settings, function(setting) {
@@ -59,6 +60,17 @@ tabular_portfolio <- function(task, effort, hidden, penalty) {
     if (numbers > 200) setting[c("bins", "size")] <- list(min(setting$bins, 8), 1)
     setting
   })
+}
+
+# So that the first setting ends on every fold within a time limit, by a slow processor's rate.
+affordable_epochs <- function(task) {
+  if (is.null(task$clock)) {
+    return(Inf)
+  }
+  row_seconds <- 2e-6 + 2e-7 * sum(vapply(task$inputs, ncol, 0))
+  folds <- max(task$folds)
+  epoch_seconds <- row_seconds * length(task$folds) * (folds - 1) / min(get_threads(), folds)
+  max(floor(task$clock$limit / 2 / epoch_seconds), 1)
 }
 
 width_factor <- function(rows) min(max((rows / 1e4)^0.2, 1), 1.34)

@@ -41,7 +41,8 @@ minnow(
 \item{effort}{\code{"quick"}, \code{"normal"} or \code{"thorough"}: how many networks to train.}
 
 \item{time_limit}{Seconds, or a \code{difftime}, after which training stops. The fit then has the
-settings that finished on every fold, and always the linear model.}
+settings that finished on every fold, and always the linear model. A limit that is tight for
+the table also shortens each network's training.}
 
 \item{hidden}{The width of each hidden layer, if minnow is not to choose. \code{integer()} gives the
 linear model.}
@@ -117,7 +118,7 @@ gets a term of its own, and it always has an intercept.
 
 \section{Storing and repeating}{
 
-\code{set.seed()} repeats a fit, unless \code{time_limit} ends it. Training follows the settings for
+\code{set.seed()} repeats a fit, unless it has a \code{time_limit}. Training follows the settings for
 devices, threads and memory, and runs on the workers of a \code{future::plan()}. After an interrupt,
 the fit has the settings that had finished, if any had.
 

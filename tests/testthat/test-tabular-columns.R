@@ -44,6 +44,8 @@ test_that("rare and unseen levels share a code, and levels are matched by name",
   new <- data.frame(f = factor(c("level1", "rare", "unseen", "level1000")))
   expect_identical(c(encoded(training, new)$codes), c(1L, 0L, 0L, 4L))
   expect_identical(code_counts(learned(training)), 2001)
+  sizes <- data.frame(f = factor(c(1e5, 2, 3, NA)))
+  expect_identical(encoded(sizes, data.frame(f = c(100000L, 2L, 3L, NA))), encoded(sizes))
 })
 
 test_that("a table that was saved as text gives the same inputs", {

@@ -145,6 +145,16 @@ test_that("a time limit that has passed leaves the linear model", {
   expect_true(all(is.finite(predict(fit, data))))
 })
 
+test_that("only a tight time limit shortens training", {
+  task <- list(folds = rep_len(1:5, 1e5), inputs = list(numbers = matrix(0, 0, 50)))
+  epochs <- function(limit) {
+    task$clock <- start_clock(limit)
+    tabular_portfolio(task, "normal", NULL, NULL)[[1]]$epochs
+  }
+  expect_identical(c(epochs(1), epochs(3600)), c(1, epochs(Inf)))
+  expect_gt(epochs(Inf), 1)
+})
+
 test_that("an interrupt keeps what has finished, and passes on if nothing has", {
   interrupt <- function() signalCondition(structure(list(), class = c("interrupt", "condition")))
   expect_warning(until_interrupt(function() TRUE, interrupt()), "interrupted")
