@@ -2,8 +2,8 @@
 #'
 #' `print()` gives the cross-validated error, beside that of a linear model and of the base rate,
 #' which is the best constant. All three are measured on the same folds. minnow's figure is a little
-#' optimistic, since the same folds stopped the training and weighted the networks, but it is also
-#' that of a smaller ensemble than `predict()` uses. Rows that belong together, such as a patient's
+#' flattered, since the same folds chose how long to train, but it is also that of a smaller
+#' ensemble than `predict()` uses. Rows that belong together, such as a patient's
 #' visits, make every figure optimistic unless `folds` keeps them together.
 #'
 #' `summary()` adds the networks' settings and how each column was read. `plot()` shows the errors,

@@ -79,3 +79,16 @@ test_that("a halving search resumes within a rung from a checkpoint of format 2"
   unlink(dir(folder, "^trials", full.names = TRUE))
   expect_equal(search(folder)$results, wanted, tolerance = 1e-5)
 })
+
+test_that("fits from minnow() predict as they did, from RDS and from a model file", {
+  table <- source(stored("fit.R"))$value
+  fits <- readRDS(stored("fits.rds"))
+  wanted <- readRDS(stored("fit-results.rds"))
+  expect_named(fits, c("counts", "classes", "own"))
+  for (name in names(fits)) {
+    for (fit in list(fits[[name]], load_model(stored(sprintf("fit-%s.safetensors", name))))) {
+      expect_equal(predict(fit, table), wanted[[name]]$predictions, tolerance = 1e-4)
+      expect_equal(summary(fit)$errors, wanted[[name]]$errors, tolerance = 1e-4)
+    }
+  }
+})
