@@ -45,7 +45,7 @@
 #'
 #' # Too low costs three times as much as too high
 #' cautious <- function(y_true, y_pred) op_maximum(3 * (y_true - y_pred), y_pred - y_true)
-#' minnow(dist ~ speed, cars, cautious, effort = "quick")
+#' minnow(dist ~ speed, cars, cautious, effort = "quick", folds = 2)
 #' @name minnow-families
 NULL
 

@@ -5,6 +5,7 @@
 #' flattered, since the same folds chose how long to train, but it is also that of a smaller
 #' ensemble than `predict()` uses. Rows that belong together, such as a patient's
 #' visits, make every figure optimistic unless `folds` keeps them together.
+#' A weighted row is held out whole, so for the cells of a contingency table they are pessimistic.
 #'
 #' `summary()` adds the networks' settings and how each column was read. `plot()` shows the errors,
 #' and the out-of-fold predictions against what was observed.

@@ -71,5 +71,5 @@ predict(fit, data.frame(speed = c(10, 20)), type = "quantile")
 
 # Too low costs three times as much as too high
 cautious <- function(y_true, y_pred) op_maximum(3 * (y_true - y_pred), y_pred - y_true)
-minnow(dist ~ speed, cars, cautious, effort = "quick")
+minnow(dist ~ speed, cars, cautious, effort = "quick", folds = 2)
 }

@@ -48,9 +48,10 @@ coefficients of a linear model. The others return data frames.
 \description{
 \code{print()} gives the cross-validated error, beside that of a linear model and of the base rate,
 which is the best constant. All three are measured on the same folds. minnow's figure is a little
-optimistic, since the same folds stopped the training and weighted the networks, but it is also
-that of a smaller ensemble than \code{predict()} uses. Rows that belong together, such as a patient's
+flattered, since the same folds chose how long to train, but it is also that of a smaller
+ensemble than \code{predict()} uses. Rows that belong together, such as a patient's
 visits, make every figure optimistic unless \code{folds} keeps them together.
+A weighted row is held out whole, so for the cells of a contingency table they are pessimistic.
 }
 \details{
 \code{summary()} adds the networks' settings and how each column was read. \code{plot()} shows the errors,
