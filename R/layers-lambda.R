@@ -12,8 +12,9 @@
 #' @param arguments A named list of further arguments for `f`.
 #' @return As [layer_dense()]. A result with one value for each sample is a column to other layers.
 #' @examples
-#' model <- keras_model_sequential(2) |> layer_lambda(function(x) x / op_sum(x, -1, keepdims =
-#' TRUE)) predict(model, rbind(c(1, 3)))
+#' model <- keras_model_sequential(2) |>
+#'   layer_lambda(function(x) x / op_sum(x, -1, keepdims = TRUE))
+#' predict(model, rbind(c(1, 3)))
 #' @export
 layer_lambda <- function(object, f, output_shape = NULL, mask = NULL, arguments = NULL, ...) {
   if (missing(f)) abort_missing("f")

@@ -41,7 +41,8 @@
 #' round, it gets that.
 #'
 #' A function whose rows affect each other, as in a Cox loss, sees one batch at a time, so its
-#' result depends on `batch_size`. Such a batch is never split to fit in memory.
+#' result depends on `batch_size`. Such a batch is never split to fit in memory. Nor is one
+#' for which a layer assigns to a weight, or adds a loss that has no value for each row.
 #'
 #' @section Limits:
 #' * All values are float32. Whole numbers are exact up to 2^24.

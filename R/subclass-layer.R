@@ -23,7 +23,7 @@
 #'   `input_shape` and `activity_regularizer` are always taken.
 #' @param call A function of a tensor, or a list of them. If it has the argument `training`, that is
 #'   `TRUE` or `FALSE`, and it is traced for both. If it has `mask`, that is `NULL` or a tensor
-#'   with the input's shape less its last axis.
+#'   with the input's shape less its last axis, unless the caller gives a `mask` of its own.
 #' @param build A function of the input's shape, as a list with `NULL` for the batch. It is called
 #'   once, before `call`.
 #' @param get_config A function that gives a named list, for [get_config()].
