@@ -39,7 +39,7 @@ new_layer_class(
 
 \item{call}{A function of a tensor, or a list of them. If it has the argument \code{training}, that is
 \code{TRUE} or \code{FALSE}, and it is traced for both. If it has \code{mask}, that is \code{NULL} or a tensor
-with the input's shape less its last axis.}
+with the input's shape less its last axis, unless the caller gives a \code{mask} of its own.}
 
 \item{build}{A function of the input's shape, as a list with \code{NULL} for the batch. It is called
 once, before \code{call}.}

@@ -42,7 +42,7 @@ new_model_class(
 
 \item{call}{A function of a tensor, or a list of them. If it has the argument \code{training}, that is
 \code{TRUE} or \code{FALSE}, and it is traced for both. If it has \code{mask}, that is \code{NULL} or a tensor
-with the input's shape less its last axis.}
+with the input's shape less its last axis, unless the caller gives a \code{mask} of its own.}
 
 \item{train_step, test_step}{Functions of a batch.}
 

@@ -39,6 +39,7 @@ As \code{\link[=layer_dense]{layer_dense()}}. A result with one value for each s
 own, see \code{\link[=Layer]{Layer()}}.
 }
 \examples{
-model <- keras_model_sequential(2) |> layer_lambda(function(x) x / op_sum(x, -1, keepdims =
-TRUE)) predict(model, rbind(c(1, 3)))
+model <- keras_model_sequential(2) |>
+  layer_lambda(function(x) x / op_sum(x, -1, keepdims = TRUE))
+predict(model, rbind(c(1, 3)))
 }

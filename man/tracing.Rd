@@ -52,7 +52,8 @@ is one-hot. Where a function's shapes line up only if a vector is a column, or t
 round, it gets that.
 
 A function whose rows affect each other, as in a Cox loss, sees one batch at a time, so its
-result depends on \code{batch_size}. Such a batch is never split to fit in memory.
+result depends on \code{batch_size}. Such a batch is never split to fit in memory. Nor is one
+for which a layer assigns to a weight, or adds a loss that has no value for each row.
 }
 
 \section{Limits}{
