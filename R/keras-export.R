@@ -1,9 +1,13 @@
 # Describes a model as Keras 3 does.
 
 to_keras <- function(state) {
+  # As a lazy argument, `config` would deepen the stack for each model within a model.
+  config <- switch(state$kind,
+    sequential = sequential_to_keras(state), functional = functional_to_keras(state)
+  )
   switch(state$kind,
-    sequential = keras_object("", "Sequential", sequential_to_keras(state)) |> with_build(state),
-    functional = keras_object(".src.models.functional", "Functional", functional_to_keras(state)) |>
+    sequential = with_build(keras_object("", "Sequential", config), state),
+    functional = keras_object(".src.models.functional", "Functional", config) |>
       replace("registered_name", "Functional"),
     layer_to_keras(state)
   )

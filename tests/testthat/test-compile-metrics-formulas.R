@@ -8,7 +8,7 @@ for (case in recorded_cases("metrics", metric_makers)) {
     weighted <- metric_value(case$made, y, predicted, loss, sample_weight = case$weights)
     expect_close(weighted, case$weighted)
     is_error <- grepl("Error|Divergence|Hinge", case$class)
-    expect_identical(higher_is_better(fields_in(case$made)), !is_error)
+    expect_identical(higher_is_better(list(config = fields_in(case$made)), "mode"), !is_error)
   })
 }
 

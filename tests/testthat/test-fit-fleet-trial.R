@@ -81,7 +81,7 @@ test_that("a model whose own step logs no loss has its epochs, in the fleet as a
   models <- replicate(2, compile(pull(), "sgd"))
   callbacks <- list(
     callback_learning_rate_scheduler(function(epoch, rate) 0.2),
-    callback_early_stopping("gap", min_delta = 0.1, restore_best_weights = TRUE)
+    callback_early_stopping("gap", min_delta = 0.1, mode = "min", restore_best_weights = TRUE)
   )
   together <- fit_many(models[1], matrix(1), epochs = 9, callbacks = callbacks)[[1]]
   alone <- fit(models[[2]], matrix(1), epochs = 9, callbacks = callbacks)

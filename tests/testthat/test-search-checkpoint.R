@@ -35,8 +35,13 @@ test_that("a search that is killed resumes to the same results, without its seed
 test_that("an interrupt returns the trials that have ended, and the checkpoint has them", {
   folder <- withr::local_tempdir()
   withr::local_options(minnow.test.hook = function(calls) if (calls == 9) interrupt_self())
-  # A callback in R makes each trial end before the next is built.
-  search <- function(...) small_search(build = build, callbacks = callback_lambda(), ...)
+  # A callback that acts on what it has kept makes each trial end before the next is built.
+  begun <- 0
+  counter <- callback_lambda(on_train_begin = function(logs) {
+    begun <<- begun + 1
+    begun
+  })
+  search <- function(...) suppressMessages(small_search(build = build, callbacks = counter, ...))
   build <- hooked_build()
   expect_warning(partial <- search(checkpoint = folder), "interrupted after 6 of 12 trials")
   expect_identical(is.na(partial$results$error), 1:12 <= 6)
