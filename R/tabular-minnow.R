@@ -99,6 +99,7 @@ fit_table <- function(table, response, folds, options) {
   names <- names(table$predictors)
   columns <- Map(learn_column, table$predictors, names, names %in% table$terms$named, exact)
   review_columns(columns, table, exact, options$verbose)
+  warn_of_response_among(table$predictors, columns, table$y, response$rows)
   if (exact) {
     design <- linear_design(columns, table$predictors, length(folds), table$terms$products, FALSE)
     trained <- list(
@@ -143,6 +144,7 @@ train_portfolio <- function(table, columns, response, folds, options) {
   linear <- ridge_bag(response, columns, table, folds)
   inputs <- encode_inputs(columns, table$predictors, rows)
   task <- new_tabular_task(inputs, code_counts(columns), response, folds, options$clock)
+  warn_of_copied_rows(task)
   task$settings <- tabular_portfolio(task, options$effort, options$hidden, options$penalty)
   trained <- train_bags(task, options$device, options$verbose)
   trained$bags <- c(trained$bags, list(linear))

@@ -48,7 +48,7 @@ test_that("a raw table of 30 rows fits by every setting, and any row can be pred
 
 test_that("each of many levels gets its own embedding", {
   set.seed(1)
-  data <- data.frame(level = paste0("level", 1:60), y = rep(rnorm(60), 5))
+  data <- data.frame(level = paste0("level", 1:60), y = rnorm(300, rnorm(60), 0.01))
   fit <- quick_fit(data, hidden = 4)
   eta <- network_eta(
     model_state(fit$bags[[1]]$models[[1]]), encode_inputs(fit$encoder, data, 300), test_device

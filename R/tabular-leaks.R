@@ -1,0 +1,19 @@
+# Finds what makes a table's cross-validated error too good.
+
+warn_of_response_among <- function(predictors, columns, y, rows) {
+  used <- vapply(columns, is_used_column, NA) & vapply(predictors, \(x) is.null(dim(x)), NA)
+  if (is.atomic(y) && is.null(dim(y))) {
+    warn_of_target_input(list2DF(predictors[used]), y[rows], as_utf8(names(predictors)[used]))
+  }
+}
+
+# The first fold stands for all.
+warn_of_copied_rows <- function(task) {
+  matrices <- c(unname(task$inputs), list(task$response$y))
+  tables <- lapply(matrices, function(values) dense_table(values, nrow(values), ncol(values)))
+  side <- function(rows) table_source(tables, length(rows), 1, listed = rows)
+  warn_of_copies(
+    side(which(task$folds != 1)), side(which(task$folds == 1)), length(tables), "A fold holds out",
+    "Give each row once, with `weights`, or give its copies the same number in `folds`."
+  )
+}
