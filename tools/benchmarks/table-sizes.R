@@ -31,7 +31,7 @@ if (length(size) == 2) {
   run_size(size[1], size[2])
 } else {
   cat("\ntable_sizes\n")
-  for (size in c("30 10", "1000 50", "10000 50", "100000 50", "1000000 50", "200 5000")) {
+  for (size in c("30 10", "10000 50", "100000 50", "1000000 50", "200 5000")) {
     if (system2("Rscript", c("tools/benchmarks/table-sizes.R", size)) != 0) stop(size, " failed.")
   }
 }
