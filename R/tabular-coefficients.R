@@ -21,7 +21,9 @@ reported_coefficients <- function(coefficients, design, table, columns, family, 
     # qr() leaves out each column that earlier ones amount to, so baselines end their terms.
     order <- c(1, 1 + order(layout$term, layout$is_baseline, layout$place))
     design <- cbind(1, design)
-    coefficients[order, ] <- qr.coef(qr(design[, order, drop = FALSE]), design %*% coefficients)
+    # The tolerance is that of glm().
+    decomposed <- qr(design[, order, drop = FALSE], tol = 1e-11)
+    coefficients[order, ] <- qr.coef(decomposed, design %*% coefficients)
     shown <- setdiff(shown, which(c(FALSE, layout$is_baseline) & is.na(coefficients[, 1])))
   }
   values <- coefficients[shown, , drop = FALSE] * by_column(family$scale, length(shown))

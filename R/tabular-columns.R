@@ -1,7 +1,8 @@
 # What each column of a raw table is, and the plain parts that it is read as: numbers and factors.
 
-# `kind` says how it is read. `details` are a text's `words`, a time's `zone`, a duration's `units`,
-# an ordered factor's `order` or a matrix's `width`. `parts` are from learn_part().
+# `kind` says how it is read. `details` are a text's `words`, a time's `zone` and whether it
+# `is_clock` time only, a duration's `units`, an ordered factor's `order` or a matrix's `width`.
+# `parts` are from learn_part().
 new_column <- function(name, kind, missing, details = list(), parts = list()) {
   list(name = name, kind = kind, missing = missing, details = details, parts = parts)
 }
@@ -9,15 +10,11 @@ new_column <- function(name, kind, missing, details = list(), parts = list()) {
 # `is_named` columns were asked for by name. For an `exact` model, nothing is added or pooled.
 learn_column <- function(values, name, is_named = FALSE, exact = FALSE) {
   values <- raw_column(values, name)
-  if (is.character(values)) values <- text_as_values(values)
+  text <- if (is.character(values)) values
+  # A formula may ask for categories.
+  if (!is.null(text) && !startsWith(name, "as.character(")) values <- text_as_values(text)
   column <- new_column(name, column_kind(values, name, is_named, exact), count_missing(values))
-  column$details <- compact(list(
-    words = if (column$kind == "text") common_words(values),
-    zone = if (column$kind == "time") attr(values, "tzone")[1] %||% "",
-    units = if (inherits(values, "difftime")) units(values),
-    order = if (is.ordered(values) && !exact && nlevels(values) > 2) as_utf8(levels(values)),
-    width = if (is.matrix(values)) ncol(values), has_calendar = if (!exact) TRUE
-  ))
+  column$details <- column_details(values, column$kind, text, exact)
   column$parts <- lapply(column_parts(column, values), learn_part, exact)
   if (column$kind != "identifier" && all(vapply(column$parts, is.null, NA))) {
     # Or else no level is common enough to learn from.
@@ -25,6 +22,17 @@ learn_column <- function(values, name, is_named = FALSE, exact = FALSE) {
     column <- new_column(name, if (varies) "identifier" else "constant", column$missing)
   }
   column
+}
+
+column_details <- function(values, kind, text, exact) {
+  time <- if (kind == "time") time_details(values, text)
+  compact(list(
+    words = if (kind == "text") common_words(values),
+    zone = time$zone, is_clock = time$is_clock,
+    units = if (inherits(values, "difftime")) units(values),
+    order = if (is.ordered(values) && !exact && nlevels(values) > 2) as_utf8(levels(values)),
+    width = if (is.matrix(values)) ncol(values), has_calendar = if (!exact) TRUE
+  ))
 }
 
 is_used_column <- function(column) !column$kind %in% c("constant", "identifier")
@@ -64,17 +72,6 @@ text_as_values <- function(text) {
   replace(text, text %in% "", NA)
 }
 
-iso_date <- "^[0-9]{4}-[0-9]{2}-[0-9]{2}([ T][0-9]{2}:[0-9]{2}(:[0-9.]+)?Z?)?$"
-
-text_as_times <- function(text, zone) {
-  text <- sub("T", " ", trimws(text), fixed = TRUE)
-  times <- as.POSIXct(text, zone, format = "%Y-%m-%d %H:%M:%OS")
-  for (format in c("%Y-%m-%d %H:%M", "%Y-%m-%d")) {
-    times[is.na(times)] <- as.POSIXct(text[is.na(times)], zone, format = format)
-  }
-  times
-}
-
 column_kind <- function(values, name, is_named, exact) {
   if (inherits(values, "Date")) {
     "date"
@@ -82,6 +79,9 @@ column_kind <- function(values, name, is_named, exact) {
     "time"
   } else if (is.factor(values) || is.character(values)) {
     if (exact && is_named) "category" else label_kind(values, exact)
+  } else if (exact && is.logical(values) && !is.matrix(values)) {
+    # As in lm(), where an interaction may need a column for FALSE.
+    "category"
   } else if (!is_named && is_row_number(values, name)) {
     "identifier"
   } else {
@@ -160,7 +160,9 @@ as_labels <- function(values, known = NULL) {
   codes <- if (is.factor(values)) as.integer(values) else match(values, distinct)
   labels <- as_utf8(distinct)
   if (is.numeric(values)) {
-    places <- match(distinct, suppressWarnings(as.double(known)), incomparables = NA)
+    numbers <- suppressWarnings(as.double(known))
+    flags <- known %in% c("FALSE", "TRUE")
+    places <- match(distinct, replace(numbers, flags, known[flags] == "TRUE"), incomparables = NA)
     labels[!is.na(places)] <- known[places[!is.na(places)]]
   }
   levels <- unique(labels[!is.na(labels) & labels != ""])
@@ -205,33 +207,4 @@ word_parts <- function(text, words) {
   rows <- split(rep(seq_along(text), lengths(found)), factor(unlist(found), words))
   size <- log(nchar(as_utf8(replace(text, text %in% "", NA))))
   c(list(.size = size), lapply(rows, function(own) replace(numeric(length(text)), own, 1)))
-}
-
-as_times <- function(values, column) {
-  zone <- column$details$zone %||% "UTC"
-  if (inherits(values, "POSIXct")) {
-    return(if (column$kind == "date") text_as_times(format(values, "%F"), zone) else values)
-  }
-  if (inherits(values, "Date") && zone == "UTC") {
-    return(.POSIXct(as.double(values) * 86400, zone))
-  }
-  text <- as.character(values)
-  times <- text_as_times(text, zone)
-  check_converted(times, text, column, "dates")
-  times
-}
-
-# A trend, and the places in the year, the month, the week and the day.
-time_parts <- function(times, column) {
-  trend <- list(value = as.double(times) / if (column$kind == "date") 86400 else 1)
-  if (is.null(column$details$has_calendar)) {
-    return(trend)
-  }
-  clock <- as.POSIXlt(times, column$details$zone %||% "UTC")
-  cycle <- function(share) list(at = share, sin = sinpi(2 * share), cos = cospi(2 * share))
-  c(
-    trend, year = cycle(clock$yday / 366),
-    list(day = as.double(clock$mday), weekday = factor(clock$wday, 0:6)),
-    if (column$kind == "time") c(day = cycle((clock$hour + clock$min / 60) / 24))
-  )
 }

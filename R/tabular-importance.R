@@ -91,7 +91,7 @@ partial_dependence <- function(fit, data, variables = NULL, ..., type = "respons
   sampled <- some_rows(length(rows), max_rows)
   weights <- weights[rows][sampled] / sum(weights[rows][sampled])
   curves <- lapply(variables, function(variable) {
-    grid <- dependence_grid(data[[variable]], points, variable)
+    grid <- dependence_grid(data[[variable]], points, variable, fit$encoder[[variable]]$kind)
     changed <- predict_changed(
       fit, data[sampled, , drop = FALSE], variable, rep(grid, each = length(sampled)), length(grid),
       device
@@ -192,11 +192,14 @@ predict_changed <- function(fit, data, variable, values, copies, device) {
 }
 
 # Values that occur, so that they keep the column's class.
-dependence_grid <- function(column, points, name) {
+dependence_grid <- function(column, points, name, kind) {
   if (!is.null(dim(column))) {
     abort_input(sprintf("%s has several columns, so it has no one curve.", code(name)))
   }
   if (inherits(column, "POSIXlt")) column <- as.POSIXct(column)
+  if (is.character(column) && isTRUE(kind %in% c("number", "date", "time"))) {
+    column <- text_as_values(column)
+  }
   if (!is_labels(column)) column <- column[is.finite(as.double(plain_values(column)))]
   column <- sort(column)
   distinct <- unique(column)

@@ -136,7 +136,12 @@ formula.minnow_fit <- function(x, ...) {
 update.minnow_fit <- function(object, formula., ..., # nolint: object_name_linter.
                               evaluate = TRUE) {
   call <- as.list(object$call)
-  if (!missing(formula.)) call$formula <- updated_formula(formula(object), formula.)
+  if (!missing(formula.)) {
+    call$formula <- updated_formula(formula(object), formula.)
+    # Its constants keep the values that they had in the fit.
+    scope <- definitions_scope(object$terms, parent.frame())
+    if (isTRUE(evaluate)) call$formula <- stats::as.formula(call$formula, scope)
+  }
   changes <- match.call(expand.dots = FALSE)$...
   if (!all(nzchar(names_or_blanks(changes)))) {
     abort_input("An argument has no name.", "Name what changes, as in `data = other`.")
@@ -162,7 +167,10 @@ updated_formula <- function(old, changes) {
   # update.formula() refuses a dot that stands for columns.
   filled <- function(side, former) do.call(substitute, list(side, list(. = former)))
   left <- if (length(changes) == 3) filled(changes[[2]], old[[2]]) else old[[2]]
-  call("~", left, filled(changes[[length(changes)]], call("(", old[[3]])))
+  # The dot did not stand for the former response.
+  former <- lapply(setdiff(all.vars(old[[2]]), c(all.vars(left), all.vars(old[[3]]))), as.name)
+  right <- Reduce(function(terms, name) call("-", terms, name), former, old[[3]])
+  call("~", left, filled(changes[[length(changes)]], call("(", right)))
 }
 
 bare_call <- function(x) as.call(as.list(unclass(x)))
@@ -178,7 +186,9 @@ stored_argument <- function(x) {
   # parsnip passes its arguments as quosures.
   if (inherits(x, "quosure")) x <- rlang::quo_squash(x)
   is_small <- is.null(x) || (is.atomic(x) && length(x) <= 10 && is.null(dim(x)))
-  if (is_small || is.symbol(x)) {
+  if (is.symbol(x) && grepl("^\\.\\.[0-9]+$", x)) {
+    not_stored
+  } else if (is_small || is.symbol(x)) {
     x
   } else if (!is.call(x)) {
     not_stored

@@ -110,6 +110,10 @@ fit_table <- function(table, response, folds, options) {
       trained$bags[[1]]$coefficients, design, table, columns, response$family,
       isTRUE(options$penalty > 0)
     )
+    # Out-of-fold links are wider apart than these, and would lower the baseline hazard.
+    if (response$family$name == "cox") {
+      trained$baseline_eta <- linear_eta(trained$bags[[1]]$coefficients, design)
+    }
     blend <- new_blend(1, 1, response_base(response))
     blend$oof <- trained$bags[[1]]$oof
   } else {
@@ -167,6 +171,7 @@ new_tabular_fit <- function(table, columns, response, folds, trained, blend) {
     encoder = columns, response = response, folds = folds, bags = kept[blend$weights > 0],
     calibration = blend$calibration, oof = blend$oof,
     linear_oof = linear$oof, coefficients = trained$coefficients,
+    baseline_eta = trained$baseline_eta,
     members = members[c("name", "hidden", "epochs", "error", "weight")],
     columns = data.frame(
       name = field(columns, "name", ""), kind = field(columns, "kind", ""),
@@ -195,7 +200,7 @@ tabular_eta <- function(fit, newdata, device = NULL) {
     some <- if (length(block) < rows) lapply(predictors, take_rows, block) else predictors
     eta[block, ] <- ensemble_eta(fit, some, length(block), device)
   }
-  list(eta = eta, offset = total_offset(terms$offsets, frame, "newdata"))
+  list(eta = eta, offset = total_offset(terms$offsets, frame, rows, "newdata"))
 }
 
 row_blocks <- function(rows, size) {

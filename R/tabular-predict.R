@@ -243,13 +243,13 @@ predicted_survival <- function(fit, link, times) {
       format(max(y[, 1]))
     ))
   }
-  sets <- training_risk_sets(fit)
+  sets <- training_risk_sets(fit, fit$baseline_eta %||% fit$oof)
   curves <- exp(-outer(exp(pmin(c(link) - sets$top, 700)), cumulative_hazard(sets, times)))
   colnames(curves) <- sprintf("%.7g", times)
   curves
 }
 
-training_risk_sets <- function(fit) {
+training_risk_sets <- function(fit, eta = fit$oof) {
   response <- fit$response
-  risk_sets(response$y, unit_weights(response), response_link(response, fit$oof))
+  risk_sets(response$y, unit_weights(response), response_link(response, eta))
 }

@@ -53,7 +53,10 @@ read_formula <- function(formula, columns, offset = NULL) {
   if (is.call(response)) response <- stats::makepredictcall(y, response)
   outside <- function(calls) outer_names(calls, names(columns), scope, NROW(y))
   right <- outside(c(parts$calls, parts$offsets))
-  definitions <- c(right$definitions, outside(list(formula[[2]]))$definitions)
+  refuse_rowless_terms(c(parts$calls[is_call], parts$offsets), right$variables)
+  left <- outside(list(formula[[2]]))
+  # A response that is cut from another table is no reason to store that table.
+  definitions <- c(right$definitions, if (length(left$variables) > 0) left$definitions)
   terms <- new_terms(
     parts$calls, parts$products, right$variables, all.vars(formula[[3]]), response,
     parts$offsets, definitions[!duplicated(names(definitions))]
@@ -61,8 +64,20 @@ read_formula <- function(formula, columns, offset = NULL) {
   warn_of_pooled_terms(parts$calls[is_call], predictors[is_call], right$variables, frame)
   list(
     terms = terms, formula = parts$formula, predictors = predictors, y = y,
-    offset = total_offset(parts$offsets, frame, "data"), has_intercept = parts$has_intercept
+    offset = total_offset(parts$offsets, frame, NROW(y), "data"),
+    has_intercept = parts$has_intercept
   )
+}
+
+# New rows would get the values of the training rows.
+refuse_rowless_terms <- function(calls, variables) {
+  for (call in calls) {
+    if (any(scan_code(call)$read %in% variables)) next
+    abort_input(
+      sprintf("%s reads no column, so new data can't have its own.", code(term_label(call))),
+      "Make it a column of `data`."
+    )
+  }
 }
 
 # A term such as `x - mean(x)` is worked out again on new data, where it means something else.
@@ -156,8 +171,10 @@ evaluate_term <- function(call, frame, arg) {
   value
 }
 
-total_offset <- function(calls, frame, arg) {
-  Reduce(`+`, lapply(calls, evaluate_term, frame, arg))
+total_offset <- function(calls, frame, rows, arg) {
+  Reduce(`+`, lapply(calls, function(call) {
+    row_numbers(evaluate_term(call, frame, arg), rows, term_label(call))
+  }))
 }
 
 check_lengths <- function(predictors, rows) {
@@ -189,7 +206,13 @@ is_row_data <- function(value, rows) !is.function(value) && NROW(value) == rows
 definitions_for <- function(uses, scope, rows, found = list()) {
   for (name in setdiff(c(uses$read, uses$called), names(found))) {
     value <- get0(name, scope, if (name %in% uses$read) "any" else "function")
-    if (identical(value, get0(name, baseenv())) || is_row_data(value, rows)) next
+    if (identical(value, get0(name, baseenv()))) next
+    if (is_row_data(value, rows)) {
+      abort_input(
+        sprintf("A function in the formula reads %s, which a fit does not keep.", code(name)),
+        "Give it columns as arguments, and work out any mean or scale beforehand."
+      )
+    }
     if (!is.function(value)) {
       if (is.atomic(value) || is.list(value)) found[[name]] <- value
     } else if (isNamespace(environment(value) %||% .BaseNamespaceEnv)) {
@@ -212,7 +235,8 @@ function_reference <- function(fn) {
 # Where the terms are evaluated on new data. Only the columns `needed` must be there.
 terms_frame <- function(terms, data, needed, arg) {
   columns <- table_columns(data, arg)
-  is_unnamed <- terms$by_position || attr(columns, "by_position")
+  is_unnamed <- attr(columns, "by_position") ||
+    (terms$by_position && !all(terms$variables %in% names(columns)))
   if (is_unnamed && length(columns) == length(terms$variables)) names(columns) <- terms$variables
   absent <- setdiff(needed, names(columns))
   if (length(absent) > 0) {
@@ -226,11 +250,16 @@ terms_frame <- function(terms, data, needed, arg) {
   if (length(repeated) > 0) {
     abort_input(sprintf("`%s` has more than one column %s.", arg, code(repeated[1])))
   }
-  scope <- new.env(parent = globalenv())
+  hidden <- setdiff(names(terms$definitions), c(terms$variables, needed))
+  list2env(columns[!names(columns) %in% hidden], parent = definitions_scope(terms, globalenv()))
+}
+
+definitions_scope <- function(terms, parent) {
+  scope <- new.env(parent = parent)
   for (name in names(terms$definitions)) {
     do.call(delayedAssign, list(name, terms$definitions[[name]], scope, scope))
   }
-  list2env(columns[!names(columns) %in% names(terms$definitions)], parent = scope)
+  scope
 }
 
 tabular_observed <- function(fit, data) {

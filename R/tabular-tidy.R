@@ -59,7 +59,8 @@ augment.minnow_fit <- function(x, newdata = NULL, ..., new_data = NULL) {
   }
   if (!is.data.frame(data)) data <- as.data.frame(data)
   for (name in names(added)) data[[name]] <- added[[name]]
-  data
+  # `[[<-` leaves a data.table unable to take `:=`.
+  if (inherits(data, "data.table")) data.table::copy(data) else data
 }
 
 prediction_columns <- function(family, values) {

@@ -83,6 +83,9 @@ A predictor can be missing in any row, and new data can have levels that trainin
 text such as "A12" in a column that held only numbers is an error. Rows whose response, weight or
 offset is missing are left out, with a warning.
 
+Times are placed in the day by the time zone of the training data. If that was text without a
+zone, new times count as their own clock shows them.
+
 The formula can have \code{.}, \code{-}, \code{offset()} and functions of columns, on either side. The networks
 find curves and interactions without being told. As in \code{lm()}, the dot includes the columns that
 an offset uses.

@@ -64,3 +64,52 @@ test_that("a term that depends on other rows is named, unless it can be stored",
   expect_input_error(predict(fit, cbind(mtcars, wt = 1)), "more than one column `wt`")
   expect_input_error(predict(exact_fit(mtcars$mpg ~ mtcars$wt), mtcars), "`mtcars`")
 })
+
+test_that("logicals, text and a near alias give the model of glm()", {
+  cars <- transform(mtcars, manual = am == 1, gear = factor(gear), year = 1989:2020)
+  formulas <- c(
+    mpg ~ manual / wt, mpg ~ wt:manual, mpg ~ as.character(cyl), mpg ~ year + I(year^2) + I(year^3)
+  )
+  for (formula in formulas) {
+    fit <- exact_fit(formula, cars)
+    wanted <- glm(formula, data = cars)
+    expect_equal(unname(coef(fit)), unname(coef(wanted)), tolerance = 1e-4)
+    expect_close(predict(fit, cars), fitted(wanted))
+  }
+  fit <- exact_fit(mpg ~ manual, cars)
+  expect_identical(predict(fit, transform(cars, manual = am)), predict(fit, cars))
+})
+
+test_that("what new rows could not have their own of is refused", {
+  centred <- function(x) x - mean(mtcars$wt)
+  expect_input_error(exact_fit(mpg ~ centred(wt), mtcars), "reads `mtcars`")
+  expect_input_error(exact_fit(mpg ~ wt, mtcars[1:20, ], offset = mtcars$am[1:20]), "no column")
+  expect_length(exact_fit(mtcars$mpg[1:20] ~ wt, mtcars[1:20, ])$terms$definitions, 0)
+  fit <- exact_fit(mpg ~ wt + offset(am), mtcars)
+  expect_input_error(predict(fit, transform(mtcars, am = factor(am))), "`am` must be a number")
+})
+
+test_that("new columns are found by name wherever they have the fit's names", {
+  x <- unname(as.matrix(mtcars[c("wt", "hp")]))
+  fit <- exact_fit(x, mtcars$mpg)
+  expect_identical(predict(fit, as.data.frame(x)[2:1]), predict(fit, x))
+  wt <- function(x) x^2
+  fit <- exact_fit(mpg ~ wt + wt(hp), mtcars)
+  expect_close(predict(fit, mtcars), fitted(lm(mpg ~ wt + I(hp^2), mtcars)))
+})
+
+test_that("update() changes only what it is asked to", {
+  make <- function(k) minnow(mpg ~ I(wt^k), mtcars, hidden = integer())
+  fit <- make(2)
+  k <- 3
+  expect_close(coef(update(fit, . ~ . + hp)), coef(lm(mpg ~ I(wt^2) + hp, mtcars)))
+  expect_identical(updated_formula(y ~ . - z, z ~ .), quote(z ~ (. - z - y)))
+  expect_input_error(update(exact_fit(mpg ~ wt, mtcars), penalty = 1), "does not keep")
+})
+
+test_that("a linear Cox model has survfit()'s curves", {
+  formula <- survival::Surv(futime, fustat) ~ age + rx
+  data <- survival::ovarian
+  wanted <- summary(survival::survfit(survival::coxph(formula, data), data), times = 500)$surv
+  expect_close(predict(exact_fit(formula, data), data, "survival", times = 500), wanted)
+})
