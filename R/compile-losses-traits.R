@@ -10,6 +10,13 @@ loss_targets <- list(
   squared_hinge = "signs", circle = "any_shape", ctc = "any_shape"
 )
 
+# The last activations that suit a loss, where not all do and it has no `from_logits`.
+loss_activations <- list(
+  dice = c("sigmoid", "softmax", "hard_sigmoid"), tversky = c("sigmoid", "softmax", "hard_sigmoid"),
+  kl_divergence = c("softmax", "sparsemax"), hinge = c("linear", "tanh", "softsign", "hard_tanh"),
+  squared_hinge = c("linear", "tanh", "softsign", "hard_tanh")
+)
+
 takes_targets <- function(loss, targets) any(loss_targets[[loss$kind]] == targets)
 
 takes_class_numbers <- function(loss) any(loss_targets[[loss$kind]] == "class_numbers")

@@ -41,8 +41,18 @@ settle_metric <- function(metric, head) {
   if (any(head$loss$from_logits)) {
     return(metric_on_logits(metric, if (is_multiclass(head$loss)) "softmax" else "sigmoid"))
   }
+  if (has_margin(head) && cuts_at_threshold(metric)) {
+    return(metric_on_logits(metric, "sigmoid"))
+  }
   if (any(metric$from_logits) && gives_probabilities(head)) metric$from_logits <- FALSE
   metric
+}
+
+# A hinge loss parts the classes at 0, as logits do.
+has_margin <- function(head) takes_targets(head$loss, "signs") && !gives_probabilities(head)
+
+cuts_at_threshold <- function(metric) {
+  has_trait(metric, "accuracy") || has_trait(metric, "positives") || !is.null(metric[["threshold"]])
 }
 
 accuracy_kind <- function(metric, head) {

@@ -92,9 +92,8 @@ warn_of_second_activation <- function(model, i) {
 
 review_loss <- function(head, asked, output) {
   multiclass <- is_multiclass(asked)
-  # Only a loss of probabilities has this setting.
   if (is.null(asked$from_logits) || !is_crossentropy(asked)) {
-    return()
+    return(warn_of_unsuited_output(head, output))
   }
   if (asked$from_logits && gives_probabilities(head)) {
     warn_minnow(
@@ -109,6 +108,21 @@ review_loss <- function(head, asked, output) {
     warn_of_other_activation(head, multiclass, output)
   } else if (!asked$from_logits) {
     warn_of_range(head, output)
+  }
+}
+
+# For the losses that have no `from_logits`.
+warn_of_unsuited_output <- function(head, output) {
+  suited <- loss_activations[[head$loss$kind]]
+  if (head$loss$kind == "kl_divergence" && head$units == 1) suited <- "sigmoid"
+  if (!is.null(suited) && !head$activation %in% c(suited, "unknown")) {
+    warn_minnow(
+      sprintf(
+        "The loss \"%s\" does not suit the %s's activation, \"%s\".", head$loss$kind, output,
+        head$activation
+      ),
+      sprintf("End with `activation = \"%s\"`.", suited[1])
+    )
   }
 }
 
@@ -182,6 +196,6 @@ review_metric <- function(metric, head, output) {
 
 # A cross-entropy loss settles what the output is, or has its own warning.
 lacks_probabilities <- function(metric, head) {
-  !metric$from_logits && !is_crossentropy(head$loss) &&
+  !metric$from_logits && is.null(head$loss$from_logits) && is.null(metric[["activation"]]) &&
     !gives_probabilities(head) && head$activation != "unknown"
 }

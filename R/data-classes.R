@@ -55,7 +55,9 @@ decided_classes <- function(model, predictions) {
     if (size[length(size)] > 1) next
     logits <- heads[[i]]$loss$from_logits
     if (isTRUE(logits)) logits <- settle_head(heads[[i]], model$outputs[[i]])$loss$from_logits
-    if (takes_targets(heads[[i]]$loss, "signs")) logits <- TRUE
+    if (takes_targets(heads[[i]]$loss, "signs")) {
+      logits <- has_margin(settle_head(heads[[i]], model$outputs[[i]]))
+    }
     classes[[i]]$logits <- logits %||% classes[[i]]$logits
   }
   classes

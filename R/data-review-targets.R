@@ -6,6 +6,7 @@ review_targets <- function(model, data, known) {
   warn_once(owner = model, {
     for (i in seq_along(heads)) {
       for (metric in heads[[i]]$metrics) {
+        if (warn_of_signed_targets(metric, heads[[i]], data$targets[[i]])) next
         warn_of_regression(metric, heads[[i]], data$targets[[i]])
         warn_of_pooling(metric, heads[[i]], data$targets[[i]])
         warn_of_soft_targets(metric, heads[[i]], data$targets[[i]])
@@ -35,6 +36,20 @@ moves_only_inputs <- function(model) {
     is_moved <- c(is_moved, moves || any(is_moved[node$inputs + 1]))
   }
   any(is_moved[graph$outputs + 1] & are_images)
+}
+
+# Returns whether it has warned.
+warn_of_signed_targets <- function(metric, head, table) {
+  is_misread <- takes_targets(head$loss, "signs") &&
+    (cuts_at_threshold(metric$config) || metric$config$kind %in% c("f1_score", "fbeta_score")) &&
+    any(table_values(table) < 0)
+  if (is_misread) {
+    warn_minnow(
+      sprintf("The metric '%s' needs targets of 0 or 1, but some are -1.", metric$name),
+      "Give `y > 0`, which the loss takes too."
+    )
+  }
+  is_misread
 }
 
 warn_of_regression <- function(metric, head, table) {

@@ -22,6 +22,13 @@ check_folds <- function(folds, rows) {
   folds_of_ids(folds)
 }
 
+# Resamples hold the data that they were made from, and a vector may name its rows.
+warn_of_reordered_folds <- function(x, folds, rows) {
+  if (inherits(folds, "rset")) folds <- folds$splits[[1]]
+  if (inherits(folds, "rsplit")) folds <- folds$data
+  warn_of_row_order(list(x, folds), c("x", "folds"), rows)
+}
+
 fold_of_split <- function(split, rows) {
   if (!has_package("rsample")) abort_input("Resamples need the package rsample.", "Install it.")
   if (NROW(split$data) != rows) {

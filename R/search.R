@@ -225,6 +225,7 @@ new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, ch
   for (part in keep) check_choice(part, c("predictions", "models", "data"), "keep")
   given <- c(list(x = x), if (!is.null(y)) list(y = y))
   rows <- common_rows(lapply(given, function(data) list(rows = count_rows(data))))
+  warn_of_reordered_folds(x, folds, rows)
   folds <- check_folds(folds, rows)
   settings <- trial_settings(arguments, rows)
   keeps_data <- "data" %in% keep

@@ -76,3 +76,22 @@ test_that("each of a run of models is reviewed, whatever came before it", {
     expect_warning(build("relu"), "needs probabilities")
   }
 })
+
+test_that("losses without `from_logits` are held to their outputs too", {
+  expect_caution(ending_in(3, "sigmoid", "kl_divergence"), "softmax")
+  expect_caution(ending_in(3, "linear", "dice"), "sigmoid")
+  expect_caution(ending_in(1, "sigmoid", "hinge"), "linear")
+  expect_caution(ending_in(3, NULL, "categorical_hinge", metric_auc(class_id = 2)), "from_logits")
+  expect_silent(ending_in(3, "softmax", "kl_divergence"))
+  expect_silent(ending_in(3, "softmax", "tversky"))
+})
+
+test_that("under a hinge loss, metrics part the classes where predict() does", {
+  model <- ending_in(1, NULL, "hinge", list("accuracy", "recall", "auc", "mae"), inputs = 1)
+  set_weights(model, list(matrix(1), 0))
+  x <- c(-1, -0.2, 0.2, 0.4)
+  y <- c(0, 0, 1, 1)
+  expect_equal(predict(model, x, type = "class"), y)
+  expect_close(unlist(evaluate(model, x, y)[-1]), c(1, 1, 1, mean(abs(x - y))))
+  expect_caution(evaluate(ending_in(1, NULL, "hinge", "recall", inputs = 1), x, 2 * y - 1), "-1")
+})

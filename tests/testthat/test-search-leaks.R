@@ -38,3 +38,12 @@ test_that("a transform that depends on the other rows that it is given is pointe
   expect_silent(search(\(x) cbind(x, before = c(0, utils::head(x$wt, -1)))))
   expect_silent(search(\(x) as.matrix(x) + stats::rnorm(2 * nrow(x))))
 })
+
+test_that("folds that name the rows in another order are pointed out", {
+  by_name <- stats::setNames(rep(1:2, 16), rownames(mtcars))
+  moved <- mtcars[32:1, ]
+  for (folds in list(by_name, withr::with_seed(1, rsample::vfold_cv(mtcars, 2)))) {
+    expect_warning(cross_validate(build_fixed, moved[6:7], moved$mpg, folds), "another order")
+    expect_no_warning(cross_validate(build_fixed, mtcars[6:7], mtcars$mpg, folds))
+  }
+})
