@@ -38,6 +38,11 @@ settle_metric <- function(metric, head) {
   } else if (head$units == 2 && picks_one_class(head) && counts_positives(metric)) {
     metric$class_id <- metric$class_id %||% 1
   }
+  metric_on_output(metric, head)
+}
+
+# Says how the metric gets probabilities from the output.
+metric_on_output <- function(metric, head) {
   if (any(head$loss$from_logits)) {
     return(metric_on_logits(metric, if (is_multiclass(head$loss)) "softmax" else "sigmoid"))
   }
