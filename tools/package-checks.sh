@@ -16,7 +16,11 @@ build_package() {
   # Debugging information names the folder, which differs between the two.
   printf '%s\n' "CXX17 = ccache ${compiler:-$(R CMD config CXX17)}" \
     "CXX17FLAGS = ${flags:-$(R CMD config CXX17FLAGS)} -g0" >"$work/Makevars"
-  (cd "$work" && quietly with_shared_objects R CMD build "$root")
+  # R would copy build/ too, and stop at the broken links of a toolkit there.
+  rm -rf "$work/source"
+  mkdir "$work/source"
+  tar -C "$root" --exclude=./build --exclude=./.git -cf - . | tar -C "$work/source" -xf -
+  (cd "$work" && quietly with_shared_objects R CMD build source)
 }
 
 # check_package NAME: leaves the installed package in $work/NAME/minnow.Rcheck.
