@@ -159,19 +159,29 @@ settings_to_keras <- function(config) {
   config
 }
 
-# Keras would not give the same predictions for such a model.
-warn_of_masks <- function(model) {
+# The layer of each call that gets a mask in Keras, in order.
+layers_masked_in_keras <- function(model) {
   graph <- flatten_graph(model, NULL)
   layers <- leaves_of(model)
   masked <- logical(length(graph$inputs))
+  found <- list()
   for (node in graph$nodes) {
     layer <- layers[[node$layer + 1]]
-    type <- layer_type(layer$kind)
-    config <- layer$config
     gets_mask <- any(masked[node$inputs + 1])
+    if (gets_mask) found[[length(found) + 1]] <- layer
+    drops <- layer_type(layer$kind)$keras_drops_mask || isFALSE(layer$config$return_sequences)
+    masked[length(masked) + 1] <- makes_mask(layer) || (gets_mask && !drops)
+  }
+  found
+}
+
+# Keras would not give the same predictions for such a model.
+warn_of_masks <- function(model) {
+  for (layer in layers_masked_in_keras(model)) {
+    config <- layer$config
     reverses <- isTRUE(config$go_backwards) && config$return_sequences &&
       is.null(config$keeps_mask_order)
-    if (gets_mask && (reverses || (type$keras_ignores_mask && is.null(config$ignores_mask)))) {
+    if (reverses || (layer_type(layer$kind)$keras_ignores_mask && is.null(config$ignores_mask))) {
       return(warn_minnow(
         sprintf(
           "Keras treats the mask at layer '%s' differently, so it will predict differently.",
@@ -180,7 +190,5 @@ warn_of_masks <- function(model) {
         "See `?layer_masking`. minnow itself loads the file as it is."
       ))
     }
-    drops <- type$keras_drops_mask || isFALSE(config$return_sequences)
-    masked[length(masked) + 1] <- makes_mask(layer) || (gets_mask && !drops)
   }
 }

@@ -284,19 +284,12 @@ read_keras_weights <- function(state, path) {
 
 # In that one release of Keras, recurrent layers and wrappers pass no mask on.
 warn_of_lost_masks <- function(model) {
-  graph <- flatten_graph(model, NULL)
-  layers <- leaves_of(model)
-  masked <- logical(length(graph$inputs))
-  for (node in graph$nodes) {
-    layer <- layers[[node$layer + 1]]
-    gets_mask <- any(masked[node$inputs + 1])
-    if (gets_mask && any(layer$config$return_sequences, layer$config$time_distributed)) {
+  for (layer in layers_masked_in_keras(model)) {
+    if (any(layer$config$return_sequences, layer$config$time_distributed)) {
       return(warn_minnow(
         sprintf("Keras 3.16.0 drops the mask after layer '%s', and minnow does not.", layer$name),
         "Results for padded sequences may differ from those there. Evaluate the model again here."
       ))
     }
-    drops <- layer_type(layer$kind)$keras_drops_mask || isFALSE(layer$config$return_sequences)
-    masked[length(masked) + 1] <- makes_mask(layer) || (gets_mask && !drops)
   }
 }
