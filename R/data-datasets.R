@@ -1,7 +1,7 @@
 # A data set is an environment that describes batches for the engine. Each kind has a method for:
 #
 # - dataset_source(): its source for a model, which has targets unless it is to predict.
-# - dataset_batch(): the `value` of the batch at a step, in R, and the `steps` that it used up.
+# - batch_at(): the `value` of the batch at a step, in R, and the `steps` that it used up.
 
 new_dataset <- function(class, fields) {
   dataset <- list2env(c(fields, position = 0), parent = topenv())
@@ -18,7 +18,7 @@ is_dataset <- function(x) inherits(x, "minnow_dataset")
 # `use` comes from stream_source().
 dataset_source <- function(dataset, model, use) UseMethod("dataset_source")
 
-dataset_batch <- function(dataset, step, columns = NULL) UseMethod("dataset_batch")
+batch_at <- function(dataset, step, columns = NULL) UseMethod("batch_at")
 
 #' @export
 length.minnow_dataset <- function(x) as.integer(ceiling(x$n / x$batch_size))
@@ -28,7 +28,7 @@ dataset_generator <- function(dataset, columns = NULL) {
   force(dataset)
   step <- 0
   function() {
-    batch <- if (step < length(dataset)) dataset_batch(dataset, step, columns)
+    batch <- if (step < length(dataset)) batch_at(dataset, step, columns)
     step <<- step + (batch$steps %||% 0)
     if (step <= length(dataset)) batch$value
   }

@@ -194,7 +194,7 @@ without_random_changes <- function(generator) {
 #' @export
 generator_next <- function(generator, completed = NULL) {
   if (!is_dataset(generator)) abort_argument("generator", "a data set", generator)
-  batch <- dataset_batch(generator, generator$position)
+  batch <- batch_at(generator, generator$position)
   generator$position <- generator$position + batch$steps
   batch$value
 }

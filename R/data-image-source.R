@@ -239,7 +239,7 @@ with_image_cache <- function(source) {
 }
 
 #' @export
-dataset_batch.minnow_images <- function(dataset, step, # nolint: object_name_linter.
+batch_at.minnow_images <- function(dataset, step, # nolint: object_name_linter.
                                         columns = NULL) {
   source <- image_source(dataset, list(), NULL)
   source$settings$seed <- own_seed(dataset)

@@ -169,7 +169,7 @@ dataset_source.minnow_windows <- function(dataset, model, use) { # nolint: objec
 }
 
 #' @export
-dataset_batch.minnow_windows <- function(dataset, step, # nolint: object_name_linter.
+batch_at.minnow_windows <- function(dataset, step, # nolint: object_name_linter.
                                          columns = NULL) {
   starts <- dataset$starts
   if (dataset$shuffle) {
