@@ -10,7 +10,8 @@ describe_architecture <- function(parts) {
   lapply(parts, function(part) {
     common <- list(kind = part$kind, name = part$name, named = part$named)
     if (!is_model_state(part)) {
-      is_inner <- !is.na(position_of(part, inner)) && is_built(part) && is.null(part$config$program)
+      is_inner <- !is.na(position_of(part, inner)) && is_built(part) &&
+        (is.null(part$config$program) || !is.null(layer_type(part$kind)$compute))
       return(c(common, list(config = part$config, trainable = part$trainable), compact(list(
         sublayers = if (!is.null(part$sublayers)) places(unname(part$sublayers)),
         sublayer_names = if (!is.null(part$sublayers)) as.list(names(part$sublayers)),

@@ -142,7 +142,9 @@ connect <- function(layer, inputs) {
       format_shape(shape_of(inputs[[1]]))
     ))
   }
-  if (!is.null(layer$definition) || !is.null(layer$config[["input_shapes"]]) ||
+  if (is_composed(layer, lapply(inputs, shape_of))) {
+    trace_composed(layer, lapply(inputs, shape_of))
+  } else if (!is.null(layer$definition) || !is.null(layer$config[["input_shapes"]]) ||
     layer$kind == "custom") {
     require_trace(layer, inputs)
   }
@@ -155,13 +157,7 @@ connect <- function(layer, inputs) {
     if (!is.null(layer$given_weights)) assign_weights(layer, layer$given_weights)
     layer$given_weights <- NULL
   } else if (!identical(shapes(signature$weights), shapes(layer$weights))) {
-    abort_input(
-      sprintf(
-        "Layer '%s' was built for samples of shape %s, and can't take %s.", layer$name,
-        format_shape(layer$first_call$inputs[[1]]), format_shape(shape_of(inputs[[1]]))
-      ),
-      "A shared layer needs the same number of features wherever it is used."
-    )
+    abort_other_build(layer, lapply(inputs, shape_of))
   }
   check_reads_text(layer, inputs[[1]])
   new_node(layer, inputs, lapply(signature$outputs, as.double))
@@ -220,7 +216,7 @@ apply_to_data <- function(layer, data, training) {
   trains <- function(leaf) training %||% layer_type(leaf$kind)$augments
   if (!any(vapply(leaves_of(model), trains, NA))) {
     # The user's own maths may compare the rows, so it gets them all at once, as in Keras.
-    is_own <- any(vapply(leaves_of(model), \(leaf) !is.null(leaf$config[["program"]]), NA))
+    is_own <- any(vapply(leaves_of(model), is_own_layer, NA))
     rows <- if (is_own) max(count_rows(data), 1)
     return(predict(handle_of(model), data, batch_size = rows, verbose = 0))
   }

@@ -4,6 +4,20 @@
 # beside its layer_*() function. Stored layers hold only their `kind`, so an entry can change.
 
 new_layer_type <- function(
+    # function(x, config, weights), for a layer that is written on primitives. `x` is a traced
+    # tensor, or a list of them if the layer `merges`. See R/layers-composed.R.
+    compute = NULL,
+    # function(config, shape) for a named list of new_weight(), in Keras's order. `shape` is that of
+    # a sample of `x`.
+    weights = NULL,
+    # function(config, shape) for its settings, where the shapes of the first call complete them.
+    settle = NULL,
+    # function(config, shapes): whether `compute` is needed, where the engine has the kind too.
+    composed_if = function(config, shapes) TRUE,
+    # The number of axes that the samples of `x` must have before their channels.
+    spatial_axes = NULL,
+    # Whether the result of `compute` "keeps" the mask of its input, "drops" it, or has its "own".
+    mask = if (keras_drops_mask) "drops" else "keeps",
     # The stem of automatic names, if that is not the kind.
     name_stem = NULL,
     # function(config) for its title in a diagram, if that is not the kind.
@@ -38,7 +52,7 @@ new_layer_type <- function(
     token_count = NULL,
     # function(config) for the activation that made its values: "linear" if they have no bounds,
     # "unknown", or NULL if they are of its input's kind.
-    activation = default_activation,
+    activation = if (is.null(compute)) default_activation else composed_activation,
     # It scales or adds up its inputs, so that probabilities may cease to be such.
     changes_range = FALSE,
     # function(layer) for the `mean` and `variance` that it standardizes by, if it does.
@@ -78,6 +92,8 @@ default_activation <- function(config) {
   }
   config[["last_activation"]] %||% "unknown"
 }
+
+composed_activation <- function(config) default_activation(config[names(config) != "program"])
 
 traced_token_count <- function(config) config$token_count %||% Inf
 

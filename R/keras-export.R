@@ -126,15 +126,14 @@ keras_layer_object <- function(kind, name, trainable, config) {
 
 # Settings that are no argument of a layer's function.
 private_settings <- c(
-  "ignores_mask", "keeps_mask_order", "time_distributed", "constant_table", "program",
-  "input_shapes", "last_activation",
+  "ignores_mask", "keeps_mask_order", "time_distributed", "constant_table", "last_activation",
   "activation_function"
 )
 
 settings_to_keras <- function(config) {
   activation <- config[["activation_function"]]
   if (!is.null(activation)) config$activation <- activation[["keras"]] %||% own_activation_name
-  config[private_settings] <- NULL
+  config[c(private_settings, trace_fields, copied_settings(config))] <- NULL
   for (name in names(config)) {
     value <- config[[name]]
     config[[name]] <- if (endsWith(name, "_initializer")) {

@@ -65,6 +65,18 @@ abort_missing <- function(arg) {
   )
 }
 
+# `args` is the frame of a layer's function.
+require_arguments <- function(args, ...) {
+  for (arg in c(...)) if (eval(call("missing", as.name(arg)), args)) abort_missing(arg)
+}
+
+# The initializer, regularizer and constraint among `args` of each weight that `stems` name.
+weight_config <- function(args, stems) {
+  readers <- list(as_initializer, as_regularizer, as_constraint)
+  keys <- c(outer(weight_settings, stems, function(setting, stem) paste0(stem, setting)))
+  Map(function(key, read) read(args[[key]], key), keys, readers)
+}
+
 activation_names <- c(
   "linear", "relu", "leaky_relu", "sigmoid", "tanh", "softmax", "elu", "selu", "gelu", "silu",
   "swish", "softplus", "softsign", "exponential"

@@ -35,21 +35,14 @@ define_layer("up_sampling2d", keras = c(UpSampling2D = "layer_upsampling_2d"))
 #' @export
 layer_zero_padding_2d <- function(object, padding = list(1L, 1L), data_format = NULL, ...) {
   check_data_format(data_format)
-  if (!length(padding) %in% 1:2) {
-    abort_argument("padding", "one or two numbers, or a list of two pairs", padding)
-  }
-  sides <- lapply(rep_len(as.list(padding), 2), check_extents, 2, min = 0, arg = "padding")
   dots <- check_dots(..., .known = layer_dots)
-  make_layer(object, "zero_padding2d", list(padding = unlist(sides)), dots)
+  make_layer(object, "zero_padding2d", list(padding = check_margins(padding, 2)), dots)
 }
 
 define_layer(
   "zero_padding2d",
   keras = c(ZeroPadding2D = "layer_zero_padding_2d"),
-  to_keras = function(config, layer) {
-    config$padding <- list(config$padding[1:2], config$padding[3:4])
-    config
-  }
+  to_keras = function(config, layer) margins_to_keras("padding")(config, layer)
 )
 
 #' @rdname layer_upsampling_2d

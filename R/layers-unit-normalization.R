@@ -14,8 +14,14 @@ layer_unit_normalization <- function(object, axis = -1L, ...) {
   axis <- check_numbers(axis)
   if (any(axis != round(axis) | axis == 0)) abort_argument("axis", "whole numbers but 0", axis)
   dots <- check_dots(..., .known = layer_dots)
-  make_program_layer(object, "unit_normalization", list(axis = axis), dots, function(x) {
-    norm <- primitive("norm", x, axes = engine_axes(axis), keepdims = TRUE)
-    x / primitive("maximum", norm, 1e-12)
-  })
+  make_layer(object, "unit_normalization", list(axis = axis), dots)
 }
+
+define_layer(
+  "unit_normalization",
+  activation = function(config) "unknown",
+  compute = function(x, config, weights) {
+    norm <- primitive("norm", x, axes = engine_axes(config$axis), keepdims = TRUE)
+    x / primitive("maximum", norm, 1e-12)
+  }
+)

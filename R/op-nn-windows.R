@@ -7,12 +7,9 @@
 #' | Function | The kernel's last two axes |
 #' |---|---|
 #' | `op_conv()` | input channels, filters. With fewer input channels, it works in groups |
-#' | `op_conv_transpose()` | filters, input channels. It takes one or two axes of space |
+#' | `op_conv_transpose()` | filters, input channels |
 #' | `op_depthwise_conv()` | input channels, filters for each |
 #' | `op_separable_conv()` | those of a depthwise convolution, and then of one with a window of 1 |
-#'
-#' Depthwise convolutions and those with three axes of space take one pass for each place in the
-#' window, so they are slower than the others.
 #'
 #' @param inputs,kernel,depthwise_kernel,pointwise_kernel Tensors, or R arrays.
 #' @param strides,dilation_rate,pool_size The window's step, the distance between its taps, and its
@@ -83,15 +80,33 @@ convolve <- function(x, kernel, window) {
   channels <- kernel_channels(kernel)
   groups <- channels_of(x) / channels[1]
   if (groups != trunc(groups) || channels[2] %% groups != 0) abort_channels(x, kernel)
+  if (groups > 1 && channels[1] == 1) {
+    shape <- c(window$size, groups, channels[2] / groups)
+    return(convolve_depthwise(x, reshape_to(kernel, as.list(shape)), window))
+  }
   if (groups > 1) {
     parts <- Map(convolve, op_split(x, groups, rank), op_split(kernel, groups, rank), list(window))
     return(join_along(parts, rank))
   }
   if (rank == 5) {
-    return(Reduce(`+`, Map(op_matmul, window_taps(x, window), kernel_taps(kernel))))
+    return(convolve_volumes(x, kernel, window))
   }
   config <- engine_convolution(window, channels[2])
   call_engine_layer(sprintf("conv%dd", rank - 2), config, list(x), list(kernel))
+}
+
+# The planes that the window sees together become the channels of one image.
+convolve_volumes <- function(x, kernel, window) {
+  planes <- join_along(window_taps(x, window_along(window, 1)), 5)
+  y <- convolve(
+    group_axes(planes, list(1:2, 3, 4, 5)), group_axes(kernel, list(2, 3, c(1, 4), 5)),
+    window_along(window, 2:3)
+  )
+  reshape_to(y, c(sizes_of(planes)[1:2], sizes_of(y)[-1]))
+}
+
+window_along <- function(window, axes) {
+  lapply(window, function(setting) if (is.numeric(setting)) setting[axes] else setting)
 }
 
 engine_convolution <- function(window, filters) {
@@ -127,30 +142,64 @@ window_taps <- function(x, window, fill = NULL) {
   taps
 }
 
-kernel_taps <- function(kernel) op_unstack(op_reshape(kernel, c(-1, kernel_channels(kernel))))
-
 #' @rdname op_conv
 #' @export
 op_conv_transpose <- function(inputs, kernel, strides = 1L, padding = "valid",
                               output_padding = NULL, data_format = NULL, dilation_rate = 1L) {
   tensor_op(with_channels_last(inputs, data_format, function(x) {
-    require_rank(inputs, 3:4)
     window <- kernel_window(x, kernel, strides, padding, dilation_rate)
     if (kernel_channels(kernel)[2] != channels_of(x)) abort_channels(x, kernel)
-    config <- engine_convolution(window, kernel_channels(kernel)[1])
     if (!is.null(output_padding)) {
-      config$output_padding <- c(0, window_extents(output_padding, x, "output_padding", min = 0))
-      config$output_padding <- utils::tail(config$output_padding, 2)
+      window$output_padding <- window_extents(output_padding, x, "output_padding", min = 0)
     }
-    # A sequence is an image of one row.
-    row <- if (rank_of(x) == 3) 2
-    for (key in c("kernel_size", "strides", "dilation_rate")) {
-      config[[key]] <- utils::tail(c(1, config[[key]]), 2)
-    }
-    images <- list(insert_axes(x, row))
-    y <- call_engine_layer("conv2d_transpose", config, images, list(with_rank(kernel, 4)))
-    remove_axes(y, row)
+    convolve_transposed(x, kernel, window)
   }), inputs, kernel)
+}
+
+convolve_transposed <- function(x, kernel, window) {
+  if (rank_of(x) == 5) {
+    return(convolve_volumes_transposed(x, kernel, window))
+  }
+  config <- engine_convolution(window, kernel_channels(kernel)[1])
+  if (!is.null(window$output_padding)) {
+    config$output_padding <- utils::tail(c(0, window$output_padding), 2)
+  }
+  # A sequence is an image of one row.
+  row <- if (rank_of(x) == 3) 2
+  for (key in c("kernel_size", "strides", "dilation_rate")) {
+    config[[key]] <- utils::tail(c(1, config[[key]]), 2)
+  }
+  images <- list(insert_axes(x, row))
+  y <- call_engine_layer("conv2d_transpose", config, images, list(with_rank(kernel, 4)))
+  remove_axes(y, row)
+}
+
+# Each plane of the kernel enlarges every plane of the input, and the results overlap in depth.
+convolve_volumes_transposed <- function(x, kernel, window) {
+  along <- window_along(window, 1)
+  stride <- along$strides
+  reach <- (along$size - 1) * along$dilation_rate + 1
+  spread <- size_of(x, 2) * stride
+  planes <- group_axes(x, list(1:2, 3, 4, 5))
+  terms <- Map(op_unstack(kernel), seq(0, reach - 1, along$dilation_rate), f = function(tap, at) {
+    y <- convolve_transposed(planes, tap, window_along(window, 2:3))
+    pad_axis(reshape_to(y, c(sizes_of(x)[1:2], sizes_of(y)[-1])), 2, at, spread + reach, stride)
+  })
+  ends <- transposed_ends(reach, stride, along$padding, along$output_padding)
+  slice_axis(Reduce(`+`, terms), 2, ends$start, spread + ends$more)
+}
+
+# Where Keras starts the output of a transposed convolution, and how much longer it is than the
+# input times the stride.
+transposed_ends <- function(reach, stride, padding, extra) {
+  if (is.null(extra)) {
+    overhang <- max(reach - stride, 0)
+    is_same <- padding == "same"
+    return(list(start = is_same * overhang %/% 2, more = (!is_same) * overhang))
+  }
+  if (extra >= stride) abort_input("`output_padding` must be below `strides`.")
+  cropped <- (padding == "same") * (reach %/% 2 * 2) - extra
+  list(start = max(cropped, 0) %/% 2, more = reach - stride - cropped)
 }
 
 #' @rdname op_conv
@@ -160,9 +209,17 @@ op_depthwise_conv <- function(inputs, kernel, strides = 1L, padding = "valid", d
   tensor_op(with_channels_last(inputs, data_format, function(x) {
     window <- kernel_window(x, kernel, strides, padding, dilation_rate)
     if (kernel_channels(kernel)[1] != channels_of(x)) abort_channels(x, kernel)
-    terms <- Map(`*`, lapply(window_taps(x, window), extend_axes, 1), kernel_taps(kernel))
-    group_axes(Reduce(`+`, terms), c(as.list(seq_len(rank_of(x) - 1)), list(rank_of(x) + 0:1)))
+    convolve_depthwise(x, kernel, window)
   }), inputs, kernel)
+}
+
+convolve_depthwise <- function(x, kernel, window) {
+  rank <- rank_of(x)
+  channels <- kernel_channels(kernel)
+  copies <- stretch_to(extend_axes(x, 1), c(sizes_of(x), channels[2]))
+  if (channels[2] > 1) x <- group_axes(copies, c(as.list(seq_len(rank - 1)), list(rank + 0:1)))
+  factors <- op_unstack(reshape_to(kernel, list(prod(window$size), prod(channels))))
+  Reduce(`+`, Map(`*`, window_taps(x, window), factors))
 }
 
 #' @rdname op_conv

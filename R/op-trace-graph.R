@@ -64,7 +64,7 @@ keep_trace <- function(layer, emitted, outputs, shapes) {
   settings <- compact(list(
     program = program,
     borrows = if (length(borrowed) > 0) weight_references(borrowed, layer$sublayers),
-    input_shapes = lapply(shapes, function(shape) list(shape = replace(shape, is.na(shape), 0))),
+    input_shapes = stored_shapes(shapes),
     flat_outputs = if (any(flat == 1)) flat, is_random = if (is_random_program(program)) TRUE,
     token_count = tokens_read_by(program), last_activation = activation_in(program)
   ))
@@ -113,6 +113,10 @@ activation_in <- function(program) {
       if (maker$op %in% c("softmax", "sigmoid")) maker$op else "unknown"
   }, "")
   if (all(found == found[1]) && found[1] != "unknown") found[1]
+}
+
+stored_shapes <- function(shapes) {
+  lapply(shapes, function(shape) list(shape = replace(shape, is.na(shape), 0)))
 }
 
 traced_shape <- function(input) replace(input$shape, input$shape == 0, NA)

@@ -71,7 +71,7 @@ add_traced_loss <- function(loss) {
 call_engine_layer <- function(kind, config, inputs, weights = list(), training = FALSE,
                               name = kind) {
   # The trace has these as instructions of their own, and the model the others.
-  config[c("activation_function", "activity_regularizer")] <- NULL
+  config[c("activation_function", "activity_regularizer", trace_fields)] <- NULL
   config[grepl("_(regularizer|constraint)$", names(config))] <- NULL
   record(list(
     op = "layer", kind = kind, name = name, config = compact(config),
@@ -111,7 +111,8 @@ call_in_trace <- function(layer, inputs, training = NULL, arguments = list(), is
       "Put it first in the model."
     )
   }
-  outputs <- if (is.null(layer$definition) && is.null(layer$config[["program"]])) {
+  has_code <- is.null(layer$config[["program"]]) || !is.null(layer_type(layer$kind)$compute)
+  outputs <- if (is.null(layer$definition) && has_code) {
     do.call(check_dots, arguments)
     call_builtin_in_trace(layer, as_tensor_list(inputs))
   } else {
@@ -182,12 +183,7 @@ call_builtin_in_trace <- function(layer, inputs) {
     abort_input("A layer needs a batch of samples, not one number.")
   }
   if (!is_built(layer)) build_on_shapes(layer, sample_shapes(inputs))
-  type <- layer_type(layer$kind)
-  depends_on_mode <- type$augments || type$trains_otherwise || type$reads_steps
-  y <- call_engine_layer(
-    layer$kind, layer$config, inputs, weight_tensors(weight_entries(layer)),
-    depends_on_mode && traced_training(), layer$name
-  )
+  y <- builtin_result(layer, inputs)
   activation <- layer$config$activation_function$program
   if (!is.null(activation)) {
     y <- primitive(
@@ -196,6 +192,19 @@ call_builtin_in_trace <- function(layer, inputs) {
   }
   if (is_flat) y <- op_squeeze(y, 2)
   if (keeps_directions_apart(layer)) op_split(y, 2L, axis = -1) else y
+}
+
+builtin_result <- function(layer, inputs) {
+  if (is_composed(layer, sample_shapes(inputs))) {
+    settle_composed(layer, sample_shapes(inputs))
+    return(compute_layer(layer, inputs))
+  }
+  type <- layer_type(layer$kind)
+  depends_on_mode <- type$augments || type$trains_otherwise || type$reads_steps
+  call_engine_layer(
+    layer$kind, layer$config, inputs, weight_tensors(weight_entries(layer)),
+    depends_on_mode && traced_training(), layer$name
+  )
 }
 
 regularizer_value <- function(regularizer, x) {

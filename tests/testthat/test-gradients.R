@@ -29,6 +29,21 @@ bodies <- list(
   unit_normalization = layer_unit_normalization,
   add = \(h) layer_add(h, layer_dense(h, 4, "sigmoid"), h),
   concatenate = \(h) layer_concatenate(h, layer_dense(h, 4, "elu"), axis = 2),
+  subtract = \(h) layer_subtract(h, layer_dense(h, 1)),
+  multiply = \(h) layer_multiply(h, layer_global_average_pooling_1d(h)),
+  average = \(h) layer_average(h, sin(h)),
+  maximum = \(h) layer_maximum(h, layer_dense(h, 4)),
+  minimum = \(h) layer_minimum(h, layer_dense(h, 4)),
+  dot = \(h) layer_dot(h + 2, exp(h), axes = -1, normalize = TRUE),
+  conv_1d_transpose = \(h) layer_conv_1d_transpose(h, 2, 3, 2),
+  depthwise_conv_1d = \(h) layer_depthwise_conv_1d(h, 2, depth_multiplier = 2),
+  separable_conv_1d = \(h) layer_separable_conv_1d(h, 2, 2, padding = "causal"),
+  cropping_1d = layer_cropping_1d,
+  zero_padding_1d = layer_zero_padding_1d,
+  upsampling_1d = layer_upsampling_1d,
+  permute = \(h) layer_permute(h, 2:1),
+  repeat_vector = \(h) layer_repeat_vector(layer_flatten(h), 2),
+  identity = layer_identity,
   rescaling = \(h) layer_rescaling(h, 1:4, -1),
   conv_1d = \(h) layer_conv_1d(h, 2, 2, padding = "causal"),
   max_pooling_1d = layer_max_pooling_1d,
@@ -49,6 +64,9 @@ bodies <- list(
 image_bodies <- list(
   conv_2d = \(h) layer_conv_2d(h, 3, 2, padding = "same", activation = "tanh"),
   conv_2d_transpose = \(h) layer_conv_2d_transpose(h, 2, 3, strides = 2),
+  depthwise_conv_2d = \(h) layer_depthwise_conv_2d(h, 2, 2, "same"),
+  separable_conv_2d = \(h) layer_separable_conv_2d(h, 2, 2, activation = "tanh"),
+  cropping_2d = \(h) layer_cropping_2d(h, 1:0),
   max_pooling_2d = layer_max_pooling_2d,
   average_pooling_2d = layer_average_pooling_2d,
   global_max_pooling_2d = layer_global_max_pooling_2d,
@@ -62,6 +80,15 @@ image_bodies <- list(
 )
 bodies$lambda <- \(h) layer_lambda(h, \(x) x * op_mean(sin(x), 2, keepdims = TRUE))
 bodies <- c(bodies, lapply(image_bodies, \(body) \(h) body(layer_reshape(h, c(3, 2, 2)))))
+
+volume_bodies <- list(
+  conv_3d = \(h) layer_conv_3d(h, 2, 2, padding = "same"),
+  conv_3d_transpose = \(h) layer_conv_3d_transpose(h, 1, 2, c(2, 1, 1)),
+  cropping_3d = \(h) layer_cropping_3d(h, c(1, 0, 0)),
+  zero_padding_3d = layer_zero_padding_3d,
+  upsampling_3d = layer_upsampling_3d
+)
+bodies <- c(bodies, lapply(volume_bodies, \(body) \(h) body(layer_reshape(h, c(3, 2, 2, 1)))))
 
 test_that("every layer has a gradient check", {
   layers <- sub("layer_", "", grep("^layer_", getNamespaceExports("minnow"), value = TRUE))

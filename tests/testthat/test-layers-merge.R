@@ -18,7 +18,7 @@ test_that("tensors take arithmetic", {
 test_that("shapes that do not agree are refused", {
   a <- keras_input(c(2, 3))
   b <- keras_input(c(4, 3))
-  expect_input_error(layer_add(a, b), "can't add samples of the shapes \\(2, 3\\) and \\(4, 3\\)")
+  expect_input_error(layer_add(a, b), "can't take samples of shape \\(2, 3\\), \\(4, 3\\)")
   expect_input_error(layer_concatenate(a, b), "differ only along")
   expect_input_error(layer_concatenate(a, b, axis = 1), "Axis 1 is the batch")
   expect_input_error(layer_dense(list(a, b), 1), "takes one input")

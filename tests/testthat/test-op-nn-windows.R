@@ -105,5 +105,4 @@ test_that("kernels and windows that don't suit are refused", {
   expect_refusal(op_depthwise_conv(series, array(1, c(7, 2, 1))), "A window of 7 doesn't fit")
   expect_refusal(op_max_pool(series, c(2, 2)), "`pool_size`")
   expect_refusal(op_max_pool(series, 2, data_format = "first"), "`data_format`")
-  expect_refusal(op_conv_transpose(volumes, volumes), "`inputs` must have 3 to 4 axes")
 })
