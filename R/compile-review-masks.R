@@ -25,7 +25,7 @@ warn_of_dropped_mask <- function(layer) {
 review_padding <- function(graph, layers) {
   values <- rep(list(list()), length(graph$inputs))
   for (node in graph$nodes) {
-    layer <- layers[[node$layer + 1]]
+    layer <- layers[[node$owner]]
     value <- Reduce(joined_padding, values[node$inputs + 1])
     mask_value <- layer$config$mask_value
     if (!is.null(mask_value)) {
@@ -39,7 +39,7 @@ review_padding <- function(graph, layers) {
     }
     if (makes_mask(layer)) value$is_masked <- TRUE
     value$changed <- c(layer, utils::head(value$changed, 2 * most_hops))
-    values[[length(values) + 1]] <- value
+    values[length(values) + seq_len(node$output_count)] <- list(value)
   }
 }
 

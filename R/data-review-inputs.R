@@ -53,7 +53,7 @@ counts_padding <- function(model, i, in_order = FALSE) {
   layers <- leaves_of(model)
   is_bare <- seq_along(model$inputs) == i
   for (node in flatten_graph(model, NULL)$nodes) {
-    layer <- layers[[node$layer + 1]]
+    layer <- layers[[node$owner]]
     type <- layer_type(layer$kind)
     gets_bare <- any(is_bare[node$inputs + 1])
     if (gets_bare && (type$is_recurrent || if (in_order) type$reshapes else type$sums_steps)) {

@@ -32,8 +32,8 @@ moves_only_inputs <- function(model) {
   graph <- flatten_graph(model, NULL)
   is_moved <- logical(length(graph$inputs))
   for (node in graph$nodes) {
-    moves <- layer_type(layers[[node$layer + 1]]$kind)$augments && !isFALSE(node$training)
-    is_moved <- c(is_moved, moves || any(is_moved[node$inputs + 1]))
+    moves <- layer_type(layers[[node$owner]]$kind)$augments && !isFALSE(node$training)
+    is_moved <- c(is_moved, rep(moves || any(is_moved[node$inputs + 1]), node$output_count))
   }
   any(is_moved[graph$outputs + 1] & are_images)
 }

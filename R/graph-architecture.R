@@ -12,10 +12,12 @@ describe_architecture <- function(parts) {
     if (!is_model_state(part)) {
       is_inner <- !is.na(position_of(part, inner)) && is_built(part) &&
         (is.null(part$config$program) || !is.null(layer_type(part$kind)$compute))
+      declares <- traces_call(part) && is_built(part)
       return(c(common, list(config = part$config, trainable = part$trainable), compact(list(
         sublayers = if (!is.null(part$sublayers)) places(unname(part$sublayers)),
         sublayer_names = if (!is.null(part$sublayers)) as.list(names(part$sublayers)),
-        built_on = if (is_inner && is_leaf(part)) part$first_call$inputs
+        built_on = if (is_inner && is_leaf(part) && !declares) part$first_call$inputs,
+        declared = if (declares) describe_declared(part)
       ))))
     }
     own <- compact(
@@ -47,7 +49,8 @@ describe_graph <- function(model, places) {
   }
   nodes <- lapply(model$nodes, function(node) {
     compact(list(
-      layer = places(list(node$layer))[[1]], inputs = refer(node$inputs), training = node$training
+      layer = places(list(node$layer))[[1]], inputs = refer(node$inputs), training = node$training,
+      arguments = node$arguments
     ))
   })
   list(nodes = nodes, inputs = refer(model$inputs), outputs = refer(model$outputs))
@@ -56,6 +59,7 @@ describe_graph <- function(model, places) {
 # Returns the parts, with the model last. Weights have shapes but no values.
 build_architecture <- function(descriptions) {
   parts <- list()
+  waiting <- which(lengths(lapply(descriptions, `[[`, "sublayers")) > 0)
   for (description in descriptions) {
     part <- new_state(check_string(description$kind), check_string(description$name))
     part$named <- check_flag(description$named)
@@ -64,21 +68,30 @@ build_architecture <- function(descriptions) {
       if (!all(used %in% seq_along(parts))) stop("A model refers to a layer that is not there.")
       if (is_functional(part)) used <- utils::head(used, length(description$nodes))
       check_graph_size(parts[used])
+      waiting <- adopt_described(parts, descriptions, waiting)
       restore_model(part, description, parts)
     } else {
       restore_layer(part, description)
     }
     parts[[length(parts) + 1]] <- part
   }
-  # These come after the layer that has them.
-  for (i in seq_along(parts)) {
-    inner <- parts[as_numbers(descriptions[[i]]$sublayers)]
-    Map(
-      function(one, name) adopt_layer(parts[[i]], one, name), inner,
-      as_strings(descriptions[[i]]$sublayer_names)
-    )
+  if (length(adopt_described(parts, descriptions, waiting)) > 0) {
+    stop("A layer refers to one that is not there.")
   }
   parts
+}
+
+# Inner layers come after the layer that has them. Returns those of `waiting` that still lack some.
+adopt_described <- function(parts, descriptions, waiting) {
+  Filter(x = waiting, function(i) {
+    places <- as_numbers(descriptions[[i]]$sublayers)
+    if (!all(c(i, places) %in% seq_along(parts))) {
+      return(TRUE)
+    }
+    names <- as_strings(descriptions[[i]]$sublayer_names)
+    Map(function(one, name) adopt_layer(parts[[i]], one, name), parts[places], names)
+    FALSE
+  })
 }
 
 restore_layer <- function(layer, description) {
@@ -91,6 +104,7 @@ restore_layer <- function(layer, description) {
       shape = as.integer(check_shape(weight$shape)), learned = check_flag(weight$learned)
     )
   }
+  if (!is.null(description$declared)) restore_declared(layer, description$declared)
   if (!is.null(description$built_on)) {
     build_on_shapes(layer, lapply(description$built_on, check_input_shape))
   }
@@ -121,7 +135,8 @@ restore_graph <- function(model, description, parts) {
   }
   for (node in description$nodes) {
     layer <- parts[[node$layer]]
-    call <- if (is_input(layer)) layer$node else connect(layer, find(node$inputs))
+    arguments <- if (!is.null(node$arguments)) as_settings(node$arguments)
+    call <- if (is_input(layer)) layer$node else connect(layer, find(node$inputs), arguments)
     if (isFALSE(node$training)) call$training <- FALSE
     nodes[[length(nodes) + 1]] <- call
   }

@@ -41,6 +41,10 @@ build_early <- function(layer) {
 call_handle <- function(.state, .object, ..., training = NULL) {
   layer <- open_state(.state)
   if (!is.null(training)) check_flag(training)
+  if (!is.null(layer_type(layer$kind)$call)) {
+    call <- split_arguments(layer, c(if (!missing(.object)) list(.object), list(...)))
+    return(compose(layer, call$first, training, call$others))
+  }
   is_plain <- is.null((layer$core %||% layer)$definition) && is.null(the$trace)
   arguments <- if (is_plain) check_dots(..., .known = "training") else list(...)
   if (!missing(.object)) {
@@ -59,7 +63,7 @@ compose <- function(layer, object, training = NULL, arguments = list()) {
   }
   if (inherits(object, "minnow_model")) {
     if (!is.null(training)) abort_unsupported("training", "It needs a call on a tensor or on data.")
-    if (length(arguments) > 0) note_first_call(layer, NULL, arguments)
+    if (length(arguments) > 0) note_chained_arguments(layer, arguments)
     append_layer(model_state(object), layer)
     return(invisible(object))
   }
@@ -67,10 +71,18 @@ compose <- function(layer, object, training = NULL, arguments = list()) {
   if (is_tensor(object) || is_tensors(object)) {
     return(apply_to_tensors(layer, object, training, arguments))
   }
+  if (traces_call(layer, arguments) || (is_bare_list(object) && traces_call(layer, object[-1]))) {
+    return(call_on_arrays(layer, object, arguments, training))
+  }
   if (length(arguments) > 0) {
     abort_unsupported(names_or_blanks(arguments)[1], "It needs a call on a tensor.")
   }
   call_on_data(layer, object, training)
+}
+
+note_chained_arguments <- function(layer, arguments) {
+  if (is.null(layer$definition)) abort_unsupported(names(arguments)[1], "It needs a functional model.")
+  note_first_call(layer, NULL, arguments)
 }
 
 call_on_data <- function(layer, object, training) {
@@ -98,6 +110,10 @@ apply_to_tensors <- function(layer, tensors, training, arguments) {
 }
 
 connect_call <- function(layer, inputs, arguments = list()) {
+  if (!is.null(layer_type(layer$kind)$call)) {
+    call <- parted_call(layer, inputs, arguments)
+    return(connect(layer, as_model_tensors(call$inputs), call$arguments))
+  }
   # Tensors that come as further arguments are inputs too.
   if (any(vapply(arguments, is_any_tensor, NA))) {
     return(
@@ -119,7 +135,7 @@ results_of <- function(node) {
   tensors <- stats::setNames(
     tensors_of(node), names(node$layer$outputs %||% node$layer$config$output_names)
   )
-  if (!keeps_directions_apart(node$layer)) {
+  if (!keeps_directions_apart(node$layer) || !is.null(node$trace)) {
     return(tensors)
   }
   lapply(c(FALSE, TRUE), function(backward) {
@@ -129,8 +145,9 @@ results_of <- function(node) {
 
 keeps_directions_apart <- function(layer) identical(layer$config$merge_mode, "none")
 
-# Returns the new node. The first call settles the shapes of the layer's weights.
-connect <- function(layer, inputs) {
+# Returns the new node. The first call settles the shapes of the layer's weights. `arguments` are as
+# a node keeps them.
+connect <- function(layer, inputs, arguments = NULL) {
   if (is_input(layer)) abort_input("An input layer can't be called.")
   if (is_model_state(layer)) {
     return(connect_model(layer, inputs))
@@ -142,6 +159,13 @@ connect <- function(layer, inputs) {
       format_shape(shape_of(inputs[[1]]))
     ))
   }
+  if (traces_call(layer, c(inputs[-1], arguments$flags, arguments$constants))) {
+    return(connect_traced(layer, inputs, arguments %||% default_arguments(layer, inputs)))
+  }
+  connect_in_engine(layer, inputs)
+}
+
+connect_in_engine <- function(layer, inputs) {
   if (is_composed(layer, lapply(inputs, shape_of))) {
     trace_composed(layer, lapply(inputs, shape_of))
   } else if (!is.null(layer$definition) || !is.null(layer$config[["input_shapes"]]) ||
@@ -195,6 +219,7 @@ shapes_after <- function(model, shapes) {
 
 layer_spec <- function(layer) {
   config <- if (runs_in_r(layer)) list() else layer$config
+  if (traces_call(layer)) config <- holder_config(layer)
   # One that only other layers call just holds its weights.
   if (layer$kind == "custom" && is.null(config[["program"]])) {
     config$program <- list(instructions = list(list(op = "input", index = 0)), outputs = 0)
@@ -211,13 +236,13 @@ first_shapes <- function(layer) {
 }
 
 # As in Keras, the random image layers act unless they are told not to, and others only if told to.
-apply_to_data <- function(layer, data, training) {
+apply_to_data <- function(layer, data, training, batch_size = NULL) {
   model <- if (is_model_state(layer)) layer else model_of_call(layer, data)
   trains <- function(leaf) training %||% layer_type(leaf$kind)$augments
   if (!any(vapply(leaves_of(model), trains, NA))) {
     # The user's own maths may compare the rows, so it gets them all at once, as in Keras.
     is_own <- any(vapply(leaves_of(model), is_own_layer, NA))
-    rows <- if (is_own) max(count_rows(data), 1)
+    rows <- if (is_own) max(count_rows(data), 1) else batch_size
     return(predict(handle_of(model), data, batch_size = rows, verbose = 0))
   }
   on.exit(rm("direct_call", envir = model))

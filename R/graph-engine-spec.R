@@ -1,10 +1,11 @@
 # A model as the engine takes it.
 
-# Nested models are written out, and values count from 0.
+# Nested models are written out, and values count from 0. A node's `layer` is what the engine runs,
+# and its `owner` is the place, from 1, of its layer among leaves_of().
 flatten_graph <- function(model, shapes) {
   layers <- leaves_of(model)
   layer_place <- place_finder(layers)
-  nodes <- texts <- list()
+  nodes <- texts <- traces <- list()
   value_count <- length(model$inputs)
   # A call that is `held` runs as in predict(), and so does all within it.
   expand <- function(model, inputs, held) {
@@ -20,19 +21,25 @@ flatten_graph <- function(model, shapes) {
       values[[i]] <- if (is_model_state(node$layer)) {
         expand(node$layer, sources, is_held)
       } else {
-        add_node(node$layer, sources, is_held, length(node$shapes))
+        add_node(node, sources, is_held)
       }
     }
     vapply(model$outputs, value_of, 0)
   }
-  add_node <- function(layer, inputs, held, output_count) {
+  add_node <- function(node, inputs, held) {
+    layer <- node$layer
+    output_count <- length(node$shapes)
     if (runs_in_r(layer)) {
       texts[[inputs + 1]] <<- layer
       return(inputs)
     }
     for (text in texts[inputs + 1]) if (!is.null(text)) check_vocabulary_fits(text, layer)
+    owner <- layer_place(layer)
+    if (!is.null(node$trace)) traces[[length(traces) + 1]] <<- trace_spec(node, model)
     nodes[[length(nodes) + 1]] <<- list(
-      layer = layer_place(layer) - 1, inputs = inputs, training = node_training(model, layer, held)
+      layer = (if (is.null(node$trace)) owner else length(layers) + length(traces)) - 1,
+      inputs = inputs, training = node_training(model, layer, held), owner = owner,
+      output_count = output_count
     )
     value_count <<- value_count + output_count
     value_count - output_count:1
@@ -41,12 +48,12 @@ flatten_graph <- function(model, shapes) {
   fed <- fed_shapes(model)
   open <- lapply(fed, function(shape) which(is.na(shape)))
   specs <- lapply(layers, model$direct_call$spec %||% layer_spec)
-  if (has_sublayers(layers)) {
+  if (length(traces) > 0 || has_sublayers(layers)) {
     specs <- with_borrowed_weights(specs, layers, vapply(nodes, `[[`, 0, "layer") + 1, model)
   }
   list(
     inputs = shapes %||% model$trained_shapes %||% lapply(fed, probe_shape),
-    layers = specs, nodes = nodes, outputs = outputs,
+    layers = c(specs, traces), nodes = nodes, outputs = outputs,
     open_axes = lapply(
       which(lengths(open) == 1), function(i) list(input = i - 1, axis = open[[i]] - 1)
     )

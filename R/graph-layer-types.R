@@ -65,6 +65,10 @@ new_layer_type <- function(
     picks_step = FALSE,
     # function(config) for the one input shape that it takes, or NULL while that is unknown.
     input_shape = NULL,
+    # function(layer, ...) of traced tensors and the further arguments of a call: R/graph-calls.R.
+    call = NULL,
+    # function(layer): whether the engine has its weights, and runs a call without such arguments.
+    runs_in_engine = function(layer) FALSE,
     # function(layer, data, steps), for adapt().
     adapt = NULL,
     # function(layer, data), for a layer that the engine never runs.
@@ -74,7 +78,7 @@ new_layer_type <- function(
     keras = NULL,
     # function(config, layer) and function(config, class), for settings that Keras spells otherwise.
     to_keras = NULL, from_keras = NULL,
-    # The groups that share its weights equally in Keras's files.
+    # The groups that share its weights equally in Keras's files, or function(layer) for them.
     keras_groups = "",
     # function(config) for the names of the weights that have no axis in Keras.
     keras_scalars = NULL,
@@ -113,7 +117,8 @@ layer_type <- function(kind) {
 
 # A layer of any kind whose settings hold a `program` of primitives is run as that.
 kind_in_engine <- function(layer) {
-  if (is.null(layer$config[["program"]]) && layer$kind != "custom") layer$kind else "program"
+  is_program <- !is.null(layer$config[["program"]]) || layer$kind == "custom" || traces_call(layer)
+  if (is_program) "program" else layer$kind
 }
 
 runs_in_r <- function(layer) !is.null(layer_type(layer$kind)$run_in_r)

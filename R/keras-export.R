@@ -78,11 +78,9 @@ functional_to_keras <- function(model) {
       ))
     })
     if (is_model_state(node$layer)) names(tensors) <- names(node$layer$inputs)
-    merges <- layer_type(node$layer$kind)$merges
-    list(
-      args = list(if (merges) tensors else one_or_all(tensors)),
-      kwargs = if (isFALSE(node$training)) list(training = FALSE) else empty_named_list
-    )
+    given <- arguments_to_keras(node, tensors)
+    if (isFALSE(node$training)) given$training <- FALSE
+    list(args = unname(given[1]), kwargs = if (length(given) > 1) given[-1] else empty_named_list)
   }
   layers <- lapply(layers_for_keras(model), function(layer) {
     input <- input_place(layer)
@@ -95,6 +93,24 @@ functional_to_keras <- function(model) {
     input_layers = one_or_all(lapply(model$inputs, history, TRUE)),
     output_layers = one_or_all(lapply(model$outputs, history, TRUE))
   )
+}
+
+# The first is that of the inputs, and the others have names.
+arguments_to_keras <- function(node, tensors) {
+  layer <- node$layer
+  if (!is.null(node$arguments$constants)) {
+    abort_file(
+      sprintf("Layer '%s' is called with an array, which minnow can't write for Keras.", layer$name),
+      "Make that an input of the model, or use a \".safetensors\" path."
+    )
+  }
+  given <- if (is.null(node$arguments)) {
+    list(if (layer_type(layer$kind)$merges) tensors else one_or_all(tensors))
+  } else {
+    joined_call(node$arguments, tensors)
+  }
+  if (isTRUE(layer$config$causal)) given$use_causal_mask <- TRUE
+  given
 }
 
 layer_to_keras <- function(layer) {
@@ -165,11 +181,13 @@ layers_masked_in_keras <- function(model) {
   masked <- logical(length(graph$inputs))
   found <- list()
   for (node in graph$nodes) {
-    layer <- layers[[node$layer + 1]]
+    layer <- layers[[node$owner]]
     gets_mask <- any(masked[node$inputs + 1])
     if (gets_mask) found[[length(found) + 1]] <- layer
     drops <- layer_type(layer$kind)$keras_drops_mask || isFALSE(layer$config$return_sequences)
-    masked[length(masked) + 1] <- makes_mask(layer) || (gets_mask && !drops)
+    gives_mask <- makes_mask(layer) || (gets_mask && !drops)
+    # The further results of a built-in layer are states or attention weights.
+    masked <- c(masked, gives_mask, rep(gives_mask && is_own_layer(layer), node$output_count - 1))
   }
   found
 }

@@ -175,7 +175,7 @@ repeat_call <- function(call, layer, inputs, masked) {
   if (call$masked && !gets_mask) {
     stop(sprintf("Its layer '%s' is given a `mask` of its own, which minnow can't do.", layer$name))
   }
-  node <- connect(layer, inputs)
+  node <- connect(layer, inputs, if (!is.null(call$arguments)) call$arguments(layer))
   if (isFALSE(call$training)) node$training <- FALSE
   results <- results_of(node)
   if (gets_mask || any(vapply(parts_of(layer), makes_mask, NA))) {
@@ -208,12 +208,36 @@ call_from_keras <- function(node) {
     call <- list(inputs = references_in(node$args), options = node$kwargs)
   }
   options <- compact(as.list(call$options))
-  refused <- setdiff(names(options), c("mask", if (!isTRUE(options$training)) "training"))
-  if (length(refused) > 0) {
-    stop(sprintf("A layer is called with `%s`, which minnow can't do.", refused[1]))
-  }
+  if (isTRUE(options$training)) stop("A layer is called with `training`, which minnow can't do.")
   masked <- any(grepl("keras_history", names(unlist(options$mask)), fixed = TRUE))
-  c(call, list(training = options$training, masked = masked))
+  call <- c(call, list(training = options$training, masked = masked))
+  # Keras lists the masks that follow from the layers too.
+  options[c("training", "mask", "query_mask", "value_mask", "key_mask")] <- NULL
+  if (length(options) > 0 || length(node$args) > 1) with_keras_arguments(call, node, options) else call
+}
+
+# Adds the tensors of further arguments to the `inputs`, and a function of the layer that gives the
+# `arguments` of its node.
+with_keras_arguments <- function(call, node, options) {
+  is_flag <- function(x) isTRUE(x) || isFALSE(x)
+  references <- function(x) {
+    if (!isTRUE(call$old)) references_in(x) else if (is_string(x[[1]])) list(x) else x
+  }
+  given <- c(if (isTRUE(call$old)) list(lapply(node, `[`, 1:3)) else node$args, options)
+  given <- compact(given)
+  flags <- vapply(given, is_flag, NA)
+  tensors <- lapply(given[!flags], references)
+  call$inputs <- do.call(c, unname(tensors))
+  call$arguments <- function(layer) {
+    if (is.null(layer_type(layer$kind)$call)) {
+      stop(sprintf("A layer is called with `%s`, which minnow can't do.", c(names(options), "...")[1]))
+    }
+    given[!flags] <- as.list(as.double(lengths(tensors)))
+    order <- matched_arguments(layer, stats::setNames(as.list(seq_along(given)), names(given)))
+    names(given)[unlist(order)] <- names(order)
+    Filter(length, list(tensors = given[!flags], flags = given[flags]))
+  }
+  call
 }
 
 # A constant gives an NA.

@@ -34,8 +34,10 @@ keras_groups <- function(state, path = "", seen = utils::hashtab("address"), inn
 keras_paths <- function(state) {
   paths <- as.character(unlist(lapply(keras_groups(state), function(group) {
     layer <- group$layer
+    groups <- layer_type(layer$kind)$keras_groups
     within <- paste0(
-      layer_type(layer$kind)$keras_groups, if (isTRUE(layer$config$time_distributed)) "layer/"
+      if (is.function(groups)) groups(layer) else groups,
+      if (isTRUE(layer$config$time_distributed)) "layer/"
     )
     numbers <- seq_len(length(layer$weights) / length(within)) - 1
     paste0(group$path, rep(within, each = length(numbers)), "vars/", numbers, recycle0 = TRUE)

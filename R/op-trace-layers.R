@@ -112,7 +112,9 @@ call_in_trace <- function(layer, inputs, training = NULL, arguments = list(), is
     )
   }
   has_code <- is.null(layer$config[["program"]]) || !is.null(layer_type(layer$kind)$compute)
-  outputs <- if (is.null(layer$definition) && has_code) {
+  outputs <- if (traces_call(layer, c(as_tensor_list(inputs)[-1], arguments))) {
+    trace_call(layer, inputs, arguments)
+  } else if (is.null(layer$definition) && has_code) {
     do.call(check_dots, arguments)
     call_builtin_in_trace(layer, as_tensor_list(inputs))
   } else {
@@ -244,8 +246,14 @@ call_model_in_trace <- function(model, inputs, arguments) {
   for (i in seq_along(values)) {
     node <- model$nodes[[i]]
     if (is_input(node$layer)) next
-    given <- as_layer_inputs(node$layer, lapply(node$inputs, value_at))
-    values[[i]] <- tensors_within(call_in_trace(node$layer, given, node$training, is_node = TRUE))
+    tensors <- lapply(node$inputs, value_at)
+    given <- if (is.null(node$arguments)) {
+      list(as_layer_inputs(node$layer, tensors))
+    } else {
+      joined_call(node$arguments, tensors)
+    }
+    results <- call_in_trace(node$layer, given[[1]], node$training, given[-1], is_node = TRUE)
+    values[[i]] <- tensors_within(results)
   }
   one_or_all(lapply(model$outputs, value_at))
 }
