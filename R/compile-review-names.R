@@ -90,5 +90,5 @@ review_words <- function(model) {
 # The engine never sees a text layer, so its tokens have the number of the input.
 token_readers <- function(model, i) {
   nodes <- Filter(function(node) any(node$inputs == i - 1), flatten_graph(model, NULL)$nodes)
-  leaves_of(model)[vapply(nodes, `[[`, 0, "layer") + 1]
+  leaves_of(model)[vapply(nodes, `[[`, 0, "owner")]
 }

@@ -59,7 +59,8 @@ counts_padding <- function(model, i, in_order = FALSE) {
     if (gets_bare && (type$is_recurrent || if (in_order) type$reshapes else type$sums_steps)) {
       return(TRUE)
     }
-    is_bare <- c(is_bare, gets_bare && !makes_mask(layer) && !type$picks_step)
+    stays_bare <- gets_bare && !makes_mask(layer) && !type$picks_step
+    is_bare <- c(is_bare, rep(stays_bare, node$output_count))
   }
   FALSE
 }

@@ -48,10 +48,10 @@ parted_call <- function(layer, first, others, is_input = function(x, name) is_an
   if (any(lengths(parts) != lengths(lapply(given, flat_list))) || any(lengths(parts) == 0)) {
     abort_input(sprintf("Layer '%s' is called with a list that lacks a tensor.", layer$name))
   }
-  as_constant <- function(x, name) value_of(traced_constant(plain_values(x), name))$instruction
+  as_constants <- function(x, name) lapply(x, \(one) value_of(as_traced(one, name))$instruction)
   list(inputs = flat_list(parts[has_inputs]), arguments = Filter(length, list(
     tensors = lapply(parts[has_inputs], function(x) as.double(length(x))), flags = given[is_flag],
-    constants = Map(\(x, name) lapply(x, as_constant, name), parts[constants], names(which(constants)))
+    constants = Map(as_constants, parts[constants], names(which(constants)))
   )))
 }
 
@@ -188,7 +188,7 @@ call_on_arrays <- function(layer, first, others, training) {
     abort_argument("object", "a tensor, or an array with a row for each sample", first)
   }
   data <- lapply(call$inputs, function(x) plain_values(x) + 0)
-  inputs <- lapply(seq_along(data), function(i) new_input(dim(data[[i]])[-1] + 0, paste0("data_", i)))
+  inputs <- Map(\(x, i) new_input(dim(x)[-1] + 0, paste0("data_", i)), data, seq_along(data))
   node <- connect(layer, inputs, call$arguments)
   ensure_weights(layer)
   model <- new_functional(inputs, results_of(node), "call", seed = 0)

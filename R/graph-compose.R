@@ -81,7 +81,9 @@ compose <- function(layer, object, training = NULL, arguments = list()) {
 }
 
 note_chained_arguments <- function(layer, arguments) {
-  if (is.null(layer$definition)) abort_unsupported(names(arguments)[1], "It needs a functional model.")
+  if (is.null(layer$definition)) {
+    abort_unsupported(names_or_blanks(arguments)[1], "It needs a call on a tensor.")
+  }
   note_first_call(layer, NULL, arguments)
 }
 

@@ -100,7 +100,7 @@ arguments_to_keras <- function(node, tensors) {
   layer <- node$layer
   if (!is.null(node$arguments$constants)) {
     abort_file(
-      sprintf("Layer '%s' is called with an array, which minnow can't write for Keras.", layer$name),
+      sprintf("Layer '%s' is called with an array, which Keras can't be given.", layer$name),
       "Make that an input of the model, or use a \".safetensors\" path."
     )
   }

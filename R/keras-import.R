@@ -213,7 +213,8 @@ call_from_keras <- function(node) {
   call <- c(call, list(training = options$training, masked = masked))
   # Keras lists the masks that follow from the layers too.
   options[c("training", "mask", "query_mask", "value_mask", "key_mask")] <- NULL
-  if (length(options) > 0 || length(node$args) > 1) with_keras_arguments(call, node, options) else call
+  has_more <- length(options) > 0 || length(node$args) > 1
+  if (has_more) with_keras_arguments(call, node, options) else call
 }
 
 # Adds the tensors of further arguments to the `inputs`, and a function of the layer that gives the
@@ -230,7 +231,8 @@ with_keras_arguments <- function(call, node, options) {
   call$inputs <- do.call(c, unname(tensors))
   call$arguments <- function(layer) {
     if (is.null(layer_type(layer$kind)$call)) {
-      stop(sprintf("A layer is called with `%s`, which minnow can't do.", c(names(options), "...")[1]))
+      refused <- c(names(options), "...")[1]
+      stop(sprintf("A layer is called with `%s`, which minnow can't do.", refused))
     }
     given[!flags] <- as.list(as.double(lengths(tensors)))
     order <- matched_arguments(layer, stats::setNames(as.list(seq_along(given)), names(given)))

@@ -119,8 +119,8 @@ attend_with_heads <- function(layer, query, value = NULL, key = NULL, query_mask
   heads <- project_heads(layer, given)
   # To (..., heads, steps, features), with the attended axes as one.
   rank <- rank_of(query) + 1
-  order <- c(setdiff(seq_len(rank - 1), axes), axes, rank)
-  grouped <- function(x) group_axes(x, c(as.list(setdiff(seq_len(rank - 1), axes)), list(axes, rank)))
+  groups <- c(as.list(setdiff(seq_len(rank - 1), axes)), list(axes, rank))
+  grouped <- function(x) group_axes(x, groups)
   ungrouped <- function(x, sizes) reshape_to(x, c(utils::head(sizes_of(x), -2), sizes))
   scaled <- heads$query * (1 / sqrt(size_of(heads$query, rank)))
   logits <- primitive("matmul", grouped(scaled), op_swapaxes(grouped(heads$key), -1, -2))
@@ -136,7 +136,7 @@ attend_with_heads <- function(layer, query, value = NULL, key = NULL, query_mask
   }
   mixed <- primitive("matmul", dropped_weights(weights, config), grouped(heads$value))
   mixed <- ungrouped(mixed, c(sizes_of(query)[axes], size_of(heads$value, rank)))
-  mixed <- permute_axes(mixed, order(order))
+  mixed <- permute_axes(mixed, order(unlist(groups)))
   if (!is.null(heads$gate)) mixed <- mixed * op_sigmoid(heads$gate)
   y <- projected(layer, "output", mixed, 2, config$output_shape %||% size_of(query, rank - 1))
   mask <- extend_axes(primitive("mask", given$query), rank_of(y) - rank_of(query))
@@ -183,7 +183,9 @@ project_heads <- function(layer, given) {
   list(
     query = projected(layer, "query", given$query, 1, c(count, key_dim)),
     key = shared("key", key_dim),
-    gate = if (isTRUE(config$use_gate)) projected(layer, "gate", given$query, 1, c(count, value_dim)),
+    gate = if (isTRUE(config$use_gate)) {
+      projected(layer, "gate", given$query, 1, c(count, value_dim))
+    },
     value = shared("value", value_dim)
   )
 }
@@ -199,7 +201,8 @@ projected <- function(layer, name, x, taken, made) {
     "matmul", reshape_to(x, c(kept, prod(from))), reshape_to(kernel, list(prod(from), prod(made)))
   )
   if (layer$config$use_bias) {
-    y <- y + reshape_to(declared_weight(layer, paste0(name, "_bias"), made, "bias"), list(prod(made)))
+    bias <- declared_weight(layer, paste0(name, "_bias"), made, "bias")
+    y <- y + reshape_to(bias, list(prod(made)))
   }
   reshape_to(y, c(kept, as.list(made)))
 }

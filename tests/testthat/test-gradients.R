@@ -58,6 +58,10 @@ bodies <- list(
   gru = \(h) layer_gru(h, 3, recurrent_dropout = 0.3),
   lstm = \(h) layer_lstm(h, 3, dropout = 0.3, go_backwards = TRUE),
   bidirectional = \(h) layer_add(layer_bidirectional(h, layer_gru(units = 2), NULL)),
+  multi_head_attention = \(h) layer_multi_head_attention(list(h, h), 2, 2, dropout = 0.2),
+  group_query_attention = \(h) layer_group_query_attention(list(h, h), 2, 2, 1, use_gate = TRUE),
+  attention = \(h) layer_attention(list(h, h), TRUE, "concat"),
+  additive_attention = \(h) layer_additive_attention(list(h, h)),
   time_distributed = \(h) layer_time_distributed(h, layer_dense(units = 2))
 )
 

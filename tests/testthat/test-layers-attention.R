@@ -31,7 +31,8 @@ test_that("heads attend as the formula says, under each kind of mask", {
     layer(query, value)
     w <- get_weights(with_random_weights(layer))
     expect_attends <- function(y, allowed) {
-      expect_equal(y[2, , ], attention_by_hand(w, query[2, , ], value[2, , ], allowed), tolerance = 1e-5)
+      wanted <- attention_by_hand(w, query[2, , ], value[2, , ], allowed)
+      expect_equal(y[2, , ], wanted, tolerance = 1e-5)
     }
     expect_attends(layer(value = value, query = query), TRUE)
     expect_attends(layer(query, value, attention_mask = allowed), allowed[2, , ])
