@@ -123,13 +123,13 @@ trace_call <- function(layer, first, others) {
 }
 
 # A weight that the layer's first call declares. It takes its regularizer and its constraint from
-# the settings that start with `setting`.
-declared_weight <- function(layer, name, shape, setting = name,
-                            initializer = layer$config[[paste0(setting, "_initializer")]]) {
+# the settings that start with `stem`.
+declared_weight <- function(layer, name, shape, stem = name,
+                            initializer = layer$config[[paste0(stem, "_initializer")]]) {
   known <- layer$weights[[name]]
   if (is.null(known)) {
     layer$weights[[name]] <- list(
-      shape = as.integer(shape), learned = TRUE, setting = setting, initializer = initializer
+      shape = as.integer(shape), learned = TRUE, stem = stem, initializer = initializer
     )
   } else if (!same_shape(known$shape, shape)) {
     abort_input(
@@ -152,7 +152,7 @@ holder_config <- function(layer) {
     config$weights <- c(config$weights, list(declared))
     config[[paste0(name, "_initializer")]] <- weight$initializer
     for (key in c("_regularizer", "_constraint")) {
-      config[[paste0(name, key)]] <- layer$config[[paste0(weight$setting, key)]]
+      config[[paste0(name, key)]] <- layer$config[[paste0(weight$stem, key)]]
     }
   }
   config
@@ -160,10 +160,10 @@ holder_config <- function(layer) {
 
 # What a file needs to restore such a layer without calling it.
 describe_declared <- function(layer) {
-  shapes <- function(x) lapply(x, function(shape) list(shape = replace(shape, is.na(shape), 0)))
   list(
     weights = lapply(layer$weights, function(weight) weight[names(weight) != "values"]),
-    inputs = shapes(layer$first_call$inputs), outputs = shapes(layer$first_call$outputs)
+    inputs = stored_shapes(layer$first_call$inputs),
+    outputs = stored_shapes(layer$first_call$outputs)
   )
 }
 

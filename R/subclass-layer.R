@@ -262,7 +262,7 @@ run_custom_layer <- function(layer, members, inputs, arguments) {
 traced_losses <- function(state) {
   if (is.null(the$trace)) abort_input("`losses` can be read only within `call` or a step.")
   penalties <- lapply(Filter(is_trained, weight_entries(state)), function(entry) {
-    keys <- c(entry$setting, entry$name, sub("^(forward|backward)_", "", entry$name))
+    keys <- c(entry$stem, entry$name, sub("^(forward|backward)_", "", entry$name))
     keys <- paste0(c(keys, sub("_kernel$", "", keys)), "_regularizer")
     regularizer <- compact(entry$layer$config[keys])[1][[1]]
     if (!is.null(regularizer)) {
