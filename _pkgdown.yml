@@ -95,6 +95,10 @@ reference:
       - check_images
       - pad_sequences
       - timeseries_dataset_from_array
+      - tensor_slices_dataset
+      - dataset_map
+      - as_iterator
+      - split_dataset
       - to_categorical
       - array_reshape
       - dataset_mnist

@@ -1,7 +1,8 @@
 # A data set is an environment that describes batches for the engine. Each kind has a method for:
 #
 # - dataset_source(): its source for a model, which has targets unless it is to predict.
-# - batch_at(): the `value` of the batch at a step, in R, and the `steps` that it used up.
+# - batch_at(): the `value` of the batch at a step, in R, and the `steps` that it used up. It
+#   may be asked for one `in_order`, and as a model that `predicts` would get it.
 
 new_dataset <- function(class, fields) {
   dataset <- list2env(c(fields, position = 0), parent = topenv())
@@ -18,7 +19,7 @@ is_dataset <- function(x) inherits(x, "minnow_dataset")
 # `use` comes from stream_source().
 dataset_source <- function(dataset, model, use) UseMethod("dataset_source")
 
-batch_at <- function(dataset, step, columns = NULL) UseMethod("batch_at")
+batch_at <- function(dataset, step, ...) UseMethod("batch_at")
 
 #' @export
 length.minnow_dataset <- function(x) as.integer(ceiling(x$n / x$batch_size))
@@ -28,7 +29,7 @@ dataset_generator <- function(dataset, columns = NULL) {
   force(dataset)
   step <- 0
   function() {
-    batch <- if (step < length(dataset)) batch_at(dataset, step, columns)
+    batch <- if (step < length(dataset)) batch_at(dataset, step, columns = columns)
     step <<- step + (batch$steps %||% 0)
     if (step <= length(dataset)) batch$value
   }
@@ -61,7 +62,9 @@ warn_lopsided_datasets <- function(sources) {
   former_marks <- sources$training$former_marks
   warn_shared_images(sources$training$dataset, sources$validation$dataset, former_marks)
   warn_shared_arrays(sources$training, sources$validation)
-  if (any(vapply(sources, function(source) is.null(source$first) || is.na(source$batches), NA))) {
+  warn_of_pipeline_leaks(sources$training, sources$validation)
+  is_unread <- function(source) length(source$first$targets) == 0 || !is.null(source$generator)
+  if (any(vapply(sources, is_unread, NA))) {
     return()
   }
   targets <- lapply(sources, function(source) source$first$targets[[1]])

@@ -37,7 +37,7 @@
 #' @param seed Takes the place of the model's seed, for the order and the changes.
 #' @param x Images, as an array of samples, height, width and channels.
 #' @param y,sample_weight As in [fit()][fit.minnow_model()].
-#' @param completed Has no effect, since a data set starts again when it ends.
+#' @param completed What an [iterator][as_iterator()] gives at its end. A data set starts again.
 #' @inheritParams image_dataset_from_directory
 #' @return The `flow_` functions return a data set, which also has keras 2's fields: `samples`,
 #'   `batch_size`, `classes`, `class_indices`, `num_classes`, `filenames`, `filepaths`,
@@ -193,6 +193,9 @@ without_random_changes <- function(generator) {
 #' @rdname image_data_generator
 #' @export
 generator_next <- function(generator, completed = NULL) {
+  if (is_generator(generator)) {
+    return(generator() %||% completed)
+  }
   if (!is_dataset(generator)) abort_argument("generator", "a data set", generator)
   batch <- batch_at(generator, generator$position)
   generator$position <- generator$position + batch$steps

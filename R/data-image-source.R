@@ -240,8 +240,9 @@ with_image_cache <- function(source) {
 
 #' @export
 batch_at.minnow_images <- function(dataset, step, # nolint: object_name_linter.
-                                        columns = NULL) {
-  source <- image_source(dataset, list(), NULL)
+                                   in_order = FALSE, predicts = FALSE, ...) {
+  changes <- (if (predicts) dataset$predict_augmentation) %||% dataset$augmentation
+  source <- image_source(dataset, list(), NULL, FALSE, dataset$shuffle && !in_order, changes)
   source$settings$seed <- own_seed(dataset)
   on.exit(source$close())
   batch <- engine_image_batch(source, step, dataset$pictures$shape)

@@ -170,9 +170,9 @@ dataset_source.minnow_windows <- function(dataset, model, use) { # nolint: objec
 
 #' @export
 batch_at.minnow_windows <- function(dataset, step, # nolint: object_name_linter.
-                                         columns = NULL) {
+                                    columns = NULL, in_order = FALSE, ...) {
   starts <- dataset$starts
-  if (dataset$shuffle) {
+  if (dataset$shuffle && !in_order) {
     starts <- starts[engine_permutation(dataset$n, own_seed(dataset) + step %/% length(dataset))]
   }
   done <- step %% length(dataset) * dataset$batch_size

@@ -11,7 +11,8 @@
 #' * A list of these for a model with several inputs, by name or by position.
 #' * Text, for a model that starts with [layer_text_vectorization()].
 #' * A data set of [images][image_dataset_from_directory()] or of
-#'   [windows][timeseries_dataset_from_array()], which brings its own targets.
+#'   [windows][timeseries_dataset_from_array()], which brings its own targets. So does a
+#'   [pipeline][tensor_slices_dataset()].
 #' * A generator: an R function that returns a batch as `list(x, y)` or `list(x, y, sample_weight)`
 #'   each time it is called. It ends a pass over its data by returning `NULL`, and must then start
 #'   again. One that never ends needs a number of steps. It is not shuffled, and it runs on R's

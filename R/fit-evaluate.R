@@ -135,6 +135,7 @@ input_source <- function(model, x, batch_size, workers) {
 
 run_inference <- function(model, mode, engine_call, source, steps, callbacks, verbose, device) {
   steps <- check_whole(steps, null = TRUE)
+  limit_steps(source, steps, "steps")
   callbacks <- check_callbacks(callbacks)
   total <- if (is.na(source$batches)) steps %||% NA else min(steps, source$batches)
   params <- list(verbose = check_verbose(verbose), steps = total)

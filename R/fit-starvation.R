@@ -27,6 +27,12 @@ starvation_listener <- function(context) {
 is_stream_source <- function(source) !is.null(source$generator) || !is.null(source$images)
 
 starvation_remedy <- function(sources) {
+  if (any(vapply(sources, function(source) !is.null(source$limit), NA))) {
+    return(paste(
+      "This data set runs on R's own thread, between the steps. Map over batches rather than",
+      "samples, use `dataset_cache()`, or move the work into the model's layers."
+    ))
+  }
   if (any(vapply(sources, function(source) is.null(source$images), NA))) {
     return(paste(
       "An R generator runs on R's own thread, between the steps. Make it quicker, or pass arrays",

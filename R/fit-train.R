@@ -7,6 +7,8 @@ fit_params <- function(sources, settings, verbose) {
 }
 
 fit_model <- function(model, data, sources, settings, callbacks, verbose, device, views = FALSE) {
+  limit_steps(sources$training, settings$steps_per_epoch, "steps_per_epoch")
+  limit_steps(sources$validation, settings$validation_steps, "validation_steps")
   params <- fit_params(sources, settings, verbose)
   steps <- params$steps * (settings$epochs - settings$first_epoch)
   sources$training$shapes <- data$shapes

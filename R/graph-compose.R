@@ -90,7 +90,10 @@ note_chained_arguments <- function(layer, arguments) {
 call_on_data <- function(layer, object, training) {
   run_in_r <- layer_type(layer$kind)$run_in_r
   if (!is.null(run_in_r)) {
-    return(run_in_r(layer, object))
+    result <- run_in_r(layer, object)
+    # R can't tell one string from a batch of one, but dataset_map() can.
+    is_sample <- isTRUE(the$maps_samples) && is.null(dim(object)) && length(object) == 1
+    return(if (is_sample) row_of(result, 1) else result)
   }
   if (!is.array(object) && !is.list(object) && !isS4(object) && !is.character(object)) {
     abort_argument(

@@ -182,6 +182,7 @@ adapt <- function(object, data, ..., batch_size = NULL, steps = NULL) {
   check_dots(...)
   layer <- state_of(object)
   adapt_layer <- layer_type(layer$kind)$adapt %||% abort_not_adaptable()
+  if (is_pipeline(data)) data <- adapt_generator(data, steps)
   adapt_layer(layer, data, check_whole(steps, null = TRUE))
   invisible(object)
 }

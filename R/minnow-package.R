@@ -72,6 +72,7 @@ the$host_workers <- 1
   }
   for (package in c("generics", "tensorflow")) when_loaded(package, register)
   when_loaded("parsnip", register_parsnip)
+  setHook(packageEvent("tfdatasets", "attach"), tell_of_tfdatasets)
 }
 
 when_loaded <- function(package, action) {

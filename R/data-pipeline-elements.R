@@ -1,0 +1,120 @@
+# The elements of pipelines: arrays, or nested lists of them, whose arrays are their fields.
+
+as_sliceable <- function(x, arg) {
+  if (is_bare_list(x) && length(x) > 0) {
+    return(lapply(x, as_sliceable, arg))
+  }
+  if (is.data.frame(x)) {
+    return(x)
+  }
+  if (is.character(x) && is.null(dim(x))) {
+    # Paths from fs are named by themselves.
+    return(as.vector(unclass(x)))
+  }
+  is_values <- (is.atomic(x) && !is.null(x)) || inherits(x, "AsIs") || inherits(x, "Matrix")
+  if (!is_values) abort_argument(arg, "arrays, vectors or data frames", x)
+  if (length(dim(x)) == 1) c(plain_values(x)) else plain_values(x)
+}
+
+# A flat list, named as errors should name them.
+named_fields <- function(x, arg) {
+  if (!is_bare_list(x)) {
+    return(stats::setNames(list(x), arg))
+  }
+  keys <- ifelse(nzchar(names_or_blanks(x)), quoted(names_or_blanks(x)), seq_along(x))
+  do.call(c, unname(Map(named_fields, x, sprintf("%s[[%s]]", arg, keys))))
+}
+
+# A vector of one value keeps its `dim`, which tells it from a scalar.
+row_of <- function(x, row) {
+  if (is_bare_list(x) || is.data.frame(x)) {
+    return(lapply(x, row_of, row))
+  }
+  size <- dim(x)[-1]
+  if (length(size) == 0) {
+    x[[row]]
+  } else if (length(size) == 1 && size != 1) {
+    x[row, ]
+  } else {
+    array(take_rows(x, row), size, dimnames(x)[-1])
+  }
+}
+
+field_shape <- function(x) dim(x) %||% if (length(x) != 1) length(x) else integer()
+
+# Makes a batch. `join(fields, ...)` does so for each field, with its part of the further lists.
+stack_elements <- function(elements, join = stack_fields, ...) {
+  first <- elements[[1]]
+  if (!is.list(first)) {
+    return(if (!is.null(first)) join(elements, ...))
+  }
+  keys <- names(first)
+  is_alike <- function(other) is.list(other) && identical(names(other), keys)
+  if (any(lengths(elements) != length(first)) || !all(vapply(elements, is_alike, NA))) {
+    abort_input("The elements of a batch must be lists of one length, with the same names.")
+  }
+  further <- list(...)
+  stats::setNames(nm = keys, lapply(seq_along(first), function(i) {
+    own <- lapply(further, function(given) {
+      if (is.list(given)) given[[if (isTRUE(keys[i] %in% names(given))) keys[i] else i]] else given
+    })
+    do.call(stack_elements, c(list(lapply(elements, `[[`, i), join), own))
+  }))
+}
+
+stack_fields <- function(fields) {
+  first <- fields[[1]]
+  shapes <- unique(lapply(fields, field_shape))
+  if (length(shapes) > 1 && !all(lengths(fields) == 1)) {
+    abort_input(
+      sprintf(
+        "Can't batch elements of the shapes %s and %s.", format_shape(shapes[[1]]),
+        format_shape(shapes[[2]])
+      ),
+      "Bring them to one size in `dataset_map()`, or use `dataset_padded_batch()`."
+    )
+  }
+  if (length(shapes[[1]]) == 0) {
+    return(do.call(c, unname(fields)))
+  }
+  values <- matrix(unlist(fields, use.names = FALSE), length(fields), byrow = TRUE)
+  dim(values) <- c(length(fields), shapes[[1]])
+  with_end_names(values, NULL, if (is.null(dim(first))) names(first) else column_names(first))
+}
+
+# In `shape`, NA or -1 stands for the longest in the batch.
+pad_fields <- function(fields, shape, value) {
+  shapes <- lapply(fields, field_shape)
+  rank <- max(lengths(shapes), length(shape))
+  if (rank == 0) {
+    return(stack_fields(fields))
+  }
+  if (rank == 1) shapes <- as.list(lengths(fields))
+  if (any(lengths(shapes) != rank) || !length(shape) %in% c(0, rank)) {
+    abort_input("The elements of a batch, and `padded_shapes`, must have the same number of axes.")
+  }
+  size <- longest <- do.call(pmax, shapes)
+  size[which(shape >= 0)] <- shape[which(shape >= 0)]
+  if (any(size < longest)) {
+    abort_input(sprintf(
+      "`padded_shapes` has %s, but the batch needs %s.", format_shape(size), format_shape(longest)
+    ))
+  }
+  blank <- array(value %||% vector(typeof(fields[[1]]), 1), size)
+  stack_fields(Map(function(field, own) {
+    do.call(`[<-`, c(list(blank), lapply(own, seq_len), list(value = field)))
+  }, fields, shapes))
+}
+
+# A function of an element. As in tfdatasets, it gets the parts of a list without names apart.
+element_function <- function(f, arg) {
+  f <- if (inherits(f, "formula")) rlang::as_function(f) else check_function(f, arg)
+  function(element) {
+    if (is_bare_list(element) && is.null(names(element))) {
+      # Errors then show a short call, and not the arrays.
+      eval(as.call(c(quote(f), lapply(seq_along(element), \(i) bquote(element[[.(i)]])))))
+    } else {
+      f(element)
+    }
+  }
+}

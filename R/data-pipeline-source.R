@@ -1,0 +1,208 @@
+# How a pipeline feeds a model or adapt(), and the leaks that its lineage shows.
+#
+# A `lineage` has the `slices` that a pipeline started as, the `origin` whose samples it has all of,
+# the `shuffles` that give each pass a new order, and the `cuts`: those of them that it has taken or
+# skipped a part of.
+
+joint_lineage <- function(parts) {
+  all_of <- function(field) unlist(lapply(unname(parts), function(part) part$lineage[[field]]))
+  list(shuffles = all_of("shuffles"), cuts = all_of("cuts"))
+}
+
+#' @export
+dataset_source.minnow_pipeline <- function(dataset, model, use) { # nolint: object_name_linter.
+  if (identical(dataset$count, 0)) abort_input(sprintf("`%s` has no elements.", use$arg))
+  lineage <- dataset$lineage
+  mixes <- vapply(lineage$shuffles, function(one) isTRUE(one$size >= dataset$batch_size), NA)
+  is_plain <- !is.null(dataset$arrays) && !is.null(dataset$batch_size) && all(mixes)
+  source <- if (is_plain) slices_source(dataset, model, use) else stream_of(dataset, model, use)
+  if (inherits(lineage$origin, "minnow_images")) {
+    if (use$known$mode == "train") {
+      model$trained_images <- image_marks(lineage$origin)
+    } else if (use$known$mode != "validate") {
+      warn_of_last_fit(lineage$origin, trained_marks(model))
+    }
+  }
+  c(source, list(pipeline = dataset))
+}
+
+slices_source <- function(dataset, model, use) {
+  rows <- unlist(dataset$open(TRUE)(Inf))
+  arrays <- dataset$arrays
+  if (!identical(rows, seq_len(count_rows(arrays)))) arrays <- take_rows(arrays, rows)
+  parts <- batch_for(model, arrays, use)
+  if (use$known$mode == "predict") {
+    return(input_source(model, parts[[1]], dataset$batch_size, NULL))
+  }
+  what <- sprintf("An element of `%s`", use$arg)
+  parts <- unpack_batch(parts, what, may_lack_targets(model, use$known$mode == "train"))
+  data <- check_data(
+    model, parts$x, parts$y, parts$sample_weight, use$class_weight, use$known,
+    sprintf("%s[[%d]]", use$arg, 1:3)
+  )
+  shuffles <- dataset$lineage$shuffles
+  source <- table_source(data$tables, data$rows, dataset$batch_size, 0, length(shuffles) > 0)
+  source$settings$seed <- if (length(shuffles) > 0) shuffles[[1]]$seed
+  c(source, list(first = data, shapes = data$shapes))
+}
+
+# A generator's source, with a `limit(steps)` that tells it of a set number of steps.
+stream_of <- function(dataset, model, use) {
+  trains <- use$known$mode == "train"
+  read <- steps <- NULL
+  done <- 0
+  warned <- new.env()
+  next_element <- function() {
+    if (is.null(read) || (!trains && isTRUE(done == steps))) {
+      read <<- element_reader(dataset, in_order = use$known$mode == "predict")
+      done <<- 0
+    }
+    done <<- done + 1
+    element <- warn_once(read(), warned)
+    if (is.null(element)) read <<- NULL
+    element
+  }
+  generator <- function() {
+    element <- next_element() %||% if (trains && !is.null(steps)) next_element()
+    if (is.null(element)) {
+      return(NULL)
+    }
+    if (is.null(dataset$batch_size)) check_is_batch(element, use$arg)
+    batch_for(model, element, use)
+  }
+  source <- stream_source(model, generator, use$known, use$arg, NULL, use$class_weight)
+  source$batches <- if (is.finite(dataset$count)) dataset$count else NA
+  source$limit <- function(count, arg) {
+    steps <<- if (isTRUE(count > 0)) count
+    if (is.null(steps)) check_ends(dataset, use$arg, sprintf("Give `%s`.", arg))
+  }
+  source
+}
+
+limit_steps <- function(source, steps, arg) if (!is.null(source$limit)) source$limit(steps, arg)
+
+# A function may have made whole batches of a pipeline that was never batched.
+check_is_batch <- function(element, arg) {
+  fields <- compact(named_fields(element, arg))
+  if (length(dim(fields[[1]])) < 2 || length(unique(vapply(fields, NROW, 0))) > 1) {
+    abort_input(
+      sprintf("`%s` gives single samples, but a model takes batches.", arg),
+      "End the pipeline with `dataset_batch()`."
+    )
+  }
+}
+
+# A list that starts with the inputs. A list with names is the inputs themselves, as in Keras.
+batch_for <- function(model, element, use) {
+  names <- names(element)
+  is_tuple <- is_bare_list(element) && (is.null(names) || (
+    all(names %in% c("x", "y", "sample_weight")) && !setequal(names, input_names(model))
+  ))
+  parts <- if (is_tuple) element[order(match(names_or_blanks(element), "x"))] else list(element)
+  if (use$known$mode == "predict" && is_tuple && is_input_list(model, element)) {
+    parts <- list(element)
+  }
+  parts[[1]] <- columns_for_inputs(model, parts[[1]])
+  if (length(parts) == 1 && use$known$mode != "predict" &&
+    !may_lack_targets(model, use$known$mode == "train")) {
+    abort_input(
+      sprintf("`%s` has no targets.", use$arg), "Its elements must be `list(x, y)`, without names."
+    )
+  }
+  parts
+}
+
+is_input_list <- function(model, parts) {
+  length(model$inputs) > 1 && !is.list(parts[[1]]) && length(parts) == length(model$inputs)
+}
+
+# Named columns go to inputs of those names, or together to the only input.
+columns_for_inputs <- function(model, x) {
+  if (!is.list(x) || is.null(names(x))) {
+    return(x)
+  }
+  inputs <- input_names(model)
+  if (length(inputs) > 1) {
+    return(if (is.data.frame(x) && all(inputs %in% names(x))) as.list(x)[inputs] else x)
+  }
+  has_one_input <- is.null(model$core) || is_built(model)
+  are_columns <- length(x) > 1 && all(vapply(x, function(one) is.atomic(one) && !is.array(one), NA))
+  if (is_bare_list(x) && has_one_input && are_columns) list2DF(x) else x
+}
+
+# One pass in batches, as a generator for adapt().
+adapt_generator <- function(dataset, steps) {
+  if (is.null(steps)) check_ends(dataset, "data", "Give `steps`.")
+  if (is.null(dataset$batch_size)) dataset <- dataset_batch(dataset, if (is.null(steps)) 256 else 1)
+  element_reader(dataset, in_order = is.null(steps))
+}
+
+warn_of_pipeline_leaks <- function(training, validation) {
+  pipelines <- list(training$pipeline, validation$pipeline)
+  datasets <- list(pipelines[[1]] %||% training$dataset, pipelines[[2]] %||% validation$dataset)
+  if (length(compact(pipelines)) == 0 || identical(datasets[[1]], datasets[[2]])) {
+    return()
+  }
+  is_cut <- function(shuffle) any(vapply(pipelines[[2]]$lineage$cuts, identical, NA, shuffle))
+  if (any(vapply(pipelines[[1]]$lineage$cuts, is_cut, NA))) {
+    warn_minnow(
+      paste(
+        "`x` and `validation_data` are cut from one shuffled data set, whose order is new in each",
+        "pass. So they share samples, and the validation metrics are too good."
+      ),
+      "Use `split_dataset()`, or shuffle after `dataset_take()` and `dataset_skip()`."
+    )
+  }
+  warn_of_other_class_names(datasets[[1]]$class_names, datasets[[2]]$class_names, validation)
+  origins <- Map(function(pipeline, dataset) {
+    if (is.null(pipeline)) dataset else pipeline$lineage$origin
+  }, pipelines, datasets)
+  if (all(vapply(origins, inherits, NA, "minnow_images"))) {
+    warn_shared_images(origins[[1]], origins[[2]], NULL)
+  } else if (all(vapply(origins, is_pipeline, NA)) && is_streamed(training, validation)) {
+    warn_of_shared_slices(origins[[1]]$arrays, origins[[2]]$arrays)
+  }
+}
+
+is_streamed <- function(training, validation) {
+  !is.null(training$generator) || !is.null(validation$generator)
+}
+
+# The elements of a pipeline have class numbers, which can't be matched by name.
+warn_of_other_class_names <- function(trained, found, source) {
+  if (!is.null(source$generator) && length(trained) > 0 && length(found) > 0 &&
+    !identical(trained, found)) {
+    warn_minnow(
+      sprintf(
+        "`validation_data` numbers the classes %s, but `x` numbers %s.", listing(quoted(found)),
+        listing(quoted(trained))
+      ),
+      "Give both data sets the same `class_names`."
+    )
+  }
+}
+
+# Compares the arrays that two pipelines start from. A lone column of numbers may be mere indices.
+warn_of_shared_slices <- function(training, validation) {
+  sides <- lapply(list(training, validation), function(arrays) {
+    do.call(c, lapply(unname(named_fields(arrays, "")), \(x) if (is.data.frame(x)) x else list(x)))
+  })
+  is_dense <- function(field) is.atomic(field) && length(field) > 0
+  widths <- lapply(sides, vapply, function(field) length(field) / NROW(field), 0, USE.NAMES = FALSE)
+  is_index <- sum(widths[[1]]) == 1 && is.numeric(sides[[1]][[1]])
+  if (is_index || !identical(widths[[1]], widths[[2]]) ||
+    !all(vapply(do.call(c, sides), is_dense, NA))) {
+    return()
+  }
+  sources <- lapply(sides, function(fields) {
+    tables <- Map(function(field, a, b) {
+      if (!is_numeric_data(field)) field <- match(field, c(as.character(a), as.character(b)))
+      dense_table(field, NROW(field), length(field) / NROW(field))
+    }, fields, sides[[1]], sides[[2]])
+    table_source(tables, tables[[1]]$rows, 1)
+  })
+  warn_of_copies(
+    sources[[1]], sources[[2]], length(widths[[1]]), "`validation_data` has",
+    "Split the data so that no row is on both sides, and before you resample it."
+  )
+}

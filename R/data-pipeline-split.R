@@ -1,0 +1,60 @@
+#' Split a data set in two
+#'
+#' The two parts keep their samples in every pass, even if `dataset` is shuffled. A data set of
+#' batches is read into memory, unless they are slices, and both parts are batched as it was.
+#'
+#' @param dataset A data set, or arrays for [tensor_slices_dataset()].
+#' @param left_size,right_size A share of the samples if below 1, and otherwise their number. The
+#'   left part starts with the first sample, and the right part ends with the last. One that is not
+#'   given takes the rest.
+#' @param shuffle Whether to shuffle the samples first.
+#' @param seed Fixes that order, which is not Keras's.
+#' @return A list of two data sets.
+#' @examples
+#' c(training, validation) %<-% split_dataset(list(cars$speed, cars$dist), 0.8, shuffle = TRUE)
+#' length(validation)
+#' @family pipelines
+#' @export
+split_dataset <- function(dataset, left_size = NULL, right_size = NULL, shuffle = FALSE,
+                          seed = NULL) {
+  whole <- if (is_dataset(dataset)) as_pipeline(dataset) else tensor_slices_dataset(dataset)
+  check_ends(whole, "dataset")
+  batch_size <- if (isTRUE(whole$batch_size > 0)) whole$batch_size
+  if (is.null(whole$arrays)) {
+    samples <- if (is.null(batch_size)) whole else dataset_unbatch(whole)
+    handles <- samples$open(FALSE)(Inf)
+  } else {
+    samples <- whole$lineage$slices
+    handles <- unlist(whole$open(FALSE)(Inf))
+  }
+  sizes <- side_sizes(left_size, right_size, length(handles))
+  if (check_flag(shuffle)) {
+    handles <- handles[engine_permutation(length(handles), check_seed(seed) %||% draw_seed())]
+  }
+  lapply(list(utils::head(handles, sizes[1]), utils::tail(handles, sizes[2])), function(own) {
+    part <- new_pipeline(
+      whole, length(own), function(in_order) handle_reader(own), samples$one, samples$many,
+      whole$arrays, samples$batch_size, list(slices = whole$lineage$slices)
+    )
+    if (is.null(batch_size)) part else dataset_batch(part, batch_size)
+  })
+}
+
+side_sizes <- function(left, right, count) {
+  if (is.null(left) && is.null(right)) abort_input("Give `left_size`, `right_size` or both.")
+  size <- function(x, arg) {
+    if (is.null(x)) {
+      return(NULL)
+    }
+    if (check_number(x, above = 0, arg = arg) < 1) round(x * count) else check_whole(x, arg = arg)
+  }
+  left <- size(left, "left_size")
+  right <- size(right, "right_size")
+  sizes <- c(left %||% (count - right), right %||% (count - left))
+  if (any(sizes < 1) || sum(sizes) > count) {
+    abort_input(sprintf(
+      "Can't split %s into %s and %s.", counted(count, "sample"), whole(sizes[1]), whole(sizes[2])
+    ))
+  }
+  sizes
+}
