@@ -12,6 +12,7 @@ articles:
       - images
       - transfer-learning
       - sequences
+      - forecasting
       - sharing-a-gpu
       - performance
       - minnow
@@ -24,6 +25,11 @@ reference:
       - predict.minnow_fit
       - print.minnow_fit
       - feature_importance
+  - title: Forecasts
+    contents:
+      - forecaster
+      - predict.minnow_forecaster
+      - rolling_folds
   - title: Models
     contents:
       - minnow-package

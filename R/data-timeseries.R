@@ -177,14 +177,16 @@ batch_at.minnow_windows <- function(dataset, step, # nolint: object_name_linter.
   }
   done <- step %% length(dataset) * dataset$batch_size
   starts <- starts[(done + 1):min(done + dataset$batch_size, dataset$n)]
+  list(value = windows_at(dataset, starts, columns), steps = 1)
+}
+
+# An array of the windows with those `starts`, in a list with their targets if there are any.
+windows_at <- function(dataset, starts, columns = NULL) {
   rows <- outer(starts, (seq_len(dataset$window$steps) - 1) * dataset$window$spacing, `+`)
   table <- as_table(take_rows(dataset$data, c(rows)), NULL, columns, "data")
   x <- table_values(table)
   dim(x) <- c(dim(rows), table$shape)
   names <- dummy_names(table$columns)
   if (length(names) == dim(x)[length(dim(x))]) x <- with_end_names(x, NULL, names)
-  list(
-    value = if (is.null(dataset$targets)) x else list(x, take_rows(dataset$targets, starts)),
-    steps = 1
-  )
+  if (is.null(dataset$targets)) x else list(x, take_rows(dataset$targets, starts))
 }

@@ -1,8 +1,12 @@
 # A fold has the rows that it trains on, `training`, and those that it is evaluated on, `held_out`.
+# One that `is_ordered` has them in order of time.
 new_fold <- function(training, held_out) list(training = training, held_out = held_out)
 
 # Returns a number of folds, or the folds themselves.
 check_folds <- function(folds, rows) {
+  if (inherits(folds, "minnow_rolling_folds")) {
+    return(roll_folds(folds, rows))
+  }
   if (inherits(folds, c("rset", "rsplit"))) {
     splits <- if (inherits(folds, "rset")) folds$splits else list(folds)
     return(lapply(unname(splits), fold_of_split, rows))

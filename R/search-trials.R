@@ -70,7 +70,8 @@ make_fold_data <- function(task, fold, whole) {
   is_kept <- fold == 0 || length(task$keep) > 0
   transform <- if (!is.null(task$preprocess)) learn_transform(task, rows$training, is_kept)
   split <- if (fold > 0) task$options$split
-  if (!is.null(split)) rows$training <- mix_rows(rows$training)
+  if (!is.null(split) && is.null(rows$is_ordered)) rows$training <- mix_rows(rows$training)
+  rows$is_ordered <- NULL
   # The two sides are transformed apart, so that no statistic can pass between them.
   side <- function(listed, name) {
     if (is.null(transform)) {

@@ -41,14 +41,15 @@
 #'   vector or list of values to choose from, or a parameter from the dials package. A set from
 #'   `dials::parameters()` will do too.
 #' @param n The number of candidates, or fewer if `space` has no more.
-#' @param x,y Data in memory: see [minnow-data]. A model that has no targets needs no `y`.
+#' @param x,y Data in memory: see [minnow-data]. A model that has no targets needs no `y`. `x` may
+#'   also be [windows over a series][rolling_folds()].
 #' @param folds A number of random folds, which are stratified if `y` holds classes. Or the fold of
-#'   each row, or resamples from the rsample package.
+#'   each row, [rolling_folds()] for a time series, or resamples from the rsample package.
 #' @param ... Arguments of [fit()][fit.minnow_model()] for every trial: `batch_size`, `epochs`,
 #'   `callbacks`, `validation_split`, `shuffle`, `class_weight`, `sample_weight`, `steps_per_epoch`,
 #'   `validation_steps`, `validation_batch_size` and `validation_freq`. The validation split is a
-#'   random share of the training rows, never the fold that is evaluated. It is 0.2 by default if a
-#'   callback watches a validation metric.
+#'   random share of the training rows (with [rolling_folds()], the latest), never the fold that is
+#'   evaluated. It is 0.2 by default if a callback watches a validation metric.
 #' @param metric The metric that ranks the candidates, by its mean over the folds.
 #' @param direction `"minimize"` or `"maximize"`. `"auto"` maximizes accuracy, AUC, precision and
 #'   recall. For a metric of your own, it minimizes, with a warning.
@@ -218,9 +219,10 @@ new_search_task <- function(build, candidates, x, y, rows, settings, preprocess,
 # `grid` may be a space to draw one from.
 new_search <- function(build, grid, x, y, folds, arguments, preprocess, keep, checkpoint, device,
                        goal = new_goal()) {
-  if (!missing(x)) refuse_generators(x = x)
   if (missing(x)) abort_input("`x` and `y` are both needed.")
   if (missing(y)) y <- NULL
+  if (inherits(x, "minnow_windows")) list2env(windows_for_search(x, y, folds), environment())
+  refuse_generators(x = x)
   if (!is.null(preprocess)) check_function(preprocess)
   for (part in keep) check_choice(part, c("predictions", "models", "data"), "keep")
   given <- c(list(x = x), if (!is.null(y)) list(y = y))

@@ -1,0 +1,115 @@
+# The regular steps at which a series is observed.
+
+# Each time is a whole number of `unit`s, and steps are `by` of those apart, from the `first`.
+# `like` is a time, for its class, its zone, and its day of the month or time of day.
+new_calendar <- function(unit, by, first, like, is_month_end = FALSE) {
+  list(unit = unit, by = by, first = first, like = like, is_month_end = is_month_end)
+}
+
+calendar_of_ts <- function(series) {
+  start <- stats::tsp(series)[1]
+  frequency <- stats::frequency(series)
+  # A series made without a `start` begins at 1, which is no year.
+  if (!frequency %in% c(1, 4, 12) || start < 1000 || start > 9000) {
+    return(new_calendar("number", 1 / frequency, start, start))
+  }
+  new_calendar("month", 12 / frequency, round(12 * start), as.Date("2000-01-01"))
+}
+
+# `times` are distinct and in order.
+calendar_of <- function(times) {
+  unit <- calendar_unit(times)
+  counts <- count_units(times, unit)
+  by <- stats::quantile(diff(counts), 0.25, names = FALSE, type = 1)
+  # Fractions of a year carry rounding errors, which a long series would add up.
+  if (unit == "number") by <- diff(range(counts)) / max(sum(round(diff(counts) / by)), 1)
+  new_calendar(unit, by, counts[1], times[1], unit == "month" && all(are_month_ends(times)))
+}
+
+calendar_unit <- function(times) {
+  if (is.numeric(times)) {
+    return("number")
+  }
+  clock <- as.POSIXlt(times)
+  if (length(unique(format(clock, "%T"))) > 1) {
+    "second"
+  } else if (all(clock$mday == clock$mday[1]) || all(are_month_ends(times))) {
+    "month"
+  } else if (all(clock$wday %in% 1:5) && min(diff(days_of(times))) == 1) {
+    "weekday"
+  } else {
+    "day"
+  }
+}
+
+# By the clock of their own zone, whose days need not have 24 hours.
+days_of <- function(times) as.double(as.Date(as.POSIXlt(times)))
+
+are_month_ends <- function(times) as.POSIXlt(.Date(days_of(times) + 1))$mday == 1
+
+# Day 4 is a Monday.
+count_units <- function(times, unit) {
+  switch(unit,
+    month = 12 * (as.POSIXlt(times)$year + 1900) + as.POSIXlt(times)$mon,
+    day = days_of(times),
+    weekday = 5 * ((days_of(times) - 4) %/% 7) + (days_of(times) - 4) %% 7,
+    as.double(times)
+  )
+}
+
+# The step of each time, from 1.
+calendar_steps <- function(calendar, times, arg) {
+  exact <- 1 + (count_units(times, calendar$unit) - calendar$first) / calendar$by
+  steps <- round(exact)
+  is_off <- abs(exact - steps) > 0.05
+  if (calendar$unit == "weekday") is_off <- is_off | as.POSIXlt(times)$wday %in% c(0, 6)
+  if (any(is_off)) {
+    abort_input(
+      sprintf(
+        "The times of `%s` are not regular: %s is between steps of %s.", arg,
+        format(times[is_off][1]), format_step(calendar)
+      ),
+      "Aggregate the values by a regular period first. Steps that have no value may be left out."
+    )
+  }
+  steps
+}
+
+calendar_times <- function(calendar, steps) {
+  counts <- calendar$first + (steps - 1) * calendar$by
+  like <- calendar$like
+  zone <- attr(like, "tzone")[1] %||% ""
+  if (calendar$unit %in% c("number", "second")) {
+    return(if (is.numeric(like)) counts else .POSIXct(counts, zone))
+  }
+  dates <- switch(calendar$unit,
+    day = .Date(counts),
+    weekday = .Date(4 + 7 * (counts %/% 5) + counts %% 5),
+    month = pmin(
+      first_of_month(counts) + if (calendar$is_month_end) 31 else as.POSIXlt(like)$mday - 1,
+      first_of_month(counts + 1) - 1
+    )
+  )
+  if (inherits(like, "Date")) dates else as.POSIXct(paste(dates, format(like, "%T")), zone)
+}
+
+first_of_month <- function(months) as.Date(ISOdate(months %/% 12, months %% 12 + 1, 1))
+
+# The steps of the season that such data usually has, or 1 for none.
+usual_period <- function(calendar) {
+  season <- c(month = 12, day = if (calendar$by == 7) 364 else 7, weekday = 5, second = 86400)
+  steps <- unname(season[calendar$unit]) / calendar$by
+  if (isTRUE(steps == round(steps) && steps <= 1440)) steps else 1
+}
+
+format_step <- function(calendar) {
+  if (calendar$unit == "number") {
+    return(format(calendar$by, digits = 4))
+  }
+  sizes <- switch(calendar$unit,
+    month = c(year = 12, quarter = 3, month = 1), day = c(week = 7, day = 1),
+    weekday = c(weekday = 1), second = c(hour = 3600, minute = 60, second = 1)
+  )
+  size <- sizes[Position(\(size) calendar$by %% size == 0, sizes, nomatch = length(sizes))]
+  counted(calendar$by / unname(size), names(size))
+}

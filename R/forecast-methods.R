@@ -1,0 +1,153 @@
+#' Forecasts with dates and intervals
+#'
+#' An interval's width comes from the errors that the [backtest][forecaster()] made at that many
+#' steps ahead. It holds while the future is as hard to forecast as the last third of the series
+#' was, and a short series gives only a rough one. A series that has never been negative gets no
+#' negative forecast.
+#'
+#' @param object,x The result of [forecaster()].
+#' @param newdata A later stretch of the same series, in the same form, to forecast from its end
+#'   without training again. It needs at least `object$lags` steps.
+#' @param ... Not used.
+#' @param horizon The number of steps, up to those that it was trained for.
+#' @param level The share of values that an interval should hold.
+#' @return `predict()` returns a data frame with a row for each `series` and `step` ahead: its
+#'   `time`, the forecast (`fit`), the interval (`lwr` and `upr`), and the seasonal `naive`
+#'   forecast. `plot()` draws those after the latest values, for up to nine series.
+#' @inheritParams fit_many
+#' @examples
+#' days <- data.frame(date = as.Date("2024-01-01") + 0:99)
+#' days$visits <- rpois(100, ifelse(format(days$date, "%u") > "5", 20, 60))
+#' model <- forecaster(days[1:86, ], horizon = 7, folds = 2)
+#' predict(model)
+#' predict(model, days, horizon = 3)
+#' @export
+predict.minnow_forecaster <- function(object, newdata = NULL, ..., horizon = object$horizon,
+                                      level = 0.9, device = NULL) {
+  check_dots(...)
+  ahead <- seq_len(check_number(check_whole(horizon), max = object$horizon, arg = "horizon"))
+  level <- check_number(level, above = 0, below = 1)
+  series <- if (is.null(newdata)) object$series else later_series(object, newdata)
+  last <- nrow(series$values)
+  fits <- forecasts_from(object, series, last, object, device)
+  naive <- naive_forecasts(series, last, object)
+  do.call(rbind, lapply(seq_along(fits), function(j) {
+    name <- colnames(series$values)[j]
+    scaling <- object$scalings[[j]]
+    fit <- fits[[j]][ahead]
+    margins <- forecast_margins(object, name, scaling, level)[ahead]
+    bound <- function(side) from_steady(scaling, steady_values(scaling, fit) + side * margins)
+    data.frame(
+      series = name, time = calendar_times(series$calendar, series$start - 1 + last + ahead),
+      step = ahead, fit = fit, lwr = pmin(bound(-1), fit), upr = bound(1), naive = naive[[j]][ahead]
+    )
+  }))
+}
+
+# On the forecaster's own calendar, so that each value has its place in the season.
+later_series <- function(object, newdata) {
+  known <- object$series
+  series <- read_series(newdata, colnames(known$values), known$time, "newdata", known$calendar)
+  if (is.null(known$time)) {
+    check_like_series(series, known, newdata, object$period)
+    series$start <- 1 + round((series$calendar$first - known$calendar$first) / known$calendar$by)
+    series$calendar <- known$calendar
+  }
+  counts <- apply(series$values, 2, function(values) sum(!is.na(carried_forward(values))))
+  if (min(counts) < object$lags) {
+    abort_input(sprintf(
+      "A forecast reads %s, but `newdata` has %s.", counted(object$lags, "step"), whole(min(counts))
+    ))
+  }
+  series
+}
+
+check_like_series <- function(series, known, newdata, period) {
+  parts <- c("unit", "by")
+  if (is.data.frame(newdata) || !isTRUE(all.equal(series$calendar[parts], known$calendar[parts]))) {
+    abort_input(
+      "`newdata` must be a series of the same kind and frequency as `data` was.",
+      "Cut a `ts` with `window()`, which keeps its times."
+    )
+  }
+  both <- seq_len(min(nrow(series$values), nrow(known$values)))
+  if (period > 1 && !stats::is.ts(newdata) &&
+    !identical(series$values[both, ], known$values[both, ])) {
+    abort_input(
+      "`newdata` has no times, and does not start as `data` did, so its season is unknown.",
+      "Give the whole series, or say where it starts, as in `ts(values, start = 101)`."
+    )
+  }
+}
+
+# Half the width of each step's interval. Steps share their errors, each over its own typical size.
+forecast_margins <- function(object, name, scaling, level) {
+  tested <- object$backtest[object$backtest$series == name, ]
+  if (nrow(tested) == 0) {
+    warn_minnow(sprintf("The backtest had no value of %s, so it has no intervals.", code(name)))
+    return(rep(NA_real_, object$horizon))
+  }
+  errors <- abs(steady_values(scaling, tested$actual) - steady_values(scaling, tested$fit))
+  means <- tapply(errors, tested$step, mean)
+  nearest <- pmax(findInterval(seq_len(object$horizon), as.double(names(means))), 1)
+  sizes <- pmax(stats::isoreg(means)$yf[nearest], 1e-300)
+  # Errors of neighbouring origins are alike, so each origin counts as one row at most.
+  prob <- min(level * (1 + 1 / length(unique(tested$origin))), (1 + level) / 2)
+  sizes * stats::quantile(errors / sizes[tested$step], prob, names = FALSE)
+}
+
+#' @rdname predict.minnow_forecaster
+#' @export
+print.minnow_forecaster <- function(x, ...) {
+  series <- x$series
+  ends <- calendar_times(series$calendar, series$start - 1 + c(1, nrow(series$values)))
+  say("<forecaster of ", counted(x$horizon, "step"), " of ", format_step(series$calendar), ">")
+  say(
+    "Trained from ", format(ends[1]), " to ", format(ends[2]), ", with ", counted(x$lags, "lag"),
+    if (x$period > 1) paste(" and a season of", whole(x$period)), "."
+  )
+  naive <- if (x$period > 1) "seasonal naive forecast" else "naive forecast"
+  say("Mean absolute error from ", counted(length(unique(x$backtest$origin)), "origin"), ":")
+  print(x$accuracy, digits = 3, row.names = FALSE)
+  worse <- x$accuracy$series[which(x$accuracy$ratio > 1)]
+  if (length(worse) > 0) say("The ", naive, " did better for ", listing(code(worse)), ".")
+  invisible(x)
+}
+
+#' @rdname predict.minnow_forecaster
+#' @export
+plot.minnow_forecaster <- function(x, ..., level = 0.9) {
+  check_dots(...)
+  series <- x$series
+  forecasts <- predict(x, level = level)
+  names <- utils::head(colnames(series$values), 9)
+  rows <- utils::tail(seq_len(nrow(series$values)), max(5 * x$horizon, 4 * x$period, 40))
+  times <- calendar_times(series$calendar, series$start - 1 + rows)
+  former <- do.call(use_panels, as.list(grDevices::n2mfrow(length(names))))
+  on.exit(graphics::par(former))
+  for (name in names) {
+    draw_forecast(times, series$values[rows, name], forecasts[forecasts$series == name, ], level)
+    panel_title(name)
+  }
+  invisible(x)
+}
+
+draw_forecast <- function(times, values, ahead, level) {
+  colours <- c(fit_colours(2), grDevices::adjustcolor(fit_colours(1), 0.2))
+  limits <- range(values, ahead[c("lwr", "upr", "fit", "naive")], finite = TRUE)
+  graphics::plot(
+    c(times, ahead$time), c(values, NA * ahead$fit), type = "l", xlab = "", ylab = "",
+    ylim = limits + c(0, 0.15 * diff(limits))
+  )
+  graphics::polygon(
+    c(ahead$time, rev(ahead$time)), c(ahead$lwr, rev(ahead$upr)), col = colours[3],
+    border = colours[3]
+  )
+  type <- if (nrow(ahead) > 1) "l" else "p"
+  graphics::lines(ahead$time, ahead$naive, type, col = colours[2], lty = 2)
+  graphics::lines(ahead$time, ahead$fit, type, col = colours[1], lwd = 2)
+  graphics::legend(
+    "topleft", c("forecast", "naive", sprintf("%g%% interval", 100 * level)), col = colours,
+    lty = c(1, 2, 1), lwd = c(2, 1, 8), bty = "n", horiz = TRUE, text.width = NA
+  )
+}

@@ -1,0 +1,69 @@
+# Takes a series to the scale that the networks see, by what its past says, and back.
+
+# `steps` are those of the `values` in the calendar, and so give their place in the season.
+learn_scaling <- function(values, steps, period) {
+  known <- values[!is.na(values)]
+  scaling <- list(
+    is_log = suits_logarithm(values, period), lowest = min(known, Inf), season = numeric(period),
+    centre = 0, spread = 1, range = c(0, 0)
+  )
+  scaling$season <- seasonal_means(to_scale(scaling, values, steps), steps, period)
+  adjusted <- to_scale(scaling, values, steps)
+  changes <- abs(c(diff(adjusted), diff(adjusted, max(period, 2))))
+  spreads <- c(mean(changes, na.rm = TRUE), stats::sd(adjusted, na.rm = TRUE))
+  # Rounding errors are no variation.
+  scaling$spread <- c(spreads[which(spreads > 1e-12 * max(abs(known), 0))], 1)[1]
+  if (length(known) > 0) {
+    scaling$centre <- mean(adjusted, na.rm = TRUE)
+    scaling$range <- range(to_scale(scaling, values, steps), na.rm = TRUE)
+  }
+  scaling
+}
+
+# Whether changes are likelier as ratios than as differences.
+suits_logarithm <- function(values, period) {
+  if (any(values <= 0, na.rm = TRUE)) {
+    return(FALSE)
+  }
+  cost <- function(x) log(stats::sd(diff(x, period), na.rm = TRUE))
+  isTRUE(cost(log(values)) + mean(log(values), na.rm = TRUE) < cost(values))
+}
+
+# The classical decomposition, in which later seasons count for more, since seasons drift.
+seasonal_means <- function(values, steps, period) {
+  if (period == 1 || length(values) < 2 * period) {
+    return(numeric(period))
+  }
+  weights <- if (period %% 2 == 0) c(0.5, rep(1, period - 1), 0.5) else rep(1, period)
+  rest <- values - c(stats::filter(carried_forward(values), weights / period))
+  recency <- ifelse(is.na(rest), 0, 0.9^((max(steps) - steps) / period))
+  phases <- (steps - 1) %% period
+  means <- c(rowsum(recency * replace(rest, is.na(rest), 0), phases) / rowsum(recency, phases))
+  means[is.na(means)] <- 0
+  means - mean(means)
+}
+
+# What comes before the first value stays missing.
+carried_forward <- function(values) {
+  latest <- cummax(seq_along(values) * !is.na(values))
+  values[replace(latest, latest == 0, NA)]
+}
+
+# Errors have one size on this scale, whatever the level.
+steady_values <- function(scaling, values) {
+  if (scaling$is_log) log(pmax(values, scaling$lowest / 10)) else values
+}
+
+from_steady <- function(scaling, values) {
+  if (scaling$is_log) exp(values) else if (scaling$lowest >= 0) pmax(values, 0) else values
+}
+
+season_at <- function(scaling, steps) scaling$season[(steps - 1) %% length(scaling$season) + 1]
+
+to_scale <- function(scaling, values, steps) {
+  (steady_values(scaling, values) - season_at(scaling, steps) - scaling$centre) / scaling$spread
+}
+
+from_scale <- function(scaling, values, steps) {
+  from_steady(scaling, values * scaling$spread + scaling$centre + season_at(scaling, steps))
+}

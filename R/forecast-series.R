@@ -1,0 +1,131 @@
+# Reads a time series, a vector or a data frame as values at regular steps.
+
+# `values` has a named column for each series, and a row for each step of the `calendar` from
+# `start`. `time` names the data's column of times, if it has one.
+new_series <- function(values, calendar, start = 1, time = NULL) {
+  list(values = values, calendar = calendar, start = start, time = time)
+}
+
+# With a `calendar`, the data must keep to it.
+read_series <- function(data, value, time, arg, calendar = NULL) {
+  if (inherits(data, "zoo")) {
+    abort_input(
+      sprintf("`%s` can't be a zoo or xts object.", arg),
+      "Give `data.frame(time = zoo::index(x), zoo::coredata(x))`."
+    )
+  }
+  if (is.data.frame(data)) {
+    return(read_series_frame(data, value, time, arg, calendar))
+  }
+  if (!is.numeric(data) || length(dim(data)) > 2 || length(data) == 0) {
+    abort_argument(arg, "a time series, numbers or a data frame", data)
+  }
+  if (!is.null(time)) abort_input(sprintf("`%s` has no column %s of times.", arg, code(time)))
+  own <- calendar_of_ts(stats::as.ts(data))
+  values <- matrix(as.double(data), NROW(data))
+  colnames(values) <- colnames(data) %||%
+    if (ncol(values) == length(value)) value else make.unique(rep("value", ncol(values)), "_")
+  new_series(series_values(as.data.frame(values), value, arg), own)
+}
+
+read_series_frame <- function(data, value, time, arg, calendar) {
+  time <- time %||% time_column(data, arg)
+  check_has_columns(data, time, arg)
+  times <- as_series_times(data[[time]], time)
+  others <- as.list(data)[names(data) != time]
+  values <- series_values(others, value %||% value_column(others, arg), arg)
+  if (anyDuplicated(times)) {
+    abort_input(
+      sprintf("`%s` has several rows for %s.", arg, format(times[anyDuplicated(times)])),
+      "Give one row for each time, and a column for each series. Local times need their zone."
+    )
+  }
+  if (length(times) < 2) abort_input(sprintf("`%s` has %s.", arg, counted(length(times), "row")))
+  calendar <- calendar %||% calendar_of(sort(times))
+  if (is.numeric(times) != is.numeric(calendar$like)) {
+    abort_input(sprintf("The column %s must be of the class that it was.", code(time)))
+  }
+  steps <- calendar_steps(calendar, times, arg)
+  span <- diff(range(steps)) + 1
+  if (anyDuplicated(steps) || span > 3 * length(steps)) {
+    abort_input(
+      sprintf("The times of `%s` do not keep to steps of %s.", arg, format_step(calendar)),
+      "Aggregate the values by a regular period first, and leave out stray times."
+    )
+  }
+  filled <- values[match(seq(min(steps), max(steps)), steps), , drop = FALSE]
+  new_series(filled, calendar, min(steps), time)
+}
+
+time_column <- function(data, arg) {
+  is_time <- function(column) {
+    inherits(column, c("Date", "POSIXt")) ||
+      (is_labels(column) && isTRUE(matches(iso_date, trimws(column[1]))))
+  }
+  found <- names(data)[vapply(data, is_time, NA)]
+  if (length(found) != 1) {
+    abort_input(
+      sprintf("`%s` has %s of dates or times.", arg, counted(length(found), "column")),
+      "Name one in `time`. It can hold dates, times, text such as \"2024-12-31\", or numbers."
+    )
+  }
+  found
+}
+
+value_column <- function(columns, arg) {
+  found <- names(columns)[vapply(columns, is.numeric, NA)]
+  if (length(found) != 1) {
+    abort_input(
+      sprintf("`%s` has %s of numbers.", arg, counted(length(found), "column")),
+      "Name those to forecast in `value`."
+    )
+  }
+  found
+}
+
+check_has_columns <- function(columns, wanted, arg) {
+  absent <- setdiff(wanted, names(columns))
+  if (length(absent) > 0) {
+    abort_input(
+      sprintf("`%s` has no column %s.", arg, code(absent[1])),
+      paste0("It has ", listing(code(names(columns))), ".")
+    )
+  }
+}
+
+as_series_times <- function(column, name) {
+  times <- if (is.character(column) || is.factor(column)) {
+    read <- text_as_times(as.character(column), "UTC")
+    if (any(grepl(":", column, fixed = TRUE))) read else as.Date(read)
+  } else if (inherits(column, "Date")) {
+    .Date(floor(as.double(column)))
+  } else if (inherits(column, "POSIXt")) {
+    as.POSIXct(column)
+  } else {
+    as.double(column)
+  }
+  bad <- which(!is.finite(times))[1]
+  if (!is.na(bad)) {
+    abort_input(
+      sprintf("Row %d of %s is %s, which is no time.", bad, code(name), quoted(column[bad])),
+      "Convert the column with `as.Date()` or `as.POSIXct()`, and drop rows that have no time."
+    )
+  }
+  times
+}
+
+series_values <- function(columns, value, arg) {
+  value <- value %||% names(columns)
+  check_has_columns(columns, value, arg)
+  do.call(cbind, lapply(stats::setNames(nm = value), function(name) {
+    column <- columns[[name]]
+    if (!is.numeric(column) || NCOL(column) > 1) abort_argument(name, "numbers", column)
+    if (any(is.infinite(column)) || all(is.na(column))) {
+      abort_input(
+        sprintf("The series %s has %s.", code(name), if (all(is.na(column))) "no value" else "Inf"),
+        "Values must be finite, or NA where they are missing."
+      )
+    }
+    as.double(plain_values(column))
+  }))
+}

@@ -1,0 +1,155 @@
+# The simulator would take long over these, so one test alone runs on the current device.
+quick_forecaster <- function(...) {
+  withr::with_seed(1, forecaster(..., folds = 2, device = "CPU"))
+}
+
+weekly_visits <- function(days = 120) {
+  date <- as.Date("2023-01-02") + seq_len(days) - 1
+  noise <- withr::with_seed(2, stats::rnorm(days))
+  data.frame(date, visits = 50 + c(5, 3, 0, 2, 8, -20, -25)[(seq_len(days) - 1) %% 7 + 1] + noise)
+}
+
+test_that("forecasts beat the seasonal naive one on years that were held out", {
+  for (series in list(AirPassengers, co2, nottem)) {
+    last <- stats::end(series)[1]
+    up_to <- function(year) stats::window(series, end = c(year, 12))
+    model <- quick_forecaster(up_to(last - 3))
+    ahead <- do.call(rbind, lapply(last - 3:1, \(year) predict(model, up_to(year), device = "CPU")))
+    actual <- c(utils::tail(series, 36))
+    expect_equal(ahead$time, seq(as.Date(paste0(last - 2, "-01-01")), by = "month", length = 36))
+    expect_equal(ahead$naive, c(series)[length(series) - 47:12])
+    expect_lt(mean(abs(ahead$fit - actual)), 0.9 * mean(abs(ahead$naive - actual)))
+    expect_lt(model$accuracy$ratio, 0.9)
+  }
+})
+
+test_that("a forecaster trains and predicts on the current device", {
+  model <- withr::with_seed(1, forecaster(ts(1:30 + 0), horizon = 2, lags = 2, folds = 1))
+  expect_equal(predict(model)$fit, c(31, 32), tolerance = 0.01)
+  expect_equal(predict(model)$time, c(31, 32))
+})
+
+test_that("the backtest knows nothing of what follows an origin", {
+  changed <- replace(AirPassengers, 126:144, -500)
+  before <- function(series) {
+    backtest <- quick_forecaster(series)$backtest
+    backtest$fit[backtest$origin <= as.Date("1959-05-01") & backtest$step == 1]
+  }
+  expect_length(before(AirPassengers), 30)
+  expect_identical(before(changed), before(AirPassengers))
+})
+
+test_that("the backtest lines its values up with their origins and steps", {
+  model <- quick_forecaster(c(nottem), horizon = 15, period = 12)
+  backtest <- model$backtest
+  expect_equal(backtest$actual, nottem[backtest$origin + backtest$step])
+  back <- ifelse(backtest$step > 12, 24, 12)
+  expect_equal(backtest$naive, nottem[backtest$origin + backtest$step - back])
+  expect_equal(model$accuracy$mae, mean(abs(backtest$fit - backtest$actual)))
+})
+
+test_that("intervals hold their share of later values, and widen as errors do", {
+  walk <- withr::with_seed(3, cumsum(stats::rnorm(1500)))
+  model <- quick_forecaster(walk[1:900], horizon = 4)
+  held <- vapply(seq(900, 1496, by = 8), function(origin) {
+    ahead <- predict(model, walk[1:origin], level = 0.8, device = "CPU")
+    mean(walk[origin + 1:4] >= ahead$lwr & walk[origin + 1:4] <= ahead$upr)
+  }, 0)
+  expect_lt(abs(mean(held) - 0.8), 0.08)
+  ahead <- predict(model, device = "CPU")
+  expect_equal(ahead$upr - ahead$fit, stats::qnorm(0.95) * sqrt(1:4), tolerance = 0.2)
+})
+
+test_that("a data frame may be unordered, have gaps, and hold its dates as text", {
+  visits <- weekly_visits()
+  visits$visits[c(30, 119)] <- NA
+  clean <- predict(quick_forecaster(visits), device = "CPU")
+  expect_equal(clean$time, as.Date("2023-05-02") + 0:6)
+  expect_equal(clean$fit, 50 + c(3, 0, 2, 8, -20, -25, 5), tolerance = 0.03)
+  expect_equal(clean$naive[6], visits$visits[112])
+  untidy <- transform(stats::na.omit(visits)[118:1, ], date = format(date))
+  expect_identical(predict(quick_forecaster(untidy), device = "CPU"), clean)
+})
+
+test_that("times go on as their calendar does", {
+  following <- function(times, count = 2) {
+    series <- minnow:::read_series(data.frame(times, y = 1), "y", "times", "data")
+    minnow:::calendar_times(series$calendar, nrow(series$values) + seq_len(count))
+  }
+  expect_following <- function(times) {
+    expect_equal(following(utils::head(times, -2)), utils::tail(times, 2))
+  }
+  months <- seq(as.Date("2023-08-01"), by = "month", length.out = 9)
+  expect_following(months)
+  expect_following(months - 1)
+  expect_following(months[-4] + 14)
+  expect_following(seq(as.Date("2020-01-01"), by = "quarter", length.out = 8))
+  expect_following(as.Date("2024-01-03") + 7 * 0:6)
+  expect_following(as.Date("2024-01-01") + c(0:4, 7, 9:11, 14:15))
+  expect_following(c(1990:1995, 1997:2000))
+  expect_equal(following(round(2000 + 0:23 / 12, 3)), 2002 + 0:1 / 12, tolerance = 1e-6)
+  # The clocks go forward on 31 March.
+  start <- as.POSIXct("2024-03-26 09:00", "Europe/Paris")
+  expect_following(seq(start, by = "DSTday", length.out = 7))
+  expect_following(seq(start, by = "hour", length.out = 115))
+})
+
+test_that("several series share a forecaster, each on its own scale", {
+  model <- quick_forecaster(cbind(small = nottem / 100, large = 100 * nottem), horizon = 3)
+  ahead <- predict(model, device = "CPU")
+  expect_equal(ahead$series, rep(c("small", "large"), each = 3))
+  expect_equal(ahead$fit[4:6], 1e4 * ahead$fit[1:3], tolerance = 1e-4)
+  withr::local_pdf(NULL)
+  expect_identical(with_device("CPU", plot(model)), model)
+})
+
+test_that("constant and intermittent series get finite forecasts that are not negative", {
+  expect_equal(predict(quick_forecaster(rep(7, 40), 2), device = "CPU")$fit, c(7, 7))
+  counts <- withr::with_seed(1, stats::rpois(80, 0.3))
+  ahead <- predict(quick_forecaster(counts, 3), device = "CPU")
+  expect_equal(ahead$lwr, c(0, 0, 0))
+  expect_true(all(is.finite(ahead$upr) & ahead$upr > 0.5))
+})
+
+test_that("later data keeps its place in the season", {
+  visits <- weekly_visits(140)
+  model <- quick_forecaster(visits[1:100, ])
+  forecast <- function(...) predict(..., device = "CPU")
+  expect_identical(forecast(model, visits[111:140, ]), forecast(model, visits))
+  expect_equal(forecast(model, visits, horizon = 2)$time, visits$date[140] + 1:2)
+  expect_error(forecast(model, visits[1:5, ]), "reads 14 steps, but `newdata` has 5")
+  expect_error(forecast(model, visits$visits), "no column `date`")
+  expect_error(forecast(model, horizon = 8), "`horizon` must be a number that is at most 7")
+  plain <- quick_forecaster(visits$visits[1:100], period = 7)
+  expect_error(forecast(plain, visits$visits[111:140]), "its season is unknown")
+  expect_equal(forecast(plain, ts(visits$visits[111:140], 111))$fit, forecast(model, visits)$fit)
+})
+
+test_that("it says so when the naive forecast did better", {
+  model <- quick_forecaster(USAccDeaths)
+  expect_gt(model$accuracy$ratio, 1)
+  expect_output(print(model), "seasonal naive forecast did better for `value`")
+})
+
+test_that("a stored forecaster gives the forecasts that it gave", {
+  stored <- readRDS(test_path("fixtures", "format-1-forecaster.rds"))
+  expect_equal(predict(stored$forecaster), stored$forecasts, tolerance = 1e-5)
+})
+
+test_that("data that is no regular series is refused with its cause", {
+  visits <- weekly_visits()
+  refused <- function(data, message, ...) {
+    expect_error(quick_forecaster(data, ...), message, class = "minnow_input_error")
+  }
+  refused(visits[c(1:120, 7), ], "several rows for 2023-01-08")
+  refused(cbind(visits, price = 1), "2 columns of numbers")
+  refused(visits["visits"], "0 columns of dates")
+  refused(visits, "no column `sales`", value = "sales")
+  refused(transform(visits, date = format(date, "%d/%m/%Y")), "Row 1 of `date`", time = "date")
+  refused(transform(visits, visits = 1 / (visits > 30)), "has Inf")
+  refused(data.frame(at = c(1:50, 51.5), y = 1), "not regular", time = "at")
+  refused(data.frame(at = c(1:50, 1e9), y = 1), "do not keep to steps of 1", time = "at")
+  refused(visits[1:15, ], "has 15 steps, but a `horizon` of 7 with a `period` of 7 needs 21")
+  refused(c(rep(NA, 70), 1:30), "Too many values are missing")
+  refused(letters, "must be a time series")
+})

@@ -1,0 +1,58 @@
+flat_build <- function() {
+  keras_model_sequential() |>
+    layer_flatten() |>
+    layer_dense(1) |>
+    compile("sgd", "mse")
+}
+
+test_that("each rolling fold trains on the rows before those that it holds out", {
+  sides <- function(...) {
+    lapply(minnow:::check_folds(rolling_folds(...), 20), \(fold) lapply(fold[1:2], range))
+  }
+  side <- function(training, held_out) list(training = training, held_out = held_out)
+  expect_equal(sides(2), list(side(c(1, 10), c(11, 15)), side(c(1, 15), c(16, 20))))
+  expect_equal(
+    sides(2, assess = 3, gap = 2, window = 5),
+    list(side(c(8, 12), c(15, 17)), side(c(11, 15), c(18, 20)))
+  )
+  expect_error(sides(4, assess = 5), "leave none to train on", class = "minnow_input_error")
+})
+
+test_that("scaling is fitted on the past, and validation takes the latest of it", {
+  x <- matrix(1:40 + 0)
+  seen <- list()
+  preprocess <- function(x, y) {
+    function(x) {
+      seen[[length(seen) + 1]] <<- c(x)
+      x / 40
+    }
+  }
+  results <- cross_validate(
+    flat_build, x, sin(1:40), folds = rolling_folds(1, assess = 10), validation_split = 0.2,
+    preprocess = preprocess, keep = "predictions", verbose = 0
+  )
+  expect_equal(Find(\(rows) length(rows) == 30, seen), 1:30)
+  expect_equal(results$predictions[[1]]$row, 31:40)
+})
+
+test_that("a search takes windows, and evaluates them in order of time", {
+  series <- sin(1:44)
+  windows <- timeseries_dataset_from_array(series, series[-(1:4)], 4, shuffle = TRUE)
+  run <- function(...) {
+    withr::with_seed(1, cross_validate(flat_build, ..., keep = "predictions", verbose = 0))
+  }
+  x <- array(series[outer(1:40, 0:3, `+`)], c(40, 4, 1))
+  expect_equal(run(windows, folds = 2), run(x, series[-(1:4)], folds = rolling_folds(2)))
+  expect_error(run(windows, series), "has its own targets")
+})
+
+test_that("the best model of a search scales windows as its folds did", {
+  series <- 100 + 10 * sin(1:44)
+  windows <- timeseries_dataset_from_array(series, series[-(1:4)] / 100, 4)
+  search <- grid_search(
+    flat_build, list(epochs = 1), windows, folds = 2, verbose = 0,
+    preprocess = function(x, y) function(x) (x - 100) / 10
+  )
+  x <- array(series[outer(1:40, 0:3, `+`)], c(40, 4, 1))
+  expect_equal(predict(search, windows, verbose = 0), predict(search, x, verbose = 0))
+})
