@@ -168,10 +168,16 @@ warn_of_range <- function(head, output) {
 
 review_metric <- function(metric, head, output) {
   config <- metric$config
+  problem <- function(...) paste0("The metric '", metric$name, "' ", ..., ".")
+  if (may_cut_logits(config, head)) {
+    return(warn_minnow(
+      problem("parts the ", output, " at 0.5, which is wrong if your loss reads it as logits"),
+      "If it does, end with a sigmoid and leave out `from_logits`, or give a threshold of 0."
+    ))
+  }
   if (has_trait(config, "picks")) {
     return()
   }
-  problem <- function(...) paste0("The metric '", metric$name, "' ", ..., ".")
   if (head$units > 2 && is.null(config$class_id) && picks_one_class(head)) {
     if (counts_positives(config)) {
       return(warn_minnow(
@@ -192,6 +198,13 @@ review_metric <- function(metric, head, output) {
       sprintf("Use `metric_%s(from_logits = TRUE)`.", config$kind)
     )
   }
+}
+
+# Only the user's own loss knows what a lone linear unit means.
+may_cut_logits <- function(metric, head) {
+  threshold <- metric[["threshold"]] %||% metric[["thresholds"]] %||% 0.5
+  is_own_score(head$loss) && head$units == 1 && head$activation == "linear" &&
+    cuts_at_threshold(metric) && is.null(metric$from_logits) && identical(threshold, 0.5)
 }
 
 # A cross-entropy loss settles what the output is, or has its own warning.

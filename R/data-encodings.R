@@ -37,7 +37,24 @@ lapply_or_null <- function(x, f, ...) if (!is.null(x)) lapply(x, f, ...)
 
 # Those of the input's own layer, which models cut from this one share, or else of its readers.
 known_columns <- function(model, i) {
-  model$inputs[[i]]$node$layer$columns %||% readers_columns(model, i)[1][[1]]
+  model$inputs[[i]]$node$layer$columns %||% readers_columns(model, i)[1][[1]] %||%
+    trained_columns(model, i)
+}
+
+# Those that a layer was trained on in another model. It may be put to a new use here.
+trained_columns <- function(model, i) {
+  for (layer in input_calls(model, i, "keeps_features")$layers) {
+    if (!is.null(layer$trained_columns)) {
+      return(lenient_columns(layer$trained_columns))
+    }
+  }
+}
+
+lenient_columns <- function(columns) {
+  new_columns(
+    columns$names, columns$levels,
+    lenient = TRUE, untrained = columns$untrained, inner = columns$inner
+  )
 }
 
 readers_columns <- function(model, i) {
@@ -70,7 +87,11 @@ keep_encodings <- function(model, data, source) {
 
 keep_columns <- function(model, i, columns) {
   for (layer in c(model$inputs[[i]]$node$layer, input_calls(model, i, "keeps_features")$layers)) {
-    if (layer_type(layer$kind)$holds_columns) layer$columns <- columns
+    if (layer_type(layer$kind)$holds_columns) {
+      layer$columns <- columns
+    } else if (length(layer$weights) > 0) {
+      layer$trained_columns <- columns
+    }
   }
 }
 
@@ -107,13 +128,19 @@ are_shapes <- function(given, wanted) {
   length(given) == length(wanted) && all(unlist(Map(is_shape, given, wanted)))
 }
 
-# The outputs' nodes have them too, for the models that are cut from this one.
+# The outputs' nodes have them too, for the models that are cut from this one, and so do the last
+# layers with weights, for those that are made of its layers.
 keep_classes <- function(model, classes) {
   model$classes <- classes
   for (i in seq_len(min(length(classes), length(model$outputs)))) {
     node <- model$outputs[[i]]$node
     if (is.null(node$classes)) node$classes <- list()
     node$classes[[node_port(model$outputs[[i]])]] <- classes[[i]]
+    while (length(node$inputs) == 1 && layer_type(node$layer$kind)$keeps_features) {
+      node <- node$inputs[[1]]$node
+    }
+    layer <- node$layer
+    if (length(layer$weights) > 0 && length(node$shapes) == 1) layer$trained_classes <- classes[[i]]
   }
 }
 
@@ -158,6 +185,7 @@ output_classes <- function(model) {
 classes_of_tensor <- function(tensor, hops = most_hops) {
   node <- tensor$node
   classes <- if (!is.null(node$classes)) node$classes[[node_port(tensor)]]
+  classes <- classes %||% node$layer$trained_classes
   if (is.null(classes)) {
     if (!is.null(node$layer$outputs)) {
       classes <- output_classes(node$layer)[[tensor$port]]
@@ -166,9 +194,18 @@ classes_of_tensor <- function(tensor, hops = most_hops) {
       if (length(unique(lapply(found, class_names))) == 1) classes <- found[[1]]
       is_bounded <- any(node$layer$config[["activation"]] == c("softmax", "sigmoid"))
       if (!is.null(classes) && is_bounded) classes$logits <- FALSE
+      classes <- classes %||% scaled_classes(node)
     }
   }
   if (!is.null(classes) && (classes$type != "values" || length(class_names(classes)) > 0)) classes
+}
+
+# A layer that puts predictions on the scale of named columns says what they are.
+scaled_classes <- function(node) {
+  columns <- node$layer$columns
+  if (!is.null(columns) && last_activation(node$inputs[[1]]) != "unknown") {
+    new_classes("unknown", columns = dummy_names(columns))
+  }
 }
 
 # `now` without the names that `former` has no record of, so that the two can be compared.

@@ -133,10 +133,7 @@ take_columns <- function(state, columns) {
       stored <- own[[i]]
       stored$untrained <- untrained
     } else if (is.null(own[[i]])) {
-      stored <- new_columns(
-        stored$names, stored$levels,
-        lenient = TRUE, untrained = stored$untrained, inner = stored$inner
-      )
+      stored <- lenient_columns(stored)
     } else {
       stored <- with_former(stored, own[[i]])
       replaced <- TRUE

@@ -138,7 +138,6 @@ binomial_record <- function() {
     slopes = function(family, y, w, link) w * (stats::plogis(link) - y) / nrow(y),
     measures = class_measures,
     mean = function(family, link) sigmoid_matrix(cbind(-link, link)),
-    link = function(family, mean) safe_log(mean[, 2, drop = FALSE]) - safe_log(mean[, 1]),
     strata = round
   )
 }
@@ -177,7 +176,6 @@ multinomial_record <- function() {
     },
     measures = class_measures,
     mean = function(family, link) exp(log_softmax_rows(link)),
-    link = function(family, mean) centred_rows(safe_log(mean)),
     strata = identity, takes_offset = FALSE
   )
 }
@@ -209,7 +207,7 @@ ordinal_record <- function() {
     slopes = ordinal_slopes,
     measures = class_measures,
     mean = function(family, link) exp(ordinal_log_probabilities(link)),
-    link = ordinal_link, strata = identity, shifted = 1
+    strata = identity, shifted = 1
   )
 }
 

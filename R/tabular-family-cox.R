@@ -21,7 +21,6 @@ cox_record <- function() {
       c(cox_loss = cox_error(family, y, w, link), concordance = concordance_of(y, w, link))
     },
     mean = function(family, link) exp(link),
-    link = function(family, mean) log(mean),
     strata = function(y) y[, 2], weighs_itself = TRUE
   )
 }

@@ -96,7 +96,6 @@ tweedie_record <- function() {
       c(deviance = error(family, y, w, link), rmse = sqrt(mean(w * (y - exp(link))^2)))
     },
     mean = function(family, link) exp(link),
-    link = function(family, mean) log(mean),
     spread = function(family, mean) mean^(family$power / 2)
   )
 }

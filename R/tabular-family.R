@@ -90,7 +90,7 @@ check_probs <- function(probs) {
 # error(family, y, w, link), slopes(...)  the mean loss in doubles, and its gradient by `link`.
 #                         Where that comes with the `error`, it has it as an attribute
 # measures(family, y, w, link)  what is reported, the error first
-# mean(family, link), link(family, mean)  the inverse link, and the link
+# mean(family, link)      the inverse link
 # spread(family, mean)    how the size of a residual varies, or of those below and above. NULL
 #                         for a family without intervals
 # strata(y)               groups to balance between folds
@@ -99,9 +99,9 @@ check_probs <- function(probs) {
 # precision               the smallest relative change of the error that means something
 new_family_record <- function(link_name, encode, base, targets, loss, error, slopes, measures,
                               settle = settle_at_base, mean = function(family, link) link,
-                              link = function(family, mean) mean, spread = NULL,
-                              strata = quantile_strata, shifted = TRUE, takes_offset = TRUE,
-                              weighs_itself = FALSE, precision = .Machine$double.eps) {
+                              spread = NULL, strata = quantile_strata, shifted = TRUE,
+                              takes_offset = TRUE, weighs_itself = FALSE,
+                              precision = .Machine$double.eps) {
   as.list(environment())
 }
 
@@ -212,9 +212,4 @@ family_link <- function(family, eta, offset = NULL) {
 
 family_mean <- function(family, eta, offset = NULL) {
   family_record(family)$mean(family, family_link(family, eta, offset))
-}
-
-family_eta <- function(family, mean) {
-  link <- family_record(family)$link(family, as.matrix(mean))
-  (link - by_column(family$centre, nrow(link))) / by_column(family$scale, nrow(link))
 }

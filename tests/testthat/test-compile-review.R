@@ -95,3 +95,15 @@ test_that("under a hinge loss, metrics part the classes where predict() does", {
   expect_close(unlist(evaluate(model, x, y)[-1]), c(1, 1, 1, mean(abs(x - y))))
   expect_caution(evaluate(ending_in(1, NULL, "hinge", "recall", inputs = 1), x, 2 * y - 1), "-1")
 })
+
+test_that("a threshold of 0.5 on a linear unit under a loss of one's own is pointed out", {
+  loss <- function(y_true, y_pred) loss_binary_crossentropy(y_true, y_pred, from_logits = TRUE)
+  accuracy <- function(metric) {
+    model <- keras_model_sequential(1) |>
+      layer_dense(1, kernel_initializer = "ones") |>
+      compile("sgd", loss, metrics = metric)
+    evaluate(model, c(-1, 0.2, 2), c(0, 1, 1))[[2]]
+  }
+  expect_warning(accuracy("accuracy"), "parts the output at 0.5")
+  expect_equal(expect_silent(accuracy(metric_binary_accuracy(threshold = 0))), 1)
+})

@@ -99,3 +99,35 @@ test_that("one-hot rows from a factor with other levels are not taken by positio
   expect_warning(evaluate(trained_on(sorted), x[51:150, ], fewer), "in another place")
   expect_warning(evaluate(model, x[51:150, ], fewer), "the model has no names for them")
 })
+
+test_that("a model that is made of a trained one's layers matches columns and classes by name", {
+  x <- scale(as.matrix(iris[1:4]))
+  settle <- \(model) compile(model, "adam", "sparse_categorical_crossentropy", metrics = "accuracy")
+  model <- keras_model_sequential() |>
+    layer_dense(4) |>
+    layer_dense(3) |>
+    layer_activation("softmax") |>
+    settle()
+  fit(model, x, iris$Species)
+  input <- keras_input(4)
+  output <- Reduce(\(tensor, layer) layer(tensor), model$layers, input)
+  for (rebuilt in list(keras_model_sequential(layers = model$layers), keras_model(input, output))) {
+    expect_equal(predict(rebuilt, x[, 4:1]), predict(model, x))
+    reversed <- factor(iris$Species, rev(levels(iris$Species)))
+    expect_equal(evaluate(settle(rebuilt), x, reversed), evaluate(model, x, iris$Species))
+  }
+})
+
+test_that("targets are matched by name to a last layer that scales them", {
+  targets <- mtcars[c("mpg", "hp")]
+  loss_on <- function(y) {
+    set.seed(1)
+    unscale <- adapt(layer_normalization(invert = TRUE), targets)
+    model <- keras_model_sequential(1) |>
+      layer_dense(2) |>
+      unscale() |>
+      compile("sgd", "mae")
+    fit(model, mtcars$wt, y)$metrics$loss
+  }
+  expect_equal(loss_on(targets[2:1]), loss_on(targets))
+})

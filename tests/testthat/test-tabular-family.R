@@ -21,10 +21,6 @@ test_that("each family's slopes are those of its error, and its base rate is the
       moved <- base + shift * (col(base) == 1)
       expect_gte(response_error(response, moved), response_error(response, base) - 1e-12)
     }
-    if (name != "quantile") {
-      mean <- family_mean(response$family, eta)
-      expect_equal(family_mean(response$family, family_eta(response$family, mean)), mean)
-    }
     none <- family_mean(response$family, eta[0, , drop = FALSE])
     expect_identical(dim(none), c(0L, ncol(family_mean(response$family, eta))))
   }
