@@ -140,6 +140,10 @@ print.minnow_windows <- function(x, ...) {
 
 #' @export
 dataset_source.minnow_windows <- function(dataset, model, use) { # nolint: object_name_linter.
+  # A search's function needs the windows as arrays.
+  if (!is.null(model$preprocess)) {
+    return(dataset_source(as_pipeline(dataset), model, use))
+  }
   check_takes_dataset(model, use$arg)
   known <- use$known
   rules <- input_rules(model, 1)

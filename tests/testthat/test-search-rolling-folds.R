@@ -54,5 +54,6 @@ test_that("the best model of a search scales windows as its folds did", {
     preprocess = function(x, y) function(x) (x - 100) / 10
   )
   x <- array(series[outer(1:40, 0:3, `+`)], c(40, 4, 1))
-  expect_equal(predict(search, windows, verbose = 0), predict(search, x, verbose = 0))
+  # Windows are read as float32 before they are scaled.
+  expect_equal(predict(search, windows), predict(search, x), tolerance = 1e-5)
 })
