@@ -129,3 +129,6 @@ reference:
       - keras2-tensors
       - shape
       - unpack
+      - named_list
+      - use_backend
+      - save_model_hdf5

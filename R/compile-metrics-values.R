@@ -113,7 +113,7 @@ metric_mean_wrapper <- function(..., fn, name = NULL, dtype = NULL) {
   check_given(fn)
   check_function(fn)
   check_dtype(dtype)
-  settings <- list(...)
+  settings <- list_dots(...)
   custom_metric(name %||% "mean_metric_wrapper", function(y_true, y_pred) {
     do.call(fn, c(list(y_true, y_pred), settings))
   })

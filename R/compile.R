@@ -4,7 +4,8 @@
 #'
 #' For a model with several outputs, `loss`, `loss_weights` and the metrics can be lists with an
 #' element for each output, by name or by position. Anything else applies to every output. The
-#' metrics then start with the output's name.
+#' metrics then start with the output's name. An output whose loss is `NULL`, or is left out of a
+#' list with names, is not trained on.
 #'
 #' @section Logits, probabilities and labels:
 #' The last activation and the loss decide how an output is read, and every metric follows them.
@@ -90,7 +91,7 @@ compile_model <- function(model, optimizer, loss = NULL, metrics = NULL, ..., lo
     ..., .known = c("run_eagerly", "steps_per_execution", "jit_compile", "auto_scale_loss")
   )
   check_not_fitting(model)
-  if (is.null(loss) && !may_lack_loss(model)) {
+  if (length(compact(as_parts(loss))) == 0 && !may_lack_loss(model)) {
     abort_input("`loss` is missing.", "See `?losses` for the choices.")
   }
   if (length(model$own_steps) > 0 && is.null(members_of(model))) {
@@ -175,11 +176,7 @@ one_per_output <- function(x, outputs, arg) {
   if (length(parts) <= 1 && is.null(names(parts))) {
     return(rep(if (length(parts) == 0) list(NULL) else parts, length(outputs)))
   }
-  if (arg == "loss") {
-    match_list(parts, outputs, arg, "output")
-  } else {
-    some_outputs(parts, outputs, arg)
-  }
+  some_outputs(parts, outputs, arg)
 }
 
 metrics_per_output <- function(x, outputs, arg) {

@@ -9,6 +9,7 @@
 #' @param save_weights_only Whether to use [save_model_weights()].
 #' @param save_freq `"epoch"`, or a number of batches.
 #' @param initial_value_threshold The metric that the first saved model must beat.
+#' @param period keras 2's number of epochs between saves.
 #' @inherit callback_early_stopping return
 #' @examples
 #' model <- keras_model_sequential(1) |>
@@ -23,7 +24,7 @@
 callback_model_checkpoint <- function(filepath, monitor = "val_loss", verbose = 0L,
                                       save_best_only = FALSE, save_weights_only = FALSE,
                                       mode = "auto", save_freq = "epoch",
-                                      initial_value_threshold = NULL) {
+                                      initial_value_threshold = NULL, period = NULL) {
   check_keras_destination(check_model_path(filepath), check_flag(save_weights_only))
   new_callback(
     "checkpoint",
@@ -32,6 +33,7 @@ callback_model_checkpoint <- function(filepath, monitor = "val_loss", verbose = 
     weights_only = check_flag(save_weights_only),
     mode = check_choice(mode, c("auto", "min", "max")),
     batches = if (!identical(save_freq, "epoch")) check_whole(save_freq),
+    period = check_whole(period, null = TRUE),
     threshold = check_number(initial_value_threshold, null = TRUE),
     memory = new.env(parent = emptyenv())
   )
@@ -52,7 +54,7 @@ start_checkpoint <- function(callback, context, saved, index) {
     }
     if (by_batch) batch <<- index + 1
     seen <<- seen + 1
-    if (seen %% (callback$batches %||% 1) == 0 && tracker$accepts(logs)) {
+    if (seen %% (callback$batches %||% callback$period %||% 1) == 0 && tracker$accepts(logs)) {
       save_checkpoint(callback, context, c(epoch = epoch, batch = batch, logs)[known], known)
     }
     NULL

@@ -42,7 +42,7 @@ callback_early_stopping <- function(monitor = "val_loss", min_delta = 0L, patien
 #' @param factor What the rate is multiplied by.
 #' @param cooldown The number of epochs after a change that do not count against the patience.
 #' @param min_lr The lowest rate.
-#' @param ... Must be empty.
+#' @param ... Nothing, apart from `epsilon`, keras 2's name for `min_delta`.
 #' @inherit callback_early_stopping return
 #' @examples
 #' model <- keras_model_sequential(1) |>
@@ -56,7 +56,7 @@ callback_early_stopping <- function(monitor = "val_loss", min_delta = 0L, patien
 callback_reduce_lr_on_plateau <- function(monitor = "val_loss", factor = 0.1, patience = 10L,
                                           verbose = 0L, mode = "auto", min_delta = 1e-04,
                                           cooldown = 0L, min_lr = 0, ...) {
-  check_dots(...)
+  min_delta <- check_dots(..., .known = "epsilon")$epsilon %||% min_delta
   new_monitor(
     "reduce_lr_on_plateau", monitor, min_delta, patience, verbose, mode,
     factor = check_number(factor, min = 0, below = 1),

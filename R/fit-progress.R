@@ -12,6 +12,9 @@ check_verbose <- function(verbose) {
 
 on_console <- function() {
   # The first test spares a script the time that it takes to load cli.
+  if (!config_is_interactive_logging_enabled()) {
+    return(FALSE)
+  }
   could_be <- interactive() || isatty(stderr()) || isTRUE(getOption("cli.dynamic"))
   could_be && !isTRUE(getOption("knitr.in.progress")) && cli::is_dynamic_tty()
 }

@@ -46,7 +46,7 @@ call_handle <- function(.state, .object, ..., training = NULL) {
     return(compose(layer, call$first, training, call$others))
   }
   is_plain <- is.null((layer$core %||% layer)$definition) && is.null(the$trace)
-  arguments <- if (is_plain) check_dots(..., .known = "training") else list(...)
+  arguments <- if (is_plain) check_dots(..., .known = "training") else list_dots(...)
   if (!missing(.object)) {
     return(compose(layer, .object, training, arguments))
   }

@@ -15,6 +15,7 @@
 #' @param trainable `FALSE` freezes the given `layers`.
 #' @param layers A list of layers to start with.
 #' @param object A sequential model.
+#' @param rebuild Has no effect, since the layers that remain stay built.
 #' @return The model. `pop_layer()` removes the last layer and returns it, invisibly.
 #' @seealso [minnow-graphs] for the limits on size and nesting.
 #' @examples
@@ -54,7 +55,8 @@ keras_model_sequential <- function(input_shape = NULL, name = NULL, ..., input_d
 
 #' @rdname keras_model_sequential
 #' @export
-pop_layer <- function(object) {
+pop_layer <- function(object, rebuild = TRUE) {
+  check_flag(rebuild)
   model <- model_state(object)
   count <- length(model$layers)
   if (!is_sequential(model) || count == 0) {

@@ -6,22 +6,42 @@
 #' If an input has one open axis, its length can change from batch to batch. If it has more, they
 #' are fixed within each call of `fit()`, `evaluate()` or `predict()`.
 #'
-#' @param ... The length of each axis, or a tensor, whose [op_shape()] is given.
-#' @return A numeric vector, or a list if a length is a tensor.
+#' @param ... The length of each axis, where `NULL`, `NA` or -1 leaves it open. Vectors and lists
+#'   are spliced in, and so is the whole shape of a tensor or an array.
+#' @return A numeric vector, with `NA` for an open axis. Within a [traced][tracing] function, a
+#'   tensor's shape is its [op_shape()]: a list, in which an open axis is a tensor.
 #' @examples
 #' keras_model_sequential(shape(NA, 3)) |>
 #'   layer_gru(4) |>
 #'   predict(array(0.5, c(1, 12, 3)))
+#' shape(keras_input(c(28, 28)), 1)
 #' @export
 shape <- function(...) {
-  sizes <- list(...)
-  if (length(sizes) == 1 && is_any_tensor(sizes[[1]]) && rank_of(sizes[[1]]) > 0) {
-    return(op_shape(sizes[[1]]))
+  given <- list_dots(...)
+  sizes <- listed_sizes(given)
+  is_of_tensor <- length(given) == 1 && is_traced(given[[1]])
+  if (is_of_tensor || length(tensors_within(sizes)) > 0) {
+    return(sizes)
   }
-  if (length(tensors_within(sizes)) > 0) {
-    return(do.call(c.minnow_traced, sizes))
+  if (length(sizes) == 0) {
+    return(numeric())
   }
-  if (length(sizes) == 0) numeric() else check_input_shape(sizes, "...")
+  # A whole batch may have more elements than one sample can.
+  vapply(sizes, function(size) check_input_shape(list(size), "..."), 0)
+}
+
+listed_sizes <- function(x) {
+  if (is_traced(x)) {
+    if (rank_of(x) == 0) list(x) else op_shape(x)
+  } else if (!is.null(dim(x))) {
+    as.list(unname(dim(x)))
+  } else if (is_bare_list(x) || length(x) > 1) {
+    do.call(c, c(list(list()), lapply(unname(x), listed_sizes)))
+  } else if (is.null(x) || (is.numeric(x) && isTRUE(x == -1))) {
+    list(NA)
+  } else {
+    as.list(unname(x))
+  }
 }
 
 check_input_shape <- function(x, arg = deparse(substitute(x))) {

@@ -122,8 +122,8 @@ encode_weight <- function(values, entry, place) {
 
 #' @rdname get_weights
 #' @export
-count_params <- function(x) {
-  state <- state_of(x)
+count_params <- function(object = x, x) {
+  state <- state_of(object)
   check_built(state)
   count_values(weight_entries(state))
 }

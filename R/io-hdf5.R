@@ -85,13 +85,17 @@ hdf5_numbers <- function(data, path) {
 }
 
 # The bytes of a file of `arrays`, which are named by path. Each has a `shape`, which may be empty,
-# and `values`: float32 bytes, or a whole number. Any `notes` become the attribute "minnow".
-hdf5_bytes <- function(arrays, notes = NULL) {
-  most_bytes <- max_hdf5_bytes(arrays) + 2 * sum(nchar(notes, "bytes"))
+# and `values`: float32 bytes, or a whole number. `attributes` has a named list of text for each of
+# some groups, in which I() marks a single string that is not an array of one. `links` gives
+# arrays a second path, which is its name.
+hdf5_bytes <- function(arrays, attributes = list(), links = character()) {
+  texts <- as.character(c(unlist(attributes), names(links)))
+  most_bytes <- max_hdf5_bytes(arrays) + 2^12 * length(attributes) +
+    2 * sum(nchar(texts, "bytes") + 2^6)
   # HDF5 does not survive a failed write, so zeros prove first that there is room.
   with_scratch_file(rep(list(raw(2^14)), ceiling(most_bytes / 2^14)), function(path) {
     file <- hdf5r::H5File$new(path, "w")
-    tryCatch(fill_hdf5(file, arrays, notes), finally = file$close_all())
+    tryCatch(fill_hdf5(file, arrays, attributes, links), finally = file$close_all())
     read_bytes(path)
   })
 }
@@ -106,9 +110,19 @@ hdf5_groups <- function(arrays) {
   unique(unlist(lapply(folders, function(steps) Reduce(file.path, steps, accumulate = TRUE))))
 }
 
-fill_hdf5 <- function(file, arrays, notes) {
-  if (!is.null(notes)) file$create_attr("minnow", notes)$close()
-  for (group in hdf5_groups(arrays)) file$create_group(group)$close()
+write_hdf5_attributes <- function(group, attributes) {
+  for (name in names(attributes)) {
+    text <- attributes[[name]]
+    space <- if (inherits(text, "AsIs")) hdf5r::H5S$new("scalar")
+    if (length(text) > 0) group$create_attr(name, unclass(text), space = space)$close()
+  }
+}
+
+fill_hdf5 <- function(file, arrays, attributes, links) {
+  for (group in union(hdf5_groups(arrays), setdiff(names(attributes), "/"))) {
+    file$create_group(group)$close()
+  }
+  for (group in names(attributes)) write_hdf5_attributes(file[[group]], attributes[[group]])
   for (path in names(arrays)) {
     shape <- arrays[[path]]$shape
     values <- arrays[[path]]$values
@@ -128,4 +142,5 @@ fill_hdf5 <- function(file, arrays, notes) {
     data$write_low_level(values)
     data$close()
   }
+  for (path in names(links)) file$link_create_hard(file, links[[path]], path)
 }

@@ -25,9 +25,9 @@
 #' With the hdf5r package, a path that ends in `.keras`, or for weights in `.weights.h5`, is Keras
 #' 3's own format, in both directions. Writes are as safe as above, and a `.keras` file from minnow
 #' also keeps all that a safetensors file does. A `.weights.h5` file has the optimizer's state for
-#' Keras to use, which `load_model_weights()` leaves. Older `.h5` files are read, and their
-#' optimizer starts afresh. Keras gives its `.h5` files no checksum, so a weight that was altered in
-#' one of those goes unnoticed.
+#' Keras to use, which `load_model_weights()` leaves. Any other `.h5` or `.hdf5` file is in the
+#' [older format][save_model_hdf5()], and if Keras wrote it, its optimizer starts afresh. Keras
+#' gives its `.h5` files no checksum, so a weight that was altered in one of those goes unnoticed.
 #'
 #' Keras can't load what was [written in R][tracing]. Such a file is written with a warning that
 #' names those parts, and minnow loads it whole.
@@ -44,7 +44,9 @@
 #' @param compile Whether to keep the optimizer, the loss and the metrics.
 #' @param skip_mismatch Whether to leave out, with a warning, weights that have another shape.
 #' @param safe_mode Has no effect, since loading is always safe.
-#' @param zipped,custom_objects,max_shard_size Not supported.
+#' @param custom_objects Has no effect: minnow's files hold the traces of what was written in R, and
+#'   a file from Keras that needs such an object is refused by name.
+#' @param zipped,max_shard_size Not supported.
 #' @param ... Must be empty.
 #' @return `load_model()` returns the model. The others return `model`, invisibly.
 #' @examples
@@ -78,7 +80,6 @@ save_model <- function(model, filepath = NULL, overwrite = FALSE, zipped = NULL,
 #' @rdname save_model
 #' @export
 load_model <- function(model, custom_objects = NULL, compile = TRUE, safe_mode = TRUE) {
-  require_defaults(custom_objects = NULL)
   check_flag(compile)
   source <- if (is.raw(model)) model else check_model_path(model)
   if (is_keras_file(source)) {

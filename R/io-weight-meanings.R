@@ -46,8 +46,8 @@ keras_meanings <- function(path) {
     if (!is.null(member)) {
       return(meanings_of(archive_description(member, file)$model))
     }
-    notes <- hdf5_names(file, "minnow")
-    if (length(notes) == 1) restore_meanings(parse_member(jsonlite::base64_dec(notes))$meanings)
+    notes <- decoded_notes(file)
+    if (!is.null(notes)) restore_meanings(notes$meanings)
   }
   tryCatch(with_keras_file(path, read), minnow_error = function(error) NULL)
 }

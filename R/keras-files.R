@@ -1,4 +1,4 @@
-# Keras's files: .keras, .weights.h5, and for reading, the older .h5.
+# Keras's files: .keras, .weights.h5, and the older .h5.
 
 is_keras_path <- function(path) is.character(path) && grepl("\\.(keras|h5|hdf5)$", path, TRUE)
 
@@ -14,7 +14,7 @@ check_keras_destination <- function(path, weights_only) {
     return()
   }
   ending <- if (weights_only) ".weights.h5" else ".keras"
-  if (!endsWith(tolower(path), ending)) {
+  if (!endsWith(tolower(path), ending) && !is_legacy_path(path)) {
     abort_file(
       sprintf("minnow can't write %s as '%s'.", if (weights_only) "weights" else "a model", path),
       sprintf("Use a path that ends in \"%s\" for Keras, or in \".safetensors\".", ending)
@@ -49,20 +49,47 @@ idf_arrays <- function(state) {
 }
 
 write_keras_weights <- function(state, path) {
-  # Keras passes over this attribute. hdf5r can read back only ASCII.
-  notes <- to_json(list(format = keras_notes_format, meanings = storable_meanings(state)))
-  encoded <- jsonlite::base64_enc(charToRaw(enc2utf8(notes)))
-  engine_write_file(path, list(hdf5_bytes(keras_arrays(state), encoded)))
+  arrays <- keras_arrays(state)
+  root <- list(minnow = encoded_notes(state))
+  bytes <- if (is_legacy_path(path)) {
+    legacy_bytes(state, arrays, root)
+  } else {
+    hdf5_bytes(arrays, list("/" = root))
+  }
+  engine_write_file(path, list(bytes))
+}
+
+# An attribute that Keras passes over. hdf5r can read back only ASCII.
+encoded_notes <- function(state, ...) {
+  notes <- to_json(list(format = keras_notes_format, meanings = storable_meanings(state), ...))
+  jsonlite::base64_enc(charToRaw(enc2utf8(notes)))
+}
+
+decoded_notes <- function(file) {
+  notes <- hdf5_names(file, "minnow")
+  if (length(notes) == 1) parse_member(jsonlite::base64_dec(notes))
 }
 
 keras_notes_format <- 1
 
 write_keras_model <- function(model, path) {
+  if (is_legacy_path(path)) {
+    return(write_legacy_model(model, path))
+  }
+  contents <- keras_contents(model)
+  metadata <- list(keras_version = "3.0.0", date_saved = format(Sys.time(), "%Y-%m-%d@%H:%M:%S"))
+  texts <- list(metadata.json = metadata, config.json = contents$config, minnow.json = contents$own)
+  members <- lapply(texts, function(text) charToRaw(enc2utf8(to_json(text))))
+  write_zip(c(members, list(model.weights.h5 = hdf5_bytes(contents$arrays))), path)
+}
+
+# Keras's `config` of the model, minnow's `own` description, and the `arrays`.
+keras_contents <- function(model, describe = to_keras) {
   check_built(model)
   described <- describe_model(model)
   own <- described$description
   check_loadable_by_keras(model)
-  config <- tryCatch(with_written_layers(to_keras(model)), stackOverflowError = function(error) {
+  config <- tryCatch(with_written_layers(describe(model)), stackOverflowError = function(error) {
     abort_file("The model is nested too deeply for Keras's format.", "Use a \".safetensors\" path.")
   })
   config$compile_config <- compile_to_keras(model)
@@ -78,10 +105,7 @@ write_keras_model <- function(model, path) {
     arrays[paste0("minnow/", names(slots), recycle0 = TRUE)] <- slots
   }
   own$format <- keras_notes_format
-  metadata <- list(keras_version = "3.0.0", date_saved = format(Sys.time(), "%Y-%m-%d@%H:%M:%S"))
-  texts <- list(metadata.json = metadata, config.json = config, minnow.json = own)
-  members <- lapply(texts, function(text) charToRaw(enc2utf8(to_json(text))))
-  write_zip(c(members, list(model.weights.h5 = hdf5_bytes(arrays))), path)
+  list(config = config, own = own, arrays = arrays)
 }
 
 # Each nested model becomes JSON on its own, since all at once could overflow the stack.
@@ -175,6 +199,10 @@ whole_inputs <- function(model, config) {
 }
 
 old_description <- function(file) {
+  own <- decoded_notes(file)[["model"]]
+  if (!is.null(own)) {
+    return(own_description(own))
+  }
   text <- function(name) {
     if (length(value <- hdf5_names(file, name)) > 0) parse_member(charToRaw(value))
   }
@@ -192,7 +220,10 @@ archive_description <- function(member, file) {
     if (identical(version, "3.16.0")) warn_of_lost_masks(model)
     return(list(model = model, training = config$compile_config))
   }
-  own <- parse_member(notes)
+  own_description(parse_member(notes))
+}
+
+own_description <- function(own) {
   if (!isTRUE(own$format <= keras_notes_format)) {
     stop("It is from a newer minnow.\nUpdate minnow to read it.")
   }

@@ -53,7 +53,9 @@ keras_weight_order <- function(state, entries) {
 
 # For each of the weights of `state`, its `shape` in the file and a function for its `values`.
 stored_keras_weights <- function(state, file) {
-  root <- if (hdf5_has(file, "model_weights")) file[["model_weights"]] else file
+  # In minnow's own, that group only links to the weights, for Keras.
+  is_own <- "minnow" %in% hdf5r::h5attr_names(file)
+  root <- if (!is_own && hdf5_has(file, "model_weights")) file[["model_weights"]] else file
   old <- any(startsWith(hdf5r::h5attr_names(root), "layer_names"))
   paths <- if (old) old_keras_paths(state, root) else path_within(root, keras_paths(state))
   lapply(paths, function(path) {
@@ -79,15 +81,10 @@ old_keras_paths <- function(state, root) {
     paste0(name, "/", hdf5_names(root[[name]], "weight_names"), recycle0 = TRUE)
   })
   stored <- stored[lengths(stored) > 0]
-  groups <- Filter(length, lapply(unique(layers_for_keras(state)), function(layer) {
-    entries <- weight_entries(layer)
-    entries[keras_weight_order(layer, entries)]
-  }))
+  groups <- Filter(length, lapply(legacy_layers(state), legacy_entries))
   if (!identical(lengths(stored), lengths(groups))) {
     stop("Its layers do not have the model's weights.")
   }
-  listed <- unlist(
-    lapply(groups, function(group) group[order(!vapply(group, is_trained, NA))]), FALSE
-  )
+  listed <- unlist(groups, recursive = FALSE)
   as.character(unlist(stored))[slot_places(listed, weight_entries(state))]
 }

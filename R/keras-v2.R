@@ -1,7 +1,6 @@
 #' Spellings from keras 2
 #'
-#' These let most scripts that were written for the keras package run as they are. A script that
-#' writes `.h5` models needs a path that [save_model()] takes.
+#' These let most scripts that were written for the keras package run as they are.
 #'
 #' | keras 2 | Stands for |
 #' |---|---|
@@ -15,7 +14,7 @@
 #' | `predict_classes()` | `predict(type = "class")`, but always as numbers from 0 |
 #' | `bidirectional()`, `time_distributed()` | [layer_bidirectional()], [layer_time_distributed()] |
 #' | `layer_cudnn_lstm()`, `layer_cudnn_gru()` | [layer_lstm()], [layer_gru()], on any device |
-#' | `load_model_hdf5()`, `load_model_weights_hdf5()` | [load_model()], [load_model_weights()] |
+#' | [save_model_hdf5()] and its relatives | [save_model()] and its relatives |
 #' | `k_clear_session()` | [clear_session()] |
 #'
 #' Where defaults differ, keras3's win: `fit()` trains for 1 epoch and not 10, and Adadelta's rate
@@ -24,7 +23,6 @@
 #'
 #' @param object A model, or for a layer, what [layer_dense()] takes.
 #' @param x,batch_size As in [predict()][predict.minnow_model()].
-#' @param filepath As in [load_model_weights()].
 #' @param layer,units As in [layer_bidirectional()] and [layer_lstm()].
 #' @param generator A [data set][image_dataset_from_directory()] or a [generator][minnow-data].
 #' @param steps_per_epoch,validation_steps,steps Numbers of batches. A fraction is dropped.
@@ -117,14 +115,6 @@ layer_cudnn_lstm <- function(object, units, ...) {
 #' @rdname keras2
 #' @export
 layer_cudnn_gru <- function(object, units, ...) keras2_layer(object, layer_gru(units = units, ...))
-
-#' @rdname keras2
-#' @export
-load_model_hdf5 <- function(filepath, ...) load_model(filepath, ...)
-
-#' @rdname keras2
-#' @export
-load_model_weights_hdf5 <- function(object, filepath, ...) load_model_weights(object, filepath, ...)
 
 #' @rdname keras2
 #' @export

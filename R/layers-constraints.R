@@ -95,10 +95,10 @@ constraint_unitnorm <- function(axis = 1L) {
 Constraint <- function(classname, call = NULL, get_config = NULL, ..., # nolint: object_name_linter.
                        public = list(), private = list(), inherit = NULL,
                        parent_env = parent.frame()) {
-  members <- list(call = call, get_config = get_config, ...)
+  members <- list_dots(call = call, get_config = get_config, ...)
   class <- define_class("Constraint", classname, members, public, private, inherit)
   as_constructor(class = class, family = "Constraint", function(...) {
-    self <- named_instance(class, list(...), "name", "call")
+    self <- named_instance(class, list_dots(...), "name", "call")
     weight_function("minnow_constraint", class$name, self$call)
   })
 }

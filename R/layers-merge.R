@@ -19,27 +19,27 @@
 #' layer_dot(input, hidden, axes = -1)
 #' @family layers
 #' @export
-layer_add <- function(inputs, ...) merge_layer(inputs, "add", list(), list(...))
+layer_add <- function(inputs, ...) merge_layer(inputs, "add", list(), list_dots(...))
 
 #' @rdname layer_add
 #' @export
-layer_subtract <- function(inputs, ...) merge_layer(inputs, "subtract", list(), list(...))
+layer_subtract <- function(inputs, ...) merge_layer(inputs, "subtract", list(), list_dots(...))
 
 #' @rdname layer_add
 #' @export
-layer_multiply <- function(inputs, ...) merge_layer(inputs, "multiply", list(), list(...))
+layer_multiply <- function(inputs, ...) merge_layer(inputs, "multiply", list(), list_dots(...))
 
 #' @rdname layer_add
 #' @export
-layer_average <- function(inputs, ...) merge_layer(inputs, "average", list(), list(...))
+layer_average <- function(inputs, ...) merge_layer(inputs, "average", list(), list_dots(...))
 
 #' @rdname layer_add
 #' @export
-layer_maximum <- function(inputs, ...) merge_layer(inputs, "maximum", list(), list(...))
+layer_maximum <- function(inputs, ...) merge_layer(inputs, "maximum", list(), list_dots(...))
 
 #' @rdname layer_add
 #' @export
-layer_minimum <- function(inputs, ...) merge_layer(inputs, "minimum", list(), list(...))
+layer_minimum <- function(inputs, ...) merge_layer(inputs, "minimum", list(), list_dots(...))
 
 # `combine` takes the inputs and their masks, all with as many axes.
 define_merge <- function(kind, combine, ...) {
@@ -106,7 +106,7 @@ require_pair <- function(x) {
 #' @rdname layer_add
 #' @export
 layer_concatenate <- function(inputs, ..., axis = -1L) {
-  merge_layer(inputs, "concatenate", list(axis = check_whole(axis, min = -Inf)), list(...))
+  merge_layer(inputs, "concatenate", list(axis = check_whole(axis, min = -Inf)), list_dots(...))
 }
 
 define_layer("concatenate", merges = TRUE)
@@ -114,7 +114,7 @@ define_layer("concatenate", merges = TRUE)
 #' @rdname layer_add
 #' @export
 layer_dot <- function(inputs, ..., axes, normalize = FALSE) {
-  dots <- list(...)
+  dots <- list_dots(...)
   if (missing(axes)) {
     # In keras 2 it is the second argument.
     if (missing(inputs) || !is_bare_list(inputs) || !identical(names_or_blanks(dots)[1], "")) {

@@ -44,6 +44,10 @@ generics::fit
 #' @export
 magrittr::`%>%`
 
+#' @importFrom magrittr %<>%
+#' @export
+magrittr::`%<>%`
+
 # The session's settings and counters. Nothing here is needed to use a stored model.
 the <- new.env(parent = emptyenv())
 the$name_counts <- list()

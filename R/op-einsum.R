@@ -24,7 +24,7 @@
 #' @export
 op_einsum <- function(subscripts, ...) {
   text <- gsub("\\s", "", check_string(subscripts))
-  operands <- list(...)
+  operands <- list_dots(...)
   named <- setdiff(names(operands), "")
   if (length(named) > 0) abort_unsupported(named[1])
   tensor_op({

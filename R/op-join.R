@@ -64,14 +64,14 @@ op_stack <- function(x, axis = 1L) {
 #' @rdname op_concatenate
 #' @export
 op_hstack <- function(xs, ...) {
-  xs <- tensors_to_join(c(if (is_bare_list(xs)) xs else list(xs), list(...)), "xs")
+  xs <- tensors_to_join(c(if (is_bare_list(xs)) xs else list(xs), list_dots(...)), "xs")
   tensor_op(join_along(lapply(xs, with_rank, 1), if (rank_of(xs[[1]]) > 1) 2 else 1), xs)
 }
 
 #' @rdname op_concatenate
 #' @export
 op_vstack <- function(xs, ...) {
-  xs <- tensors_to_join(c(if (is_bare_list(xs)) xs else list(xs), list(...)), "xs")
+  xs <- tensors_to_join(c(if (is_bare_list(xs)) xs else list(xs), list_dots(...)), "xs")
   tensor_op(join_along(lapply(xs, with_rank, 2), 1), xs)
 }
 
@@ -123,7 +123,7 @@ op_unstack <- function(x, num = NULL, axis = 1L) {
 #' @export
 op_meshgrid <- function(..., indexing = "xy") {
   indexing <- check_choice(indexing, c("xy", "ij"))
-  vectors <- tensors_to_join(list(...), "...")
+  vectors <- tensors_to_join(list_dots(...), "...")
   tensor_op({
     vectors <- lapply(vectors, op_ravel)
     axes <- seq_along(vectors)

@@ -154,7 +154,7 @@ Math.minnow_tensor <- Math.minnow_traced
 Summary.minnow_traced <- function(..., na.rm = FALSE) { # nolint: object_name_linter.
   name <- .Generic # nolint: object_usage_linter.
   require_defaults(na.rm = FALSE)
-  parts <- list(...)
+  parts <- list_dots(...)
   over_all <- function(name) {
     fn <- get(paste0("op_", name), topenv())
     if (length(parts) == 1) fn(parts[[1]]) else fn(op_stack(lapply(parts, fn)))
@@ -208,7 +208,7 @@ t.minnow_tensor <- t.minnow_traced
 
 #' @export
 c.minnow_traced <- function(...) {
-  unlist(lapply(list(...), function(x) if (is_any_tensor(x)) list(x) else as.list(x)), FALSE)
+  unlist(lapply(list_dots(...), function(x) if (is_any_tensor(x)) list(x) else as.list(x)), FALSE)
 }
 
 #' @export

@@ -47,10 +47,11 @@ Layer <- function(classname, initialize = NULL, call = NULL, build = NULL,
                   get_config = NULL, ..., public = list(), private = list(), inherit = NULL,
                   parent_env = parent.frame()) {
   # nolint end
-  members <- list(initialize = initialize, call = call, build = build, get_config = get_config, ...)
+  members <- list(initialize = initialize, call = call, build = build, get_config = get_config)
+  members <- c(members, list_dots(...))
   class <- define_class("Layer", classname, members, public, private, inherit)
   as_constructor(class = class, family = "Layer", function(object, ...) {
-    make_custom_layer(class, if (!missing(object)) object, list(...))
+    make_custom_layer(class, if (!missing(object)) object, list_dots(...))
   })
 }
 
@@ -149,7 +150,7 @@ set_layer_arguments <- function(layer, arguments) {
 # What a class has unless it says otherwise.
 layer_methods <- function(layer, self, class, arguments) {
   list(
-    initialize = function(...) set_layer_arguments(layer, list(...)),
+    initialize = function(...) set_layer_arguments(layer, list_dots(...)),
     build = function(input_shape) NULL,
     call = function(...) abort_no_method(class, "call"),
     get_config = function() {

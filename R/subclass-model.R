@@ -59,12 +59,12 @@ Model <- function(classname, initialize = NULL, call = NULL, train_step = NULL,
                   public = list(), private = list(), inherit = NULL, parent_env = parent.frame()) {
   # nolint end
   require_defaults(predict_step = NULL)
-  members <- list(
+  members <- list_dots(
     initialize = initialize, call = call, train_step = train_step, test_step = test_step,
     compile = compile, ...
   )
   class <- define_class("Model", classname, members, public, private, inherit)
-  as_constructor(function(...) make_custom_model(class, list(...)), class, "Model")
+  as_constructor(function(...) make_custom_model(class, list_dots(...)), class, "Model")
 }
 
 #' @rdname Model
@@ -133,7 +133,7 @@ set_model_arguments <- function(model, arguments) {
 model_methods <- function(model, self, core) {
   usual_step <- function(trains) function(data) usual_traced_step(self, data, trains)
   list(
-    initialize = function(...) set_model_arguments(model, list(...)),
+    initialize = function(...) set_model_arguments(model, list_dots(...)),
     # A model that only has steps still needs a graph for its data.
     call = function(inputs) inputs,
     compile = function(optimizer = "rmsprop", ...) compile_model(model, optimizer, ...),

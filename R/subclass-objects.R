@@ -43,9 +43,9 @@
 Loss <- function(classname, call = NULL, ..., public = list(), private = list(),
                  inherit = NULL, parent_env = parent.frame()) {
   # nolint end
-  class <- define_class("Loss", classname, list(call = call, ...), public, private, inherit)
+  class <- define_class("Loss", classname, list_dots(call = call, ...), public, private, inherit)
   as_constructor(class = class, family = "Loss", function(...) {
-    self <- named_instance(class, list(...), c("name", "reduction", "dtype"), "call")
+    self <- named_instance(class, list_dots(...), c("name", "reduction", "dtype"), "call")
     definition <- new_definition(function(y_true, y_pred) self$call(y_true, y_pred))
     new_loss(
       "function", list(name = self$name, reduction = self$reduction %||% "mean"),
@@ -83,13 +83,13 @@ named_instance <- function(class, arguments, common, methods, more = list()) {
 Metric <- function(classname, initialize = NULL, update_state = NULL, result = NULL, ...,
                    public = list(), private = list(), inherit = NULL, parent_env = parent.frame()) {
   # nolint end
-  members <- list(initialize = initialize, update_state = update_state, result = result, ...)
+  members <- list_dots(initialize = initialize, update_state = update_state, result = result, ...)
   class <- define_class("Metric", classname, members, public, private, inherit)
   as_constructor(class = class, family = "Metric", function(...) {
     totals <- mutable_record(variables = list(), added = list())
     add_variable <- function(...) add_total(totals, ...)
     base <- list(add_variable = add_variable, add_weight = add_variable, reset_state = invisible)
-    self <- named_instance(class, list(...), c("name", "dtype"), c("update_state", "result"), base)
+    self <- named_instance(class, list_dots(...), c("name", "dtype"), c("update_state", "result"), base)
     definition <- new_definition(function(...) metric_totals(self, totals, ...))
     new_metric("function", list(name = self$name), list(definition = definition, totals = TRUE))
   })
@@ -171,10 +171,10 @@ LearningRateSchedule <- function(classname, call = NULL, initialize = NULL, get_
                                  public = list(), private = list(), inherit = NULL,
                                  parent_env = parent.frame()) {
   # nolint end
-  members <- list(call = call, initialize = initialize, get_config = get_config, ...)
+  members <- list_dots(call = call, initialize = initialize, get_config = get_config, ...)
   class <- define_class("LearningRateSchedule", classname, members, public, private, inherit)
   as_constructor(class = class, family = "LearningRateSchedule", function(...) {
-    traced_schedule(named_instance(class, list(...), "name", "call")$call)
+    traced_schedule(named_instance(class, list_dots(...), "name", "call")$call)
   })
 }
 

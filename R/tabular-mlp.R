@@ -64,7 +64,7 @@ minnow_mlp <- function(x, y, hidden_units = 16, penalty = 0, dropout = 0, epochs
   warn_of_small_weights(weights, penalty)
   targets <- mlp_targets(y, kept)
   warn_of_target_input(x, y, table$columns$names)
-  callbacks <- check_callbacks(list(...)[["callbacks"]])
+  callbacks <- check_callbacks(list_dots(...)[["callbacks"]])
   if (!is.null(targets$spread) && any(have_trait(callbacks, "saves_models"))) {
     abort_unsupported("callbacks", "A checkpoint would predict on the standardised scale.")
   }

@@ -69,7 +69,7 @@ set_group <- function(x, weight, rate, decay = 0) {
 }
 
 set_layer_values <- function(layer, ...) {
-  given <- list(...)
+  given <- list_dots(...)
   for (name in names(given)) {
     shape <- layer$weights[[name]]$shape
     table <- dense_table(as.double(given[[name]]), shape[1], shape[-1])

@@ -47,7 +47,7 @@ augment.minnow_fit <- function(x, newdata = NULL, ..., new_data = NULL) {
   is_new <- !missing(newdata) || !missing(new_data)
   data <- if (is_new) one_table(newdata, new_data) else observed_frame(x$response)
   predicted <- function(...) {
-    arguments <- c(list(...), settings)
+    arguments <- c(list_dots(...), settings)
     do.call(function(...) if (is_new) predict(x, data, ...) else predict(x, ...), arguments)
   }
   added <- prediction_columns(family, predicted())

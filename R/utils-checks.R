@@ -121,8 +121,8 @@ check_dots <- function(..., .known = NULL) {
   if (...length() == 0) {
     return(list())
   }
-  given <- ...names() %||% character(...length())
-  if (any(is.na(given) | !nzchar(given))) {
+  given <- dots_names(...)
+  if (!all(nzchar(given))) {
     abort_input("An argument has no name.", "Arguments after `...` need their full names.")
   }
   unknown <- setdiff(given, .known)
@@ -130,7 +130,7 @@ check_dots <- function(..., .known = NULL) {
     formal <- setdiff(c(names(formals(sys.function(sys.parent()))), .known), "...")
     abort_unsupported(unknown[1], remedy_for_argument(unknown[1], formal))
   }
-  list(...)
+  list_dots(...)
 }
 
 # What other packages call our arguments.

@@ -7,7 +7,7 @@ test_that("settings apply to every output, or to those that they name", {
   expect_identical(names_for(list(kind = c("mae", "mse"))), c("kind_mae", "kind_mse"))
   expect_identical(names_for(list("mae", list())), "size_mae")
   expect_input_error(names_for(list(colour = "mae")), "\"colour\", which is not an output")
-  expect_input_error(compile(model, "sgd", list(size = "mse")), "has 1 part")
+  expect_input_error(compile(model, "sgd", list(colour = "mse")), "not an output")
 })
 
 test_that("metrics get names of their own", {
@@ -37,4 +37,15 @@ test_that("a metric that does not suit a sparse loss leads to one that works", {
   )
   compile(model, "sgd", "categorical_crossentropy", "mae")
   expect_named(evaluate(model, iris[1:4], iris$Species), c("loss", "mae"))
+})
+
+test_that("an output without a loss is not trained on", {
+  input <- keras_input(1)
+  head <- function(name) layer_dense(input, 1, name = name, kernel_initializer = "zeros")
+  for (loss in list(list(NULL, "mse"), list(b = "mse"))) {
+    model <- keras_model(input, list(head("a"), head("b"))) |> compile(optimizer_sgd(0.1), loss)
+    fit(model, 1, list(1, 1))
+    expect_close(unlist(get_weights(model)), c(0, 0, 0.2, 0.2))
+  }
+  expect_input_error(compile(model, loss = list(NULL, NULL)), "`loss` is missing")
 })

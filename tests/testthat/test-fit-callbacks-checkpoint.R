@@ -29,7 +29,7 @@ test_that("a path that can't work is refused before training", {
     fit(model, 1, 1, callbacks = callback_model_checkpoint(file.path(folder, ...)))
   }
   expect_input_error(saving_to("{val_loss}"), "can't be filled in")
-  expect_file_error(saving_to("model.h5"), "can't write a model")
+  expect_file_error(saving_to("model.weights.h5"), "can't write a model")
   file.create(file.path(folder, "file"))
   expect_file_error(saving_to("file", "model"), "Can't write in the folder")
   expect_identical(model$optimizer$iterations, 0)

@@ -48,3 +48,13 @@ test_that("what needs a length says so", {
   expect_input_error(memory_plan(sequence_model(c(NA, 2))), "open axis")
   expect_input_error(shape(NA, 0), "whole numbers")
 })
+
+test_that("shape() splices the shapes of tensors and arrays", {
+  expect_identical(shape(2, keras_input(c(NA, 5)), list(NULL, -1), ), c(2, NA, NA, 5, NA, NA))
+  expect_identical(shape(op_ones(c(4, 1)), op_ones(3), !!!list(7)), c(4, 1, 3, 7))
+  model <- keras_model_sequential(c(2, 3)) |> layer_lambda(function(x) {
+    c(rows, steps, width) %<-% shape(x)
+    op_reshape(op_reshape(x, shape(x, 1)), shape(rows, steps * width))
+  })
+  expect_identical(dim(predict(model, array(0, c(5, 2, 3)))), c(5L, 6L))
+})

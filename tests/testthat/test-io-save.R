@@ -37,7 +37,7 @@ test_that("a file is replaced only on request, and never in a format that can't 
   expect_file_error(save_model(regressor(), path), "already exists")
   expect_same_weights(load_model(path), first)
   expect_same_weights(save_model(regressor(), path, overwrite = TRUE), load_model(path))
-  expect_file_error(save_model(first, "model.h5"), "ends in \".keras\"")
+  expect_file_error(save_model(first, "model.weights.h5"), "ends in \".keras\"")
   expect_file_error(load_model_weights(first, "model.weights.H5"), "no such file")
   expect_file_error(save_model(first, file.path(tempfile(), "model")), "Can't write")
   expect_file_error(load_model(tempfile()), "no such file")

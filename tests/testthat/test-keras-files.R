@@ -134,7 +134,7 @@ test_that("checkpoints write Keras's files", {
   expect_same_weights(load_model(file.path(folder, "1.keras")), model)
   expect_same_weights(load_model_weights(regressor(), file.path(folder, "a.weights.h5")), model)
   expect_setequal(dir(folder, all.files = TRUE, no.. = TRUE), c("1.keras", "a.weights.h5"))
-  expect_file_error(save_model_weights(model, file.path(folder, "a.h5")), ".weights.h5")
+  expect_file_error(save_model_weights(model, file.path(folder, "a.keras")), ".weights.h5")
 })
 
 test_that("a model that Keras would run differently is not written in silence", {
