@@ -1,7 +1,11 @@
 #' Optimizers
 #'
-#' These follow Keras 3's formulas. [compile()][compile.minnow_model()] also takes the names
-#' `"sgd"`, `"adam"`, `"adamw"`, `"rmsprop"`, `"adagrad"` and `"adadelta"`.
+#' These follow Keras 3's formulas. [compile()][compile.minnow_model()] also takes their names,
+#' such as `"adam"` and `"adamw"`.
+#'
+#' SGD, Adam, AdamW, RMSprop, Adagrad and Adadelta have kernels of their own. The others take a few
+#' operations for each weight, and on a GPU, [fit_many()] trains such models one after another.
+#' Adafactor saves no memory here.
 #'
 #' An optimizer is a plain value, so one can serve many models. Its state lives in each model.
 #'
@@ -15,6 +19,15 @@
 #' @param centered Whether to divide by the gradient's standard deviation, and not its root mean
 #'   square.
 #' @param initial_accumulator_value Where the sum of squared gradients starts.
+#' @param learning_rate_power,beta FTRL divides its rate by `beta` plus that sum to the power
+#'   `-learning_rate_power`.
+#' @param l1_regularization_strength,l2_regularization_strength FTRL's penalties on the weights.
+#' @param l2_shrinkage_regularization_strength An L2 penalty that FTRL adds to each gradient.
+#' @param beta_2_decay At step `t`, Adafactor's averages take the share `t^beta_2_decay` anew.
+#' @param epsilon_1,epsilon_2 What Adafactor adds to squared gradients, and the least size that it
+#'   takes a weight to have.
+#' @param clip_threshold The most that the root mean square of Adafactor's direction can be.
+#' @param relative_step Has no effect: as in Keras, the rate is at most `1 / sqrt(t)` either way.
 #' @param weight_decay Each step shrinks every weight by this times the learning rate.
 #' @param clipnorm,clipvalue,global_clipnorm At most one limit: on the norm of each weight's
 #'   gradient, on each element, or on the norm of all gradients together.
@@ -104,12 +117,98 @@ optimizer_adadelta <- function(learning_rate = 0.001, rho = 0.95, epsilon = 1e-0
   ))
 }
 
-adam_config <- function(beta_1, beta_2, epsilon, amsgrad) {
+#' @rdname optimizers
+#' @export
+optimizer_adamax <- function(learning_rate = 0.001, beta_1 = 0.9, beta_2 = 0.999, epsilon = 1e-07,
+                             weight_decay = NULL, clipnorm = NULL, clipvalue = NULL,
+                             global_clipnorm = NULL, use_ema = FALSE, ema_momentum = 0.99,
+                             ema_overwrite_frequency = NULL, name = "adamax", ...,
+                             loss_scale_factor = NULL, gradient_accumulation_steps = NULL) {
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("adamax", environment(), dots, moments_config(beta_1, beta_2, epsilon))
+}
+
+#' @rdname optimizers
+#' @export
+optimizer_nadam <- function(learning_rate = 0.001, beta_1 = 0.9, beta_2 = 0.999, epsilon = 1e-07,
+                            weight_decay = NULL, clipnorm = NULL, clipvalue = NULL,
+                            global_clipnorm = NULL, use_ema = FALSE, ema_momentum = 0.99,
+                            ema_overwrite_frequency = NULL, name = "nadam", ...,
+                            loss_scale_factor = NULL, gradient_accumulation_steps = NULL) {
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("nadam", environment(), dots, moments_config(beta_1, beta_2, epsilon))
+}
+
+#' @rdname optimizers
+#' @export
+optimizer_lamb <- function(learning_rate = 0.001, beta_1 = 0.9, beta_2 = 0.999, epsilon = 1e-07,
+                           weight_decay = NULL, clipnorm = NULL, clipvalue = NULL,
+                           global_clipnorm = NULL, use_ema = FALSE, ema_momentum = 0.99,
+                           ema_overwrite_frequency = NULL, name = "lamb", ...,
+                           loss_scale_factor = NULL, gradient_accumulation_steps = NULL) {
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("lamb", environment(), dots, moments_config(beta_1, beta_2, epsilon))
+}
+
+#' @rdname optimizers
+#' @export
+optimizer_lion <- function(learning_rate = 0.001, beta_1 = 0.9, beta_2 = 0.99, weight_decay = NULL,
+                           clipnorm = NULL, clipvalue = NULL, global_clipnorm = NULL,
+                           use_ema = FALSE, ema_momentum = 0.99, ema_overwrite_frequency = NULL,
+                           name = "lion", ..., loss_scale_factor = NULL,
+                           gradient_accumulation_steps = NULL) {
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("lion", environment(), dots, list(
+    beta_1 = check_number(beta_1, above = 0, max = 1), beta_2 = check_number(beta_2, 0, 1)
+  ))
+}
+
+#' @rdname optimizers
+#' @export
+optimizer_ftrl <- function(learning_rate = 0.001, learning_rate_power = -0.5,
+                           initial_accumulator_value = 0.1, l1_regularization_strength = 0,
+                           l2_regularization_strength = 0, l2_shrinkage_regularization_strength = 0,
+                           beta = 0, weight_decay = NULL, clipnorm = NULL, clipvalue = NULL,
+                           global_clipnorm = NULL, use_ema = FALSE, ema_momentum = 0.99,
+                           ema_overwrite_frequency = NULL, name = "ftrl", ...,
+                           loss_scale_factor = NULL, gradient_accumulation_steps = NULL) {
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("ftrl", environment(), dots, list(
+    learning_rate_power = check_number(learning_rate_power, max = 0),
+    initial_accumulator_value = check_number(initial_accumulator_value, min = 0),
+    l1_regularization_strength = check_number(l1_regularization_strength, min = 0),
+    l2_regularization_strength = check_number(l2_regularization_strength, min = 0),
+    l2_shrinkage_regularization_strength = check_number(l2_shrinkage_regularization_strength, 0),
+    beta = check_number(beta, min = 0)
+  ))
+}
+
+#' @rdname optimizers
+#' @export
+optimizer_adafactor <- function(learning_rate = 0.001, beta_2_decay = -0.8, epsilon_1 = 1e-30,
+                                epsilon_2 = 0.001, clip_threshold = 1, relative_step = TRUE,
+                                weight_decay = NULL, clipnorm = NULL, clipvalue = NULL,
+                                global_clipnorm = NULL, use_ema = FALSE, ema_momentum = 0.99,
+                                ema_overwrite_frequency = NULL, name = "adafactor", ...,
+                                loss_scale_factor = NULL, gradient_accumulation_steps = NULL) {
+  dots <- check_dots(..., .known = keras2_arguments$optimizer)
+  new_optimizer("adafactor", environment(), dots, list(
+    beta_2_decay = check_number(beta_2_decay, max = 0),
+    epsilon_1 = check_number(epsilon_1, min = 1e-37), epsilon_2 = check_number(epsilon_2, min = 0),
+    clip_threshold = check_number(clip_threshold, min = 1e-37),
+    relative_step = check_flag(relative_step)
+  ))
+}
+
+moments_config <- function(beta_1, beta_2, epsilon) {
   list(
     beta_1 = check_number(beta_1, min = 0, below = 1),
-    beta_2 = check_number(beta_2, min = 0, below = 1),
-    epsilon = check_epsilon(epsilon %||% 1e-07), amsgrad = check_flag(amsgrad)
+    beta_2 = check_number(beta_2, min = 0, below = 1), epsilon = check_epsilon(epsilon %||% 1e-07)
   )
+}
+
+adam_config <- function(beta_1, beta_2, epsilon, amsgrad) {
+  c(moments_config(beta_1, beta_2, epsilon), list(amsgrad = check_flag(amsgrad)))
 }
 
 # `args` is the frame of an optimizer_*() function, for the arguments that they all take.
@@ -140,7 +239,9 @@ new_optimizer <- function(kind, args, dots, config) {
 
 optimizer_makers <- list(
   sgd = optimizer_sgd, adam = optimizer_adam, adamw = optimizer_adam_w,
-  rmsprop = optimizer_rmsprop, adagrad = optimizer_adagrad, adadelta = optimizer_adadelta
+  rmsprop = optimizer_rmsprop, adagrad = optimizer_adagrad, adadelta = optimizer_adadelta,
+  adamax = optimizer_adamax, nadam = optimizer_nadam, lamb = optimizer_lamb, lion = optimizer_lion,
+  ftrl = optimizer_ftrl, adafactor = optimizer_adafactor
 )
 
 current_optimizer <- function(compiled) {

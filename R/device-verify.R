@@ -48,13 +48,14 @@ verification_specs <- function() {
     optimizer_adam(amsgrad = TRUE, global_clipnorm = 0.1),
     optimizer_sgd(momentum = 0.9, nesterov = TRUE, clipvalue = 0.01),
     optimizer_rmsprop(momentum = 0.5, centered = TRUE, weight_decay = 0.1),
-    optimizer_adagrad(clipnorm = 0.1), optimizer_adadelta()
+    optimizer_adagrad(clipnorm = 0.1), optimizer_adadelta(), optimizer_lion()
   )
   losses <- list(
     c(softmax = "categorical_crossentropy", sigmoid = "binary_crossentropy"),
     c(softmax = "sparse_categorical_crossentropy", softplus = "poisson"),
     c(sigmoid = "categorical_crossentropy", softmax = "binary_crossentropy"),
-    c(linear = "huber", tanh = "quantile"), c(linear = "mae", linear = "mape", softmax = "mse")
+    c(linear = "huber", tanh = "quantile"), c(linear = "mae", linear = "mape", softmax = "mse"),
+    c(linear = "mse", tanh = "mse")
   )
   c(
     Map(verification_spec, optimizers, losses),

@@ -170,7 +170,10 @@ keras_slots <- function(model, entries) {
       if (optimizer$centered) "average_gradient"
     ),
     adagrad = "accumulator",
-    adadelta = list(c("accumulated_grad", "accumulated_delta_var"))
+    adadelta = list(c("accumulated_grad", "accumulated_delta_var")),
+    adamax = list(c("momentum", "norm")), nadam = , lamb = list(c("momentum", "velocity")),
+    lion = "momentum", ftrl = list(c("accumulator", "linear")),
+    adafactor = list(c("rows", "columns", "velocity"))
   )
   trained <- intersect(keras_weight_order(model, entries), which(vapply(entries, is_trained, NA)))
   do.call(rbind, c(
@@ -179,6 +182,22 @@ keras_slots <- function(model, entries) {
       groups, function(slots) expand.grid(slot = slots, weight = trained, stringsAsFactors = FALSE)
     )
   ))
+}
+
+# Adafactor's averages over one of the last two axes are at the start of their slots.
+keras_slot_shape <- function(slot, shape) {
+  if (!slot %in% c("rows", "columns")) {
+    shape
+  } else if (length(shape) > 1) {
+    shape[-(length(shape) - (slot == "columns"))]
+  }
+}
+
+# What Keras keeps after the slots, and minnow works out from the count of updates.
+keras_extra_state <- function(optimizer, updates) {
+  if (optimizer$kind == "nadam") {
+    optimizer$beta_1^updates * prod(1 - 0.96^seq_len(min(updates, 1000)) / 2)
+  }
 }
 
 optimizer_arrays <- function(model) {
@@ -193,9 +212,14 @@ optimizer_arrays <- function(model) {
       list(new_stored_tensor(NULL, floats(optimizer$learning_rate)))
     },
     Map(function(slot, i) {
-      start <- rep(optimizer$initial_accumulator_value %||% 0, prod(entries[[i]]$shape))
-      new_stored_tensor(entries[[i]]$shape, stored[[i]][[slot]] %||% floats(start))
-    }, slots$slot, slots$weight)
+      shape <- keras_slot_shape(slot, entries[[i]]$shape)
+      start <- if (slot == "accumulator") optimizer$initial_accumulator_value else 0
+      values <- stored[[i]][[slot]] %||% floats(rep(start, prod(shape)))
+      new_stored_tensor(shape, values[seq_len(4 * prod(shape))])
+    }, slots$slot, slots$weight),
+    lapply(keras_extra_state(optimizer, model$compiled$updates), function(value) {
+      new_stored_tensor(NULL, floats(value))
+    })
   )
   stats::setNames(arrays, paste0("optimizer/vars/", seq_along(arrays) - 1))
 }
@@ -205,6 +229,7 @@ restore_optimizer <- function(model, file) {
   entries <- weight_entries(model)
   slots <- keras_slots(model, entries)
   count <- if (hdf5_has(file, "optimizer/vars")) length(names(file[["optimizer/vars"]])) else 0
+  count <- count - length(keras_extra_state(model$compiled$optimizer, 0))
   # Without slots, the count of steps still sets a schedule's rate.
   first <- if (nrow(slots) == 0) min(count, 1) else count - nrow(slots)
   if (!first %in% 1:2) {
@@ -214,10 +239,13 @@ restore_optimizer <- function(model, file) {
   for (i in seq_len(nrow(slots))) {
     stored <- hdf5_array(file, paste0("optimizer/vars/", first + i - 1))
     weight <- slots$weight[i]
-    if (!same_shape(stored$shape, entries[[weight]]$shape)) {
+    shape <- entries[[weight]]$shape
+    if (!same_shape(stored$shape, keras_slot_shape(slots$slot[i], shape))) {
       return()
     }
-    values[[weight]] <- c(values[[weight]], stats::setNames(list(stored$values()), slots$slot[i]))
+    bytes <- stored$values()
+    bytes <- c(bytes, raw(4 * prod(shape) - length(bytes)))
+    values[[weight]] <- c(values[[weight]], stats::setNames(list(bytes), slots$slot[i]))
   }
   model$compiled$slots <- store_slots(list(), entries, values)
   model$compiled$updates <- check_number(as.double(file[["optimizer/vars/0"]]$read()), 0, 2^53)

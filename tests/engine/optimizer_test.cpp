@@ -40,6 +40,10 @@ TEST_P(Optimizers, FollowTheirRules) {
       {of_kind("adagrad", {epsilon, {"initial_accumulator_value", 4.0}}),
        1 + 1.0 / 3 + 1 / std::sqrt(13)},
       {of_kind("adadelta", {epsilon, rho}), 1 + change / 2 + std::sqrt(1.5 / 2.75)},
+      {of_kind("adamax", {epsilon, {"beta_1", 0.5}, {"beta_2", 0.75}}), 1 + 2.0 / 3},
+      {of_kind("lion", {{"beta_1", 0.5}, {"beta_2", 0.75}, {"weight_decay", 0.5}}),
+       1.25 * 0.75 + 0.5},
+      {of_kind("lamb", {epsilon, {"beta_1", 0.5}, {"beta_2", 0.75}}), 1.5 * 1.5},
       {sgd({{"schedule",
              of_kind("piecewise_constant_decay", {{"boundaries", 0.0}, {"values", Reals{2, 3}}})}}),
        11}};

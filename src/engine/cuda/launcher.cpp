@@ -90,6 +90,11 @@ class Launcher {
 
   void operator()(const op::Update& o) { run<Kernel::update>(over_elements(o.count), {o, step_}); }
 
+  void operator()(const op::ReadStep& o) {
+    (*this)(op::fill(o.rate, 1, step_.learning_rate));
+    (*this)(op::fill(o.updates, 1, step_.updates));
+  }
+
   void operator()(const op::Accumulate& o) {
     for_weighted_runs(
         o.rows, o.weights, o.rows_per_weight, 1, [&](Index first, Index rows, Floats weights) {

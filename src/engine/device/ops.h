@@ -36,6 +36,7 @@ namespace minnow {
 #define MINNOW_OPS(X)                        \
   MINNOW_FUSED_OPS(X)                        \
   X(GatherBatch, gather_batch)               \
+  X(ReadStep, read_step)                     \
   X(Convolve, convolve)                      \
   X(ConvolveTransposed, convolve_transposed) \
   X(KernelGradient, kernel_gradient)         \

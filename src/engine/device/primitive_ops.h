@@ -17,6 +17,7 @@ struct Step {
   float learning_rate = 0;
   float corrected_rate = 0;  // the same with Adam's bias correction
   float gradient_limit = 0;
+  float updates = 0;    // by the optimizer, this one included
   Index first_row = 0;  // within the whole batch, when that is split
 };
 

@@ -112,5 +112,13 @@ struct Update {
   auto writes() { return std::tie(weights, slots[0], slots[1], slots[2]); }
 };
 
+// Writes the step's learning rate and its count of updates, for an optimizer without a kernel. A
+// GPU gets them as constants of the launch, so that launch can't be recorded and run again.
+struct ReadStep {
+  Floats rate, updates;
+  static auto reads() { return std::tie(); }
+  auto writes() { return std::tie(rate, updates); }
+};
+
 }  // namespace op
 }  // namespace minnow

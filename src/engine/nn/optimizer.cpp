@@ -47,17 +47,20 @@ void clip_values(const Tensor& x, float limit) {
 }  // namespace
 
 Optimizer::Optimizer(const Config& config)
-    : clip_norm_(config.real("clipnorm", 0)),
+    : formula_(find_update_formula(config)),
+      slots_(formula_.slots),
+      clip_norm_(config.real("clipnorm", 0)),
       clip_value_(config.real("clipvalue", 0)),
       global_clip_norm_(config.real("global_clipnorm", 0)),
       rate_decay_(config.number("decay", 0)) {
   if (config.has("schedule")) schedule_ = make_schedule(config.child("schedule"));
+  settings_.weight_decay = config.real("weight_decay", 0);
+  if (formula_.apply) return;
   settings_.rule = config.choice<UpdateRule>("kind", {{"sgd", UpdateRule::sgd},
                                                       {"adam", UpdateRule::adam},
                                                       {"rmsprop", UpdateRule::rmsprop},
                                                       {"adagrad", UpdateRule::adagrad},
                                                       {"adadelta", UpdateRule::adadelta}});
-  settings_.weight_decay = config.real("weight_decay", 0);
   if (settings_.rule != UpdateRule::sgd) settings_.epsilon = config.real("epsilon");
   switch (settings_.rule) {
     case UpdateRule::sgd:
@@ -107,16 +110,17 @@ double Optimizer::learning_rate(const Progress& progress) const {
 
 Step Optimizer::step(const Progress& progress) const {
   const double rate = learning_rate(progress);
+  const double updates = static_cast<double>(progress.updates) + 1;
   double corrected = rate;
   if (settings_.rule == UpdateRule::adam) {
-    const double updates = static_cast<double>(progress.updates) + 1;
     corrected *= std::sqrt(1 - std::pow(decay_, updates)) / (1 - std::pow(momentum_, updates));
   }
   // No gradient passes a negative limit, so a rate that has run away stops training as they do.
   const double size = std::max(std::abs(rate), std::abs(corrected));
   if (!(size <= FLT_MAX) || std::isnan(corrected)) return {progress.steps, 0, 0, -1};
   return {progress.steps, static_cast<float>(rate), static_cast<float>(corrected),
-          static_cast<float>(std::min(kLargestGradient, kLargestChange / std::max(size, 1.0)))};
+          static_cast<float>(std::min(kLargestGradient, kLargestChange / std::max(size, 1.0))),
+          static_cast<float>(updates)};
 }
 
 void Optimizer::plan_checks(Tape& tape, const Weights& weights) const {
@@ -154,9 +158,31 @@ std::vector<op::Update> Optimizer::updates_of(const Weights& weights) const {
   return updates;
 }
 
+void Optimizer::plan_formula(Tape& tape, const Weights& weights) const {
+  const Tensor rate = tape.record({tape.allocate({1})});
+  const Tensor count = tape.record({tape.allocate({1})});
+  tape.emit(op::ReadStep{rate.view().data, count.view().data});
+  for (const Weight* weight : weights) {
+    const OptimizerGroup& group = weight->spec.group;
+    const Tensor values = tape.record({weight->view_in(Region::weights)});
+    WeightUpdate update{*weight, values, tape.record({weight->view_in(Region::gradients)}),
+                        rate * group.rate_multiplier, count};
+    const float decay = group.weight_decay.value_or(settings_.weight_decay);
+    if (decay != 0) update.weight = values - decay * update.rate * values;
+    assign(values.view(), formula_.apply(update), kFault);
+  }
+}
+
 std::size_t Optimizer::plan_update(Tape& tape, const Weights& weights) const {
-  const std::vector<op::Update> updates = updates_of(weights);
-  for (const op::Update& update : updates) tape.emit(update);
+  if (weights.empty()) return 0;
+  std::size_t readers = 1;
+  if (formula_.apply) {
+    plan_formula(tape, weights);
+  } else {
+    const std::vector<op::Update> updates = updates_of(weights);
+    for (const op::Update& update : updates) tape.emit(update);
+    readers = updates.size();
+  }
   for (const Weight* weight : weights) {
     const std::optional<Program>& constraint = weight->spec.group.constraint;
     if (!constraint) continue;
@@ -166,7 +192,7 @@ std::size_t Optimizer::plan_update(Tape& tape, const Weights& weights) const {
     assign(copy, constrained(updated, *constraint));
     assign(updated.view(), tape.record({copy}), kFault);
   }
-  return updates.size();
+  return readers;
 }
 
 }  // namespace minnow

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <functional>
-#include <string>
 #include <vector>
 
-#include "nn/network.h"
+#include "nn/update_formulas.h"
 
 namespace minnow {
 
@@ -13,13 +12,6 @@ namespace minnow {
 using Schedule = std::function<double(double updates)>;
 
 Schedule make_schedule(const Config& config);
-
-// One number of state for each trained element.
-struct Slot {
-  int number;        // as UpdateSettings lists them
-  std::string name;  // under which it is stored
-  float start;
-};
 
 // How far training has come.
 struct Progress {
@@ -41,13 +33,16 @@ class Optimizer {
 
   // Clips and checks the gradients that have been left in their region.
   void plan_checks(Tape& tape, const Weights& weights) const;
-  // Updates the weights, and applies their constraints. Returns the number of op::Update.
+  // Updates the weights, and applies their constraints. Returns the number of operations that
+  // read the step's rates.
   std::size_t plan_update(Tape& tape, const Weights& weights) const;
 
  private:
   void set_rates(double momentum, double decay);
   [[nodiscard]] std::vector<op::Update> updates_of(const Weights& weights) const;
+  void plan_formula(Tape& tape, const Weights& weights) const;
 
+  UpdateFormula formula_;  // in place of a rule of op::Update
   UpdateSettings settings_;
   double momentum_ = 0;
   double decay_ = 0;

@@ -60,7 +60,7 @@ struct Plan {
   std::size_t workspace_bytes = 0;
   // Whether running the rows in parts would change the result.
   bool couples_rows = false;
-  // For each op::Update, which of a custom step's updates it is part of. Empty if all take the
+  // For each op::Update or ReadStep, which update of a custom step it is. Empty if all take the
   // rates of the plan's own Step.
   std::vector<Index> update_numbers;
   // Whether a GPU runs it in a way that models can share, even when it is alone.

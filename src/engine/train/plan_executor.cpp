@@ -75,12 +75,13 @@ Index PlanExecutor::fit_in_memory(const BatchKind& batch) {
 // Where a step has several updates, each has rates of its own.
 void PlanExecutor::run_operations(const Plan& plan, const Step& step) {
   if (plan.is_batchable) return device().batched()->run_alone(plan.ops, step);
+  const auto reads_rates = [](const Op& o) {
+    return std::holds_alternative<op::Update>(o) || std::holds_alternative<op::ReadStep>(o);
+  };
   const Op* next = plan.ops.data();
   const Op* const end = next + plan.ops.size();
   for (const Index number : plan.update_numbers) {
-    const Op* after = 1 + std::find_if(next, end, [](const Op& o) {
-                        return std::holds_alternative<op::Update>(o);
-                      });
+    const Op* after = 1 + std::find_if(next, end, reads_rates);
     device().run(next, static_cast<std::size_t>(after - next),
                  model().train_step->step(number, *model().optimizer, progress()));
     next = after;

@@ -108,10 +108,21 @@ void update(const Check& check) {
   }
 }
 
+void read_step(const Check& check) {
+  OpCase c("the rate and the count");
+  c.step.learning_rate = 0.375F;
+  c.step.updates = 41;
+  const op::ReadStep read{c.output(1), c.output(1)};
+  c.expect_exactly(read.rate, 1, [](Index) { return 0.375; });
+  c.expect_exactly(read.updates, 1, [](Index) { return 41.0; });
+  check(c, read);
+}
+
 }  // namespace
 
 std::vector<OpFamily> update_families() {
-  return {MINNOW_FAMILY(CheckFinite, check_finite), MINNOW_FAMILY(Update, update)};
+  return {MINNOW_FAMILY(CheckFinite, check_finite), MINNOW_FAMILY(Update, update),
+          MINNOW_FAMILY(ReadStep, read_step)};
 }
 
 }  // namespace minnow::test

@@ -75,3 +75,8 @@ void run(const op::Update& o, const Context& context) {
     case UpdateRule::adadelta: return update<UpdateRule::adadelta>(o, context);
   }
 }
+
+void run(const op::ReadStep& o, const Context& context) {
+  *host(o.rate) = context.step.learning_rate;
+  *host(o.updates) = context.step.updates;
+}
