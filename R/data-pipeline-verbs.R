@@ -264,7 +264,7 @@ dataset_repeat <- function(dataset, count = NULL, name = NULL) {
 #' @rdname dataset_map
 #' @export
 dataset_concatenate <- function(dataset, ..., name = NULL) {
-  parts <- c(as_pipeline(dataset), lapply(list(...), as_pipeline, "..."))
+  parts <- c(as_pipeline(dataset), lapply(list_dots(...), as_pipeline, "..."))
   open <- function(in_order) {
     place <- 0
     read <- handle_reader(NULL)
