@@ -127,6 +127,11 @@ reference:
       - keras2
       - keras2-maths
       - keras2-tensors
+      - keras2-helpers
+      - k_function
+      - backend
+      - create_wrapper
+      - flags
       - shape
       - unpack
       - named_list

@@ -11,15 +11,16 @@ either_way <- function(attempt) {
   attempt(TRUE)
 }
 
-# A vector of targets and a column of them are the same data, so the function gets either.
-traced_part <- function(part, fn, output, form, what, is_loss) {
+# A vector of targets and a column of them are the same data, so the function gets either. It may
+# read the inner tensors of a `model`.
+traced_part <- function(part, fn, output, form, what, is_loss, model = NULL) {
   attempt <- function(as_given) {
-    traced_part_on(part, fn, output, form, what, is_loss, form$is_flat == as_given)
+    traced_part_on(part, fn, output, form, what, is_loss, form$is_flat == as_given, model)
   }
   if (identical(form$shape[length(form$shape)], 1)) either_way(attempt) else attempt(TRUE)
 }
 
-traced_part_on <- function(part, fn, output, form, what, is_loss, is_flat) {
+traced_part_on <- function(part, fn, output, form, what, is_loss, is_flat, model) {
   forms <- list(batch_form(form$shape), batch_form(output))
   as_given <- function(y_true) if (is_flat) op_squeeze(y_true, -1) else y_true
   part[c("is_batchwise", "reduces_steps", "flat_targets")] <- NULL
@@ -27,12 +28,15 @@ traced_part_on <- function(part, fn, output, form, what, is_loss, is_flat) {
     part[c("program", "result", "total_count")] <- trace_totals(fn, forms, as_given, what)
   } else {
     kept <- NULL
-    part$program <- trace_program(what = what, forms = forms, function(y_true, y_pred) {
+    values_of_rows <- function(y_true, y_pred) {
       values <- result_tensor(fn(as_given(y_true), y_pred), what)
       if (is_loss && !isTRUE(part$is_absent)) warn_of_no_gradient(values, y_pred)
       kept <<- shared_axes(values, y_pred)
       row_values(values, y_pred, kept, is_loss && identical(part$reduction, "sum"))
-    })
+    }
+    emitted <- trace_with_sources(values_of_rows, forms, what, !is.null(model))
+    part$program <- emitted$program
+    part$reads <- inner_tensor_places(emitted$sources, model, what)
     if (kept == 0 && !isTRUE(part$is_absent)) part$is_batchwise <- TRUE
     if (kept < length(output) && length(output) > 1 && !isTRUE(part$is_absent)) {
       part$reduces_steps <- TRUE
@@ -69,7 +73,9 @@ row_values <- function(values, y_pred, kept, sums) {
 }
 
 warn_of_no_gradient <- function(values, y_pred) {
-  if (!follows_from(values_behind(list(value_of(values)), passes_gradient), value_of(y_pred))) {
+  behind <- values_behind(list(value_of(values)), passes_gradient)
+  reads_model <- any(vapply(behind, function(value) value$instruction$op == "source", NA))
+  if (!reads_model && !follows_from(behind, value_of(y_pred))) {
     warn_minnow(
       "The loss has no gradient by `y_pred`, so it can't train the model.",
       "Comparisons, rounding and `op_argmax()` are flat. Use them in a metric instead."

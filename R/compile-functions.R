@@ -106,7 +106,7 @@ with_traced_heads <- function(compiled, model, forms = NULL) {
   for (i in seq_along(compiled$heads)) {
     head <- compiled$heads[[i]]
     output <- model$outputs[[i]]
-    trace <- function(form) traced_head(head, compiled$definitions[[i]], output, form)
+    trace <- function(form) traced_head(head, compiled$definitions[[i]], model, output, form)
     is_open <- takes_any_targets(head$loss) && is.null(forms[[i]]) &&
       !is_traced_for(head$loss, shape_of(output), target_form(head$loss, shape_of(output)))
     compiled$heads[[i]] <- if (is_open) {
@@ -141,7 +141,7 @@ guess <- function(code) {
   tryCatch(code, error = identity, minnow_broadcast_warning = identity)
 }
 
-traced_head <- function(head, definitions, output, form) {
+traced_head <- function(head, definitions, model, output, form) {
   parts <- head_parts(head)
   for (i in seq_along(parts)) {
     settled <- head_parts(settle_head(head, output))[[i]]
@@ -156,7 +156,7 @@ traced_head <- function(head, definitions, output, form) {
       sprintf("%s was traced for targets or an output of another shape.", capitalized(what)),
       "A stored model has only the trace. Call `compile()` with the function again."
     )
-    parts[[i]] <- traced_part(parts[[i]], fn, shape_of(output), form, what, i == 1)
+    parts[[i]] <- traced_part(parts[[i]], fn, shape_of(output), form, what, i == 1, model)
     if (!is.null(formula)) parts[[i]]$traced_after <- last_activation(output)
     if (isTRUE(parts[[i]]$reduces_steps) && have_masks(list(output))) warn_of_unmasked_loss(what)
     mark_traced(definitions[[i]])
@@ -174,7 +174,8 @@ warn_of_unmasked_loss <- function(what) {
   )
 }
 
-# A head that waits for data has no program yet, and until then counts for nothing.
+# A head that waits for data has no program yet, and until then counts for nothing. Nor does one
+# that reads inner tensors, since the traced steps compute it.
 ready_to_run <- function(compiled, model) {
   if (isTRUE(compiled$lacks_targets)) {
     return(replace(compiled, "heads", list(list())))
@@ -182,10 +183,13 @@ ready_to_run <- function(compiled, model) {
   for (i in seq_along(compiled$heads)) {
     head <- compiled$heads[[i]]
     output <- shape_of(model$outputs[[i]])
+    zero <- list(instructions = list(list(op = "constant", values = 0)), outputs = 0)
     if (all(vapply(head_parts(head), is_traced_for, NA, output, target_form(head$loss, output)))) {
+      compiled$heads[[i]] <- with_parts(head, lapply(head_parts(head), function(part) {
+        if (is.null(part$reads)) part else replace(part, "program", list(zero))
+      }))
       next
     }
-    zero <- list(instructions = list(list(op = "constant", values = 0)), outputs = 0)
     compiled$heads[[i]][c("loss", "metrics")] <- list(
       list(kind = "function", program = zero), list()
     )

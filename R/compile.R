@@ -109,7 +109,8 @@ compile_model <- function(model, optimizer, loss = NULL, metrics = NULL, ..., lo
   spec <- if (is_built(model)) model_spec(model, "train", compiled = compiled)
   if (!is.null(spec)) engine_check(spec)
   model$compiled <- compiled
-  if (in_keras2) model$keras2 <- TRUE
+  note_trainable_at_compile(model)
+  if (in_keras2) note_keras2_compile(model)
   if (optimizer$kind == "adadelta" && optimizer$learning_rate == 0.001) tell_default(model, "rate")
   model$said <- NULL
   # It only speeds up adding layers, and is a tenth of a small model's memory.

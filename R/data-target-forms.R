@@ -71,9 +71,10 @@ trace_for_data <- function(model, form) {
   compiled$lacks_targets <- if (!form$has_targets) TRUE
   if (!has_loss(model, form$trains)) abort_no_loss(form$trains)
   step <- if (form$trains) "train_step" else "test_step"
-  if (step %in% model$own_steps) compiled[[step]] <- traced_step(model, compiled, step, form)
+  steps <- traced_steps_of(model, compiled)
+  if (step %in% steps) compiled[[step]] <- traced_step(model, compiled, step, form)
   # Some of these rows may be split off for validation.
-  if (form$trains && "test_step" %in% model$own_steps && !is.null(members_of(model))) {
+  if (form$trains && "test_step" %in% steps && !is.null(step_method(model, "test_step"))) {
     for_validation <- replace(form, "is_weighted", form$is_evaluation_weighted)
     compiled$test_step <- traced_step(model, compiled, "test_step", for_validation)
   }

@@ -213,7 +213,18 @@ value_table <- function(y, shape, loss, arg) {
 }
 
 check_domain <- function(y, shape, loss, arg) {
-  if (is_binary(loss) && (min(y) < 0 || max(y) > 1)) {
+  is_outside <- (is_binary(loss) && max(y) > 1) ||
+    ((is_binary(loss) || is_multiclass(loss)) && min(y) < 0)
+  if (is_outside && are_unlike_labels(y, shape)) {
+    return(warn_minnow(
+      sprintf(
+        "`%s` has values from %s to %s, but this loss is for targets from 0 to 1.", arg,
+        format(min(y), digits = 3), format(max(y), digits = 3)
+      ),
+      "It has no minimum for those, so the model learns nothing of use. Scale them, or use \"mse\"."
+    ))
+  }
+  if (is_outside && is_binary(loss)) {
     abort_label(y, y < 0 | y > 1, 2, arg, "This loss needs targets from 0 to 1, or a factor.")
   }
   if ((is_multiclass(loss) || takes_targets(loss, "counts")) && min(y) < 0) {
@@ -221,6 +232,13 @@ check_domain <- function(y, shape, loss, arg) {
     abort_out_of_range(y, y < 0, noun, arg, "This loss needs targets of 0 or more.")
   }
   warn_of_domain(y, shape, loss, arg)
+}
+
+# Such as the random numbers that a script tries a model on. Miscoded labels are one column, or take
+# few values, or lie among sound ones.
+are_unlike_labels <- function(y, shape) {
+  values <- evenly(unlist(y, use.names = FALSE), 1e4)
+  length(shape) == 1 && shape > 1 && length(unique(values)) > 3 && mean(values %in% 0:1) < 0.5
 }
 
 warn_of_domain <- function(y, shape, loss, arg) {

@@ -2,7 +2,9 @@
 #'
 #' Training leaves a frozen layer's weights alone, and a frozen batch normalisation uses its stored
 #' statistics. The change holds from the next [fit()][fit.minnow_model()], with no need to compile
-#' again.
+#' again. But once another model that shares the layers is compiled, the change belongs to that
+#' model, and those compiled before keep the settings that they had. So, as in Keras, a GAN's
+#' discriminator trains on its own and is frozen within the combined model.
 #'
 #' With `from`, `to` or `which`, all other layers get the opposite setting, as in keras3.
 #'
@@ -69,5 +71,25 @@ is_trainable <- function(state) {
 }
 
 set_trainable <- function(state, value) {
-  for (layer in leaves_of(state)) layer$trainable <- value
+  for (layer in leaves_of(state)) {
+    layer$trainable <- value
+    layer$trainable_change <- "open"
+  }
+}
+
+# Compiling a model closes the changes to its layers.
+note_trainable_at_compile <- function(model) {
+  leaves <- leaves_of(model)
+  for (layer in leaves) if (!is.null(layer$trainable_change)) layer$trainable_change <- "closed"
+  model$trainable_at_compile <- vapply(leaves, `[[`, NA, "trainable")
+}
+
+# The places among its `leaves` of those that `model` trains as it did before they were changed.
+changed_for_others <- function(model, leaves) {
+  former <- model$trainable_at_compile
+  if (length(former) != length(leaves) || !is.null(model$own_steps)) {
+    return(integer())
+  }
+  changed <- which(former != vapply(leaves, `[[`, NA, "trainable"))
+  changed[vapply(leaves[changed], function(layer) identical(layer$trainable_change, "closed"), NA)]
 }

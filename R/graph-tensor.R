@@ -87,7 +87,8 @@ define_layer(
 #' @param dtype `NULL`, `"float32"` or `"int32"`. Values are held as float32 either way.
 #' @param sparse Has no effect, since every input takes a sparse matrix.
 #' @param name A name, by which a list of data can be matched to the inputs.
-#' @param batch_size,ragged,tensor,optional Not supported.
+#' @param tensor In place of `shape`, a tensor from which [k_function()] computes this input.
+#' @param batch_size,ragged,optional Not supported.
 #' @return A symbolic tensor.
 #' @examples
 #' input <- keras_input(4)
@@ -96,7 +97,10 @@ define_layer(
 keras_input <- function(shape = NULL, batch_size = NULL, dtype = NULL, sparse = NULL,
                         ragged = NULL, batch_shape = NULL, name = NULL, tensor = NULL,
                         optional = FALSE) {
-  require_defaults(batch_size = NULL, tensor = NULL, optional = FALSE)
+  require_defaults(batch_size = NULL, optional = FALSE)
+  if (!is.null(tensor)) {
+    return(input_fed_by(tensor, name))
+  }
   if (isTRUE(ragged)) abort_unsupported("ragged")
   check_dtype(dtype, input_dtypes)
   if (!is.null(batch_shape)) {

@@ -89,6 +89,7 @@ build_model <- function(description, tensor, compile) {
   if (compile && !is.null(description$compiled)) {
     stems <- stored_names(entries, parts, "optimizer")
     model$compiled <- restore_compiled(description$compiled, entries, stems, tensor)
+    note_trainable_at_compile(model)
   }
   if (is_built(model)) engine_check(model_spec(model, "train"))
   model

@@ -19,7 +19,8 @@
 #'
 #' Where defaults differ, keras3's win: `fit()` trains for 1 epoch and not 10, and Adadelta's rate
 #' is 0.001 and not 1. If a model that was made with any of these spellings leans on one of those
-#' defaults, a message says so.
+#' defaults, a message says so. `layer_concatenate()` and `layer_dot()` count axes from 1, and a
+#' lambda layer's `k_shape(x)[[1]]` is the batch, unless only keras 2's count from 0 suits.
 #'
 #' @param object A model, or for a layer, what [layer_dense()] takes.
 #' @param x,batch_size As in [predict()][predict.minnow_model()].
@@ -153,8 +154,14 @@ keras2_decay <- function(dots) {
 
 changed_defaults <- c(
   epochs = "`fit()` trains for 1 epoch by default, where keras 2 trained for 10. Give `epochs`.",
-  rate = "Adadelta's rate is 0.001 by default, where keras 2's was 1. Give `learning_rate`."
+  rate = "Adadelta's rate is 0.001 by default, where keras 2's was 1. Give `learning_rate`.",
+  axis = "`layer_concatenate()` counts the batch as axis 1, where keras 2 counted it as 0."
 )
+
+note_keras2_compile <- function(model) {
+  model$keras2 <- TRUE
+  if (any(vapply(leaves_of(model), has_doubtful_axis, NA))) tell_default(model, "axis")
+}
 
 # Once for each model.
 tell_default <- function(model, which, shown = FALSE) {

@@ -31,7 +31,8 @@ layer_lambda <- function(object, f, output_shape = NULL, mask = NULL, arguments 
 lambda_call <- function(f, compute_mask, arguments) {
   list(f, compute_mask, arguments)
   function(inputs, more) {
-    outputs <- call_with_context(f, inputs, c(arguments, more))
+    run <- function(fn) call_with_context(fn, inputs, c(arguments, more))
+    outputs <- with_either_shape_indices(f, run)
     if (is.null(compute_mask)) {
       outputs
     } else {

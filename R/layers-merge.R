@@ -8,7 +8,7 @@
 #' @param ... Further tensors, and the arguments `name` and `trainable`.
 #' @param axis The axis to join along: from 2, since 1 is the batch, or from -1 at the end.
 #' @param axes The axis to sum along, counted as `axis` is: one for both inputs, or one for each.
-#'   keras 2 counted the batch as 0, and `axes` are read so where nothing else suits the inputs.
+#'   keras 2 counted the batch as 0, and both are read so where nothing else suits the inputs.
 #' @param normalize Whether to scale both inputs to unit length along `axes`, which gives cosines.
 #' @return A tensor, or the layer.
 #' @examples
@@ -106,7 +106,10 @@ require_pair <- function(x) {
 #' @rdname layer_add
 #' @export
 layer_concatenate <- function(inputs, ..., axis = -1L) {
-  merge_layer(inputs, "concatenate", list(axis = check_whole(axis, min = -Inf)), list_dots(...))
+  dots <- list_dots(...)
+  tensors <- if (!missing(inputs)) c(as_tensor_list(inputs), dots[!nzchar(names_or_blanks(dots))])
+  axis <- concatenation_axis(check_whole(axis, min = -Inf), tensors)
+  merge_layer(inputs, "concatenate", list(axis = axis), dots)
 }
 
 define_layer("concatenate", merges = TRUE)

@@ -81,7 +81,9 @@ follows_from <- function(behind, variable) {
   }
   passed <- Filter(function(node) !reads_tokens(node$layer), walk_graph(ends)$nodes)
   reached <- c(ends, unlist(lapply(passed, function(node) lapply(node$inputs, `[[`, "node"))))
-  !is.na(position_of(variable$origin$node, reached))
+  feeds <- compact(lapply(passed, function(node) node$layer$fed_by))
+  !is.na(position_of(variable$origin$node, reached)) || (length(feeds) > 0 &&
+    follows_from(values_behind(lapply(feeds, value_of), passes_gradient), variable))
 }
 
 # The backward pass would read the new weights, where the value came from the old.

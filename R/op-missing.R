@@ -42,9 +42,8 @@ missing_op_remedies <- c(
   "^image_(?!data_format)" = "Use a layer such as `layer_resizing()`, or prepare the images first.",
   "^(update|update_add|update_sub|(batch_)?set_value|moving_average_update)$|_variable$" =
     "Make a weight with `self$add_weight()`, and change it with its `$assign()`.",
-  "^(function|placeholder|[gs]et_session)$" =
-    "Make a `keras_model()` of the inputs and outputs, and call `predict()`.",
-  "learning_phase$" = "Use the `training` argument of a layer's `call`, or `k_in_train_phase()`.",
+  "^[gs]et_session$" = "See `set_session()` for the settings, and `k_function()` to run a graph.",
+  "^learning_phase$" = "Use the `training` argument of a layer's `call`, or `k_in_train_phase()`.",
   "^set_(epsilon|floatx|image_data_format)$" =
     "The settings are fixed: float32, channels last, and an epsilon of 1e-7.",
   "^(nonzero|unique)$" =

@@ -21,8 +21,10 @@ values_behind <- function(roots, passes = function(value) TRUE) {
 
 # `lists` are further named lists of tensors, such as `masks`, in which NULL is none. `effects` run
 # although nothing reads them. Also returns the origins of the `weights` and the `sources` that the
-# program reads, in the order of their indices. The weights start with those `known`.
-emit_program <- function(outputs, lists = list(), effects = list(), known = list()) {
+# program reads, in the order of their indices. The weights start with those `known`, and the
+# sources come after `input_count` inputs.
+emit_program <- function(outputs, lists = list(), effects = list(), known = list(),
+                         input_count = 0) {
   lists <- c(list(outputs = outputs), Filter(length, lists))
   roots <- lapply(compact(c(unlist(unname(lists), recursive = FALSE), effects)), value_of)
   values <- values_behind(roots)
@@ -41,7 +43,10 @@ emit_program <- function(outputs, lists = list(), effects = list(), known = list
       origins[[kind]][[place]] <- value$origin
       if (is.na(first_reads[[kind]][place])) first_reads[[kind]][place] <- number
       number <- first_reads[[kind]][place]
-      instruction <- list(op = if (kind == "source") "input" else kind, index = place - 1)
+      instruction <- switch(kind,
+        source = list(op = "input", index = input_count + place - 1),
+        weight = list(op = "weight", index = place - 1)
+      )
     }
     utils::sethash(numbers, value, as.double(number))
     if (number < length(instructions)) next
@@ -64,7 +69,8 @@ splice_program <- function(program, inputs, weights = list()) {
   tensors <- list()
   for (instruction in program$instructions) {
     operands <- tensors[instruction$inputs + 1]
-    instruction$inputs <- NULL
+    # Within a trace, the layers that a gradient went across are in the same program.
+    instruction[c("inputs", if (!is.null(the$trace)) "across_layers")] <- NULL
     tensors[[length(tensors) + 1]] <- switch(instruction$op,
       input = inputs[[instruction$index + 1]],
       weight = weights[[instruction$index + 1]],
@@ -87,18 +93,21 @@ is_random_program <- function(program) {
 }
 
 # The program of `fn` for tensors of these forms, which reads no weight. `what` is for messages.
-trace_program <- function(fn, forms, what) {
+trace_program <- function(fn, forms, what) trace_with_sources(fn, forms, what, FALSE)$program
+
+# The `program`, and the `sources` that it takes after its inputs, if it `may_read` any.
+trace_with_sources <- function(fn, forms, what, may_read) {
   with_trace(what, {
     result <- do.call(fn, traced_inputs(forms))
-    emitted <- emit_program(list(result_tensor(result, what)))
-    refuse_sources(emitted, what)
+    emitted <- emit_program(list(result_tensor(result, what)), input_count = length(forms))
+    if (!may_read) refuse_sources(emitted, what)
     if (length(emitted$weights) > 0 || length(c(the$trace$losses, the$trace$effects)) > 0) {
       abort_input(
         sprintf("%s uses a layer's weights or losses.", capitalized(what)),
         "Make it part of the model, in a `Layer()` with `add_loss()`, or in a `train_step`."
       )
     }
-    emitted$program
+    emitted
   })
 }
 

@@ -27,7 +27,7 @@ operation_outputs <- function(tensors, name) {
   layer <- new_layer("operation", next_name(name), list(), TRUE, NULL, NULL)
   layer$named <- FALSE
   emitted <- emit_program(checked_outputs(tensors, "An operation that goes into a model"))
-  sources <- lapply(emitted$sources, function(origin) new_tensor(origin$node, origin$port))
+  sources <- source_tensors(emitted)
   if (length(sources) == 0) abort_input("A model's tensor must follow from one of its inputs.")
   is_across <- function(instruction) isTRUE(instruction$across_layers)
   if (any(vapply(emitted$program$instructions, is_across, NA))) {

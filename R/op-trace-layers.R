@@ -246,14 +246,7 @@ call_model_in_trace <- function(model, inputs, arguments) {
   for (i in seq_along(values)) {
     node <- model$nodes[[i]]
     if (is_input(node$layer)) next
-    tensors <- lapply(node$inputs, value_at)
-    given <- if (is.null(node$arguments)) {
-      list(as_layer_inputs(node$layer, tensors))
-    } else {
-      joined_call(node$arguments, tensors)
-    }
-    results <- call_in_trace(node$layer, given[[1]], node$training, given[-1], is_node = TRUE)
-    values[[i]] <- tensors_within(results)
+    values[[i]] <- call_node_in_trace(node, lapply(node$inputs, value_at))
   }
   one_or_all(lapply(model$outputs, value_at))
 }

@@ -11,7 +11,7 @@
 #'   weight. `weight$assign()`, `$assign_add()` and `$assign_sub()` change one as a training step
 #'   ends, or outside a trace, as in a callback, at once. `predict()` and `evaluate()` never change
 #'   a weight.
-#' * `self$add_loss(value)`, in `call`, adds the sum of `value` to the loss of each batch.
+#' * `self$add_loss(value)`, in `call` or `build`, adds the sum of `value` to the loss of each batch.
 #' * `self$supports_masking <- TRUE` passes the input's mask on. So does a layer that `call` ends
 #'   with, if it does so in a model.
 #'
@@ -228,7 +228,13 @@ build_custom_layer <- function(layer, members, inputs) {
   was_building <- trace$is_building
   on.exit(trace$is_building <- was_building)
   trace$is_building <- was_building || !isTRUE(layer$is_passing)
+  earlier <- trace$losses
+  trace$losses <- list()
   if (length(formals(members$build)) > 0) members$build(shape_list(inputs)) else members$build()
+  # Those that it adds are penalties on its weights, and hold for every trace.
+  parts <- parts_in(layer$definition)
+  parts$penalties <- trace$losses
+  trace$losses <- earlier
   layer$has_built <- TRUE
   if (!layer$trainable) set_trainable(layer, FALSE)
   keep_config(layer, members$get_config)
@@ -236,6 +242,7 @@ build_custom_layer <- function(layer, members, inputs) {
 
 run_custom_layer <- function(layer, members, inputs, arguments) {
   if (!isTRUE(layer$has_built)) build_custom_layer(layer, members, inputs)
+  add_traced_loss(as.list(parts_in(layer$definition)$penalties))
   outputs <- call_with_context(members$call, inputs, arguments)
   given <- arguments[["mask"]]
   if (!is.null(members$compute_mask)) {

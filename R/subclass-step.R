@@ -4,7 +4,7 @@
 new_step_trace <- function(compiled, heads) {
   mutable_record(
     compiled = compiled, heads = heads, optimizers = list(), updates = list(),
-    observations = list(),
+    observations = list(), inner_tensors = NULL,
     loss_tracker = metric_mean(name = "loss"), head_metrics = head_metric_objects(compiled)
   )
 }
@@ -34,7 +34,7 @@ traced_step <- function(model, compiled, name, form) {
   if (identical(compiled[[name]]$mark, mark())) {
     return(compiled[[name]])
   }
-  method <- members_of(model)[[name]] %||% abort_input(
+  method <- step_method(model, name) %||% abort_input(
     sprintf(
       "The model's `%s` was traced for other data or other frozen layers, or not at all.", name
     ),
@@ -232,10 +232,7 @@ compiled_loss <- function(model, y, y_pred, weights, penalties = traced_losses(m
     values <- if (is.null(loss$program)) {
       op_expand_dims(loss_values(loss, target, predicted), -1)
     } else {
-      splice_program(
-        loss$program,
-        list(if (isTRUE(loss$flat_targets)) op_expand_dims(target, -1) else target, predicted)
-      )$outputs[[1]]
+      part_values(loss, target, predicted)
     }
     total <- op_sum(values * row_weights(predicted, if (!is.null(weights)) of_output(weights, i)))
     count <- if (loss$reduction == "sum") 1 else op_maximum(op_sum(primitive("mask", predicted)), 1)

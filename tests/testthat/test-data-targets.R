@@ -192,3 +192,18 @@ test_that("one-hot columns of numbered classes that are not in their places are 
   expect_warning(evaluate(model, x, to_categorical(factor(y, 2:0))), "has no names for them")
   expect_silent(evaluate(model, x, to_categorical(factor(y + 1))))
 })
+
+test_that("made-up targets outside a cross-entropy's range get a warning, and miscoded an error", {
+  set.seed(1)
+  model <- keras_model_sequential(4) |> layer_dense(4, "softmax")
+  compile(model, "sgd", "categorical_crossentropy")
+  y <- matrix(rnorm(16), 4)
+  expect_warning(found <- evaluate(model, diag(4), y, verbose = 0), "no minimum")
+  expected <- -mean(rowSums(y * log(predict(model, diag(4), verbose = 0))))
+  expect_equal(found$loss, expected, tolerance = 1e-5)
+  expect_input_error(evaluate(model, diag(4), 2 * diag(4) - 1), "label -1")
+  model <- keras_model_sequential(4) |> layer_dense(4, "sigmoid")
+  compile(model, "sgd", "binary_crossentropy")
+  expect_warning(evaluate(model, diag(4), matrix(1:16, 4), verbose = 0), "from 1 to 16")
+  expect_input_error(evaluate(model, diag(4), replace(diag(4), 2:4, 7:9)), "label 7")
+})

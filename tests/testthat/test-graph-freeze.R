@@ -28,3 +28,23 @@ test_that("a range or a choice sets the other layers the other way", {
   expect_identical(flags(freeze_weights(model, which = \(l) l$name == "b")), c(TRUE, FALSE, TRUE))
   expect_input_error(freeze_weights(model, from = 3, to = 1), "in that order")
 })
+
+test_that("a change that another model was compiled for leaves the earlier models alone", {
+  set.seed(1)
+  x <- matrix(rnorm(8), 4)
+  critic <- keras_model_sequential(2) |> layer_dense(1) |> compile("sgd", "mse")
+  moves_critic <- function(model) {
+    before <- get_weights(critic)
+    fit(model, x, 1:4, epochs = 1, verbose = 0)
+    !identical(get_weights(critic), before)
+  }
+  freeze_weights(critic)
+  combined <- keras_model_sequential(2) |> layer_dense(2) |> critic() |> compile("sgd", "mse")
+  expect_true(moves_critic(critic))
+  expect_false(moves_critic(combined))
+  unfreeze_weights(critic)
+  expect_true(moves_critic(combined))
+  compile(critic, "sgd", "mse")
+  expect_false(moves_critic(combined))
+  expect_true(moves_critic(critic))
+})

@@ -20,7 +20,7 @@ test_that("shapes that do not agree are refused", {
   b <- keras_input(c(4, 3))
   expect_input_error(layer_add(a, b), "can't take samples of shape \\(2, 3\\), \\(4, 3\\)")
   expect_input_error(layer_concatenate(a, b), "differ only along")
-  expect_input_error(layer_concatenate(a, b, axis = 1), "Axis 1 is the batch")
+  expect_input_error(layer_concatenate(axis = 1)(list(a, b)), "Axis 1 is the batch")
   expect_input_error(layer_dense(list(a, b), 1), "takes one input")
   expect_input_error(layer_add(regressor(), regressor()), "must be tensors")
 })

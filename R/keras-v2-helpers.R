@@ -1,0 +1,73 @@
+#' Small helpers from keras 2
+#'
+#' | Function | Does |
+#' |---|---|
+#' | `normalize()` | [op_normalize()] |
+#' | `predict_proba()` | [predict()][predict.minnow_model()] |
+#' | `tuple()`, `keras_array()` | make a list, and arrays: there is no Python to convert to |
+#' | `use_session_with_seed()` | [set_random_seed()]. Results repeat on any number of threads |
+#' | `is_keras_available()` | `TRUE` |
+#' | `multi_gpu_model()` | gives the model itself with a warning, since it trains on one GPU |
+#'
+#' @param x An array, or for `keras_array()` a vector or a list of such.
+#' @param axis,order The axis, from 1, and the order of the norm.
+#' @param object,model A model.
+#' @param batch_size,verbose,steps As in [predict()][predict.minnow_model()].
+#' @param ... The elements, or one list of them.
+#' @param seed A whole number.
+#' @param disable_gpu Whether to [use the CPU][use_device()] from now on.
+#' @param convert,dtype,disable_parallel_cpu,quiet,version,cpu_merge,cpu_relocation Have no effect.
+#' @param gpus Named in the warning.
+#' @return What the table says.
+#' @examples
+#' normalize(rbind(c(3, 4)))
+#' @name keras2-helpers
+NULL
+
+#' @rdname keras2-helpers
+#' @export
+normalize <- function(x, axis = -1, order = 2) op_normalize(x, axis, order)
+
+#' @rdname keras2-helpers
+#' @export
+predict_proba <- function(object, x, batch_size = NULL, verbose = 0, steps = NULL) {
+  predict(object, x, batch_size = batch_size, verbose = verbose, steps = steps)
+}
+
+#' @rdname keras2-helpers
+#' @export
+tuple <- function(..., convert = FALSE) {
+  if (...length() == 1 && is_bare_list(..1)) ..1 else list(...)
+}
+
+#' @rdname keras2-helpers
+#' @export
+keras_array <- function(x, dtype = NULL) {
+  if (is_bare_list(x)) {
+    return(lapply(x, keras_array))
+  }
+  if (is.atomic(x) && !is.null(x) && !is.object(x)) as.array(x) else x
+}
+
+#' @rdname keras2-helpers
+#' @export
+use_session_with_seed <- function(seed, disable_gpu = TRUE, disable_parallel_cpu = TRUE,
+                                  quiet = FALSE) {
+  if (check_flag(disable_gpu)) use_device("CPU")
+  set_random_seed(seed)
+}
+
+#' @rdname keras2-helpers
+#' @export
+is_keras_available <- function(version = NULL) TRUE
+
+#' @rdname keras2-helpers
+#' @export
+multi_gpu_model <- function(model, gpus = NULL, cpu_merge = TRUE, cpu_relocation = FALSE) {
+  model_state(model)
+  warn_minnow(
+    sprintf("The model trains on one device, not on %s GPUs.", toString(gpus %||% "all")),
+    "`fit_many()` and the searches spread several models over the GPUs."
+  )
+  model
+}

@@ -1,0 +1,12 @@
+test_that("the back end's axes and indices count from 0", {
+  k <- backend()
+  x <- array(1:24 + 0, 2:4)
+  expect_equal(k$sum(x, 1L), apply(x, c(1, 3), sum))
+  expect_equal(k$mean(x, axis = -1L), apply(x, 1:2, mean))
+  expect_equal(k$max(x, axis = NULL), 24)
+  expect_equal(k$permute_dimensions(x, list(2L, 0L, 1L)), aperm(x, c(3, 1, 2)))
+  expect_equal(k$gather(x, 1:0), x[2:1, , ])
+  input <- keras_input(3)
+  expect_identical(dim(k[["concatenate"]](c(input, input), axis = 1L))[2], 6L)
+  expect_input_error(k$summ, "Did you mean `k_sum\\(\\)`")
+})
