@@ -85,3 +85,27 @@ part_values <- function(part, target, predicted) {
   if (isTRUE(part$flat_targets)) target <- op_expand_dims(target, -1)
   splice_program(part$program, c(list(target, predicted), inner))$outputs[[1]]
 }
+
+# keras 2's `model$add_loss()`. A layer adds the mean of `loss`, and nothing reads its output.
+add_model_loss <- function(model, loss) {
+  check_not_fitting(model)
+  if (!is_functional(model) || !is_any_tensor(loss)) {
+    abort_input(
+      "`add_loss()` takes a tensor of a functional model.",
+      "Elsewhere, call `self$add_loss()` in a `Layer()`."
+    )
+  }
+  emitted <- emit_program(list(as_traced(loss)))
+  end <- layer_lambda(source_tensors(emitted), function(x) {
+    x <- lapply(as_tensor_list(x), with_sample_axis)
+    terms <- splice_program(emitted$program, x, weight_tensors(emitted$weights))$outputs[[1]]
+    add_traced_loss(op_mean(terms))
+    x[[1]]
+  })
+  graph <- new_functional(model$inputs, list(end), model$name, model$seed)
+  layers <- unique(c(model$layers, graph$layers))
+  settle_names(layers)
+  list2env(list(layers = layers, nodes = unique(c(model$nodes, graph$nodes))), model)
+  initialize_weights(leaves_of(model), model$seed)
+  invisible()
+}

@@ -111,7 +111,7 @@ call_loss <- function(fields, y_true, y_pred, sample_weight) {
 reduced_loss <- function(loss, y_true, y_pred, weights) {
   values <- counted_values(loss, y_true, y_pred)
   mask <- if (rank_of(values) == rank_of(y_pred) - 1) masks_of(y_pred)
-  kept <- if (is.null(mask)) op_ones_like(values) else flags(mask)
+  kept <- if (is.null(mask)) op_ones_like(values) else zero_one(mask)
   weights <- kept * if (is.null(weights)) 1 else aligned_weights(weights, values)
   values <- values * weights
   switch(loss$reduction,

@@ -21,16 +21,16 @@ true_classes <- function(y_true, y_pred) {
 true_labels <- function(y_true, y_pred) {
   y_true <- aligned_targets(y_true, y_pred)
   if (has_class_numbers(y_true, y_pred)) {
-    flags(class_column(y_true, y_pred) == positions(size_of(y_pred, rank_of(y_pred))))
+    zero_one(class_column(y_true, y_pred) == positions(size_of(y_pred, rank_of(y_pred))))
   } else {
     one_hot_targets(y_true, y_pred)
   }
 }
 
-flags <- function(x) op_cast(x, "float32")
+zero_one <- function(x) op_cast(x, "float32")
 
 class_accuracy_values <- function(y_true, y_pred, config) {
-  op_squeeze(flags(true_classes(y_true, y_pred) == highest_unit(y_pred)), -1)
+  op_squeeze(zero_one(true_classes(y_true, y_pred) == highest_unit(y_pred)), -1)
 }
 
 # Classes that tie with the true one do not push it out.
@@ -38,10 +38,11 @@ top_k_values <- function(y_true, y_pred, config) {
   classes <- true_classes(y_true, y_pred)
   if (isTRUE(config$from_sorted_ids)) {
     is_early <- positions(size_of(y_pred, rank_of(y_pred))) < config[["k"]]
-    return(flags(op_any(y_pred == classes & is_early, axis = -1)))
+    return(zero_one(op_any(y_pred == classes & is_early, axis = -1)))
   }
   own <- picked(y_pred, classes)
-  flags(op_sum(flags(y_pred > op_expand_dims(own, -1)), axis = -1) < config[["k"]] & own == own)
+  higher <- op_sum(zero_one(y_pred > op_expand_dims(own, -1)), axis = -1)
+  zero_one(higher < config[["k"]] & own == own)
 }
 
 # Makes a formula from `index(covariance, variance of y_true, that of y_pred, gap of the means)`.
@@ -67,7 +68,7 @@ correlation_of <- function(index) {
 metric_formulas <- list(
   binary_accuracy = function(y_true, y_pred, config) {
     pair <- aligned_pair(y_true, y_pred)
-    flags(flags(pair$y_pred > config$threshold) == pair$y_true)
+    zero_one(zero_one(pair$y_pred > config$threshold) == pair$y_true)
   },
   categorical_accuracy = class_accuracy_values,
   sparse_categorical_accuracy = class_accuracy_values,

@@ -6,7 +6,7 @@ unit_sums <- function(x) op_sum(x, axis = seq_len(rank_of(x) - 1))
 r2_totals <- function(y_true, y_pred, weights, config) {
   y_true <- true_labels(y_true, y_pred)
   totals <- list(
-    weight = op_sum(weights), samples = op_sum(flags(weights != 0)),
+    weight = op_sum(weights), samples = op_sum(zero_one(weights != 0)),
     sum = unit_sums(weights * y_true), squares = unit_sums(weights * op_square(y_true)),
     errors = unit_sums(weights * op_square(y_true - y_pred))
   )
@@ -14,7 +14,7 @@ r2_totals <- function(y_true, y_pred, weights, config) {
     centre <- op_divide_no_nan(totals$sum, totals$weight)
     spread <- op_maximum(totals$squares - totals$sum * centre, 0)
     # Constant targets give 1 if they are met exactly, and otherwise 0.
-    r2 <- op_where(spread == 0, flags(totals$errors == 0), 1 - totals$errors / spread)
+    r2 <- op_where(spread == 0, zero_one(totals$errors == 0), 1 - totals$errors / spread)
     r2 <- if (identical(config$class_aggregation, "variance_weighted_average")) {
       op_where(op_sum(spread) == 0, op_mean(r2), op_sum(spread * r2) / op_sum(spread))
     } else {
@@ -42,7 +42,7 @@ f_totals <- function(y_true, y_pred, weights, config) {
   } else {
     y_pred > threshold
   }
-  totals <- agreement_totals(true_labels(y_true, y_pred), flags(chosen), weights)
+  totals <- agreement_totals(true_labels(y_true, y_pred), zero_one(chosen), weights)
   list(totals = totals, result = function(totals) {
     if (identical(config$average, "micro")) totals <- lapply(totals, op_sum)
     precision <- totals$both / (totals$chosen + fuzz)
@@ -65,7 +65,7 @@ iou_totals <- function(y_true, y_pred, weights, config) {
     y_pred <- highest_unit(y_pred)
   } else if (config$kind == "binary_iou") {
     y_true <- true_labels(y_true, y_pred)
-    y_pred <- flags(y_pred >= config$threshold)
+    y_pred <- zero_one(y_pred >= config$threshold)
   } else if (has_one_unit(y_pred) && !isFALSE(config$sparse_y_pred)) {
     y_pred <- op_round(y_pred)
   } else {
@@ -78,20 +78,20 @@ iou_totals <- function(y_true, y_pred, weights, config) {
   counts <- y_true >= 0 & y_true < count & y_pred >= 0 & y_pred < count
   if (!is.null(config$ignore_class)) counts <- counts & y_true != config$ignore_class
   ids <- config$target_class_ids %||% (seq_len(count) - 1)
-  is_each <- function(x) flags(op_expand_dims(x, -1) == ids)
-  weights <- op_expand_dims(weights * flags(counts), -1)
+  is_each <- function(x) zero_one(op_expand_dims(x, -1) == ids)
+  weights <- op_expand_dims(weights * zero_one(counts), -1)
   list(totals = agreement_totals(is_each(y_true), is_each(y_pred), weights), result = mean_overlap)
 }
 
 # A class that neither side has does not count.
 mean_overlap <- function(totals) {
   either <- totals$actual + totals$chosen - totals$both
-  op_sum(totals$both / (either + fuzz)) / (op_sum(flags(either > 1e-9)) + fuzz)
+  op_sum(totals$both / (either + fuzz)) / (op_sum(zero_one(either > 1e-9)) + fuzz)
 }
 
 # The kind names the rate that is wanted, and then the one that is bounded.
 rate_at_totals <- function(y_true, y_pred, weights, config) {
-  is_positive <- flags(true_labels(y_true, y_pred) != 0)
+  is_positive <- zero_one(true_labels(y_true, y_pred) != 0)
   if (!is.null(config$class_id)) {
     if (isTRUE(config$class_id >= last_size(y_pred))) {
       abort_input(sprintf(
@@ -99,11 +99,11 @@ rate_at_totals <- function(y_true, y_pred, weights, config) {
         last_size(y_pred) - 1
       ))
     }
-    weights <- weights * flags(positions(size_of(y_pred, rank_of(y_pred))) == config$class_id)
+    weights <- weights * zero_one(positions(size_of(y_pred, rank_of(y_pred))) == config$class_id)
   }
   # A prediction's bin is the number of thresholds below it.
   count <- config$num_thresholds
-  bins <- if (count == 1) flags(y_pred > 0.5) else op_ceil(op_clip(y_pred, 0, 1) * (count - 1))
+  bins <- if (count == 1) zero_one(y_pred > 0.5) else op_ceil(op_clip(y_pred, 0, 1) * (count - 1))
   histogram <- function(x) {
     primitive("scatter_add", op_ravel(weights * x), op_ravel(bins), count + 1, axis = 0)
   }

@@ -213,8 +213,7 @@ value_table <- function(y, shape, loss, arg) {
 }
 
 check_domain <- function(y, shape, loss, arg) {
-  is_outside <- (is_binary(loss) && max(y) > 1) ||
-    ((is_binary(loss) || is_multiclass(loss)) && min(y) < 0)
+  is_outside <- are_outside_probabilities(y, loss)
   if (is_outside && are_unlike_labels(y, shape)) {
     return(warn_minnow(
       sprintf(
@@ -232,6 +231,10 @@ check_domain <- function(y, shape, loss, arg) {
     abort_out_of_range(y, y < 0, noun, arg, "This loss needs targets of 0 or more.")
   }
   warn_of_domain(y, shape, loss, arg)
+}
+
+are_outside_probabilities <- function(y, loss) {
+  if (is_binary(loss)) min(y) < 0 || max(y) > 1 else is_multiclass(loss) && min(y) < 0
 }
 
 # Such as the random numbers that a script tries a model on. Miscoded labels are one column, or take

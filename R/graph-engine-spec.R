@@ -48,7 +48,7 @@ flatten_graph <- function(model, shapes) {
   fed <- fed_shapes(model)
   open <- lapply(fed, function(shape) which(is.na(shape)))
   specs <- lapply(layers, model$direct_call$spec %||% layer_spec)
-  for (i in changed_for_others(model, layers)) specs[[i]]$trainable <- !specs[[i]]$trainable
+  specs <- trainable_as_compiled(specs, layers, model)
   if (length(traces) > 0 || has_sublayers(layers)) {
     specs <- with_borrowed_weights(specs, layers, vapply(nodes, `[[`, 0, "layer") + 1, model)
   }

@@ -13,6 +13,7 @@
 #' * `layers`, `inputs` and `outputs`: always lists.
 #' * `optimizer`, whose `learning_rate` can be set.
 #' * `metrics_names`: the names of its losses and metrics.
+#' * `add_loss(tensor)`, which adds the mean of a functional model's tensor to its loss.
 #' * `stop_training`, which a callback sets to `TRUE` to end [fit()][fit.minnow_model()].
 #'
 #' @name minnow-fields
@@ -87,6 +88,7 @@ model_fields <- c(layer_fields, list(
   outputs = function(state, node) tensors_at(state, node, "outputs"),
   optimizer = function(state, node) current_optimizer(state$compiled),
   metrics_names = function(state, node) log_names(state$compiled),
+  add_loss = function(state, node) function(loss) add_model_loss(state, loss),
   stop_training = function(state, node) isTRUE(state$stop_training)
 ))
 

@@ -84,12 +84,13 @@ note_trainable_at_compile <- function(model) {
   model$trainable_at_compile <- vapply(leaves, `[[`, NA, "trainable")
 }
 
-# The places among its `leaves` of those that `model` trains as it did before they were changed.
-changed_for_others <- function(model, leaves) {
+# The `specs` of a model's `leaves`, without the changes that another model was compiled for.
+trainable_as_compiled <- function(specs, leaves, model) {
   former <- model$trainable_at_compile
-  if (length(former) != length(leaves) || !is.null(model$own_steps)) {
-    return(integer())
+  if (length(former) == length(leaves) && is.null(model$own_steps)) {
+    for (i in seq_along(leaves)) {
+      if (identical(leaves[[i]]$trainable_change, "closed")) specs[[i]]$trainable <- former[i]
+    }
   }
-  changed <- which(former != vapply(leaves, `[[`, NA, "trainable"))
-  changed[vapply(leaves[changed], function(layer) identical(layer$trainable_change, "closed"), NA)]
+  specs
 }

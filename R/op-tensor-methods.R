@@ -40,6 +40,9 @@
 #' is one-hot. Where a function's shapes line up only if a vector is a column, or the other way
 #' round, it gets that.
 #'
+#' As in keras 2, the function may also use tensors between a functional model's inputs and outputs,
+#' such as a variational autoencoder's means. The model then trains by a [traced step][Model()].
+#'
 #' A function whose rows affect each other, as in a Cox loss, sees one batch at a time, so its
 #' result depends on `batch_size`. Such a batch is never split to fit in memory. Nor is one
 #' for which a layer assigns to a weight, or adds a loss that has no value for each row.

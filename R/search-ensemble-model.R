@@ -37,7 +37,7 @@ as_member <- function(model, number) {
 # A model's own steps are written for its own layers.
 compiled_like <- function(model) {
   compiled <- model$compiled
-  if (!is.null(compiled) && length(model$own_steps) == 0) {
+  if (!is.null(compiled) && length(traced_steps_of(model, compiled)) == 0) {
     optimizer <- replace(compiled$optimizer, "learning_rate", compiled$chosen_rate)
     traces <- compiled[intersect(names(compiled), c("is_traced", "definitions"))]
     c(new_compiled(optimizer, compiled$heads), traces)

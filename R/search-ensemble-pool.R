@@ -65,7 +65,7 @@ candidate_pool <- function(search, count, device, verbose) {
 
 # Predictions alone must tell how good a model is.
 check_selectable <- function(model) {
-  problem <- if (length(model$own_steps) > 0 || lacks_loss(model$compiled)) {
+  problem <- if (length(traced_steps_of(model, model$compiled)) > 0 || lacks_loss(model$compiled)) {
     "work out their loss themselves"
   } else if (any(have_masks(model$outputs) & lengths(lapply(model$outputs, shape_of)) > 1)) {
     "mask some steps of their output"

@@ -11,7 +11,7 @@
 #'   weight. `weight$assign()`, `$assign_add()` and `$assign_sub()` change one as a training step
 #'   ends, or outside a trace, as in a callback, at once. `predict()` and `evaluate()` never change
 #'   a weight.
-#' * `self$add_loss(value)`, in `call` or `build`, adds the sum of `value` to the loss of each batch.
+#' * `self$add_loss(value)`, in `call` or `build`, adds the sum of `value` to each batch's loss.
 #' * `self$supports_masking <- TRUE` passes the input's mask on. So does a layer that `call` ends
 #'   with, if it does so in a model.
 #'

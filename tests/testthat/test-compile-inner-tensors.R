@@ -61,3 +61,30 @@ test_that("a tensor of another model is refused", {
   model <- compile(coded_model()$model, "sgd", function(y_true, y_pred) y_pred * sum(other))
   expect_input_error(evaluate(model, diag(3), diag(3)), "not within the model")
 })
+
+test_that("an ensemble does not take over such a loss", {
+  made <- coded_model()
+  compile(made$model, "sgd", function(y_true, y_pred) abs(y_true - y_pred) + sum(made$code^2))
+  joined <- ensemble(list(made$model, copy_model(made$model)))
+  expect_input_error(evaluate(joined, diag(3), diag(3)), "not been compiled")
+})
+
+test_that("a functional model adds the mean of a tensor to its loss, and is stored with it", {
+  made <- coded_model()
+  x <- matrix(rnorm(12), 4)
+  before <- predict(made$model, x, verbose = 0)
+  made$model$add_loss(k_sum(made$code^2, axis = -1))
+  made$model$add_loss(k_sum(abs(made$model$output)))
+  compile(made$model, "sgd")
+  codes <- predict(keras_model(made$input, made$code), x, verbose = 0)
+  expected <- mean(rowSums(codes^2)) + sum(abs(before))
+  path <- withr::local_tempfile(fileext = ".safetensors")
+  save_model(made$model, path)
+  for (model in list(made$model, load_model(path))) {
+    expect_identical(predict(model, x, verbose = 0), before)
+    losses <- fit(model, x, epochs = 2, verbose = 0)$metrics$loss
+    expect_equal(losses[1], expected, tolerance = 1e-5)
+    expect_lt(losses[2], losses[1])
+  }
+  expect_input_error(keras_model_sequential(3)$add_loss(made$code), "functional model")
+})
