@@ -77,7 +77,7 @@ range_dataset <- function(from = 0, to = 0, by = 1, ..., dtype = NULL) {
 #' @rdname tensor_slices_dataset
 #' @export
 zip_datasets <- function(...) {
-  given <- list(...)
+  given <- list_dots(...)
   if (length(given) == 1 && is_bare_list(given[[1]])) given <- given[[1]]
   if (length(given) == 0) abort_input("There are no data sets to zip.")
   parts <- lapply(given, function(part) {

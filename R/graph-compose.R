@@ -42,7 +42,7 @@ call_handle <- function(.state, .object, ..., training = NULL) {
   layer <- open_state(.state)
   if (!is.null(training)) check_flag(training)
   if (!is.null(layer_type(layer$kind)$call)) {
-    call <- split_arguments(layer, c(if (!missing(.object)) list(.object), list(...)))
+    call <- split_arguments(layer, c(if (!missing(.object)) list(.object), list_dots(...)))
     return(compose(layer, call$first, training, call$others))
   }
   is_plain <- is.null((layer$core %||% layer)$definition) && is.null(the$trace)
