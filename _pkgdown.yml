@@ -88,6 +88,8 @@ reference:
       - Loss
       - custom_metric
       - gradients
+      - tf
+      - unpack_x_y_sample_weight
       - active_property
       - get_config
       - create_layer

@@ -109,6 +109,7 @@ pad_fields <- function(fields, shape, value) {
 # A function of an element. As in tfdatasets, it gets the parts of a list without names apart.
 element_function <- function(f, arg) {
   f <- if (inherits(f, "formula")) rlang::as_function(f) else check_function(f, arg)
+  f <- for_tensor_code(f)
   function(element) {
     if (is_bare_list(element) && is.null(names(element))) {
       # Errors then show a short call, and not the arrays.

@@ -71,6 +71,9 @@ compose <- function(layer, object, training = NULL, arguments = list()) {
   if (is_tensor(object) || is_tensors(object)) {
     return(apply_to_tensors(layer, object, training, arguments))
   }
+  if (is_eager_call(layer, object, arguments)) {
+    return(call_eagerly(layer, object, training, arguments))
+  }
   if (traces_call(layer, arguments) || (is_bare_list(object) && traces_call(layer, object[-1]))) {
     return(call_on_arrays(layer, object, arguments, training))
   }
@@ -101,7 +104,13 @@ call_on_data <- function(layer, object, training) {
       "To make a layer on its own, name its arguments, as in `layer_dense(units = 8)`."
     )
   }
-  apply_to_data(layer, object, training)
+  if (is_one_image(layer, object)) {
+    images <- apply_to_data(layer, array(object, c(1, dim(object))), training)
+    return(array(images, dim(images)[-1]))
+  }
+  result <- apply_to_data(layer, object, training)
+  note_direct_call(layer, object, training)
+  with_own_mask(result, layer, object)
 }
 
 apply_to_tensors <- function(layer, tensors, training, arguments) {

@@ -50,9 +50,9 @@ shapes_at <- function(state, node, side) {
   one_or_all(lapply(shapes, function(shape) c(NA, as.integer(shape))))
 }
 
-# Arrays, or within a traced function, tensors.
+# Arrays, or tensors within a traced function and once a tape has read them.
 weights_field <- function(state, trainable) {
-  if (is.null(the$trace)) {
+  if (is.null(the$trace) && !is_taped(state)) {
     return(get_weights(handle_of(state), trainable))
   }
   weight_tensors(
@@ -68,6 +68,7 @@ layer_fields <- list(
   non_trainable_weights = function(state, node) weights_field(state, FALSE),
   variables = function(state, node) weights_field(state, NA),
   trainable_variables = function(state, node) weights_field(state, TRUE),
+  losses = function(state, node) layer_losses(state),
   input = function(state, node) one_or_all(lapply(tensors_at(state, node, "inputs"), with_matmul)),
   output = function(state, node) {
     one_or_all(lapply(tensors_at(state, node, "outputs"), with_matmul))

@@ -54,6 +54,7 @@ the$name_counts <- list()
 the$fitting <- list()
 the$value_count <- 0
 the$in_op <- FALSE
+the$eager_states <- list()
 the$stale_sessions <- list()
 the$settings <- list()
 the$predict_plans <- list()

@@ -45,7 +45,7 @@ op_array <- function(x, dtype = NULL) if (is.null(dtype)) op_copy(x) else op_cas
 op_convert_to_tensor <- function(x, dtype = NULL, sparse = NULL, ragged = NULL) {
   if (!isFALSE(sparse %||% FALSE)) abort_unsupported("sparse")
   if (!isFALSE(ragged %||% FALSE)) abort_unsupported("ragged")
-  op_array(x, dtype)
+  if (is.character(x) && identical(dtype %||% "string", "string")) x else op_array(x, dtype)
 }
 
 #' @rdname ops-creation

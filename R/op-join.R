@@ -57,8 +57,16 @@ op_stack <- function(x, axis = 1L) {
   tensor_op({
     along <- axis_among(axis, rank_of(x[[1]]) + 1)
     for (i in seq_along(x)) require_same_shape(x[[1]], x[[i]], sprintf("x[[%d]]", c(1, i)))
-    join_along(lapply(x, insert_axes, along), along)
+    with_known_sizes(join_along(lapply(x, insert_axes, along), along), x)
   }, x)
+}
+
+# The engine knows a size only as a single number, so a vector of them remembers its `parts`.
+with_known_sizes <- function(stacked, parts) {
+  is_size <- function(part) rank_of(part) == 0 && !is.null(value_of(part)$form$constants)
+  value <- value_of(stacked)
+  if (all(vapply(parts, is_size, NA))) value$parts <- parts
+  stacked
 }
 
 #' @rdname op_concatenate

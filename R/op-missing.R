@@ -39,7 +39,8 @@ missing_op_remedies <- c(
     "triangular factor."
   ),
   "^bitwise_|_shift$" = "Integers are held as float32. Use `%/%` and `%%` with powers of 2.",
-  "^image_(?!data_format)" = "Use a layer such as `layer_resizing()`, or prepare the images first.",
+  "^image_.*(hsv|blur|elastic|perspective|coordinates)" =
+    "Use `op_image_affine_transform()`, or a layer such as `layer_random_hue()`.",
   "^(update|update_add|update_sub|(batch_)?set_value|moving_average_update)$|_variable$" =
     "Make a weight with `self$add_weight()`, and change it with its `$assign()`.",
   "^[gs]et_session$" = "See `set_session()` for the settings, and `k_function()` to run a graph.",

@@ -28,7 +28,7 @@ emit_program <- function(outputs, lists = list(), effects = list(), known = list
   lists <- c(list(outputs = outputs), Filter(length, lists))
   roots <- lapply(compact(c(unlist(unname(lists), recursive = FALSE), effects)), value_of)
   values <- values_behind(roots)
-  numbers <- utils::hashtab("address", length(values))
+  numbers <- utils::hashtab("address", max(length(values), 1))
   origins <- list(weight = known, source = list())
   first_reads <- list(weight = numeric(), source = numeric())
   instructions <- list()

@@ -165,6 +165,10 @@ group_axes <- function(x, groups) {
 }
 
 slice_axis <- function(x, axis, start, count, step = 1) {
+  parts <- value_of(x)$parts
+  if (!is.null(parts) && !is_traced(start) && is_size(count, 1) && start < length(parts)) {
+    return(with_dtype(insert_axes(parts[[start + 1]], 1), dtype_of(x)))
+  }
   primitive("slice", x, start, count, step, axis = axis - 1)
 }
 

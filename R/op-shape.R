@@ -105,12 +105,18 @@ op_ravel <- function(x) tensor_op(reshape_to(x, list(size_product(sizes_of(x))))
 #' @rdname op_reshape
 #' @export
 op_expand_dims <- function(x, axis) {
+  if (is.character(x)) {
+    return(moved_text(x, op_expand_dims, axis))
+  }
   tensor_op(insert_axes(x, axes_among(axis, rank_of(x) + length(axis))), x)
 }
 
 #' @rdname op_reshape
 #' @export
 op_squeeze <- function(x, axis = NULL) {
+  if (is.character(x)) {
+    return(moved_text(x, op_squeeze, axis))
+  }
   tensor_op({
     shape <- static_shape(x)
     axes <- if (is.null(axis)) which(shape == 1) else check_axes(axis, x)
@@ -193,4 +199,10 @@ op_rot90 <- function(array, k = 1L, axes = list(1L, 2L)) {
     for (turn in seq_len(turns)) array <- op_swapaxes(op_flip(array, plane[2]), plane[1], plane[2])
     array
   }, array)
+}
+
+# Text is no tensor, but takes the shape that `op` gives its places.
+moved_text <- function(x, op, ...) {
+  places <- op(structure(seq_along(x), dim = dim(x)), ...)
+  structure(as.character(x)[c(places)], dim = dim(places))
 }

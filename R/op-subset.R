@@ -57,11 +57,11 @@ all_dims <- function() quote(..)
 newaxis <- NULL
 
 # The `kinds` of the indices, and a list of the `values` that each is made of.
-subset_key <- function(..., drop = TRUE) {
+subset_key <- function(..., drop = TRUE, .from_zero = FALSE) {
   indices <- rlang::enquos(..., .ignore_empty = "none")
   named <- setdiff(names(indices), "")
   if (length(named) > 0) abort_unsupported(named[1], "Indices go by position.")
-  indices <- unname(lapply(indices, read_index))
+  indices <- unname(lapply(indices, read_index, .from_zero))
   list(
     kinds = vapply(indices, `[[`, "", "kind"), values = lapply(indices, `[[`, "values"),
     drop = check_flag(drop)
@@ -70,7 +70,7 @@ subset_key <- function(..., drop = TRUE) {
 
 new_index <- function(kind, ...) list(kind = kind, values = list(...))
 
-read_index <- function(quosure) {
+read_index <- function(quosure, from_zero = FALSE) {
   if (rlang::quo_is_missing(quosure)) {
     return(new_index("whole"))
   }
@@ -79,7 +79,8 @@ read_index <- function(quosure) {
   if (rlang::is_call(expression, ":")) {
     has_step <- rlang::is_call(expression[[2]], ":")
     ends <- lapply(as.list(if (has_step) expression[[2]] else expression)[-1], evaluate)
-    return(range_index(ends[[1]], ends[[2]], if (has_step) evaluate(expression[[3]])))
+    step <- if (has_step) evaluate(expression[[3]])
+    return((if (from_zero) python_range else range_index)(ends[[1]], ends[[2]], step))
   }
   is_symbol <- identical(expression, quote(..)) || identical(expression, quote(newaxis))
   value <- if (is_symbol) expression else evaluate(expression)
@@ -90,8 +91,14 @@ read_index <- function(quosure) {
   } else if (isTRUE(value)) {
     new_index("whole")
   } else {
-    new_index("pick", value)
+    new_index("pick", if (from_zero && !is.logical(value)) value + (value >= 0) else value)
   }
+}
+
+# It counts from 0, and stops before its end.
+python_range <- function(from, to, step) {
+  from_one <- function(end) if (!is.null(end)) end + (end >= 0)
+  range_index(from_one(from), if (!is.null(to)) from_one(to) - sign(step %||% 1), step %||% 1)
 }
 
 range_index <- function(from, to, step) {

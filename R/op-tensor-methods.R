@@ -242,11 +242,21 @@ is.infinite.minnow_traced <- function(x) op_isinf(x)
 `$.minnow_traced` <- function(x, name) {
   switch(name,
     shape = dim(x), ndim = rank_of(x), value = x, dtype = dtype_of(x),
+    numpy = function() as.array(x), name = weight_origin(x, name)$name,
+    path = entry_label(weight_origin(x, name)),
     assign = function(value) assign_weight(x, value),
     assign_add = function(value) assign_weight(x, x + value),
     assign_sub = function(value) assign_weight(x, x - value),
-    abort_input(sprintf("A tensor has no field `%s`.", name), "It has `shape`, `ndim` and `dtype`.")
+    abort_no_field(name)
   )
+}
+
+weight_origin <- function(x, field) {
+  if (is_weight(x)) stored_value(x)$origin else abort_no_field(field)
+}
+
+abort_no_field <- function(name) {
+  abort_input(sprintf("A tensor has no field `%s`.", name), "It has `shape`, `ndim` and `dtype`.")
 }
 
 #' @export

@@ -55,6 +55,9 @@ as_traced <- function(x, arg = "x") {
   if (is_tensor(x)) {
     return(traced_source(x))
   }
+  if (inherits(x, "minnow_masked") && !is.null(the$trace)) {
+    return(with_masks(as_traced(without_mask(x)), attr(x, "mask")))
+  }
   if (is_bare_list(x) && length(x) > 0) {
     return(tensor_op(op_stack(x, axis = 1), x))
   }
@@ -147,16 +150,20 @@ known_value <- function(x) {
 
 computed_values <- function(tensors) {
   emitted <- emit_program(tensors)
-  program <- emitted$program
-  program$instructions <- lapply(program$instructions, function(instruction) {
-    if (instruction$op == "weight") {
-      weight_constant(emitted$weights[[instruction$index + 1]])
-    } else {
-      instruction
-    }
-  })
+  program <- with_weights(emitted$program, lapply(emitted$weights, weight_constant))
   draws <- function(instruction) instruction$op == "random_uniform" && is.null(instruction$seed)
   key <- if (any(vapply(program$instructions, draws, NA))) draw_seed() else 0
+  program_values(program, tensors, key)
+}
+
+with_weights <- function(program, constants) {
+  program$instructions <- lapply(program$instructions, function(instruction) {
+    if (instruction$op == "weight") constants[[instruction$index + 1]] else instruction
+  })
+  program
+}
+
+program_values <- function(program, tensors, key) {
   values <- engine_compute(program, engine_place(cpu_device()), key)
   Map(function(x, values) typed_array(values, static_shape(x), dtype_of(x)), tensors, values)
 }
@@ -191,6 +198,9 @@ primitive <- function(op, ...) {
 
 record <- function(instruction, inputs) {
   inputs <- lapply(unname(inputs), as_traced)
+  if (follows_batch_eagerly(instruction, inputs)) {
+    return(do.call(normalized_by_batch, c(list(instruction$config), inputs)))
+  }
   values <- lapply(inputs, current_value)
   form <- engine_trace(instruction, lapply(values, `[[`, "form"))
   if (!is.null(form$problems)) abort_shapes(form$problems, inputs)

@@ -81,7 +81,6 @@ explain_trace_error <- function(error, trace) {
   } else if (!exists(name, topenv())) {
     missing_op_advice(name)
   }
-  if (grepl("GradientTape", deparse1(call), fixed = TRUE)) advice <- "Use `gradients(value, wrt)`."
   if (is.null(advice) && !inherits(error, "minnow_error") && exists(name, globalenv())) {
     advice <- "If it was given a tensor, use the `op_*()` functions: see `?tracing`."
   }

@@ -23,8 +23,13 @@ custom_field <- function(state, name) {
 method_for_callers <- function(state, name, members) {
   if (name == "build" && (!is.null(the$trace) || !is.null(state$core))) {
     function(input_shape) build_on_request(state, input_shape)
-  } else if (name == "compute_mask" && !is.null(the$trace) && is.null(members$compute_mask)) {
-    function(inputs, mask = NULL) masks_of(handle_of(state)(inputs, mask = mask))
+  } else if (name == "compute_mask" && is.null(members$compute_mask)) {
+    function(inputs, mask = NULL) {
+      if (!is.null(the$trace)) {
+        return(masks_of(handle_of(state)(inputs, mask = mask)))
+      }
+      attr(call_eagerly(state, inputs, FALSE, compact(list(mask = mask))), "mask")
+    }
   }
 }
 

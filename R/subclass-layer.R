@@ -51,6 +51,12 @@ Layer <- function(classname, initialize = NULL, call = NULL, build = NULL,
   members <- c(members, list_dots(...))
   class <- define_class("Layer", classname, members, public, private, inherit)
   as_constructor(class = class, family = "Layer", function(object, ...) {
+    # `!!!config` comes first, and so in the place of `object`.
+    first <- substitute(object)
+    if (!missing(object) && is_splice(first)) {
+      first <- eval(first[[2]][[2]][[2]], parent.frame())
+      return(make_custom_layer(class, NULL, c(first, list_dots(...))))
+    }
     make_custom_layer(class, if (!missing(object)) object, list_dots(...))
   })
 }
@@ -120,7 +126,7 @@ new_custom_layer <- function(class) {
 # `layer` gets the weights and inner layers of `self`, which is itself or a model around it.
 bind_members <- function(class, layer, self, base) {
   members <- new.env(parent = emptyenv())
-  layer$definition <- new_definition(members = members, call = function(inputs, arguments) {
+  layer$definition <- new_definition(class = class, members = members, call = function(inputs, arguments) {
     run_custom_layer(layer, members, inputs, arguments)
   })
   bind_class(class, self, members, base)
@@ -160,8 +166,7 @@ layer_methods <- function(layer, self, class, arguments) {
     add_weight = function(...) add_custom_weight(layer, ...),
     add_loss = function(loss) add_traced_loss(loss),
     supports_masking = FALSE, dtype = "float32", compute_dtype = "float32",
-    built = active_property(function() isTRUE(layer$has_built)),
-    losses = active_property(function() traced_losses(environment(self)))
+    built = active_property(function() isTRUE(layer$has_built))
   )
 }
 
@@ -246,7 +251,8 @@ run_custom_layer <- function(layer, members, inputs, arguments) {
   outputs <- call_with_context(members$call, inputs, arguments)
   given <- arguments[["mask"]]
   if (!is.null(members$compute_mask)) {
-    return(with_masks(outputs, members$compute_mask(inputs, given %||% read_masks(inputs))))
+    masks <- members$compute_mask(inputs, given %||% read_masks(inputs))
+    return(with_masks(outputs, suitable_mask(masks, outputs, layer)))
   }
   if (!isTRUE(members$supports_masking)) {
     return(outputs)
@@ -266,16 +272,35 @@ run_custom_layer <- function(layer, members, inputs, arguments) {
   replace_tensors(outputs, lapply(tensors_within(outputs), pass_on))
 }
 
+# Keras passes on any mask, so its scripts run with one that no layer could use.
+suitable_mask <- function(mask, output, layer) {
+  if (!is_traced(mask) || !is_traced(output) || rank_of(mask) < rank_of(output)) {
+    return(mask)
+  }
+  warn_minnow(
+    sprintf("The mask of layer '%s' has as many axes as its output, so it is dropped.", layer$name),
+    "`compute_mask` must give the output's shape less its last axis."
+  )
+  NULL
+}
+
+layer_losses <- function(state) {
+  if (is.null(the$trace)) eager_losses(state) else traced_losses(state)
+}
+
 # The terms that layers have added so far, and the penalties on the weights of `state`.
 traced_losses <- function(state) {
-  if (is.null(the$trace)) abort_input("`losses` can be read only within `call` or a step.")
   penalties <- lapply(Filter(is_trained, weight_entries(state)), function(entry) {
-    keys <- c(entry$stem, entry$name, sub("^(forward|backward)_", "", entry$name))
-    keys <- paste0(c(keys, sub("_kernel$", "", keys)), "_regularizer")
-    regularizer <- compact(entry$layer$config[keys])[1][[1]]
+    regularizer <- weight_setting(entry, "regularizer")
     if (!is.null(regularizer)) {
       regularizer_value(regularizer, weight_tensor(entry$layer, entry$name))
     }
   })
   c(lapply(the$trace$losses, op_sum), compact(penalties))
+}
+
+# `setting` is "regularizer" or "constraint".
+weight_setting <- function(entry, setting) {
+  keys <- c(entry$stem, entry$name, sub("^(forward|backward)_", "", entry$name))
+  compact(entry$layer$config[paste0(c(keys, sub("_kernel$", "", keys)), "_", setting)])[1][[1]]
 }

@@ -2,8 +2,8 @@
 # and `private`.
 
 # `members` are those of `...`, and `parent` is another such record or NULL.
-new_class <- function(name, members, private, parent) {
-  list(name = name, members = members, private = private, parent = parent)
+new_class <- function(name, members, private, parent, family = "Layer") {
+  list(name = name, members = members, private = private, parent = parent, family = family)
 }
 
 # `family` is such as "Layer", and `inherit` is a constructor of the same family.
@@ -22,7 +22,7 @@ define_class <- function(family, classname, members, public = list(), private = 
   if (!is.null(inherit) && !is_kin) {
     abort_argument("inherit", sprintf("a class that `%s()` has made", family), inherit)
   }
-  new_class(check_string(classname), members, private, parent)
+  new_class(check_string(classname), members, private, parent, family)
 }
 
 as_constructor <- function(fn, class, family) {
@@ -63,6 +63,10 @@ active_property <- function(fn) {
   structure(fn, class = c("minnow_property", "function"))
 }
 
+#' @rdname active_property
+#' @export
+mark_active <- active_property
+
 # Puts the class's methods and fields into the environment `members`, over those of `base`, which
 # is what `super` has for a class without a parent. Returns them as a list.
 bind_class <- function(class, self, members, base, private = new.env(parent = emptyenv())) {
@@ -77,15 +81,42 @@ bind_class <- function(class, self, members, base, private = new.env(parent = em
       inherits(member, c("minnow_layer", "minnow_score", "minnow_class"))) {
       return(member)
     }
-    environment(member) <- list2env(
-      list(self = self, super = super, private = private), users_enclosure(member)
-    )
-    member
+    as_method(member, list(self = self, super = super, private = private))
   }
   list2env(lapply(class$private, bind), private)
   inherited[names(class$members)] <- lapply(class$members, bind)
   list2env(inherited, members)
   inherited
+}
+
+# A method sees its `context`, whose first part it may also name as its first argument.
+as_method <- function(fn, context) {
+  if (identical(names(formals(fn))[1], names(context)[1])) {
+    attributes <- attributes(fn)[c("class", "srcref")]
+    formals(fn) <- formals(fn)[-1]
+    attributes(fn) <- compact(attributes)
+  }
+  environment(fn) <- list2env(context, users_enclosure(fn))
+  fn
+}
+
+# The class of a Layer() or a Model(), or NULL if it has been stored or is of no class.
+class_of <- function(state) parts_in((state$core %||% state)$definition)$class
+
+# Makes a Layer() or a Model() from what its `get_config` gave, by its own `from_config` if any.
+object_from_class <- function(class, config) {
+  make <- if (class$family == "Model") {
+    function(...) make_custom_model(class, list_dots(...))
+  } else {
+    function(...) make_custom_layer(class, NULL, list_dots(...))
+  }
+  owner <- class
+  while (is.null(owner$members$from_config) && !is.null(owner$parent)) owner <- owner$parent
+  if (is.null(owner$members$from_config)) {
+    return(do.call(make, config, quote = TRUE))
+  }
+  context <- stats::setNames(rep(list(make), 3), c("cls", "__class__", class$name))
+  as_method(owner$members$from_config, context)(config)
 }
 
 # Scripts write both `super$initialize()` and `super()$initialize()`.

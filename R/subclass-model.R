@@ -75,7 +75,7 @@ new_model_class <- Model
 #' @export
 keras_model_custom <- function(model_fn, name = NULL) {
   if (!is.function(model_fn)) abort_argument("model_fn", "a function", model_fn)
-  model <- make_custom_model(new_class("Custom", list(), list(), NULL), list(name = name))
+  model <- make_custom_model(new_class("Custom", list(), list(), NULL, "Model"), list(name = name))
   members <- members_of(model_state(model))
   members$call <- as_traced_code(model_fn(model))
   core <- model_state(model)$core

@@ -92,6 +92,11 @@ logged_metric <- function(log, name, index) {
       )
     )
   }
+  if (length(observations) == 0 && identical(log$metric, step$loss_tracker) &&
+    !is.null(step$compiled_loss)) {
+    # Keras's guide leaves this metric to `compute_loss()`.
+    return(logged_metric(step$compiled_loss, name, index))
+  }
   if (length(observations) == 0) {
     abort_input(
       sprintf("The metric `%s` is returned, but never updated.", name), "Call its `update_state()`."

@@ -1,10 +1,11 @@
 # Traces a model's own train_step or test_step, with its optimizers and its metrics.
 
 # `updates` are those of optimizers so far, and `observations` the calls of `update_state()`.
+# `compiled_loss` is the last that was computed.
 new_step_trace <- function(compiled, heads) {
   mutable_record(
     compiled = compiled, heads = heads, optimizers = list(), updates = list(),
-    observations = list(), inner_tensors = NULL,
+    observations = list(), inner_tensors = NULL, compiled_loss = NULL,
     loss_tracker = metric_mean(name = "loss"), head_metrics = head_metric_objects(compiled)
   )
 }
@@ -78,6 +79,36 @@ step_data <- function(model, targets, shapes) {
   )
 }
 
+#' The parts of a batch
+#'
+#' For the `data` of a [Model()]'s step, which is `x` alone or a list of up to three parts.
+#'
+#' @param data A batch.
+#' @param x,y,sample_weight Its parts.
+#' @return `unpack_x_y_sample_weight()` gives a list of all three, with `NULL` for those that the
+#'   batch lacks. `pack_x_y_sample_weight()` gives a batch.
+#' @examples
+#' c(x, y, weights) %<-% unpack_x_y_sample_weight(list(diag(2), 0:1))
+#' weights
+#' @export
+unpack_x_y_sample_weight <- function(data) {
+  if (!is_bare_list(data) || !is.null(names(data))) data <- list(data)
+  if (!length(data) %in% 1:3) abort_argument("data", "`x`, or a list of up to three parts", data)
+  data[1:3]
+}
+
+#' @rdname unpack_x_y_sample_weight
+#' @export
+pack_x_y_sample_weight <- function(x, y = NULL, sample_weight = NULL) {
+  if (!is.null(sample_weight)) {
+    list(x, y, sample_weight)
+  } else if (!is.null(y)) {
+    list(x, y)
+  } else {
+    if (is_bare_list(x) && is.null(names(x))) list(x) else x
+  }
+}
+
 emit_step <- function(model, logs) {
   trace <- the$trace
   if (is_traced(logs)) logs <- list(loss = logs)
@@ -145,11 +176,8 @@ own_optimizer <- function(model) {
 apply_optimizer <- function(optimizer, gradients, weights) {
   gradients <- as_tensor_list(gradients)
   weights <- as_tensor_list(weights)
-  step <- current_step("apply()")
-  stored <- lapply(
-    weights, function(weight) if (is_traced(weight)) value_of(weight)$stored %||% value_of(weight)
-  )
-  are_weights <- all(vapply(stored, function(value) identical(value$instruction$op, "weight"), NA))
+  step <- if (!is.null(the$trace)) current_step("apply()")
+  are_weights <- all(vapply(weights, is_weight, NA))
   if (length(weights) == 0 || !are_weights || length(gradients) != length(weights)) {
     abort_input(
       "An optimizer needs a list of weights, and a gradient for each.",
@@ -157,10 +185,15 @@ apply_optimizer <- function(optimizer, gradients, weights) {
     )
   }
   for (i in seq_along(weights)) {
-    if (identical(static_shape(gradients[[i]]), static_shape(weights[[i]]))) next
+    shape <- if (is_any_tensor(gradients[[i]])) static_shape(gradients[[i]]) else
+      dim(gradients[[i]]) %||% if (rank_of(weights[[i]]) > 0) length(gradients[[i]])
+    if (same_shape(shape, static_shape(weights[[i]]))) next
     abort_input(sprintf("Gradient %d does not have the shape of its weight.", i))
   }
-  origins <- lapply(unname(stored), `[[`, "origin")
+  origins <- lapply(unname(weights), function(weight) stored_value(weight)$origin)
+  if (is.null(step)) {
+    return(apply_eagerly(optimizer, gradients, origins))
+  }
   number <- optimizer_number(step, optimizer, origins)
   known <- unique(c(unlist(lapply(step$updates, `[[`, "origins"), recursive = FALSE), origins))
   effect <- add_effect(
@@ -242,5 +275,5 @@ compiled_loss <- function(model, y, y_pred, weights, penalties = traced_losses(m
   if (lacks_loss(step$compiled) && length(terms) == length(step$heads)) {
     abort_input("`compute_loss()` has no loss to compute.", "Give `compile()` a `loss`.")
   }
-  Reduce(`+`, terms, as_traced(0))
+  step$compiled_loss <- Reduce(`+`, terms, as_traced(0))
 }

@@ -206,3 +206,15 @@ test_that("a `mask` that is given reaches `call` as it is", {
 test_that("a call on data is one batch", {
   expect_close(layer_lambda(f = \(x) x - mean(x))(cbind(1:64)), 1:64 - 32.5)
 })
+
+test_that("methods may name `self`, and classes take spliced and trailing arguments", {
+  layer_times <- Layer(
+    "Times",
+    initialize = function(self, by, plus = 0) self$terms <- c(by, plus),
+    call = function(self, x) x * self$terms[1] + self$terms[2],
+    twice = mark_active(function(self) 2 * self$terms[1]),
+  )
+  layer <- layer_times(!!!list(by = 3), plus = 1, )
+  expect_equal(layer(diag(2)), diag(2) * 3 + 1)
+  expect_equal(layer$twice, 6)
+})

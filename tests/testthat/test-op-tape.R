@@ -1,0 +1,113 @@
+set.seed(1)
+
+taped_step <- function(model, optimizer, x, y) {
+  tape <- loss <- NULL
+  with(tf$GradientTape() %as% tape, {
+    loss <- loss_mean_squared_error()(y, model(x, training = TRUE)) + Reduce(`+`, model$losses, 0)
+  })
+  optimizer$apply(tape$gradient(loss, model$trainable_weights), model$trainable_weights)
+  loss
+}
+
+test_that("a loop with a tape trains as fit() does", {
+  x <- noise(8, 3)
+  y <- noise(8, 2)
+  optimizers <- list(
+    optimizer_adam(0.05, global_clipnorm = 0.1),
+    optimizer_sgd(learning_rate_schedule_exponential_decay(0.1, 1, 0.5), momentum = 0.5)
+  )
+  for (optimizer in optimizers) {
+    model <- keras_model_sequential(3) |>
+      layer_dense(4, kernel_regularizer = "l2", kernel_constraint = constraint_unitnorm()) |>
+      layer_activation("tanh") |>
+      layer_batch_normalization(momentum = 0.5) |>
+      layer_dense(2)
+    fitted <- compile(copy_model(model), optimizer, "mse")
+    history <- fit(fitted, x, y, epochs = 3, batch_size = 8, shuffle = FALSE)
+    losses <- replicate(3, taped_step(model, optimizer, x, y))
+    expect_close(losses, history$metrics$loss, 1e-4)
+    expect_close(get_weights(model), get_weights(fitted), 1e-4)
+  }
+})
+
+test_that("a tape's gradient has the random numbers and the weights of its values", {
+  x <- matrix(1, 4, 50)
+  dropout <- layer_dropout(rate = 0.5, seed = 1)
+  dense <- layer_dense(units = 1, use_bias = FALSE)
+  run <- function() {
+    with(tf$GradientTape() %as% tape, {
+      tape$watch(x)
+      kept <- dropout(x, training = TRUE)
+      total <- sum(dense(kept))
+    })
+    kernel <- get_weights(dense)[[1]]
+    set_weights(dense, list(kernel * 3))
+    slopes <- tape$gradient(total, list(x = x, w = dense$weights[[1]]))
+    expect_close(slopes, list(x = kept * rep(kernel, each = 4), w = cbind(colSums(kept))))
+    kept
+  }
+  expect_false(identical(run(), run()))
+})
+
+test_that("tapes nest, for second derivatives and for two losses", {
+  x <- c(1, 2, 3)
+  with(tf$GradientTape() %as% outer, {
+    outer$watch(x)
+    with(tf$GradientTape() %as% inner, y <- x^3)
+    slope <- inner$gradient(y, x)
+  })
+  expect_close(c(slope), 3 * (1:3)^2)
+  expect_close(c(outer$gradient(slope, x)), 6 * 1:3)
+  expect_close(c(inner$gradient(y, x)), 3 * (1:3)^2)
+})
+
+test_that("a tape refuses what it has not recorded", {
+  model <- keras_model_sequential(2) |> layer_dense(1)
+  early <- model$trainable_weights
+  expect_identical(early, get_weights(model))
+  with(tf$GradientTape() %as% tape, loss <- sum(model(diag(2))))
+  expect_input_error(tape$gradient(loss * 2, model$trainable_weights), "`target` is not on")
+  expect_input_error(tape$gradient(loss, early), "after the first")
+  expect_input_error(
+    optimizer_sgd()$apply(list(cbind(c(1, NaN)), 0), model$trainable_weights), "not finite"
+  )
+  expect_identical(get_weights(model), early)
+  expect_identical(unserialize(serialize(model, NULL))$weights, early)
+})
+
+test_that("a step with a tape is the usual step, and its test step logs the compiled loss", {
+  taped <- Model(
+    "Taped",
+    train_step = function(data) {
+      c(x, y, weights) %<-% unpack_x_y_sample_weight(data)
+      with(tf$GradientTape() %as% tape, {
+        loss <- self$compute_loss(y = y, y_pred = self(x, training = TRUE), sample_weight = weights)
+      })
+      self$optimizer$apply(tape$gradient(loss, self$trainable_weights), self$trainable_weights)
+      list(loss = loss)
+    },
+    test_step = function(data) {
+      self$compute_loss(y = data[[2]], y_pred = self(data[[1]]))
+      list(loss = self$metrics[[1]]$result())
+    }
+  )
+  x <- noise(8, 3)
+  y <- noise(8, 1)
+  input <- keras_input(3)
+  model <- compile(taped(input, layer_dense(input, 1)), "adam", "mse")
+  usual <- keras_model_sequential(3) |> layer_dense(1) |> compile("adam", "mse")
+  with_weights_of(usual, model)
+  for (each in c(model, usual)) fit_in_order(each, x, y, sample_weight = 1:8)
+  expect_close(get_weights(model), get_weights(usual))
+  expect_close(evaluate(model, x, y)$loss, evaluate(usual, x, y)$loss)
+})
+
+test_that("a batch is packed and unpacked", {
+  batches <- list(
+    list(diag(2), NULL, NULL), list(list(a = 1), NULL, NULL), list(list(1, 2), NULL, NULL),
+    list(1, NULL, 3), list(1, 2, NULL)
+  )
+  for (parts in batches) {
+    expect_identical(unpack_x_y_sample_weight(do.call(pack_x_y_sample_weight, parts)), parts)
+  }
+})
