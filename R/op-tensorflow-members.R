@@ -110,7 +110,7 @@ tf_strings <- function() {
   # Without an encoding, only ASCII letters change.
   recase <- function(from, to, whole) {
     function(input, encoding = "") {
-      as_strings(input)
+      check_strings(input)
       if (!identical(encoding, "")) {
         check_choice(encoding, "utf-8")
         whole(input)
@@ -121,18 +121,18 @@ tf_strings <- function() {
   }
   list(
     lower = recase(LETTERS, letters, tolower), upper = recase(letters, LETTERS, toupper),
-    strip = function(input) trimws(as_strings(input)),
+    strip = function(input) trimws(check_strings(input)),
     regex_replace = function(input, pattern, rewrite, replace_global = TRUE) {
       replace <- if (check_flag(replace_global)) gsub else sub
-      replace(check_string(pattern), rewrite, as_strings(input), perl = TRUE)
+      replace(check_string(pattern), rewrite, check_strings(input), perl = TRUE)
     },
     join = function(inputs, separator = "") {
-      do.call(paste, c(lapply(unname(inputs), as_strings), sep = separator))
+      do.call(paste, c(lapply(unname(inputs), check_strings), sep = separator))
     }
   )
 }
 
-as_strings <- function(input) {
+check_strings <- function(input) {
   if (is.character(input)) input else abort_argument("input", "text", input)
 }
 
