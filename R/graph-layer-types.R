@@ -32,6 +32,8 @@ new_layer_type <- function(
     trains_otherwise = FALSE,
     # It takes a list of tensors.
     merges = FALSE,
+    # Its list is of images and perhaps their labels, which Keras takes by name.
+    takes_labels = FALSE,
     # layer_bidirectional() can wrap it.
     is_recurrent = FALSE,
     # The first axis of its samples is their steps, of which it takes any number.
@@ -110,6 +112,14 @@ define_layer <- function(kind, ...) {
   assign(kind, new_layer_type(...), layer_types)
 }
 
+# A layer that has a form for each number of axes of space. Each name has a %d for that number.
+define_spatial <- function(axes, kind, class, maker, ...) {
+  define_layer(
+    sprintf(kind, axes),
+    keras = stats::setNames(sprintf(maker, axes), sprintf(class, axes)), spatial_axes = axes, ...
+  )
+}
+
 layer_type <- function(kind) {
   type <- layer_types[[kind]]
   if (is.null(type)) default_layer_type else type
@@ -126,4 +136,9 @@ runs_in_r <- function(layer) !is.null(layer_type(layer$kind)$run_in_r)
 makes_mask <- function(layer) {
   test <- layer_type(layer$kind)$makes_mask
   !is.null(test) && test(layer$config)
+}
+
+# The `compute` of a layer that is `change(x, config)` in training, and otherwise does nothing.
+in_training <- function(change) {
+  function(x, config, weights) if (traced_training()) change(x, config) else x
 }

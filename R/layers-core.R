@@ -126,13 +126,8 @@ define_layer(
   activation = function(config) {
     if (default_activation(config) != "linear") default_activation(config)
   },
-  is_stepwise = TRUE, keras = c(Activation = "layer_activation", Softmax = "softmax_layer")
+  is_stepwise = TRUE
 )
-
-softmax_layer <- function(axis = -1, ...) {
-  require_defaults(axis = -1)
-  layer_activation(activation = "softmax", ...)
-}
 
 #' ReLU layers with settings
 #'
@@ -141,7 +136,7 @@ softmax_layer <- function(axis = -1, ...) {
 #'
 #' @inheritParams layer_dense
 #' @param max_value The largest output, or `NULL` for none.
-#' @param negative_slope The slope below the threshold.
+#' @param negative_slope The slope below the threshold. A leaky ReLU takes keras 2's `alpha` too.
 #' @param threshold Where the slope changes.
 #' @inherit layer_dense return
 #' @examples
@@ -162,48 +157,23 @@ layer_activation_relu <- function(object, max_value = NULL, negative_slope = 0, 
 #' @rdname layer_activation_relu
 #' @export
 layer_activation_leaky_relu <- function(object, negative_slope = 0.3, ...) {
-  layer_activation_relu(object, negative_slope = negative_slope, ...)
+  dots <- check_dots(..., .known = c(layer_dots, "alpha"))
+  if (!is.null(dots$alpha) && !missing(negative_slope)) {
+    abort_input("Give `negative_slope` or `alpha`, not both.")
+  }
+  slope <- check_number(dots$alpha %||% negative_slope, min = 0, arg = "negative_slope")
+  make_layer(object, "re_lu", list(negative_slope = slope, threshold = 0), dots)
 }
 
 define_layer(
   "re_lu",
   activation = function(config) if (isTRUE(config$max_value <= 1)) "unknown" else "relu",
   title = function(config) if (isTRUE(config$negative_slope > 0)) "leaky_relu" else "relu",
-  keras = c(ReLU = "layer_activation_relu", LeakyReLU = "layer_activation_leaky_relu"),
-  from_keras = function(config, class) {
-    if (class == "ReLU") {
-      return(config)
-    }
-    list(name = config$name, negative_slope = config$negative_slope %||% config$alpha)
-  }
+  keras = c(
+    ReLU = "layer_activation_relu", LeakyReLU = "layer_activation_leaky_relu",
+    ThresholdedReLU = "layer_activation_thresholded_relu"
+  )
 )
-
-#' Dropout layer
-#'
-#' In training, sets a random share of its input to zero and scales up the rest, so that the mean
-#' stays the same. Otherwise it does nothing.
-#'
-#' @inheritParams layer_dense
-#' @param rate The share to drop: at least 0 and below 1.
-#' @param noise_shape Not supported.
-#' @param seed A whole number to use in place of the model's seed.
-#' @inherit layer_dense return
-#' @examples
-#' keras_model_sequential(10) |>
-#'   layer_dense(32, activation = "relu") |>
-#'   layer_dropout(0.2) |>
-#'   summary()
-#' @family layers
-#' @export
-layer_dropout <- function(object, rate, noise_shape = NULL, seed = NULL, ...) {
-  require_defaults(noise_shape = NULL)
-  if (missing(rate)) abort_missing("rate")
-  config <- list(rate = check_number(rate, min = 0, below = 1), seed = check_seed(seed))
-  dots <- check_dots(..., .known = layer_dots)
-  make_layer(object, "dropout", config, dots)
-}
-
-define_layer("dropout", trains_otherwise = TRUE, is_stepwise = TRUE, keeps_features = TRUE)
 
 #' Layers that change the shape
 #'

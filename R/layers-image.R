@@ -5,7 +5,7 @@
 #'
 #' @inheritParams layer_conv_2d
 #' @param size The factor: one number, or one for the height and one for the width.
-#' @param interpolation `"nearest"` or `"bilinear"`.
+#' @param interpolation `"nearest"`, `"bilinear"`, `"bicubic"`, `"lanczos3"` or `"lanczos5"`.
 #' @param padding One number for all sides, two for the rows and the columns, or
 #'   `list(c(top, bottom), c(left, right))`.
 #' @param scale,offset One number, or one for each channel. Names are matched to the columns.
@@ -23,13 +23,22 @@ layer_upsampling_2d <- function(object, size = list(2L, 2L), data_format = NULL,
   check_data_format(data_format)
   config <- list(
     size = check_extents(size, 2),
-    interpolation = check_choice(interpolation, c("nearest", "bilinear"))
+    interpolation = check_interpolation(interpolation)
   )
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "up_sampling2d", config, dots)
 }
 
-define_layer("up_sampling2d", keras = c(UpSampling2D = "layer_upsampling_2d"))
+define_layer(
+  "up_sampling2d",
+  keras = c(UpSampling2D = "layer_upsampling_2d"), spatial_axes = 2, mask = "drops",
+  composed_if = function(config, shapes) !config$interpolation %in% c("nearest", "bilinear"),
+  compute = function(x, config, weights) {
+    along_space(x, config$size, function(x, axis, factor) {
+      resample_axis(x, axis, size_of(x, axis) * factor, config$interpolation)
+    })
+  }
+)
 
 #' @rdname layer_upsampling_2d
 #' @export

@@ -3,10 +3,11 @@
 #' Both standardize their input, and then apply a learned scale (gamma) and shift (beta) to each
 #' feature. `layer_batch_normalization()` standardizes each feature: by the batch's mean and
 #' variance in training, and by their moving averages otherwise or when it is frozen.
-#' `layer_layer_normalization()` standardizes each sample along its last axis.
+#' `layer_layer_normalization()` standardizes each sample along `axis`.
 #'
 #' @inheritParams layer_dense
-#' @param axis The axis of the features, which must be the last.
+#' @param axis The axis of the features, which for batch normalisation must be the last. Layer
+#'   normalisation takes one or more. They count from 1, which is the batch, or from -1 at the end.
 #' @param momentum The share of a moving average that each step keeps.
 #' @param epsilon Added to the variance.
 #' @param center,scale Whether to learn beta, and gamma.
@@ -14,7 +15,7 @@
 #'   See [initializers].
 #' @param beta_regularizer,gamma_regularizer See [regularizers].
 #' @param beta_constraint,gamma_constraint See [constraints].
-#' @param rms_scaling Not supported.
+#' @param rms_scaling Whether to only divide by the standard deviation and apply gamma.
 #' @param synchronized Has no effect, since a model trains on one device.
 #' @inherit layer_dense return
 #' @examples
@@ -55,29 +56,38 @@ layer_layer_normalization <- function(object, axis = -1L, epsilon = 0.001, cente
                                       beta_initializer = "zeros", gamma_initializer = "ones",
                                       beta_regularizer = NULL, gamma_regularizer = NULL,
                                       beta_constraint = NULL, gamma_constraint = NULL, ...) {
-  require_defaults(rms_scaling = FALSE)
-  config <- affine_config(environment())
+  config <- affine_config(environment(), check_layer_axes(axis))
+  if (check_flag(rms_scaling)) config$rms_scaling <- TRUE
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "layer_normalization", config, dots)
 }
 
 define_layer(
   "layer_normalization",
-  activation = function(config) "linear", moves_padding = function(layer, value) TRUE
+  activation = function(config) "linear", moves_padding = function(layer, value) TRUE,
+  composed_if = function(config, shapes) {
+    is_last <- length(config$axis) == 1 && config$axis %in% c(-1, length(shapes[[1]]) + 1)
+    !is_last || isTRUE(config$rms_scaling)
+  },
+  weights = affine_weights,
+  compute = function(x, config, weights) {
+    axes <- sort(check_axes(config$axis, x))
+    y <- if (isTRUE(config$rms_scaling)) {
+      x / sqrt(op_var(x, axes, keepdims = TRUE) + config$epsilon)
+    } else {
+      standardized_along(x, axes, config$epsilon)
+    }
+    with_affine(y, axes, weights)
+  }
 )
 
-affine_config <- function(args) {
-  list(
-    axis = check_whole(args$axis, min = -Inf, arg = "axis"),
-    epsilon = check_epsilon(args$epsilon),
-    center = check_flag(args$center, "center"),
-    scale = check_flag(args$scale, "scale"),
-    beta_initializer = as_initializer(args$beta_initializer, "beta_initializer"),
-    gamma_initializer = as_initializer(args$gamma_initializer, "gamma_initializer"),
-    beta_regularizer = as_regularizer(args$beta_regularizer, "beta_regularizer"),
-    gamma_regularizer = as_regularizer(args$gamma_regularizer, "gamma_regularizer"),
-    beta_constraint = as_constraint(args$beta_constraint, "beta_constraint"),
-    gamma_constraint = as_constraint(args$gamma_constraint, "gamma_constraint")
+affine_config <- function(args, axis = check_whole(args$axis, min = -Inf, arg = "axis")) {
+  c(
+    list(
+      axis = axis, epsilon = check_epsilon(args$epsilon),
+      center = check_flag(args$center, "center"), scale = check_flag(args$scale, "scale")
+    ),
+    weight_config(args, c("beta", "gamma"))
   )
 }
 

@@ -111,6 +111,53 @@ define_layer(
   keras = c(GlobalAveragePooling1D = "layer_global_average_pooling_1d"), keras_drops_mask = TRUE
 )
 
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_max_pooling_3d <- function(object, pool_size = list(2L, 2L, 2L), strides = NULL,
+                                 padding = "valid", data_format = NULL, name = NULL, ...) {
+  dots <- c(list(name = name), check_dots(..., .known = layer_dots))
+  make_layer(object, "max_pooling3d", pooling_config(environment(), 3), dots)
+}
+
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_global_max_pooling_3d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "global_max_pooling3d", global_config(data_format, keepdims), dots)
+}
+
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_average_pooling_3d <- function(object, pool_size = list(2L, 2L, 2L), strides = NULL,
+                                     padding = "valid", data_format = NULL, name = NULL, ...) {
+  dots <- c(list(name = name), check_dots(..., .known = layer_dots))
+  make_layer(object, "average_pooling3d", pooling_config(environment(), 3), dots)
+}
+
+#' @rdname layer_max_pooling_2d
+#' @export
+layer_global_average_pooling_3d <- function(object, data_format = NULL, keepdims = FALSE, ...) {
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "global_average_pooling3d", global_config(data_format, keepdims), dots)
+}
+
+define_volume_pooling <- function(mode, reduce) {
+  kinds <- sprintf(c("%s_pooling", "global_%s_pooling"), mode)
+  define <- function(kind, compute) {
+    define_spatial(
+      3, paste0(kind, "%dd"), paste0(camel_case(kind), "%dD"), paste0("layer_", kind, "_%dd"),
+      compute = compute, keras_drops_mask = TRUE
+    )
+  }
+  define(kinds[1], function(x, config, weights) {
+    pool_windows(x, mode, new_window(x, config$pool_size, config$strides, config$padding))
+  })
+  define(kinds[2], function(x, config, weights) reduce(x, 2:4, keepdims = config$keepdims))
+}
+
+define_volume_pooling("max", function(...) op_max(...))
+define_volume_pooling("average", function(...) op_mean(...))
+
 pooling_config <- function(args, axes) {
   check_data_format(args$data_format)
   list(

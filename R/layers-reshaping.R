@@ -115,14 +115,6 @@ repeat_along <- function(x, axis, times) {
   reshape_to(copies, replace(sizes, axis, list(sizes[[axis]] * times)))
 }
 
-# A layer that has a form for each number of axes of space. Each name has a %d for that number.
-define_spatial <- function(axes, kind, class, maker, ...) {
-  define_layer(
-    sprintf(kind, axes),
-    keras = stats::setNames(sprintf(maker, axes), sprintf(class, axes)), spatial_axes = axes, ...
-  )
-}
-
 lapply(
   1:3, define_spatial, "cropping%dd", "Cropping%dD", "layer_cropping_%dd",
   compute = compute_cropping, to_keras = margins_to_keras("cropping"), keras_drops_mask = TRUE

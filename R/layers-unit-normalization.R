@@ -11,10 +11,8 @@
 #' @family layers
 #' @export
 layer_unit_normalization <- function(object, axis = -1L, ...) {
-  axis <- check_numbers(axis)
-  if (any(axis != round(axis) | axis == 0)) abort_argument("axis", "whole numbers but 0", axis)
   dots <- check_dots(..., .known = layer_dots)
-  make_layer(object, "unit_normalization", list(axis = axis), dots)
+  make_layer(object, "unit_normalization", list(axis = check_layer_axes(axis)), dots)
 }
 
 define_layer(
