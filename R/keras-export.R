@@ -105,7 +105,9 @@ arguments_to_keras <- function(node, tensors) {
     )
   }
   given <- if (is.null(node$arguments)) {
-    list(if (layer_type(layer$kind)$merges) tensors else one_or_all(tensors))
+    type <- layer_type(layer$kind)
+    if (type$takes_labels) names(tensors) <- names(layer$config$output_names)
+    list(if (type$merges && !type$takes_labels) tensors else one_or_all(tensors))
   } else {
     joined_call(node$arguments, tensors)
   }
@@ -143,6 +145,7 @@ keras_layer_object <- function(kind, name, trainable, config) {
 # Settings that are no argument of a layer's function.
 private_settings <- c(
   "ignores_mask", "keeps_mask_order", "time_distributed", "constant_table", "last_activation",
+  "output_names",
   "activation_function"
 )
 

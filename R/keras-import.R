@@ -3,7 +3,7 @@
 # Settings that have no bearing on what a layer computes here, or that are not arguments.
 ignored_settings <- c(
   "dtype", "implementation", "batch_input_shape", "input_length", "renorm_momentum", "unroll",
-  "zero_output_for_mask", "vocabulary_size", "autocast", "value_range", "use_cudnn"
+  "zero_output_for_mask", "vocabulary_size", "autocast", "use_cudnn"
 )
 
 # `shared` holds the layers that several nested models use.
@@ -68,7 +68,8 @@ arguments_from_keras <- function(type, class, config, formal) {
   if (!is.null(type$from_keras)) config <- type$from_keras(config, class)
   unset <- vapply(config, function(value) length(value) == 0 || isFALSE(value), NA)
   kept <- names(config) %in% c(names(formal), "name", "trainable") | !unset
-  config <- config[kept & !names(config) %in% ignored_settings]
+  ignored <- c(ignored_settings, setdiff("value_range", names(formal)))
+  config <- config[kept & !names(config) %in% ignored]
   Map(function(name, value) {
     if (endsWith(name, "_initializer")) {
       # The file's own weights follow, so an unknown way to start them does no harm.
