@@ -84,6 +84,8 @@ new_layer_type <- function(
     keras_groups = "",
     # function(config) for the names of the weights that have no axis in Keras.
     keras_scalars = NULL,
+    # Its class in Keras takes the argument `trainable`.
+    keras_trainable = TRUE,
     # In Keras, it passes no mask on.
     keras_drops_mask = FALSE,
     # In Keras, it counts masked steps as data, where minnow skips them.

@@ -43,6 +43,8 @@ as_settings <- function(x) {
     # A program's constant is text where it is not finite.
     if ((is.character(value) && name != "values") || is.logical(value)) {
       value
+    } else if (name == "config" && length(value) == 0) {
+      list()
     } else if (is.null(names(value)) && !any(vapply(value, is.list, NA))) {
       as_numbers(value)
     } else {

@@ -139,7 +139,8 @@ keras_layer_object <- function(kind, name, trainable, config) {
   class <- keras_class(kind) %||% abort_file(
     sprintf("Keras has no layer like '%s'.", name), "Use a \".safetensors\" path."
   )
-  keras_object(".layers", class, c(list(name = name, trainable = trainable), config))
+  common <- list(name = name, trainable = if (layer_type(kind)$keras_trainable) trainable)
+  keras_object(".layers", class, c(compact(common), config))
 }
 
 # Settings that are no argument of a layer's function.

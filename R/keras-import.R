@@ -68,7 +68,8 @@ arguments_from_keras <- function(type, class, config, formal) {
   if (!is.null(type$from_keras)) config <- type$from_keras(config, class)
   unset <- vapply(config, function(value) length(value) == 0 || isFALSE(value), NA)
   kept <- names(config) %in% c(names(formal), "name", "trainable") | !unset
-  ignored <- c(ignored_settings, setdiff("value_range", names(formal)))
+  usual <- c("value_range", if (identical(config$data_format, "channels_last")) "data_format")
+  ignored <- c(ignored_settings, setdiff(usual, names(formal)))
   config <- config[kept & !names(config) %in% ignored]
   Map(function(name, value) {
     if (endsWith(name, "_initializer")) {

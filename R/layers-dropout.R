@@ -120,7 +120,8 @@ drop_channels <- function(x, config) {
 
 lapply(
   1:3, define_spatial, "spatial_dropout%dd", "SpatialDropout%dD", "layer_spatial_dropout_%dd",
-  compute = in_training(drop_channels), trains_otherwise = TRUE, keeps_features = TRUE
+  compute = in_training(drop_channels), trains_otherwise = TRUE, keeps_features = TRUE,
+  keras_trainable = FALSE
 )
 
 # A dropped value becomes the lowest that SELU gives (Klambauer et al., 2017).

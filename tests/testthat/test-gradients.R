@@ -44,6 +44,19 @@ bodies <- list(
   permute = \(h) layer_permute(h, 2:1),
   repeat_vector = \(h) layer_repeat_vector(layer_flatten(h), 2),
   identity = layer_identity,
+  einsum_dense = \(h) layer_einsum_dense(h, "abc,cde->abde", c(3, 2, 2), "tanh", "e"),
+  activation_elu = \(h) layer_activation_elu(h, 0.5),
+  activation_selu = layer_activation_selu,
+  activation_softmax = \(h) layer_activation_softmax(h, 2),
+  activation_parametric_relu = \(h) layer_activation_parametric_relu(h, "ones", shared_axes = 1),
+  activation_thresholded_relu = \(h) layer_activation_thresholded_relu(h, 0),
+  activity_regularization = \(h) layer_activity_regularization(h, l2 = 0.1),
+  alpha_dropout = \(h) layer_alpha_dropout(h, 0.3),
+  gaussian_dropout = \(h) layer_gaussian_dropout(h, 0.3),
+  gaussian_noise = \(h) layer_gaussian_noise(h, 0.3),
+  spatial_dropout_1d = \(h) layer_spatial_dropout_1d(h, 0.3),
+  group_normalization = \(h) layer_group_normalization(h, 2),
+  rms_normalization = \(h) layer_rms_normalization(h, 2:3),
   rescaling = \(h) layer_rescaling(h, 1:4, -1),
   conv_1d = \(h) layer_conv_1d(h, 2, 2, padding = "causal"),
   max_pooling_1d = layer_max_pooling_1d,
@@ -65,6 +78,10 @@ bodies <- list(
   time_distributed = \(h) layer_time_distributed(h, layer_dense(units = 2))
 )
 
+# Clipping, and a change of the largest pixel, are kinks that a finite difference could span.
+wide <- c(-9, 9)
+apart <- function(shape) array(seq_len(prod(shape)) * 5, shape)
+
 image_bodies <- list(
   conv_2d = \(h) layer_conv_2d(h, 3, 2, padding = "same", activation = "tanh"),
   conv_2d_transpose = \(h) layer_conv_2d_transpose(h, 2, 3, strides = 2),
@@ -77,6 +94,23 @@ image_bodies <- list(
   global_average_pooling_2d = layer_global_average_pooling_2d,
   upsampling_2d = \(h) layer_upsampling_2d(h, interpolation = "bilinear"),
   zero_padding_2d = layer_zero_padding_2d,
+  spatial_dropout_2d = \(h) layer_spatial_dropout_2d(h, 0.3),
+  resizing = \(h) layer_resizing(h, 2, 3),
+  center_crop = \(h) layer_center_crop(h, 1, 2),
+  random_crop = \(h) layer_random_crop(h, 2, 1),
+  random_brightness = \(h) layer_random_brightness(h, 0.1, wide),
+  random_contrast = \(h) layer_random_contrast(h, 0.5, wide),
+  random_invert = \(h) layer_random_invert(h, value_range = wide),
+  random_sharpness = \(h) layer_random_sharpness(h, 1, wide),
+  random_gaussian_blur = \(h) layer_random_gaussian_blur(h, value_range = wide),
+  random_erasing = \(h) layer_random_erasing(h, fill_value = 1),
+  random_shear = \(h) layer_random_shear(h, 0.3, 0.3),
+  random_perspective = layer_random_perspective,
+  random_elastic_transform = \(h) layer_random_elastic_transform(h, value_range = wide),
+  auto_contrast = \(h) layer_auto_contrast(h + apart(c(3, 2, 2)), 0:1),
+  solarization = \(h) layer_solarization(h, value_range = wide),
+  mix_up = layer_mix_up,
+  cut_mix = layer_cut_mix,
   random_flip = layer_random_flip,
   random_rotation = \(h) layer_random_rotation(h, 0.2),
   random_zoom = \(h) layer_random_zoom(h, 0.3),
@@ -89,13 +123,33 @@ volume_bodies <- list(
   conv_3d = \(h) layer_conv_3d(h, 2, 2, padding = "same"),
   conv_3d_transpose = \(h) layer_conv_3d_transpose(h, 1, 2, c(2, 1, 1)),
   cropping_3d = \(h) layer_cropping_3d(h, c(1, 0, 0)),
+  spatial_dropout_3d = \(h) layer_spatial_dropout_3d(h, 0.3),
+  max_pooling_3d = \(h) layer_max_pooling_3d(h + apart(c(3, 2, 2, 1))) / 50,
+  average_pooling_3d = layer_average_pooling_3d,
+  global_max_pooling_3d = \(h) layer_global_max_pooling_3d(h + apart(c(3, 2, 2, 1))) / 50,
+  global_average_pooling_3d = layer_global_average_pooling_3d,
   zero_padding_3d = layer_zero_padding_3d,
   upsampling_3d = layer_upsampling_3d
 )
 bodies <- c(bodies, lapply(volume_bodies, \(body) \(h) body(layer_reshape(h, c(3, 2, 2, 1)))))
 
+colour_bodies <- list(
+  random_saturation = \(h) layer_random_saturation(h, 0.5),
+  random_hue = \(h) layer_random_hue(h, 0.1),
+  random_color_jitter = \(h) layer_random_color_jitter(h, contrast_factor = 0.3),
+  random_color_degeneration = \(h) layer_random_color_degeneration(h, 1),
+  random_grayscale = layer_random_grayscale
+)
+bodies <- c(bodies, lapply(colour_bodies, function(body) {
+  function(h) body(layer_reshape(h, c(2, 2, 3)) + c(5, 10, 20)) - 10
+}))
+
+# These round their pixels, or may, so they have no slope to measure.
+stepped <- c("random_posterization", "equalization", "rand_augment", "aug_mix")
+
 test_that("every layer has a gradient check", {
   layers <- sub("layer_", "", grep("^layer_", getNamespaceExports("minnow"), value = TRUE))
+  layers <- setdiff(layers, stepped)
   expect_setequal(
     names(bodies), setdiff(layers, c("input", "text_vectorization", "cudnn_lstm", "cudnn_gru"))
   )

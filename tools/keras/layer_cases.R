@@ -23,7 +23,9 @@ on_rows <- on(row)
 on_steps <- on(steps, open = 1)
 on_images <- on(image, open = 1:2)
 on_volumes <- on(volume, open = 1)
-on_pixels <- function(body, training = TRUE) case(body, pixels, training = training, open = 1:2)
+on_pixels <- function(body, training = TRUE) {
+  case(body, pixels, training = training, open = 1:2, old = FALSE)
+}
 on_pair <- function(body) case(body, steps, noise(1, 4))
 masked <- function(x) layer_embedding(x, 9, 3, mask_zero = TRUE)
 on_masks <- function(merge) {
@@ -182,8 +184,11 @@ image_cases <- list(
   random_posterization = on_pixels(\(x) layer_random_posterization(x, 3)),
   solarization = on_pixels(layer_solarization),
   auto_contrast = on_pixels(layer_auto_contrast),
-  # Keras takes one histogram of the whole batch.
-  equalization = case(layer_equalization, pixels[c(1, 1), , , ], training = TRUE),
+  # Keras takes one histogram of the whole batch, and can't have the layer itself in a graph.
+  equalization = case(
+    \(x) layer_pipeline(list(layer_equalization()))(x), pixels[c(1, 1), , , ],
+    training = TRUE, old = FALSE
+  ),
   random_sharpness = on_pixels(\(x) layer_random_sharpness(x, c(0.8, 0.8))),
   random_gaussian_blur = on_pixels(\(x) layer_random_gaussian_blur(x, c(1, 1), c(3, 5), c(1, 1))),
   random_shear = on_pixels(\(x) layer_random_shear(x, 0.2, c(0.1, 0.3)), FALSE),
