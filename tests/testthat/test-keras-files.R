@@ -49,7 +49,11 @@ test_that("weights are read from each kind of file", {
 test_that("a vocabulary comes along, and a layer that minnow lacks is named", {
   model <- load_model(keras_file("text.keras"))
   expect_equal(predict(model, "caf\u00e9 b z"), rbind(c(3, 2, 1)))
-  expect_file_error(load_model(keras_file("noise.keras")), "is a `GaussianNoise`")
+  path <- withr::local_tempfile(fileext = ".keras")
+  file.copy(keras_file("noise.keras"), path)
+  expect_match(load_model(path)$layers[[1]]$name, "^gaussian_noise")
+  without_notes(path, function(text) sub("GaussianNoise", "MelSpectrogram", text))
+  expect_file_error(load_model(path), "is a `MelSpectrogram`")
 })
 
 test_that("a call that minnow would compute differently is refused", {
