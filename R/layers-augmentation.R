@@ -123,7 +123,7 @@ check_value_range <- function(value_range) {
 }
 
 # The ends of a range within `bounds`. One number is the upper end, and `lower` gives the other.
-check_range <- function(x, bounds = 0:1, lower = function(upper) bounds[1],
+check_amounts <- function(x, bounds = 0:1, lower = function(upper) bounds[1],
                         arg = deparse(substitute(x))) {
   ends <- check_numbers(x, arg)
   if (length(ends) > 2 || any(ends < bounds[1] | ends > bounds[2])) {

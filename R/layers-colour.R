@@ -57,7 +57,7 @@ layer_random_contrast <- function(object, factor, value_range = list(0L, 255L), 
 
 # The first says how far down, and the second how far up, so they are not sorted.
 check_contrast <- function(x, arg = deparse(substitute(x))) {
-  check_range(x, arg = arg)
+  check_amounts(x, arg = arg)
   rep_len(check_numbers(x), 2)
 }
 
@@ -72,7 +72,7 @@ define_augmentation("random_contrast", function(x, config) {
 layer_random_saturation <- function(object, factor, value_range = list(0L, 255L),
                                     data_format = NULL, seed = NULL, ...) {
   if (missing(factor)) abort_missing("factor")
-  config <- image_config(environment(), factor = check_range(factor))
+  config <- image_config(environment(), factor = check_amounts(factor))
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_saturation", config, dots)
 }
@@ -97,7 +97,7 @@ require_colours <- function(x) {
 layer_random_hue <- function(object, factor, value_range = list(0L, 255L), data_format = NULL,
                              seed = NULL, ...) {
   if (missing(factor)) abort_missing("factor")
-  config <- image_config(environment(), factor = check_range(factor))
+  config <- image_config(environment(), factor = check_amounts(factor))
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_hue", config, dots)
 }
@@ -129,8 +129,8 @@ layer_random_color_jitter <- function(object, value_range = list(0L, 255L),
     environment(),
     brightness_factor = if (!is.null(brightness_factor)) check_factor(brightness_factor),
     contrast_factor = if (!is.null(contrast_factor)) check_contrast(contrast_factor),
-    saturation_factor = if (!is.null(saturation_factor)) check_range(saturation_factor),
-    hue_factor = if (!is.null(hue_factor)) check_range(hue_factor)
+    saturation_factor = if (!is.null(saturation_factor)) check_amounts(saturation_factor),
+    hue_factor = if (!is.null(hue_factor)) check_amounts(hue_factor)
   )
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_color_jitter", config, dots)
@@ -168,7 +168,7 @@ grayscale_of <- function(x) {
 layer_random_color_degeneration <- function(object, factor, value_range = list(0L, 255L),
                                             data_format = NULL, seed = NULL, ...) {
   if (missing(factor)) abort_missing("factor")
-  config <- image_config(environment(), factor = check_range(factor))
+  config <- image_config(environment(), factor = check_amounts(factor))
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_color_degeneration", config, dots)
 }
@@ -181,7 +181,7 @@ define_augmentation("random_color_degeneration", function(x, config) {
 #' @export
 layer_random_invert <- function(object, factor = 1, value_range = list(0L, 255L), seed = NULL,
                                 data_format = NULL, ...) {
-  config <- image_config(environment(), factor = check_range(factor))
+  config <- image_config(environment(), factor = check_amounts(factor))
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_invert", config, dots)
 }
@@ -195,7 +195,7 @@ define_augmentation("random_invert", function(x, config) {
 layer_random_posterization <- function(object, factor, value_range = list(0L, 255L),
                                        data_format = NULL, seed = NULL, ...) {
   if (missing(factor)) abort_missing("factor")
-  config <- image_config(environment(), factor = check_range(factor, c(1, 8), identity))
+  config <- image_config(environment(), factor = check_amounts(factor, c(1, 8), identity))
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_posterization", config, dots)
 }
@@ -211,8 +211,8 @@ layer_solarization <- function(object, addition_factor = 0, threshold_factor = 0
                                value_range = list(0L, 255L), seed = NULL, ...) {
   config <- image_config(
     environment(),
-    addition_factor = check_range(addition_factor),
-    threshold_factor = check_range(threshold_factor)
+    addition_factor = check_amounts(addition_factor),
+    threshold_factor = check_amounts(threshold_factor)
   )
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "solarization", config, dots)

@@ -32,7 +32,7 @@ layer_rand_augment <- function(object, value_range = list(0L, 255L), num_ops = 2
   config <- image_config(
     environment(),
     num_ops = check_whole(num_ops, min = 0),
-    factor = check_range(factor),
+    factor = check_amounts(factor),
     interpolation = check_sampling(interpolation)
   )
   dots <- check_dots(..., .known = layer_dots)
@@ -76,7 +76,7 @@ layer_aug_mix <- function(object, value_range = list(0L, 255L), num_chains = 3L,
     environment(),
     num_chains = check_whole(num_chains),
     chain_depth = check_whole(chain_depth),
-    factor = check_range(factor),
+    factor = check_amounts(factor),
     alpha = check_number(alpha, above = 0),
     all_ops = check_flag(all_ops),
     interpolation = check_sampling(interpolation)
@@ -113,7 +113,7 @@ layer_mix_up <- function(object, alpha = 0.2, data_format = NULL, seed = NULL, .
 #' @rdname layer_rand_augment
 #' @export
 layer_cut_mix <- function(object, factor = 1, seed = NULL, data_format = NULL, ...) {
-  config <- image_config(environment(), factor = check_range(factor))
+  config <- image_config(environment(), factor = check_amounts(factor))
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "cut_mix", config, dots)
 }

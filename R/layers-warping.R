@@ -25,8 +25,8 @@ layer_random_shear <- function(object, x_factor = 0, y_factor = 0, interpolation
                                seed = NULL, ...) {
   config <- image_config(
     environment(),
-    x_factor = check_range(x_factor),
-    y_factor = check_range(y_factor),
+    x_factor = check_amounts(x_factor),
+    y_factor = check_amounts(y_factor),
     interpolation = check_sampling(interpolation),
     fill_mode = check_fill_mode(fill_mode),
     fill_value = check_number(fill_value)
@@ -85,7 +85,7 @@ layer_random_perspective <- function(object, factor = 1, scale = 1, interpolatio
                                      fill_value = 0, seed = NULL, data_format = NULL, ...) {
   config <- image_config(
     environment(),
-    factor = check_range(factor),
+    factor = check_amounts(factor),
     scale = check_number(scale, 0, 1),
     interpolation = check_sampling(interpolation),
     fill_value = check_number(fill_value)
@@ -117,8 +117,8 @@ layer_random_elastic_transform <- function(object, factor = 1, scale = 1,
                                            seed = NULL, data_format = NULL, ...) {
   config <- image_config(
     environment(),
-    factor = check_range(factor),
-    scale = check_range(scale),
+    factor = check_amounts(factor),
+    scale = check_amounts(scale),
     interpolation = check_sampling(interpolation),
     fill_mode = if (identical(fill_mode, "mirror")) fill_mode else check_fill_mode(fill_mode),
     fill_value = check_number(fill_value)
@@ -155,7 +155,7 @@ layer_random_gaussian_blur <- function(object, factor = 1, kernel_size = 3L, sig
   size <- check_extents(kernel_size, 2)
   if (any(size %% 2 == 0)) abort_argument("kernel_size", "odd", kernel_size)
   config <- image_config(
-    environment(), factor = check_range(factor), kernel_size = size, sigma = check_range(sigma)
+    environment(), factor = check_amounts(factor), kernel_size = size, sigma = check_range(sigma)
   )
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_gaussian_blur", config, dots)
@@ -176,7 +176,7 @@ define_augmentation("random_gaussian_blur", function(x, config) {
 layer_random_sharpness <- function(object, factor, value_range = list(0L, 255L), data_format = NULL,
                                    seed = NULL, ...) {
   if (missing(factor)) abort_missing("factor")
-  config <- image_config(environment(), factor = check_range(factor))
+  config <- image_config(environment(), factor = check_amounts(factor))
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_sharpness", config, dots)
 }
@@ -193,8 +193,8 @@ layer_random_erasing <- function(object, factor = 1, scale = list(0.02, 0.33), f
                                  ...) {
   config <- image_config(
     environment(),
-    factor = check_range(factor),
-    scale = check_range(scale),
+    factor = check_amounts(factor),
+    scale = check_amounts(scale),
     fill_value = if (!is.null(fill_value)) check_numbers(fill_value)
   )
   dots <- check_dots(..., .known = layer_dots)
