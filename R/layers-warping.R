@@ -155,7 +155,7 @@ layer_random_gaussian_blur <- function(object, factor = 1, kernel_size = 3L, sig
   size <- check_extents(kernel_size, 2)
   if (any(size %% 2 == 0)) abort_argument("kernel_size", "odd", kernel_size)
   config <- image_config(
-    environment(), factor = check_amounts(factor), kernel_size = size, sigma = check_range(sigma)
+    environment(), factor = check_amounts(factor), kernel_size = size, sigma = check_amounts(sigma)
   )
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "random_gaussian_blur", config, dots)
