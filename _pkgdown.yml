@@ -101,7 +101,14 @@ reference:
       - minnow-data
       - starts_with("image_")
       - check_images
+      - fit_image_data_generator
+      - flow_images_from_dataframe
       - pad_sequences
+      - text_tokenizer
+      - text_to_word_sequence
+      - skipgrams
+      - text_dataset_from_directory
+      - timeseries_generator
       - timeseries_dataset_from_array
       - tensor_slices_dataset
       - dataset_map
@@ -110,6 +117,7 @@ reference:
       - to_categorical
       - array_reshape
       - dataset_mnist
+      - dataset_imdb
       - get_file
       - list_downloads
   - title: Devices and memory

@@ -277,10 +277,6 @@ engine_output_shapes <- function(spec) {
     .Call(`_minnow_engine_output_shapes`, spec)
 }
 
-engine_numpy_order <- function(count, seed) {
-    .Call(`_minnow_engine_numpy_order`, count, seed)
-}
-
 engine_scheduled_rate <- function(schedule, updates) {
     .Call(`_minnow_engine_scheduled_rate`, schedule, updates)
 }

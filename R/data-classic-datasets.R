@@ -1,17 +1,21 @@
 #' Data sets from Keras's tutorials
 #'
 #' Each is downloaded on first use, checked, and kept in [get_file()]'s cache. To use a mirror that
-#' has the same file names, set `options(minnow.dataset_mirror = "https://...")`.
+#' has the same file names, set `options(minnow.dataset_mirror = "https://...")`. The readers are
+#' tested on files in the same formats, but the published downloads are untried.
 #'
 #' * MNIST: 70,000 handwritten digits of 28 x 28, from LeCun, Cortes and Burges.
 #' * Fashion-MNIST: as many images of clothes, from Zalando Research.
-#' * CIFAR-10: 60,000 colour photos of 32 x 32, from Krizhevsky, Nair and Hinton.
+#' * CIFAR-10 and CIFAR-100: 60,000 colour photos of 32 x 32 each, from Krizhevsky, Nair and Hinton.
+#' * California housing: 20,640 districts of the 1990 census, from Pace and Barry.
 #' * Boston housing: 506 districts, from Harrison and Rubinfeld. One of its variables builds on a
 #'   racist assumption of theirs, so prefer other data for anything but following an old tutorial.
 #'
 #' @param path The file's name in the cache.
 #' @param test_split The share of the rows for the test set.
 #' @param seed Chooses those rows, as it does in Keras.
+#' @param label_mode `"fine"` for 100 classes, or `"coarse"` for their 20 groups.
+#' @param version `"large"`, or `"small"` for the first 600 rows.
 #' @param convert Must be `TRUE`.
 #' @return A list of `train` and `test`, each a list of `x` and `y`. Pixels run from 0 to 255, and
 #'   classes from 0.
@@ -39,18 +43,31 @@ dataset_fashion_mnist <- function(convert = TRUE) {
 #' @export
 dataset_cifar10 <- function(convert = TRUE) {
   require_defaults(convert = TRUE)
-  archive <- fetch_dataset("cifar-10-binary.tar.gz")
+  names <- list(paste0("data_batch_", 1:5), "test_batch")
+  read_cifar("cifar-10-binary.tar.gz", "cifar-10-batches-bin", names, is_label = TRUE)
+}
+
+#' @rdname dataset_mnist
+#' @export
+dataset_cifar100 <- function(label_mode = c("fine", "coarse"), convert = TRUE) {
+  require_defaults(convert = TRUE)
+  is_label <- c("coarse", "fine") == check_choice(label_mode, c("fine", "coarse"))
+  read_cifar("cifar-100-binary.tar.gz", "cifar-100-binary", list("train", "test"), is_label)
+}
+
+# A record has a byte for each of `is_label`, and then a plane of rows for each colour.
+read_cifar <- function(name, within, sides, is_label) {
+  archive <- fetch_dataset(name)
   folder <- tempfile()
   on.exit(unlink(folder, recursive = TRUE))
   with_file_errors(archive, unpack_into(folder, archive, zipped = FALSE))
-  sides <- lapply(list(paste0("data_batch_", 1:5), "test_batch"), function(names) {
-    paths <- file.path(folder, "cifar-10-batches-bin", paste0(names, ".bin"))
-    # A record is a label, and then a plane of rows for each colour.
-    records <- matrix(unlist(lapply(paths, read_bytes)), 3073)
-    pixels <- aperm(array(records[-1, ], c(32, 32, 3, ncol(records))), c(4, 2, 1, 3))
-    list(array(as.integer(pixels), dim(pixels)), matrix(as.integer(records[1, ])))
-  })
-  train_and_test(do.call(c, sides))
+  train_and_test(do.call(c, lapply(sides, function(names) {
+    paths <- file.path(folder, within, paste0(names, ".bin"))
+    records <- matrix(unlist(lapply(paths, read_bytes)), 3072 + length(is_label))
+    planes <- array(records[-seq_along(is_label), ], c(32, 32, 3, ncol(records)))
+    pixels <- aperm(planes, c(4, 2, 1, 3))
+    list(array(as.integer(pixels), dim(pixels)), matrix(as.integer(records[which(is_label), ])))
+  })))
 }
 
 #' @rdname dataset_mnist
@@ -58,12 +75,28 @@ dataset_cifar10 <- function(convert = TRUE) {
 dataset_boston_housing <- function(path = "boston_housing.npz", test_split = 0.2, seed = 113L,
                                    convert = TRUE) {
   require_defaults(convert = TRUE)
+  read_housing("boston_housing.npz", path, test_split, seed)
+}
+
+#' @rdname dataset_mnist
+#' @export
+dataset_california_housing <- function(version = "large", path = "california_housing.npz",
+                                       test_split = 0.2, seed = 113L, convert = TRUE) {
+  require_defaults(convert = TRUE)
+  most <- if (check_choice(version, c("large", "small")) == "small") 600 else Inf
+  read_housing("california_housing.npz", path, test_split, seed, most)
+}
+
+read_housing <- function(name, path, test_split, seed, most = Inf) {
   check_number(test_split, min = 0, below = 1)
   check_whole(seed, min = 0)
-  arrays <- read_npz(fetch_dataset("boston_housing.npz", path), c("x", "y"))
-  order <- engine_numpy_order(nrow(arrays[[1]]), seed)
-  trains <- seq_along(order) <= floor(length(order) * (1 - test_split))
-  train_and_test(c(take_rows(arrays, order[trains]), take_rows(arrays, order[!trains])))
+  arrays <- read_npz(fetch_dataset(name, path), c("x", "y"))
+  order <- numpy_orders(min(nrow(arrays[[1]]), most), seed)[[1]]
+  sides_of(take_rows(arrays, order), seq_along(order) <= floor(length(order) * (1 - test_split)))
+}
+
+sides_of <- function(arrays, trains, take = take_rows) {
+  train_and_test(c(lapply(arrays, take, which(trains)), lapply(arrays, take, which(!trains))))
 }
 
 train_and_test <- function(arrays) {
@@ -77,6 +110,12 @@ dataset_hashes <- c(
   mnist.npz = "731c5ac602752760c8e48fbffcf8c3b850d9dc2a2aedcf2cc48468fc17b673d1",
   boston_housing.npz = "f553886a1f8d56431e820c5b82552d9d95cfcb96d1e678153f8839538947dff5",
   `cifar-10-binary.tar.gz` = "c32a1d4ab5d03f1284b67883e8d87530",
+  `cifar-100-binary.tar.gz` = "03b5dce01913d631647c71ecec9e9cb8",
+  california_housing.npz = "1a2e3a52e0398de6463aebe6f4a8da34fb21fbb6b934cf88c3425e766f2a1a6f",
+  imdb.npz = "69664113be75683a8fe16e3ed0ab59fda8886cb3cd7ada244f7d9544e4676b9f",
+  imdb_word_index.json = "bfafd718b763782e994055a2d397834f",
+  reuters.npz = "d6586e694ee56d7a4e65172e12b3e987c03096cb01eab99753921ef915959916",
+  reuters_word_index.json = "4d44cc38712099c9e383dc6e5f11a921",
   `train-images-idx3-ubyte.gz` = "c59f468a2f672dc815687fe0f83887768d799fd8a3f3276145d20f83aa44d888",
   `train-labels-idx1-ubyte.gz` = "bad3541b69d912435c50bb6ba87bec294ff4f6a2e1246121d8633921760443d9",
   `t10k-images-idx3-ubyte.gz` = "5b4141f0afbad91edebe8549f8fcffe087ea10ca49f1dbef5c9a5cd8815ce37b",
@@ -107,32 +146,8 @@ gunzipped <- function(path) {
   tryCatch(readBin(connection, "raw", 2^26), warning = function(w) raw(), error = function(e) raw())
 }
 
-from_row_major <- function(values, shape) aperm(array(values, rev(shape)))
-
 read_idx <- function(bytes) {
   axes <- as.integer(bytes[4])
   shape <- readBin(bytes[4 + seq_len(4 * axes)], "integer", axes, endian = "big")
   from_row_major(as.integer(bytes[(5 + 4 * axes):length(bytes)]), shape)
-}
-
-# NumPy's arrays of bytes or of doubles.
-read_npz <- function(path, names) {
-  member <- read_zip(path)
-  lapply(paste0(names, ".npy"), function(name) {
-    bytes <- member(name)
-    start <- 10 + number_in(bytes, 8, 2)
-    header <- rawToChar(bytes[11:start])
-    shape <- as.double(strsplit(sub(".*'shape': \\(([^)]*)\\).*", "\\1", header), "L?, *|L$")[[1]])
-    data <- bytes[(start + 1):length(bytes)]
-    values <- if (grepl("f8", header)) {
-      readBin(data, "double", prod(shape), endian = "little")
-    } else {
-      as.integer(data)
-    }
-    if (grepl("'fortran_order': True", header)) {
-      array(values, shape)
-    } else {
-      from_row_major(values, shape)
-    }
-  })
 }

@@ -18,6 +18,9 @@ scaled_form <- function(form, factor) {
 
 images_form <- function(images) {
   changes <- images$augmentation
+  if (!is.null(changes[["in_r"]])) {
+    return(NULL)
+  }
   if (changes$samplewise_std_normalization) {
     return("standardized")
   }

@@ -45,7 +45,8 @@
 #' @param label_mode `"int"`, `"categorical"`, `"binary"`, or `NULL` for no labels. It shapes the
 #'   labels of [generator_next()]. With `"categorical"`, given class numbers are one-hot encoded.
 #' @param class_names The subfolders to use, in the order of the classes.
-#' @param batch_size The number of images in each step.
+#' @param batch_size The number of images in each step. `NULL` gives a
+#'   [pipeline][tensor_slices_dataset()] of single ones.
 #' @param image_size The height and the width that all images are brought to.
 #' @param shuffle Whether each epoch takes the images in a new order.
 #' @param seed Fixes the split, and takes the place of the model's seed for the order.
@@ -121,11 +122,15 @@ image_dataset_from_files <- function(paths, labels = NULL, label_mode = "int", c
   if (!is.character(paths) || length(paths) == 0 || anyNA(paths)) {
     abort_argument("paths", "one or more paths of files", paths)
   }
-  paths <- path_bytes(as.vector(paths))
-  relative <- !grepl("^([A-Za-z]:)?[/\\\\]", paths, useBytes = TRUE)
-  paths[relative] <- paste0(path_bytes(getwd()), "/", paths[relative])
+  paths <- absolute_paths(paths, path_bytes(getwd()))
   found <- c(list(paths = paths), if (!is.null(label_mode)) file_labels(labels, paths))
   make_image_datasets(found, environment())
+}
+
+absolute_paths <- function(paths, root) {
+  paths <- path_bytes(as.vector(paths))
+  relative <- !grepl("^([A-Za-z]:)?[/\\\\]", paths, useBytes = TRUE)
+  replace(paths, relative, paste0(root, "/", paths[relative]))
 }
 
 make_image_datasets <- function(found, args) {
@@ -146,25 +151,32 @@ make_image_datasets <- function(found, args) {
   sets <- Map(function(rows, subset) {
     new_images(
       replace(store, c("paths", "count"), list(found$paths[rows], length(rows))),
-      take_rows(found$labels, rows), found$class_names, args$label_mode, args$batch_size,
+      take_rows(found$labels, rows), found$class_names, args$label_mode, args$batch_size %||% 32,
       args$shuffle, args$seed, args$on_error, subset = subset
     )
   }, subsets, names(subsets) %||% list(NULL))
   if (check_flag(args$verbose, "verbose")) {
     report_images(length(found$paths), found)
-    for (use in names(sets)) say("Using ", counted(sets[[use]]$n, "image"), " for ", use, ".")
+    report_subsets(subsets, "image")
   }
+  if (is.null(args$batch_size)) sets <- lapply(sets, dataset_unbatch)
   if (length(sets) == 1) sets[[1]] else unname(sets)
 }
 
-report_images <- function(count, found) {
+report_subsets <- function(subsets, noun) {
+  for (use in names(subsets)) {
+    say("Using ", counted(length(subsets[[use]]), noun), " for ", use, ".")
+  }
+}
+
+report_images <- function(count, found, noun = "image") {
   class_names <- found$class_names
   classes <- if (!is.null(class_names)) {
     paste0(
       " in ", counted(length(class_names), "class", "es"), ": ", listing(quoted(class_names), 20)
     )
   }
-  say("Found ", counted(count, "image"), classes, ".")
+  say("Found ", counted(count, noun), classes, ".")
   empty <- if (!is.null(class_names)) class_names[-(found$labels + 1)]
-  if (length(empty) > 0) say("These classes have no images: ", listing(quoted(empty)), ".")
+  if (length(empty) > 0) say("These classes have no ", noun, "s: ", listing(quoted(empty)), ".")
 }

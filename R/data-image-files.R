@@ -22,8 +22,9 @@
 #' @param data_format `NULL` or `"channels_last"`.
 #' @param dtype `NULL` or `"float32"`.
 #' @param ... Passed on to [plot()].
-#' @return `image_load()` returns an image, which `plot()` draws. `image_to_array()` returns its
-#'   values from 0 to 255, with the dimensions height, width and channels.
+#' @return `image_load()` returns an image, which `plot()` draws, and whose `$size` lists its width
+#'   and height. `image_to_array()` returns its values from 0 to 255, with the dimensions height,
+#'   width and channels.
 #' @examples
 #' logo <- image_load(file.path(R.home("doc"), "html", "logo.jpg"), target_size = c(32, 48))
 #' plot(logo)
@@ -40,7 +41,11 @@ image_load <- function(path, color_mode = "rgb", target_size = NULL, interpolati
   pixels <- engine_load_image(
     path_bytes(check_string(path)), resizing, convert_with_magick, warn_image_loss
   )
-  structure(list(pixels = aperm(pixels)), class = "minnow_image")
+  new_image(aperm(pixels))
+}
+
+new_image <- function(pixels) {
+  structure(list(pixels = pixels, size = as.list(dim(pixels)[2:1])), class = "minnow_image")
 }
 
 #' @rdname image_load

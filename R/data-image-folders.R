@@ -58,10 +58,8 @@ relative_paths <- function(paths, root) {
   vapply(paths, function(path) rawToChar(charToRaw(path)[-prefix]), "", USE.NAMES = FALSE)
 }
 
-# Each subfolder is a class. Adds the files' `labels` from 0, and the `class_names`.
-find_classed_images <- function(directory, wanted, follow_links, arg) {
-  root <- check_folder(directory)
-  check_flag(follow_links)
+# The `folders` of the classes that are `wanted`, and their `names`.
+class_folders <- function(root, wanted, arg) {
   folders <- engine_list_subfolders(root)
   names <- readable_text(folders)
   if (!is.null(wanted)) {
@@ -77,8 +75,15 @@ find_classed_images <- function(directory, wanted, follow_links, arg) {
     folders <- c(folders, ".")[places]
     names <- wanted
   }
-  folders <- paste0(root, "/", folders, recycle0 = TRUE)
-  scans <- lapply(folders, scan_folder, follow_links)
+  list(folders = paste0(root, "/", folders, recycle0 = TRUE), names = names)
+}
+
+# Each subfolder is a class. Adds the files' `labels` from 0, and the `class_names`.
+find_classed_images <- function(directory, wanted, follow_links, arg) {
+  root <- check_folder(directory)
+  check_flag(follow_links)
+  classes <- class_folders(root, wanted, arg)
+  scans <- lapply(classes$folders, scan_folder, follow_links)
   paths <- lapply(scans, `[[`, "images")
   has_none <- sum(lengths(paths)) == 0
   loose <- if (is.null(wanted) && !has_none) scan_folder(root, FALSE, deep = FALSE)$images
@@ -93,8 +98,8 @@ find_classed_images <- function(directory, wanted, follow_links, arg) {
     )
   }
   list(
-    paths = unlist(paths), folders = folders,
-    labels = rep(seq_along(paths) - 1L, lengths(paths)), class_names = names
+    paths = unlist(paths), folders = classes$folders,
+    labels = rep(seq_along(paths) - 1L, lengths(paths)), class_names = classes$names
   )
 }
 

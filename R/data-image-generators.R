@@ -8,6 +8,9 @@
 #' data set anew, for test-time augmentation: for steady predictions, use a generator that only
 #' rescales. Targets are never changed, so there is a warning if they are images, such as masks.
 #'
+#' With a `preprocessing_function`, a featurewise or ZCA option, or `save_to_dir`, batches are made
+#' on R's own thread and files are read again in each epoch, which is slower.
+#'
 #' @param samplewise_center,samplewise_std_normalization Whether to give each image the mean 0, and
 #'   also the standard deviation 1.
 #' @param rotation_range,shear_range The largest angle, in degrees.
@@ -24,10 +27,14 @@
 #' @param rescale A factor for all values, such as `1 / 255`.
 #' @param validation_split The share that the `"validation"` subset gets: the first files of each
 #'   class, or the first rows.
-#' @param featurewise_center,featurewise_std_normalization Not supported: use
-#'   [layer_normalization()].
-#' @param zca_whitening,preprocessing_function,save_to_dir Not supported.
-#' @param zca_epsilon,save_prefix,save_format Have no effect.
+#' @param featurewise_center,featurewise_std_normalization Whether to give each channel the mean 0
+#'   over the images of [fit_image_data_generator()], and also the standard deviation 1.
+#' @param zca_whitening,zca_epsilon Whether to decorrelate the pixels over those images, and what is
+#'   added to the variances for that.
+#' @param preprocessing_function A function from one image's array to another of its shape. It comes
+#'   after the random changes, and before `rescale`.
+#' @param save_to_dir,save_prefix,save_format A folder to write each image to as it is made, the
+#'   start of the files' names, and their [format][image_array_save()].
 #' @param generator The changes to make. For `generator_next()`, a data set.
 #' @param classes The subfolders to use, in the order of the classes.
 #' @param class_mode `"categorical"`, `"binary"`, `"sparse"`, `"input"` to have the images
@@ -59,19 +66,6 @@ image_data_generator <- function(featurewise_center = FALSE, samplewise_center =
                                  rescale = NULL, preprocessing_function = NULL, data_format = NULL,
                                  validation_split = 0) {
   check_data_format(data_format)
-  require_defaults(zca_whitening = FALSE)
-  if (!isFALSE(featurewise_center) || !isFALSE(featurewise_std_normalization)) {
-    abort_unsupported(
-      if (isFALSE(featurewise_center)) "featurewise_std_normalization" else "featurewise_center",
-      "Start the model with a `layer_normalization()`, and `adapt()` it to the data set."
-    )
-  }
-  if (!is.null(preprocessing_function)) {
-    abort_unsupported("preprocessing_function", c(
-      "Images are prepared on threads that can't enter R.",
-      "Use `rescale`, `layer_rescaling()` or `layer_normalization()`."
-    ))
-  }
   zoom <- if (length(zoom_range) == 1) {
     c(-1, 1) * check_number(zoom_range, min = 0)
   } else {
@@ -90,7 +84,8 @@ image_data_generator <- function(featurewise_center = FALSE, samplewise_center =
     rescale = if (!isTRUE(check_number(rescale, null = TRUE) == 0)) rescale,
     samplewise_center = check_flag(samplewise_center),
     samplewise_std_normalization = check_flag(samplewise_std_normalization),
-    validation_split = check_number(validation_split, min = 0, below = 1)
+    validation_split = check_number(validation_split, min = 0, below = 1),
+    in_r = steps_in_r(environment())
   )
 }
 
@@ -109,10 +104,8 @@ flow_images_from_directory <- function(directory, generator = image_data_generat
                                        save_prefix = "", save_format = "png", follow_links = FALSE,
                                        subset = NULL, interpolation = "nearest",
                                        on_error = c("stop", "skip")) {
-  require_defaults(save_to_dir = NULL)
   check_generator(generator)
-  modes <- c(categorical = "categorical", binary = "binary", sparse = "int", input = "input")
-  mode <- if (!is.null(class_mode)) modes[[check_choice(class_mode, names(modes))]]
+  mode <- if (!is.null(class_mode)) flow_modes[[check_choice(class_mode, names(flow_modes))]]
   resizing <- resizing_config(
     check_image_size(target_size), color_mode, interpolation, smooths = TRUE
   )
@@ -126,9 +119,12 @@ flow_images_from_directory <- function(directory, generator = image_data_generat
   list2env(
     list(directory = directory, class_mode = class_mode, target_size = resizing$size), images
   )
+  images$saves <- saving_config(save_to_dir, save_prefix, save_format)
   report_images(images$n, found)
   images
 }
+
+flow_modes <- c(categorical = "categorical", binary = "binary", sparse = "int", input = "input")
 
 #' @rdname image_data_generator
 #' @export
@@ -136,14 +132,8 @@ flow_images_from_data <- function(x, y = NULL, generator = image_data_generator(
                                   shuffle = TRUE, sample_weight = NULL, seed = NULL,
                                   save_to_dir = NULL, save_prefix = "", save_format = "png",
                                   subset = NULL) {
-  require_defaults(save_to_dir = NULL)
   check_generator(generator)
-  if (length(dim(x)) != 4 || length(x) == 0) {
-    abort_argument(
-      "x", "an array of samples, height, width and channels", x,
-      "Grey images need a last axis of length 1."
-    )
-  }
+  check_image_array(x)
   found <- given_labels(y, nrow(x), "y")
   warn_of_row_order(list(x, unlisted(y), sample_weight), c("x", "y", "sample_weight"), nrow(x))
   if (!is.null(sample_weight)) {
@@ -156,6 +146,7 @@ flow_images_from_data <- function(x, y = NULL, generator = image_data_generator(
     found$class_names, "int", batch_size, shuffle, seed, "stop", generator, subset
   )
   images$sample_weight <- sample_weight[rows]
+  images$saves <- saving_config(save_to_dir, save_prefix, save_format)
   warn_of_unmoved_targets(dim(found$labels), dim(x), images$augmentation)
   images
 }
@@ -170,15 +161,24 @@ warn_of_unmoved_targets <- function(size, image_size, generator) {
   }
 }
 
-check_generator <- function(generator) {
+check_image_array <- function(x) {
+  if (length(dim(x)) != 4 || length(x) == 0) {
+    abort_argument(
+      "x", "an array of samples, height, width and channels", x,
+      "Grey images need a last axis of length 1."
+    )
+  }
+}
+
+check_generator <- function(generator, arg = "generator") {
   if (!inherits(generator, "minnow_augmentation")) {
-    abort_argument("generator", "a result of `image_data_generator()`", generator)
+    abort_argument(arg, "a result of `image_data_generator()`", generator)
   }
 }
 
 steady_changes <- c(
   "rescale", "samplewise_center", "samplewise_std_normalization", "validation_split", "fill_mode",
-  "fill_value"
+  "fill_value", "in_r"
 )
 
 is_random <- function(generator) {

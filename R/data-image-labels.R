@@ -1,13 +1,13 @@
 # The labels that a user gives for images.
 
 # `labels` and perhaps `class_names`, from what the user gives for `count` images.
-given_labels <- function(labels, count, arg = "labels") {
+given_labels <- function(labels, count, arg = "labels", noun = "image") {
   if (is.null(labels)) {
     return(NULL)
   }
   labels <- only_column(unlisted(labels))
   if (is_bare_list(labels) || NROW(labels) != count) {
-    abort_argument(arg, sprintf("one label for each of the %s images", whole(count)), labels)
+    abort_argument(arg, sprintf("one label for each of the %s %ss", whole(count), noun), labels)
   }
   if (!is.factor(labels) && !is.character(labels)) {
     return(list(labels = labels))
@@ -19,7 +19,7 @@ given_labels <- function(labels, count, arg = "labels") {
 }
 
 # `root` is the folder, if the order of the `paths` is minnow's.
-file_labels <- function(labels, paths, root = NULL) {
+file_labels <- function(labels, paths, root = NULL, noun = "image") {
   is_unnamed <- is.data.frame(labels) && .row_names_info(labels) < 0
   names <- if (length(dim(labels)) < 2) names(labels) else if (!is_unnamed) rownames(labels)
   # R numbers rows in this way too, and sorting a data frame moves those numbers.
@@ -27,7 +27,7 @@ file_labels <- function(labels, paths, root = NULL) {
   are_numbers <- (if (is_numbered) setequal else identical)(names, as.character(seq_along(names)))
   rows <- if (!is.null(names)) match_files(paths, names, are_numbers)
   if (!is.null(rows)) labels <- take_rows(unlisted(labels), rows)
-  found <- given_labels(labels, length(paths))
+  found <- given_labels(labels, length(paths), noun = noun)
   if (is.null(rows) && !is.null(root)) warn_of_listing_order(found$labels, paths, root)
   found
 }

@@ -15,18 +15,13 @@ file_image_store <- function(paths, resizing) {
 new_images <- function(store, labels, class_names = NULL, label_mode = NULL, batch_size,
                        shuffle, seed = NULL, on_error, augmentation = image_data_generator(),
                        subset = NULL) {
-  if (identical(label_mode, "binary") && length(class_names) > 2) {
-    abort_input(sprintf(
-      "Binary labels need two classes, but there are %d: %s.", length(class_names),
-      listing(quoted(class_names))
-    ))
-  }
+  check_binary(label_mode, class_names)
   asked <- augmentation
   if (identical(subset, "validation")) augmentation <- without_random_changes(augmentation)
   new_dataset("minnow_images", list(
     pictures = store, file_paths = store$paths, labels = labels, class_names = class_names,
-    label_mode = if (!is.null(labels)) label_mode, augmentation = augmentation, subset = subset,
-    predict_augmentation = asked,
+    label_mode = if (!is.null(labels) || identical(label_mode, "input")) label_mode,
+    augmentation = augmentation, subset = subset, predict_augmentation = asked,
     batch_size = check_whole(batch_size), shuffle = check_flag(shuffle), seed = check_seed(seed),
     on_error = check_choice(on_error, c("stop", "skip")),
     skipped = data.frame(path = character(), reason = character()), n = store$count,
@@ -35,6 +30,15 @@ new_images <- function(store, labels, class_names = NULL, label_mode = NULL, bat
     class_indices = stats::setNames(as.list(seq_along(class_names) - 1L), class_names),
     image_shape = store$shape, filepaths = store$paths
   ))
+}
+
+check_binary <- function(label_mode, class_names) {
+  if (identical(label_mode, "binary") && length(class_names) > 2) {
+    abort_input(sprintf(
+      "Binary labels need two classes, but there are %d: %s.", length(class_names),
+      listing(quoted(class_names))
+    ))
+  }
 }
 
 #' @export
@@ -53,6 +57,9 @@ print.minnow_images <- function(x, ...) {
 #' @export
 dataset_source.minnow_images <- function(dataset, model, use) { # nolint: object_name_linter.
   check_takes_dataset(model, use$arg)
+  if (flows_through_r(dataset)) {
+    return(flow_source(dataset, model, use))
+  }
   inputs <- with_fed_shapes(
     model, stats::setNames(list(list(rows = dataset$n, shape = dataset$pictures$shape)), use$arg),
     use$known, "Change the data set's size or its `color_mode`, or the model's input shape."
@@ -242,15 +249,21 @@ with_image_cache <- function(source) {
 batch_at.minnow_images <- function(dataset, step, # nolint: object_name_linter.
                                    in_order = FALSE, predicts = FALSE, ...) {
   changes <- (if (predicts) dataset$predict_augmentation) %||% dataset$augmentation
-  source <- image_source(dataset, list(), NULL, FALSE, dataset$shuffle && !in_order, changes)
+  is_in_r <- !is.null(changes[["in_r"]])
+  source <- image_source(
+    dataset, list(), NULL, FALSE, dataset$shuffle && !in_order,
+    if (is_in_r) random_changes(changes) else changes
+  )
   source$settings$seed <- own_seed(dataset)
   on.exit(source$close())
   batch <- engine_image_batch(source, step, dataset$pictures$shape)
+  if (is_in_r) batch$x <- standardized_images(batch$x, changes)
+  if (!is.null(dataset$saves)) save_flow_images(batch$x, batch$rows, step, dataset$saves)
   labels <- take_rows(dataset$labels, batch$rows)
   if (identical(dataset$label_mode, "categorical") && !is.null(dataset$class_names)) {
     labels <- to_categorical(labels_of(dataset)[batch$rows])
   }
   y <- if (identical(dataset$label_mode, "input")) batch$x else labels
   value <- compact(list(batch$x, y, dataset$sample_weight[batch$rows]))
-  list(value = if (is.null(dataset$label_mode)) batch$x else value, steps = batch$steps)
+  c(list(value = if (is.null(dataset$label_mode)) batch$x else value), batch[c("steps", "rows")])
 }

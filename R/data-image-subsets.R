@@ -1,7 +1,7 @@
 # Splits images into subsets, and notices when those that are held out are not.
 
 # The numbers of the files in each subset that is wanted.
-split_files <- function(found, args) {
+split_files <- function(found, args, noun = "image") {
   count <- length(found$paths)
   share <- check_number(args$validation_split, 0, below = 1, null = TRUE, arg = "validation_split")
   if (is.null(args$subset) != (is.null(share) || share == 0)) {
@@ -22,14 +22,14 @@ split_files <- function(found, args) {
     }
     seed <- check_seed(args$seed) %||% draw_seed()
     order <- order[if (as_keras) {
-      engine_numpy_order(length(order), seed %% 2^31)
+      numpy_orders(length(order), seed %% 2^31)[[1]]
     } else {
       engine_permutation(count, seed)
     }]
   }
   held <- seq_len(count) %in% utils::tail(order, floor(share * length(order)))
   subsets <- list(training = which(!held), validation = which(held))
-  check_sides(subsets[if (subset == "both") 1:2 else subset], share, count)
+  check_sides(subsets[if (subset == "both") 1:2 else subset], share, count, noun)
 }
 
 # Keras goes by the name alone, and takes hidden files too.
@@ -52,10 +52,10 @@ flow_subset <- function(groups, generator, subset) {
   check_sides(list(which(held == validates)), share, length(groups))[[1]]
 }
 
-check_sides <- function(subsets, share, count) {
+check_sides <- function(subsets, share, count, noun = "image") {
   if (any(lengths(subsets) == 0)) {
     abort_input(sprintf(
-      "`validation_split` = %s leaves one side of %s empty.", share, counted(count, "image")
+      "`validation_split` = %s leaves one side of %s empty.", share, counted(count, noun)
     ))
   }
   subsets

@@ -300,7 +300,8 @@ dataset_cache <- function(dataset, filename = NULL, name = NULL) {
     abort_unsupported("filename", "Elements are kept in memory.")
   }
   # fit() keeps images itself, at an eighth of the size.
-  if (!is_pipeline(dataset) || (!is.null(parent$arrays) && is.null(parent$lineage$shuffles))) {
+  is_native <- !is_pipeline(dataset) && !flows_through_r(dataset)
+  if (is_native || (!is.null(parent$arrays) && is.null(parent$lineage$shuffles))) {
     return(dataset)
   }
   kept <- list()

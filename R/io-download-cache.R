@@ -21,6 +21,7 @@ list_downloads <- function() {
 # A link counts as a file, so that what it leads to is never removed.
 cached_paths <- function(folder) {
   paths <- list.files(folder, all.files = TRUE, full.names = TRUE, no.. = TRUE)
+  paths <- paths[!are_content_links(paths)]
   enters <- dir.exists(paths) & !nzchar(Sys.readlink(paths)) &
     !file.exists(file.path(paths, unpacked_marker))
   c(paths[!enters], unlist(lapply(paths[enters], cached_paths)))
@@ -39,6 +40,8 @@ clear_downloads <- function(names = NULL) {
   }
   found <- found[is.null(names) | found$name %in% names, ]
   unlink(found$path, recursive = TRUE, expand = FALSE)
+  beside <- list.files(unique(dirname(found$path)), full.names = TRUE)
+  unlink(beside[are_content_links(beside) & !file.exists(beside)], expand = FALSE)
   left <- found$path[file.exists(found$path)]
   if (length(left) > 0) abort_file(sprintf("Can't remove '%s'.", left[1]))
   invisible(found)

@@ -6,13 +6,16 @@
 #' @param fname The file's name in the cache: by default, the last part of `origin`. An absolute
 #'   path is used as it is.
 #' @param origin The URL.
-#' @param ... Must be empty.
+#' @param ... keras 2's `untar`, Python's `md5_hash`, or arguments by position in keras 2's order.
+#'   With `untar = TRUE`, `fname` is the name of the folder that a tar archive holds, and the path
+#'   of that folder is returned.
 #' @param file_hash The SHA-256 or MD5 hash that the file must have.
 #' @param cache_subdir,cache_dir The cache is `file.path(cache_dir, cache_subdir)`. By default
 #'   `cache_dir` is `tools::R_user_dir("minnow", "cache")`: see [list_downloads()].
 #' @param hash_algorithm `"sha256"`, `"md5"`, or `"auto"` to tell from the hash's length.
 #' @param extract Whether to unpack an archive into a folder beside it. A new download of the
-#'   archive removes that folder.
+#'   archive removes that folder. keras 2's scripts look for the contents beside the archive, so
+#'   links to them are put there, where the system allows it and the names are free.
 #' @param archive_format `"tar"`, `"zip"`, or `"auto"` to tell from the content.
 #' @param force_download Whether to fetch the file even if it is there.
 #' @return The path of the file, or of the folder that it was unpacked into.
@@ -23,18 +26,51 @@
 get_file <- function(fname = NULL, origin = NULL, ..., file_hash = NULL, cache_subdir = "datasets",
                      hash_algorithm = "auto", extract = FALSE, archive_format = "auto",
                      cache_dir = NULL, force_download = FALSE) {
-  check_dots(...)
+  dots <- list_dots(...)
+  is_placed <- !nzchar(names_or_blanks(dots))
+  places <- setdiff(keras2_file_arguments, names(match.call()))
+  names(dots)[is_placed] <- places[seq_len(sum(is_placed))]
+  is_formal <- names(dots) %in% setdiff(places, "untar")
+  list2env(dots[is_formal], environment())
+  dots <- do.call(check_dots, c(dots[!is_formal], list(.known = c("untar", "md5_hash"))))
+  file_hash <- file_hash %||% dots$md5_hash
+  untars <- check_flag(dots$untar %||% FALSE, "untar")
   check_string(origin)
   check_choice(archive_format, c("auto", "tar", "zip"))
   fname <- check_string(fname, null = TRUE) %||% basename(sub("[?#].*", "", origin))
+  stem <- sub("\\.(tar(\\.\\w+)?|tgz)$", "", fname)
+  if (untars) fname <- paste0(stem, ".tar.gz")
   folder <- file.path(check_string(cache_dir, null = TRUE) %||% cache_folder(), cache_subdir)
   path <- path.expand(if (grepl("^(/|~|[A-Za-z]:)", fname)) fname else file.path(folder, fname))
   if (check_flag(force_download) || !is_cached(path, file_hash, hash_algorithm)) {
     download(origin, path, function(file) is_cached(file, file_hash, hash_algorithm))
     if (was_unpacked(path)) unlink(unpacked_folder(path), recursive = TRUE, expand = FALSE)
   }
-  if (check_flag(extract)) unpack_archive(path, archive_format) else path
+  if (!check_flag(extract) && !untars) {
+    return(path)
+  }
+  unpacked <- unpack_archive(path, archive_format)
+  link_contents(unpacked)
+  within <- file.path(unpacked, basename(stem))
+  if (untars && file.exists(within)) within else unpacked
 }
+
+# In their order, after `origin`.
+keras2_file_arguments <- c(
+  "file_hash", "cache_subdir", "hash_algorithm", "extract", "archive_format", "cache_dir", "untar"
+)
+
+link_contents <- function(folder) {
+  names <- list.files(folder)
+  links <- file.path(dirname(folder), names)
+  unlink(links[are_content_links(links)], expand = FALSE)
+  for (i in which(!file.exists(links))) {
+    suppressWarnings(file.symlink(file.path(basename(folder), names[i]), links[i]))
+  }
+}
+
+# Those of `paths` that link_contents() has made.
+are_content_links <- function(paths) grepl("^[^/]+_extracted/[^/]+$", Sys.readlink(paths))
 
 cache_folder <- function() tools::R_user_dir("minnow", "cache")
 

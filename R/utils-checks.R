@@ -139,7 +139,7 @@ argument_synonyms <- list(
   weights = "sample_weight", case_weights = c("sample_weight", "weights"),
   sample_weight = "weights", nb_epoch = "epochs", maxit = "epochs", size = "hidden_units",
   units = "hidden_units", learning_rate = "learn_rate", validation_data = "validation_split",
-  alpha = "negative_slope", untar = "extract"
+  alpha = "negative_slope"
 )
 
 # What other models do through an argument, and those here in another way.

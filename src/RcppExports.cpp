@@ -727,17 +727,6 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
-// engine_numpy_order
-std::vector<int> engine_numpy_order(int count, int seed);
-RcppExport SEXP _minnow_engine_numpy_order(SEXP countSEXP, SEXP seedSEXP) {
-BEGIN_RCPP
-    Rcpp::RObject rcpp_result_gen;
-    Rcpp::traits::input_parameter< int >::type count(countSEXP);
-    Rcpp::traits::input_parameter< int >::type seed(seedSEXP);
-    rcpp_result_gen = Rcpp::wrap(engine_numpy_order(count, seed));
-    return rcpp_result_gen;
-END_RCPP
-}
 // engine_scheduled_rate
 double engine_scheduled_rate(SEXP schedule, double updates);
 RcppExport SEXP _minnow_engine_scheduled_rate(SEXP scheduleSEXP, SEXP updatesSEXP) {
@@ -875,7 +864,6 @@ static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_initialize", (DL_FUNC) &_minnow_engine_initialize, 4},
     {"_minnow_engine_check", (DL_FUNC) &_minnow_engine_check, 1},
     {"_minnow_engine_output_shapes", (DL_FUNC) &_minnow_engine_output_shapes, 1},
-    {"_minnow_engine_numpy_order", (DL_FUNC) &_minnow_engine_numpy_order, 2},
     {"_minnow_engine_scheduled_rate", (DL_FUNC) &_minnow_engine_scheduled_rate, 2},
     {"_minnow_engine_decode", (DL_FUNC) &_minnow_engine_decode, 2},
     {"_minnow_engine_encode", (DL_FUNC) &_minnow_engine_encode, 1},

@@ -1,6 +1,5 @@
 // Calls that need no device: shapes, first weights, conversions and passes over data.
 #include <numeric>
-#include <random>
 
 #include "data/scan.h"
 #include "nn/initializer.h"
@@ -70,22 +69,6 @@ std::vector<std::vector<double>> engine_output_shapes(SEXP spec) {
     }
     return shapes;
   });
-}
-
-// The order, from 1, that NumPy's RandomState(seed).shuffle() gives.
-// [[Rcpp::export(rng = false)]]
-std::vector<int> engine_numpy_order(int count, int seed) {
-  std::mt19937 draw(static_cast<std::uint32_t>(seed));
-  std::vector<int> order(static_cast<std::size_t>(count));
-  std::iota(order.begin(), order.end(), 1);
-  for (std::size_t size = order.size(); size > 1; --size) {
-    std::size_t range = 1;
-    while (range < size) range *= 2;
-    std::size_t other = size;
-    while (other >= size) other = draw() % range;
-    std::swap(order[size - 1], order[other]);
-  }
-  return order;
 }
 
 // [[Rcpp::export(rng = false)]]

@@ -71,3 +71,47 @@ test_that("Boston's rows are split as NumPy shuffles them", {
   expect_equal(c(boston$train$y, boston$test$y), c(9, 3, 6, 1, 0, 7, 4, 8, 2, 5))
   expect_equal(c(boston$test$x), c(boston$test$y) + 0.5)
 })
+
+test_that("CIFAR-100 has two labels for each image", {
+  write <- function() {
+    dir.create("cifar-100-binary")
+    for (name in c("train", "test")) {
+      pixels <- rep(c(1, 2, 3), each = 1024)
+      writeBin(as.raw(c(19, 99, pixels, 4, 7, pixels)), sprintf("cifar-100-binary/%s.bin", name))
+    }
+    utils::tar("cifar-100-binary.tar.gz", "cifar-100-binary", "gzip")
+    unlink("cifar-100-binary", recursive = TRUE)
+  }
+  cifar <- from_mirror(write, \() list(dataset_cifar100(), dataset_cifar100("coarse")))
+  expect_identical(cbind(cifar[[1]]$train$y, cifar[[2]]$test$y), cbind(c(99L, 7L), c(19L, 4L)))
+  expect_identical(cifar[[1]]$test$x[2, 1, 32, ], 1:3)
+})
+
+test_that("texts and houses come as in Keras, from the files of Python 2 and 3", {
+  files <- normalizePath(dir(test_path("fixtures", "texts"), "npz$", full.names = TRUE))
+  cases <- keras_texts()$datasets
+  found <- from_mirror(\() file.copy(files, "."), function() {
+    lapply(cases, function(case) do.call(paste0("dataset_", case$name), case$arguments))
+  })
+  for (i in seq_along(cases)) {
+    for (k in 1:4) {
+      part <- unlist(found[[i]], recursive = FALSE)[[k]]
+      wanted <- cases[[i]]$values[[k]]
+      if (is.list(part)) {
+        expect_identical(part, lapply(wanted, as.integer))
+      } else {
+        expect_equal(as.matrix(part), as_rows(wanted))
+      }
+    }
+  }
+})
+
+test_that("a word index is a list of ranks", {
+  write <- function() {
+    for (name in c("imdb", "reuters")) {
+      cat("{\"the\": 1, \"caf\\u00e9\": 2}", file = paste0(name, "_word_index.json"))
+    }
+  }
+  indexes <- from_mirror(write, \() list(dataset_imdb_word_index(), dataset_reuters_word_index()))
+  expect_identical(indexes, rep(list(stats::setNames(list(1L, 2L), c("the", "caf\u00e9"))), 2))
+})

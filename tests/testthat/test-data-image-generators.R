@@ -58,12 +58,10 @@ test_that("images can be their own targets, and arrays can have weights", {
 })
 
 test_that("what can't be honoured is refused by name", {
-  expect_input_error(image_data_generator(preprocessing_function = identity), "can't enter R")
-  expect_input_error(image_data_generator(featurewise_center = TRUE), "layer_normalization")
-  expect_input_error(image_data_generator(zca_whitening = TRUE), "zca_whitening")
+  expect_input_error(image_data_generator(preprocessing_function = 1), "preprocessing_function")
   expect_input_error(image_data_generator(brightness_range = 1), "brightness_range")
   expect_input_error(flow_images_from_data(ramp[, , , 1]), "last axis of length 1")
-  expect_input_error(flow_images_from_data(ramp, save_to_dir = "."), "save_to_dir")
+  expect_file_error(flow_images_from_data(ramp, save_to_dir = tempfile()), "no folder")
   expect_input_error(fit_generator(scalar_model(), ramp), "`generator`")
 })
 

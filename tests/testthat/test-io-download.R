@@ -80,3 +80,23 @@ test_that("a local file is copied as it is", {
   copy <- suppressMessages(get_file("a", origin, cache_dir = dirname(path)))
   expect_identical(read_bytes(copy), read_bytes(path))
 })
+
+test_that("keras 2's arguments work, and its scripts find the contents beside the archive", {
+  served <- withr::local_tempdir()
+  withr::with_dir(served, {
+    dir.create("fish")
+    writeLines("carp", "fish/a.txt")
+    utils::tar("v1.tgz", "fish", "gzip")
+  })
+  origin <- file.path(local_server(served), "v1.tgz")
+  hash <- unname(tools::md5sum(file.path(served, "v1.tgz")))
+  fetch <- function(...) suppressMessages(get_file(...))
+  expect_identical(readLines(file.path(fetch("fish", origin, untar = TRUE), "a.txt")), "carp")
+  path <- fetch("v1.tgz", origin, hash, "other", extract = TRUE)
+  expect_identical(basename(dirname(path)), "other")
+  expect_identical(readLines(file.path(dirname(path), "fish", "a.txt")), "carp")
+  expect_file_error(fetch("b", origin, md5_hash = strrep("0", 32)), "right hash")
+  expect_input_error(fetch("b", origin, hash, unzip = TRUE), "unzip")
+  clear_downloads()
+  expect_identical(dir(dirname(path)), character())
+})
