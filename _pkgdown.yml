@@ -37,6 +37,9 @@ reference:
       - keras_model
       - keras_input
       - application_resnet
+      - keras-applications
+      - application_dinov2
+      - application_preprocess_inputs
       - summary.minnow_model
       - plot.minnow_model
       - minnow-fields

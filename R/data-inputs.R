@@ -48,7 +48,8 @@ input_table <- function(model, i, x, known, arg) {
     table <- as_table(x, if (!anyNA(shape)) shape, known$columns[[i]], arg)
     check_tokens(x, table, rules$tokens, arg)
   } else {
-    table <- text_table(rules$text, x, arg, trained_shape(model, i, known) %||% 1)
+    tokenize <- layer_type(rules$text$kind)$text_table %||% text_table
+    table <- tokenize(rules$text, x, arg, trained_shape(model, i, known) %||% 1)
     table$is_text <- TRUE
   }
   review_input(model, i, table, rules, known, arg)

@@ -1,17 +1,24 @@
-#' Run a base network over images
+#' Run a base network over images or text
 #'
-#' Gives what a model, such as a [pretrained one][application_resnet()] without its top, makes of
-#' each image. Only one batch of images is in memory at a time. Training on the result, with `fit()`
-#' or [grid_search()], is then as quick as for any table.
+#' Gives what a model, such as a [pretrained encoder][application_dinov2()] or an
+#' [image network][keras-applications] without its top, makes of each sample. Only one batch of
+#' images is in memory at a time. Training on the result, with [minnow()], `fit()` or
+#' [grid_search()], is then as quick as for any table.
+#'
+#' Give pixels **from 0 to 255**. If the model starts with a network from an `application_*()`
+#' function, they are [preprocessed][application_preprocess_inputs()] for it.
+#'
+#' Files are read at the model's size, or else at the one that its network was trained on, or at 224
+#' x 224. For DINOv2 they keep their proportions, and the middle 7/8 of the shorter side is read.
 #'
 #' @param model The base.
-#' @param x An image [data set][image_dataset_from_directory()], an array of images, or a folder
-#'   with a subfolder for each class, or with none. A folder is read at the model's size, or else at
-#'   224 x 224. A data set that augments gives other features each time.
+#' @param x A folder with a subfolder for each class, or with none; the paths of images; an image
+#'   [data set][image_dataset_from_directory()]; or an array of images. A data set that augments
+#'   gives other features each time. For a model that reads text, a vector of strings.
 #' @param ... Passed on to [predict()][predict.minnow_model()].
-#' @return An array with a row for each image, in the order of the data set's `file_paths`, and `NA`
-#'   for one that was skipped. If the images have labels, they are in its attribute `"labels"`: a
-#'   factor for classes.
+#' @return An array with a row for each sample, and `NA` for a missing text or a skipped image. The
+#'   images of a folder or a data set are in the order of the data set's `file_paths`. If they have
+#'   labels, those are in the attribute `"labels"`: a factor for classes.
 #' @examples
 #' base <- keras_model_sequential() |>
 #'   layer_conv_2d(4, 3) |>
@@ -22,20 +29,97 @@
 #' @export
 extract_features <- function(model, x, ...) {
   state <- model_state(model)
-  if (is_string(x)) {
+  has_one_input <- is_built(state) && length(state$inputs) == 1
+  reader <- if (has_one_input) text_reader(state, 1)
+  if (!is.null(reader)) {
+    return(text_features(model, reader, x, ...))
+  }
+  trained <- if (has_one_input) preprocessing_among(readers_of(state, 1))
+  if (is.character(x) && is.null(dim(x))) {
     shape <- if (is_built(state)) shape_of(state$inputs[[1]]) else c(NA, NA, 3)
     if (length(shape) != 3 || !shape[3] %in% c(1, 3, 4)) {
       abort_input("`model` does not take images.")
     }
-    x <- image_dataset_from_directory(
-      x, image_size = replace(shape, is.na(shape), 224), verbose = FALSE,
-      labels = if (length(list.dirs(x, recursive = FALSE)) > 0) "inferred",
-      color_mode = c("grayscale", NA, "rgb", "rgba")[shape[3]]
-    )
+    shape[is.na(shape)] <- trained$size %||% 224
+    x <- images_for_features(x, shape, trained$crop)
+    if (!is.null(trained$crop)) model <- behind_crop(model, x$image_shape, shape)
   }
-  features <- predict(model, x, ...)
+  features <- predict(behind_preprocessing(model, trained$mode, x), x, ...)
   if (inherits(x, "minnow_images")) {
     attr(features, "labels") <- utils::head(labels_of(x), NROW(features))
   }
   features
+}
+
+# With a `crop`, they are larger than `shape` by that share, and resized as PIL does.
+images_for_features <- function(paths, shape, crop) {
+  read <- if (is_string(paths) && !utils::file_test("-f", paths)) {
+    labels <- if (length(list.dirs(paths, recursive = FALSE)) > 0) "inferred"
+    function(...) image_dataset_from_directory(paths, labels, ...)
+  } else {
+    function(...) image_dataset_from_files(paths, ...)
+  }
+  images <- read(
+    image_size = round(shape[1:2] / (crop %||% 1)), verbose = FALSE,
+    color_mode = c("grayscale", NA, "rgb", "rgba")[shape[3]], crop_to_aspect_ratio = !is.null(crop),
+    interpolation = if (is.null(crop)) "bilinear" else "bicubic"
+  )
+  images$pictures$resizing$smooths <- !is.null(crop)
+  images
+}
+
+# A model that takes pixels of `shape`, and runs `model` on what `prepare` makes of them.
+behind <- function(model, shape, prepare) {
+  input <- keras_input(shape, name = "features_pixels")
+  outputs <- model(layer_lambda(input, prepare, name = "features_preparation"))
+  outer <- new_functional(list(input), check_tensors(outputs), "features", seed = 0)
+  keep_forms(outer, list(byte_form))
+  handle_of(outer)
+}
+
+behind_crop <- function(model, given, shape) {
+  start <- c(1, (given - shape) %/% 2 + 1)
+  behind(model, given, function(x) op_slice(x, start, c(list(size_of(x, 1)), shape)))
+}
+
+behind_preprocessing <- function(model, mode, x) {
+  input <- state_of(model)$inputs[[1]]
+  # Such a model has since been trained on pixels as they are.
+  if (is.null(mode) || mode == "none" || any(input$node$layer$form %in% c(unit_form, byte_form))) {
+    return(model)
+  }
+  if (is.numeric(x) && any(x < 0, na.rm = TRUE)) {
+    abort_input(
+      "`x` has negative values, where `extract_features()` takes pixels from 0 to 255.",
+      "For images that are preprocessed already, use `predict()`."
+    )
+  }
+  behind(model, shape_of(input), function(x) preprocess_pixels(x, mode))
+}
+
+text_features <- function(model, reader, x, ...) {
+  outputs <- state_of(model)$outputs
+  x <- only_column(x)
+  if (!(is.character(x) || is.factor(x)) || length(x) != NROW(x) || length(outputs) > 1) {
+    return(predict(model, x, ...))
+  }
+  x <- as.character(x)
+  text <- check_text(replace(x, is.na(x), ""), "x")
+  distinct <- unique(text)
+  if (reader$kind == "word_piece" && !anyNA(shape_of(outputs[[1]])) && length(x) > 0) {
+    distinct <- distinct[order(-word_piece_tokens(distinct, reader$config)$counts)]
+    features <- predict_by_length(model, distinct, ...)
+  } else {
+    features <- predict(model, distinct, ...)
+  }
+  take_rows(features, replace(match(text, distinct), is.na(x), NA))
+}
+
+# Each batch is padded only to its own longest text.
+predict_by_length <- function(model, text, ..., batch_size = NULL, steps = NULL) {
+  require_defaults(steps = NULL)
+  batches <- split(text, ceiling(seq_along(text) / (check_whole(batch_size, null = TRUE) %||% 32)))
+  done <- 0
+  next_batch <- function() if ((done <<- done + 1) <= length(batches)) list(batches[[done]])
+  predict(model, next_batch, ..., steps = length(batches))
 }

@@ -50,6 +50,8 @@ new_layer_type <- function(
     reshapes = FALSE,
     # It takes strings.
     reads_text = FALSE,
+    # function(layer, x, arg, least_steps) for the table that the engine gets in their place.
+    text_table = NULL,
     # function(config) for the number of different tokens that it takes.
     token_count = NULL,
     # function(config) for the activation that made its values: "linear" if they have no bounds,
@@ -86,6 +88,8 @@ new_layer_type <- function(
     keras_scalars = NULL,
     # Its class in Keras takes the argument `trainable`.
     keras_trainable = TRUE,
+    # Keras has nothing like it, so only minnow loads a .keras file that has it.
+    keras_lacks = FALSE,
     # In Keras, it passes no mask on.
     keras_drops_mask = FALSE,
     # In Keras, it counts masked steps as data, where minnow skips them.

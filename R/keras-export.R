@@ -146,8 +146,7 @@ keras_layer_object <- function(kind, name, trainable, config) {
 # Settings that are no argument of a layer's function.
 private_settings <- c(
   "ignores_mask", "keeps_mask_order", "time_distributed", "constant_table", "last_activation",
-  "output_names",
-  "activation_function"
+  "output_names", "activation_function", "application"
 )
 
 settings_to_keras <- function(config) {

@@ -1,7 +1,9 @@
 # The parts of a model that the user wrote in R. minnow.json has their traces, but Keras has no way
 # to run those.
 
-is_own_layer <- function(layer) layer$kind %in% c("lambda", "operation", "custom")
+is_own_layer <- function(layer) {
+  layer$kind %in% c("lambda", "operation", "custom") || layer_type(layer$kind)$keras_lacks
+}
 
 # Of a regularizer, a constraint or an activation, as a layer stores it.
 is_own_setting <- function(x) is.list(x) && !is.null(x[["program"]]) && is.null(x[["keras"]])

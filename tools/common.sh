@@ -59,7 +59,7 @@ require_peers() {
   [[ -x $PEER_PYTHON ]] || python3 -m venv "$build/peers"
   # That release of Keras loses a mask after each recurrent layer.
   "$PEER_PYTHON" -m pip install --quiet catboost jax 'keras!=3.16.0' optuna pandas pillow \
-    scikit-learn scipy tensorflow-cpu timm torch xgboost-cpu
+    scikit-learn scipy tensorflow-cpu timm torch transformers xgboost-cpu
 }
 
 # shellcheck disable=SC2034 # The scripts use it.

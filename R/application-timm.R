@@ -18,7 +18,8 @@
 #' @param classifier_activation That of the top: `NULL` gives logits.
 #' @param name The model's name.
 #' @return A model. Its stages begin at the layers named `layer1_0_conv1` to `layer4_0_conv1`.
-#' @seealso [extract_features()], and `vignette("transfer-learning")`.
+#' @seealso [extract_features()], [application_resnet50()] for Keras's own, and
+#'   `vignette("transfer-learning")`.
 #' @examples
 #' base <- application_resnet(include_top = FALSE, weights = NULL, pooling = "avg")
 #' base$output_shape
@@ -41,6 +42,7 @@ application_resnet <- function(depth = 18, include_top = TRUE, weights = "imagen
 
   input <- keras_input(shape, name = "image")
   x <- resnet_body(input, depth, tensors)
+  note_preprocessing(x, input, "none", 224)
   if (include_top || identical(pooling, "avg")) {
     x <- layer_global_average_pooling_2d(x, name = "pool")
   }
@@ -71,28 +73,17 @@ resnet_revisions <- c(
 )
 
 fetch_resnet <- function(depth, classes = NULL) {
-  if (isTRUE(check_whole(classes, null = TRUE) != 1000)) {
-    abort_unsupported(
-      "classes", "ImageNet has 1000. For your own, use `include_top = FALSE` and add a layer."
-    )
-  }
-  hub <- sub("/+$", "", Sys.getenv("HF_ENDPOINT"))
+  check_imagenet_classes(classes)
   name <- sprintf("resnet%d.a1_in1k", depth)
   get_file(
     paste0(name, ".safetensors"),
-    sprintf(
-      "%s/timm/%s/resolve/%s/model.safetensors",
-      if (nzchar(hub)) hub else "https://huggingface.co", name, resnet_revisions[[whole(depth)]]
-    ),
+    hub_address(paste0("timm/", name), resnet_revisions[[whole(depth)]], "model.safetensors"),
     file_hash = resnet_hashes[[whole(depth)]], cache_subdir = "models"
   )
 }
 
 resnet_body <- function(x, depth, tensors) {
-  spread <- c(0.229, 0.224, 0.225)
-  x <- layer_rescaling(
-    x, 1 / 255 / spread, -c(0.485, 0.456, 0.406) / spread, name = "standardize"
-  ) |>
+  x <- standardize_pixels(x) |>
     normalized_convolution(64, 7, 2, c("conv1", "bn1"), tensors) |>
     layer_activation("relu", name = "act1") |>
     # Nothing is below zero here, so zeros do as padding.
@@ -144,16 +135,4 @@ normalized_convolution <- function(x, filters, size, stride, names, tensors) {
   x <- layer_batch_normalization(x, momentum = 0.9, epsilon = 1e-5, name = ours[2])
   take_tensors(x, tensors, names[2], c("weight", "bias", "running_mean", "running_var"))
   x
-}
-
-# PyTorch puts a weight's outputs first, and then its inputs.
-take_tensors <- function(x, tensors, name, parts) {
-  if (is.null(tensors)) {
-    return()
-  }
-  layer <- x$node$layer
-  assign_weights(layer, unname(Map(function(part, weight) {
-    axes <- switch(length(weight$shape), 1, 2:1, NULL, c(4, 3, 1, 2))
-    aperm(tensors(paste0(name, ".", part), weight$shape[axes]), rev(seq_along(axes))[order(axes)])
-  }, parts, layer$weights)))
 }
