@@ -109,8 +109,11 @@ sequential_from_keras <- function(config, build, shared) {
 }
 
 functional_from_keras <- function(config, shared) {
-  config$layers <- without_mask_operations(config$layers)
-  layers <- lapply(config$layers, from_keras, shared)
+  config$layers <- without_mask_operations(config)
+  layers <- lapply(config$layers, function(object) {
+    # An operation has a layer only once it is called.
+    if (!is_keras_operation(object)) from_keras(object, shared) else mutable_record(kind = "op")
+  })
   names(layers) <- vapply(config$layers, function(object) object$name %||% object$config$name, "")
   calls <- lapply(config$layers, calls_from_keras)
   firsts <- first_call_numbers(config, layers, calls)
@@ -127,6 +130,10 @@ functional_from_keras <- function(config, shared) {
     ends(config$input_layers), ends(config$output_layers), config$name, seed = 0
   )
   # The file's order is that of its weights.
+  for (name in names(which(vapply(layers, `[[`, "", "kind") == "op"))) {
+    layers[[name]] <- results[[call_key(name, 0)]][[1]]$node$layer
+    if (layers[[name]]$kind == "operation") layers[[name]]$name <- name
+  }
   model$layers <- unique(c(unname(layers), model$layers))
   model
 }
@@ -169,6 +176,9 @@ repeat_calls <- function(layers, calls, first_numbers) {
 
 # Gives the results in Keras's order. `masked` has the nodes from where a mask starts onward.
 repeat_call <- function(call, layer, inputs, masked) {
+  if (!is.null(call$operate)) {
+    return(call$operate(inputs))
+  }
   declared <- names(layer$inputs)
   if (is.null(names(inputs)) && length(inputs) == length(declared)) {
     names(inputs) <- declared[keras_order(layer$inputs)]
@@ -184,21 +194,6 @@ repeat_call <- function(call, layer, inputs, masked) {
     for (result in results) masked[[result$node]] <- TRUE
   }
   results[keras_order(results)]
-}
-
-# Keras 3 lists the arithmetic of masks among the layers. Here masks follow from the layers alone.
-without_mask_operations <- function(objects) {
-  of_masks <- c(
-    "NotEqual", "Any", "LogicalOr", "ExpandDims", "ZerosLike", "OnesLike", "Squeeze", "Cast"
-  )
-  is_operation <- vapply(objects, function(object) {
-    is.null(object$config$trainable) && object$class_name %in% c(of_masks, "Concatenate")
-  }, NA)
-  read <- lapply(objects[!is_operation], function(object) {
-    lapply(object$inbound_nodes, function(node) lapply(call_from_keras(node)$inputs, `[[`, 1))
-  })
-  names <- vapply(objects, function(object) object$name %||% "", "")
-  objects[!is_operation | names %in% unlist(read)]
 }
 
 # The `inputs` of a call, each as a layer's name, the number of its call and that of its result.
@@ -253,6 +248,9 @@ references_in <- function(x) {
 }
 
 calls_from_keras <- function(object) {
+  if (is_keras_operation(object)) {
+    return(lapply(object$inbound_nodes, operation_call, object))
+  }
   calls <- lapply(object$inbound_nodes, call_from_keras)
   if (anyNA(unlist(lapply(calls, `[[`, "inputs")))) {
     stop(sprintf("Its `%s` is called with a constant, which minnow can't do.", object$class_name))

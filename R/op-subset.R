@@ -61,7 +61,10 @@ subset_key <- function(..., drop = TRUE, .from_zero = FALSE) {
   indices <- rlang::enquos(..., .ignore_empty = "none")
   named <- setdiff(names(indices), "")
   if (length(named) > 0) abort_unsupported(named[1], "Indices go by position.")
-  indices <- unname(lapply(indices, read_index, .from_zero))
+  key_of_indices(unname(lapply(indices, read_index, .from_zero)), drop)
+}
+
+key_of_indices <- function(indices, drop = TRUE) {
   list(
     kinds = vapply(indices, `[[`, "", "kind"), values = lapply(indices, `[[`, "values"),
     drop = check_flag(drop)

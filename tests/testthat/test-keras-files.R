@@ -57,7 +57,10 @@ test_that("a vocabulary comes along, and a layer that minnow lacks is named", {
 })
 
 test_that("a call that minnow would compute differently is refused", {
-  expect_file_error(load_model(keras_file("constant.keras")), "`Add` is called with a constant")
+  path <- withr::local_tempfile(fileext = ".keras")
+  file.copy(keras_file("constant.keras"), path)
+  without_notes(path, function(text) sub("keras.src.ops.numpy", "keras.layers", text, fixed = TRUE))
+  expect_file_error(load_model(path), "`Add` is called with a constant")
   expect_file_error(load_model(keras_file("own-mask.keras")), "`mask` of its own")
 })
 
