@@ -10,7 +10,7 @@ using namespace minnow::r;
 // [[Rcpp::export(rng = false)]]
 std::vector<double> engine_mask_droppers(SEXP spec) {
   return guarded([&] {
-    Tape tape(Mode::predict, kProbeRows[0], kProbeRows[0]);
+    Tape tape = Tape::probe(kProbeRows[0]);
     std::vector<double> places;
     const Network network = to_model(spec).network;
     for (const Index layer : network.forward(tape, network.weights_on(tape), {}).mask_droppers) {
@@ -23,7 +23,7 @@ std::vector<double> engine_mask_droppers(SEXP spec) {
 // [[Rcpp::export(rng = false)]]
 std::vector<bool> engine_masked_outputs(SEXP spec) {
   return guarded([&] {
-    Tape tape(Mode::predict, kProbeRows[0], kProbeRows[0]);
+    Tape tape = Tape::probe(kProbeRows[0]);
     std::vector<bool> masked;
     const Network network = to_model(spec).network;
     for (const Masked& y : network.forward(tape, network.weights_on(tape), {}).outputs) {

@@ -36,7 +36,7 @@ Rcpp::List engine_trace(SEXP instruction, Rcpp::List forms) {
     bool masked = false;
     for (R_xlen_t probe = 0; probe < 2; ++probe) {
       try {
-        Tape tape(Mode::predict, kProbeRows[probe], kProbeRows[probe]);
+        Tape tape = Tape::probe(kProbeRows[probe]);
         std::vector<Masked> inputs;
         for (SEXP form : forms) inputs.push_back(stand_in(tape, form, probe));
         const auto [y, mask] = run_instruction(tape, settings, std::move(inputs));

@@ -103,6 +103,23 @@ MINNOW_INLINE void step_cell_gradient(const op::Recurrence& net, const T* trace,
   }
 }
 
+// `from` and `to` are laid out as the scratch is. Zeros are read from a null address.
+template <op::Cell kCell, class Lanes>
+MINNOW_INLINE auto read_state(const op::Recurrence& net, Floats from, Index state,
+                              const Lanes& lanes) {
+  using T = decltype(lanes.read(from, 0));
+  if (from.address == 0) return CellState<T>{T{}, T{}};
+  return CellState<T>{lanes.read(from, net.hidden_at(state)),
+                      kCell == op::Cell::lstm ? lanes.read(from, net.carry_at(state)) : T{}};
+}
+
+template <op::Cell kCell, class T, class Lanes>
+MINNOW_INLINE void write_state(const op::Recurrence& net, Floats to, Index state,
+                               const CellState<T>& values, const Lanes& lanes) {
+  lanes.write(to, net.hidden_at(state), values.hidden);
+  if (kCell == op::Cell::lstm) lanes.write(to, net.carry_at(state), values.carry);
+}
+
 // After the first timestep, the scratch's wide line holds its narrow one times the kernel.
 template <op::Cell kCell, class Lanes>
 MINNOW_INLINE void run_timestep(const op::Recur& o, const Timestep& timestep, bool masked,
@@ -113,8 +130,8 @@ MINNOW_INLINE void run_timestep(const op::Recur& o, const Timestep& timestep, bo
   const op::Recurrence& net = o.net;
   const Index units = net.units;
   const auto kept = [&](Index at) { return timestep.first ? T{} : lanes.read(o.scratch.at, at); };
-  CellState<T> state{kept(net.hidden_at(timestep.state)),
-                     kCell == op::Cell::lstm ? kept(net.carry_at(timestep.state)) : T{}};
+  CellState<T> state =
+      read_state<kCell>(net, timestep.first ? o.first_states : o.scratch.at, timestep.state, lanes);
   if (o.fed.address != 0)
     lanes.write(o.fed, timestep.line * units, kept(net.narrow_at(timestep.state)));
   if (!masked) {
@@ -135,8 +152,8 @@ MINNOW_INLINE void run_timestep(const op::Recur& o, const Timestep& timestep, bo
         lanes.write(o.traces, (timestep.line * kTraces + i) * units, trace[i]);
     }
   }
-  lanes.write(o.scratch.at, net.hidden_at(timestep.state), state.hidden);
-  if (kCell == op::Cell::lstm) lanes.write(o.scratch.at, net.carry_at(timestep.state), state.carry);
+  const bool ends = timestep.last && o.last_states.address != 0;
+  write_state<kCell>(net, ends ? o.last_states : o.scratch.at, timestep.state, state, lanes);
   const T keep = net.keep.address != 0 ? lanes.read(net.keep, timestep.state * units) : splat<T>(1);
   lanes.write(o.scratch.at, net.narrow_at(timestep.state), state.hidden * keep);
   const bool blank = masked && net.returns_sequences && net.directions == 2;
@@ -156,9 +173,9 @@ MINNOW_INLINE void run_timestep(const op::RecurGradient& o, const Timestep& time
   const Index units = net.units;
   const auto kept = [&](Index at) { return timestep.last ? T{} : lanes.read(o.scratch.at, at); };
   const T keep = net.keep.address != 0 ? lanes.read(net.keep, timestep.state * units) : splat<T>(1);
-  CellState<T> slopes{
-      kept(net.hidden_at(timestep.state)) + kept(net.narrow_at(timestep.state)) * keep,
-      kCell == op::Cell::lstm ? kept(net.carry_at(timestep.state)) : T{}};
+  CellState<T> slopes =
+      read_state<kCell>(net, timestep.last ? o.d_last_states : o.scratch.at, timestep.state, lanes);
+  slopes.hidden = slopes.hidden + kept(net.narrow_at(timestep.state)) * keep;
   if (net.returns_sequences ? !masked || net.directions == 1 : timestep.last) {
     slopes.hidden += lanes.read(o.dy, timestep.output);
   }
@@ -181,7 +198,6 @@ MINNOW_INLINE void run_timestep(const op::RecurGradient& o, const Timestep& time
     }
     lanes.write(o.scratch.at, net.wide_at(timestep.state) + g * units, d_recurrent);
   }
-  lanes.write(o.scratch.at, net.hidden_at(timestep.state), slopes.hidden);
-  if (kCell == op::Cell::lstm)
-    lanes.write(o.scratch.at, net.carry_at(timestep.state), slopes.carry);
+  const bool ends = timestep.first && o.d_first_states.address != 0;
+  write_state<kCell>(net, ends ? o.d_first_states : o.scratch.at, timestep.state, slopes, lanes);
 }

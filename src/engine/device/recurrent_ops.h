@@ -28,9 +28,10 @@ MINNOW_SHARED constexpr int traces_of(Cell cell) {
 // A recurrent layer, with one direction or two. Unless it is said otherwise, an operand has a part
 // for each direction, and in that a line for each step of each row, in the order of the input.
 //
-// States start at zero, and pass unchanged over a step that is masked. With one direction, outputs
-// are in the order that they are made. With two, the second runs backwards, their outputs lie side
-// by side in the order of the input, and a sequence of them is zero where it is masked.
+// States start at zero unless they are given, and pass unchanged over a step that is masked. With
+// one direction, outputs are in the order that they are made. With two, the second runs backwards,
+// their outputs lie side by side in the order of the input, and a sequence of them is zero where it
+// is masked.
 struct Recurrence {
   Cell cell;
   Function activation, gate_activation;  // of those that a cell can have
@@ -65,17 +66,22 @@ struct Recurrence {
 // `inputs` are the input's terms of each gate. `biases` are a GRU's optional recurrent ones. For
 // the gradient, the optional `traces` get those of unmasked steps, and `fed` gets what multiplied
 // the kernel.
+//
+// The optional `first_states` and `last_states` are laid out as the scratch's hidden and carry
+// lines. Nothing multiplies the kernel before the first step, so with `first_states` that is
+// masked.
 struct Recur {
   Recurrence net;
   Floats inputs, y;
   Scratch scratch;
   Floats biases[2] = {};
   Floats traces = {}, fed = {};
+  Floats first_states = {}, last_states = {};
   auto reads() {
     return std::tie(net.kernels[0], net.kernels[1], net.mask, net.keep, inputs, biases[0],
-                    biases[1]);
+                    biases[1], first_states);
   }
-  auto writes() { return std::tie(y, scratch.at, traces, fed); }
+  auto writes() { return std::tie(y, scratch.at, traces, fed, last_states); }
 };
 
 // The gradients of the input's terms. Only a GRU has others for its recurrent terms.
@@ -84,8 +90,11 @@ struct RecurGradient {
   Floats traces, dy, d_inputs;
   Scratch scratch;
   Floats d_recurrent = {};
-  auto reads() { return std::tie(net.kernels[0], net.kernels[1], net.mask, net.keep, traces, dy); }
-  auto writes() { return std::tie(d_inputs, scratch.at, d_recurrent); }
+  Floats d_last_states = {}, d_first_states = {};  // optional
+  auto reads() {
+    return std::tie(net.kernels[0], net.kernels[1], net.mask, net.keep, traces, dy, d_last_states);
+  }
+  auto writes() { return std::tie(d_inputs, scratch.at, d_recurrent, d_first_states); }
 };
 
 }  // namespace minnow::op

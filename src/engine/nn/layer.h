@@ -36,6 +36,7 @@ struct WeightSpec {
   Regularizer regularizer = {};
   bool learned = true;  // false for a statistic, which no optimizer touches
   OptimizerGroup group = {};
+  bool is_state = false;  // of a stateful layer: every batch changes it, in any mode
 };
 
 // The weight `name`, with the setting `<name>_initializer`, and the optional `<name>_regularizer`,

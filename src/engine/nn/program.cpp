@@ -7,6 +7,7 @@
 #include <set>
 
 #include "nn/functions.h"
+#include "nn/loop.h"
 #include "nn/network.h"
 
 namespace minnow {
@@ -19,7 +20,8 @@ struct Invocation {
   const Config& settings;
   std::vector<Masked> inputs;
   std::uint64_t number;
-  Tensor mask = {};  // of the result, which only layers give one
+  Tensor mask = {};                 // of the result, which only layers give one
+  std::vector<Tensor> states = {};  // that a recurrence ends with
 
   [[nodiscard]] const Tensor& x(Index i = 0) const { return numbered(inputs, i).tensor; }
   [[nodiscard]] std::vector<Tensor> tensors(Index first = 0) const {
@@ -104,26 +106,82 @@ Tensor call_layer(Invocation& at) {
                   !weights.empty() && is_frozen(weights.back(), at.arguments),
                   at.arguments.key,
                   static_cast<Index>(at.number)};
-  const Masked y = make_layer(spec.kind, spec.config)->apply(call)[0];
-  at.mask = y.mask;
-  return y.tensor;
+  const std::vector<Masked> results = make_layer(spec.kind, spec.config)->apply(call);
+  for (std::size_t i = 1; i < results.size(); ++i) at.states.push_back(results[i].tensor);
+  at.mask = results[0].mask;
+  return results[0].tensor;
+}
+
+// The inputs are a sequence, its mask, the states, any constants, and the weights.
+Tensor call_loop(Invocation& at) {
+  const Index states_end = 2 + at.settings.integer("state_count");
+  const Index constants_end = length(at.inputs) - at.settings.integer("weight_count");
+  if (states_end < 2 || states_end > constants_end || constants_end > length(at.inputs)) {
+    reject("A loop in the program lacks an input.");
+  }
+  Loop loop{Program(at.settings.child("program")),
+            at.x(0),
+            at.x(1),
+            {},
+            {{},
+             at.tensors(constants_end),
+             {},
+             at.arguments.training,
+             random_bits(at.arguments.key, at.number)},
+            at.settings.flag("go_backwards"),
+            at.settings.flag("return_sequences")};
+  for (Index i = 2; i < states_end; ++i) loop.states.push_back(at.x(i));
+  for (Index i = states_end; i < constants_end; ++i) loop.constants.inputs.push_back({at.x(i)});
+  for (const Tensor& weight : loop.constants.weights) {
+    loop.constants.frozen.push_back(is_frozen(weight, at.arguments));
+  }
+  const std::vector<Tensor> results = run_loop(loop);
+  at.states.assign(results.begin() + 1, results.end());
+  return results[0];
+}
+
+// A stateful layer keeps a row of a weight for each row of the batch, which may have fewer.
+Tensor rows_of_state(const Invocation& at) {
+  const Shape& wanted = at.x(1).shape();
+  const Shape& held = at.x().shape();
+  if (wanted.empty() || held.empty() || sample_of(wanted) != sample_of(held)) {
+    reject("A stateful layer holds states of another shape than this input needs.");
+  }
+  if (at.tape.is_probe()) return at.tape.record({at.tape.allocate(wanted)});
+  if (wanted[0] > held[0]) {
+    reject("A stateful layer holds the states of " + std::to_string(held[0]) +
+           " sequences, but a batch has " + std::to_string(wanted[0]) +
+           ".\nUse the same `batch_size` throughout.");
+  }
+  return stop_gradient(slice(at.x(), 0, 0, wanted[0]));
+}
+
+// Changes a weight as the step ends. In training, only if the values and the step are sound.
+Tensor overwrite(const Tensor& weight, const Tensor& value) {
+  Tape& tape = weight.tape();
+  if (region_of(weight.view().data.address) != static_cast<std::size_t>(Region::weights)) {
+    reject("Only a weight can be assigned to.");
+  }
+  const FaultPtr fault = tape.training() ? start_of<Fault>(Region::fault) : FaultPtr{};
+  const Tensor copy = tape.record({tape.allocate(value.shape())});
+  assign(copy.view(), value);
+  tape.couple_rows();
+  if (tape.training()) {
+    tape.emit(op::CheckFinite{copy.view().data, copy.count(), Fault::statistics, fault});
+  }
+  tape.commit([weight, copy, fault] { assign(weight.view(), copy, fault); });
+  return copy;
+}
+
+Tensor remember(const Invocation& at) {
+  const Tensor rows = rows_of_state(at);
+  return at.tape.is_probe() ? rows : overwrite(rows, at.x(1));
 }
 
 // A weight takes its new value at the end of a training step.
 Tensor assign_weight(const Invocation& at) {
-  Tape& tape = at.tape;
   const Tensor value = broadcast_to(stop_gradient(at.x(1)), at.x().shape());
-  if (!tape.training()) return value;
-  if (region_of(at.x().view().data.address) != static_cast<std::size_t>(Region::weights)) {
-    reject("Only a weight can be assigned to.");
-  }
-  const FaultPtr fault = start_of<Fault>(Region::fault);
-  const Tensor copy = tape.record({tape.allocate(value.shape())});
-  assign(copy.view(), value);
-  tape.couple_rows();
-  tape.emit(op::CheckFinite{copy.view().data, copy.count(), Fault::statistics, fault});
-  tape.commit([weight = at.x(), copy, fault] { assign(weight.view(), copy, fault); });
-  return copy;
+  return at.tape.training() ? overwrite(at.x(), value) : value;
 }
 
 Tensor arange(const Invocation& at) {
@@ -185,6 +243,11 @@ std::map<std::string, Opcode> list_opcodes() {
       {"mask", {mask_of}},
       {"with_mask", {with_mask}},
       {"layer", {call_layer}},
+      {"loop", {call_loop}},
+      // Alone, it only has the shape of the state that the recurrence started with.
+      {"last_state", {[](At at) { return at.tape.record({at.tape.allocate(at.x(1).shape())}); }}},
+      {"recall", {rows_of_state}},
+      {"remember", {remember}},
       {"assign", {assign_weight}},
       {"update", {effect_of}},
       {"update_metric", {effect_of}},
@@ -324,17 +387,23 @@ std::vector<Tensor> Program::run(Tape& tape, const ProgramArguments& arguments) 
   Gradients gradients(instructions);
   std::vector<Tensor> values;
   std::vector<Tensor> masks;
+  std::vector<std::vector<Tensor>> states;
   for (const Config* instruction : instructions) {
     Invocation at{tape, arguments, *instruction, {}, values.size()};
     const std::vector<Index> inputs = inputs_of(*instruction);
     for (const Index number : inputs) {
       at.inputs.push_back({numbered(values, number), numbered(masks, number)});
     }
-    const Tensor value = instruction->text("op") == "gradient"
-                             ? gradients.of(inputs[0], inputs[1], values)
-                             : opcode_of(*instruction).run(at);
+    const auto run_one = [&] {
+      const std::string& name = instruction->text("op");
+      if (name == "gradient") return gradients.of(inputs[0], inputs[1], values);
+      if (name == "last_state") return numbered(numbered(states, numbered(inputs, 0)), at.index());
+      return opcode_of(*instruction).run(at);
+    };
+    const Tensor value = run_one();
     values.push_back(gradients.is_variable(length(values)) ? identity(value) : value);
     masks.push_back(at.mask);
+    states.push_back(std::move(at.states));
   }
   return values;
 }

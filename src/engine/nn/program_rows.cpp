@@ -65,8 +65,9 @@ bool misuses_size(const Config& instruction, const Probed& size) {
 }  // namespace
 
 std::vector<Tensor> Program::run_on_batch(Tape& tape, const ProgramArguments& arguments) const {
-  Tape small(Mode::predict, kProbeRows[0], kProbeRows[0]);
-  Tape large(Mode::predict, kProbeRows[1], kProbeRows[1]);
+  if (tape.is_probe()) return run(tape, arguments);
+  Tape small = Tape::probe(kProbeRows[0]);
+  Tape large = Tape::probe(kProbeRows[1]);
   if (couples_rows(run(small, stand_ins(small, arguments)),
                    run(large, stand_ins(large, arguments)))) {
     tape.couple_rows();
@@ -87,7 +88,7 @@ bool Program::couples_rows(const std::vector<Tensor>& values,
     const Probed y = probed(number);
     const std::vector<std::size_t> axes = y.batch_axes();
     const bool draws_by_row = instruction->flag("by_row");
-    if (name == "assign") return true;
+    if (name == "assign" || name == "remember") return true;
     if (axes.size() > 1 || (name == "random_uniform" &&
                             (draws_by_row ? axes != std::vector<std::size_t>{0} : !axes.empty()))) {
       return true;

@@ -126,6 +126,9 @@ class Tape {
   Tape& operator=(const Tape&) = delete;
 
   [[nodiscard]] bool training() const { return mode_ == Mode::train; }
+  // A probe is never run. It only tells the shapes and the masks of results.
+  static Tape probe(Index rows) { return Tape(rows); }
+  [[nodiscard]] bool is_probe() const { return is_probe_; }
   [[nodiscard]] Index rows() const { return rows_; }
   [[nodiscard]] Index batch_rows() const { return batch_rows_; }
   // The whole shape of a batch of these samples.
@@ -164,6 +167,9 @@ class Tape {
   Plan finish() &&;
 
  private:
+  explicit Tape(Index rows) : Tape(Mode::predict, rows, rows) { is_probe_ = true; }
+
+  bool is_probe_ = false;
   Mode mode_;
   Index rows_;
   Index batch_rows_;

@@ -59,7 +59,10 @@ Index words_of(const Op& operation) {
 
 bool can_be_in_a_wave(const Model& model, const std::vector<BatchKind>& kinds) {
   const auto predicts = [](const BatchKind& kind) { return kind.mode == Mode::predict; };
-  return model.objective && std::none_of(kinds.begin(), kinds.end(), predicts);
+  const auto is_state = [](const Weight& weight) { return weight.spec.is_state; };
+  const std::vector<Weight>& weights = model.network.weights();
+  return model.objective && std::none_of(kinds.begin(), kinds.end(), predicts) &&
+         std::none_of(weights.begin(), weights.end(), is_state);
 }
 
 bool is_fused(const Op& operation) { return operation.index() < kFusedOps; }

@@ -17,6 +17,7 @@ class ProgramLayer final : public Layer {
       weights_.push_back(weight_of(config, weight->text("name"), weight->integers("shape")));
       if (weights_.back().shape.empty()) reject("has a weight with no axis.\nGive it the shape 1.");
       weights_.back().learned = weight->number("learned", 1) != 0;
+      weights_.back().is_state = weight->flag("is_state");
     }
   }
 
@@ -82,7 +83,7 @@ class ProgramLayer final : public Layer {
 
   [[nodiscard]] std::vector<Shape> sample_shapes(Index rows, const std::vector<Shape>& inputs,
                                                  bool training) const {
-    Tape tape(Mode::predict, rows, rows);
+    Tape tape = Tape::probe(rows);
     ProgramArguments arguments{{}, {}, {}, training};
     for (const Shape& sample : inputs) arguments.inputs.push_back({tape.field(sample)});
     for (const char* key : {"weights", "borrows"}) {

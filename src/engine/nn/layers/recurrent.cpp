@@ -1,4 +1,8 @@
 // Simple, GRU and LSTM layers, in one direction or both.
+#include <algorithm>
+#include <memory>
+#include <utility>
+
 #include "nn/functions.h"
 
 namespace minnow {
@@ -20,8 +24,14 @@ Tensor stack_directions(std::vector<Tensor> parts) {
   return parts.size() == 1 ? parts[0] : concatenate(parts, 0);
 }
 
+struct Recurred {
+  Tensor y, last_states;
+};
+
 // The operands are the input's terms, and then for each direction its kernel and its optional bias.
-Tensor recur(op::Recurrence net, const std::vector<Tensor>& operands, const Shape& output) {
+// There are last states only if there are `first_states`.
+Recurred recur(op::Recurrence net, std::vector<Tensor> operands, const Tensor& first_states,
+               const Shape& output) {
   Tape& tape = operands[0].tape();
   const Index lines = net.rows * net.steps;
   const Tensor fed = tape.record({tape.allocate({net.directions * lines, net.units})});
@@ -34,27 +44,42 @@ Tensor recur(op::Recurrence net, const std::vector<Tensor>& operands, const Shap
   }
   forward.traces = traces;
   forward.fed = fed.view().data;
+  const View last = first_states ? tape.allocate(first_states.shape()) : View{};
+  forward.first_states = data_of(first_states);
+  forward.last_states = last.data;
   tape.emit(forward);
+  // One pass takes the gradients of both results, so that of the states waits for the other.
+  const auto d_last = std::make_shared<Tensor>();
   const auto rule = [=, &tape](const Tensor& /*y*/, const Tensor& dy) {
-    const auto gradients = [&] {
-      return with_gradient(tape.allocate({net.directions * lines, net.width()}), {dy, operands[0]},
+    const auto gradients = [&](const Shape& shape) {
+      return with_gradient(tape.allocate(shape), {dy, operands[0]},
                            {"the gradient of a recurrent layer"});
     };
     const bool gru = net.cell == op::Cell::gru;
-    const Tensor d_inputs = gradients();
-    const Tensor d_recurrent = gru ? gradients() : d_inputs;
+    const Tensor d_inputs = gradients({net.directions * lines, net.width()});
+    const Tensor d_recurrent = gru ? gradients(d_inputs.shape()) : d_inputs;
+    const Tensor d_first = first_states ? gradients(first_states.shape()) : Tensor{};
     tape.emit(op::RecurGradient{net, traces, data_of(dy), data_of(d_inputs),
                                 tape.temporary(net.scratch_floats()),
-                                gru ? data_of(d_recurrent) : Floats{}});
+                                gru ? data_of(d_recurrent) : Floats{},
+                                data_of(std::exchange(*d_last, {})), data_of(d_first)});
     std::vector<Tensor> terms{reshape(d_inputs, operands[0].shape())};
     for (Index way = 0; way < net.directions; ++way) {
       const Tensor dz = slice(d_recurrent, 0, way * lines, lines);
       terms.push_back(matmul(swap_last_axes(slice(fed, 0, way * lines, lines)), dz));
       terms.push_back(sum(dz, {0}));
     }
+    terms.push_back(d_first);
     return terms;
   };
-  return with_gradient(y, operands, {"a recurrent layer", rule});
+  operands.push_back(first_states);
+  const Tensor result = with_gradient(y, operands, {"a recurrent layer", rule});
+  if (!first_states) return {result, {}};
+  const auto wait = [=, &tape](const Tensor& /*y*/, const Tensor& dy) -> std::vector<Tensor> {
+    *d_last = dy;
+    return {tape.full(output, 0)};
+  };
+  return {result, with_gradient(last, {result}, {"a recurrent layer", wait})};
 }
 
 // What becomes of a bidirectional layer's two outputs.
@@ -68,6 +93,7 @@ Tensor merge_directions(const Tensor& both, Merge merge) {
   return merge == Merge::sum ? a + b : 0.5 * (a + b);
 }
 
+// With one direction, further inputs are the first states, and further outputs then the last.
 class Recurrent final : public Layer {
  public:
   Recurrent(const Config& config, op::Cell cell, int directions) : config_(config) {
@@ -93,8 +119,16 @@ class Recurrent final : public Layer {
   }
 
   [[nodiscard]] Signature infer(const std::vector<Shape>& inputs) const override {
-    const Shape& input = only_input(inputs, 1);
+    const bool has_states = net_.directions == 1 && inputs.size() > 1;
+    const Shape input = only_input(has_states ? std::vector<Shape>{inputs[0]} : inputs, 1);
     Signature signature{side_by_side(input)};
+    if (has_states) {
+      signature.outputs.resize(net_.cell == op::Cell::lstm ? 3 : 2, Shape{net_.units});
+      if (!std::equal(inputs.begin() + 1, inputs.end(), signature.outputs.begin() + 1,
+                      signature.outputs.end())) {
+        reject("takes states of its own units: two for an LSTM, and otherwise one.");
+      }
+    }
     if (merge_ != Merge::concatenate) signature.outputs[0].back() = net_.units;
     for (int way = 0; way < net_.directions; ++way) {
       for (WeightSpec& weight : weights_for(input.back())) {
@@ -106,7 +140,32 @@ class Recurrent final : public Layer {
   }
 
   [[nodiscard]] std::vector<Masked> apply(const Call& call) const override {
-    const auto& [x, mask] = call.inputs[0];
+    if (call.inputs.size() > 1) return apply_with_states(call);
+    return {with_mask(merge_directions(run(call, call.inputs[0], {}).y, merge_), call.mask())};
+  }
+
+  [[nodiscard]] bool consumes_mask() const override { return true; }
+
+ private:
+  // A masked step comes first, at which the states enter.
+  [[nodiscard]] std::vector<Masked> apply_with_states(const Call& call) const {
+    const Index rows = call.x().shape()[0];
+    const Index steps = call.x().shape()[1];
+    const auto longer = [&](const Tensor& x) {
+      return pad(x, 1, net_.backwards ? 0 : 1, steps + 1);
+    };
+    const Tensor mask = call.mask() ? call.mask() : call.tape.full({rows, steps, 1}, 1);
+    std::vector<Tensor> states;
+    for (std::size_t i = 1; i < call.inputs.size(); ++i) states.push_back(call.inputs[i].tensor);
+    const auto [y, last] = run(call, {longer(call.x()), longer(mask)}, concatenate(states, 0));
+    std::vector<Masked> outputs{
+        with_mask(net_.returns_sequences ? slice(y, 1, 1, steps) : y, call.mask())};
+    for (Index i = 0; i < length(states); ++i) outputs.push_back({slice(last, 0, i * rows, rows)});
+    return outputs;
+  }
+
+  [[nodiscard]] Recurred run(const Call& call, const Masked& input, const Tensor& states) const {
+    const auto& [x, mask] = input;
     op::Recurrence net = net_;
     net.rows = x.shape()[0];
     net.steps = x.shape()[1];
@@ -129,12 +188,9 @@ class Recurrent final : public Layer {
     if (keeps[0]) net.keep = data_of(stack_directions(keeps));
     Shape both = side_by_side(sample_of(x.shape()));
     both.insert(both.begin(), x.shape()[0]);
-    return {with_mask(merge_directions(recur(net, operands, both), merge_), mask)};
+    return recur(net, operands, states, both);
   }
 
-  [[nodiscard]] bool consumes_mask() const override { return true; }
-
- private:
   [[nodiscard]] Shape side_by_side(const Shape& input) const {
     const Index features = Index{net_.directions} * net_.units;
     return net_.returns_sequences ? Shape{input[0], features} : Shape{features};
