@@ -170,6 +170,7 @@ memory_plan <- function(model, batch_size = 32) {
       "Plan a model with a fixed shape, or fit this one first."
     )
   }
+  size_states(state, check_whole(batch_size))
   spec <- model_spec(state, "train")
   key <- wanted_device(NULL)
   plan <- function(gpu) engine_estimate(spec, check_whole(batch_size), gpu)

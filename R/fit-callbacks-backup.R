@@ -151,7 +151,7 @@ write_backup <- function(model, states, stopping, path, data_mark = NULL) {
   contents <- describe_model(model)
   contents$description$stopping <- stopping
   contents$description$data_mark <- data_mark
-  shapes <- lapply(weight_entries(model), `[[`, "shape")
+  shapes <- lapply(weight_entries(model, with_states = TRUE), `[[`, "shape")
   for (i in seq_along(states)) {
     for (j in seq_along(states[[i]]$weights)) {
       tensor <- new_stored_tensor(shapes[[j]], states[[i]]$weights[[j]])
@@ -170,7 +170,7 @@ read_backup <- function(path) {
   read_safetensors(path, function(description, tensor) {
     model <- build_model(description, tensor, compile = TRUE)
     if (length(model$history$epochs) == 0) stop("It is not a backup.")
-    shapes <- lapply(weight_entries(model), `[[`, "shape")
+    shapes <- lapply(weight_entries(model, with_states = TRUE), `[[`, "shape")
     states <- Map(function(state, i) {
       weights <- lapply(seq_len(state$weights), function(j) {
         tensor(callback_tensor_name(i, j), shapes[[j]])

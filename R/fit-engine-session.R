@@ -2,7 +2,8 @@
 
 new_engine_session <- function(model, trains) {
   mutable_record(
-    model = model, trains = trains, entries = weight_entries(model), device = NULL, handle = NULL,
+    model = model, trains = trains, entries = weight_entries(model, with_states = TRUE),
+    device = NULL, handle = NULL,
     # The weights as they last went to the engine or came from it, and the epochs behind those.
     values = NULL, epochs_pulled = 0,
     # Whether the user's code that is running has had the model brought up to date.
@@ -14,6 +15,8 @@ new_engine_session <- function(model, trains) {
 open_engine_session <- function(context) {
   model <- context$model
   load <- context$load
+  size_states(model, load$rows)
+  warn_of_shuffled_states(model, context$sources[[1]])
   spec <- model_spec(model, context$mode, context$sources[[1]]$shapes)
   if (context$mode != "train" && is_random_model(model)) spec$seed <- draw_seed()
   session <- context$session <- new_engine_session(model, trains = context$mode == "train")

@@ -143,7 +143,9 @@ run_inference <- function(model, mode, engine_call, source, steps, callbacks, ve
   session <- function() {
     on.exit(end_context(context))
     start_context(context, callbacks[have_trait(callbacks, "runs_in_inference")])
-    engine_call(context$session$handle, steps %||% 0, context$listeners)
+    result <- engine_call(context$session$handle, steps %||% 0, context$listeners)
+    pull_states(context$session)
+    result
   }
   explain_memory(context, session())
 }

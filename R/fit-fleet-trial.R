@@ -9,6 +9,9 @@
 new_trial <- function(model, data, sources, settings, callbacks, wants_state = TRUE,
                       is_watched = FALSE, fold = NULL, transform = NULL, carried = NULL,
                       in_turn = !is.null(fold) && steers(callbacks)) {
+  if (is_stateful(model)) {
+    abort_input("A stateful model can't be trained with others, or on folds.", "Use `fit()`.")
+  }
   context <- list(model = model, validates = !is.null(sources$validation))
   if (!is.null(carried)) settings$first_epoch <- carried$epoch
   list(

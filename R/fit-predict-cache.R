@@ -43,7 +43,7 @@ runs_plainly <- function(model) {
 
 is_cacheable <- function(model, x, rows) {
   rows %in% seq_len(max_cached_rows) && has_plain_values(model, x) && runs_plainly(model) &&
-    !is_random_model(model)
+    !is_random_model(model) && !is_stateful(model)
 }
 
 # `table` is what `x` became.

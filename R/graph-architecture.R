@@ -9,6 +9,7 @@ describe_architecture <- function(parts) {
   inner <- unlist(lapply(parts, function(part) lapply(unname(part$sublayers), parts_of)))
   lapply(parts, function(part) {
     common <- list(kind = part$kind, name = part$name, named = part$named)
+    common$batch_size <- part$batch_size
     if (!is_model_state(part)) {
       is_inner <- !is.na(position_of(part, inner)) && is_built(part) &&
         (is.null(part$config$program) || !is.null(layer_type(part$kind)$compute))
@@ -63,6 +64,7 @@ build_architecture <- function(descriptions) {
   for (description in descriptions) {
     part <- new_state(check_string(description$kind), check_string(description$name))
     part$named <- check_flag(description$named)
+    keep_batch_size(part, given_batch_size(description$batch_size, NULL))
     if (is_model_state(part)) {
       used <- as_numbers(c(lapply(description$nodes, `[[`, "layer"), description$layers))
       if (!all(used %in% seq_along(parts))) stop("A model refers to a layer that is not there.")

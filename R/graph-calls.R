@@ -103,22 +103,32 @@ trace_spec <- function(node, model) {
   )
 }
 
-# Within a trace. The first call settles the weights.
+# Within a trace.
 trace_call <- function(layer, first, others) {
-  was_built <- is_built(layer)
-  weights <- layer$weights
-  on.exit(layer$weights <- weights)
-  outputs <- do.call(layer_type(layer$kind)$call, c(list(layer, first), others), quote = TRUE)
-  on.exit()
-  if (!was_built) {
-    shapes <- sample_shapes(tensors_within(outputs))
-    layer$first_call <- list(inputs = sample_shapes(tensors_within(first)), outputs = shapes)
-    if (!is.null(layer$functions)) {
-      trace_settings(layer, list(weights = layer$weights, outputs = shapes))
-    }
-    if (!is.null(layer$given_weights)) assign_weights(layer, layer$given_weights)
-    layer$given_weights <- NULL
+  x <- flat_list(first)[[1]]
+  if (!is_built(layer) && !traces_call(layer)) build_on_shapes(layer, sample_shapes(list(x)))
+  call <- layer_type(layer$kind)$call
+  with_first_call(layer, x, do.call(call, c(list(layer, first), others), quote = TRUE))
+}
+
+# Evaluates the `outputs` of a call on `x`. The first that succeeds settles the layer's weights.
+with_first_call <- function(layer, x, outputs) {
+  if (is_built(layer) || isTRUE(layer$is_settling)) {
+    return(outputs)
   }
+  weights <- layer$weights
+  layer$is_settling <- TRUE
+  on.exit({
+    rm("is_settling", envir = layer)
+    if (!is_built(layer)) layer$weights <- weights
+  })
+  shapes <- sample_shapes(tensors_within(outputs))
+  layer$first_call <- list(inputs = sample_shapes(list(x)), outputs = shapes)
+  if (!is.null(layer$functions)) {
+    trace_settings(layer, list(weights = layer$weights, outputs = shapes))
+  }
+  if (!is.null(layer$given_weights)) assign_weights(layer, layer$given_weights)
+  layer$given_weights <- NULL
   outputs
 }
 
@@ -148,10 +158,13 @@ holder_config <- function(layer) {
   config <- list(program = list(instructions = list(list(op = "input", index = 0)), outputs = 0))
   for (name in names(layer$weights)) {
     weight <- layer$weights[[name]]
-    declared <- list(name = name, shape = as.double(weight$shape), learned = weight$learned)
+    declared <- list(
+      name = name, shape = as.double(weight$shape), learned = weight$learned,
+      is_state = is_state(weight)
+    )
     config$weights <- c(config$weights, list(declared))
     config[[paste0(name, "_initializer")]] <- weight$initializer
-    for (key in c("_regularizer", "_constraint")) {
+    for (key in if (!is_state(weight)) c("_regularizer", "_constraint")) {
       config[[paste0(name, key)]] <- layer$config[[paste0(weight$stem, key)]]
     }
   }

@@ -1,6 +1,23 @@
 # Making a layer, and calling it on a model, on tensors or on data.
 
-layer_dots <- c("name", "trainable", "dtype", "input_shape")
+# A Layer() may have a `batch_size` of its own.
+own_layer_dots <- c("name", "trainable", "dtype", "input_shape", "batch_input_shape")
+
+layer_dots <- c(own_layer_dots, "batch_size")
+
+# The `input_shape` and the `batch_size` among them, checked.
+first_layer_settings <- function(dots) {
+  shape <- dots$input_shape
+  size <- dots$batch_size
+  if (!is.null(dots$batch_input_shape)) {
+    if (!is.null(shape)) abort_input("Give `input_shape` or `batch_input_shape`, not both.")
+    shape <- sample_shape(dots$batch_input_shape, "batch_input_shape")
+  }
+  compact(list(
+    input_shape = if (!is.null(shape)) check_input_shape(shape, "input_shape"),
+    batch_size = given_batch_size(size, dots$batch_input_shape)
+  ))
+}
 
 # Its first call adds `first_call` and `weights`. CONTRIBUTING.md lists the optional fields.
 new_layer <- function(kind, name, config, trainable, input_shape, given_weights) {
@@ -20,8 +37,9 @@ make_layer <- function(object, kind, config, dots, weights = NULL, definition = 
   layer <- new_layer(
     kind, if (!is.null(dots$name)) check_string(dots$name, arg = "name"), compact(config),
     trainable = is.null(dots$trainable) || check_flag(dots$trainable, arg = "trainable"),
-    if (!is.null(dots$input_shape)) check_input_shape(dots$input_shape, "input_shape"), weights
+    NULL, weights
   )
+  if (length(dots) > 0) list2env(first_layer_settings(dots), layer)
   if (!is.null(definition)) layer$definition <- definition
   note_where_made(layer)
   set_functions_aside(layer)
@@ -157,7 +175,9 @@ results_of <- function(node) {
   })
 }
 
-keeps_directions_apart <- function(layer) identical(layer$config$merge_mode, "none")
+keeps_directions_apart <- function(layer) {
+  identical(layer$config$merge_mode, "none") && !traces_call(layer)
+}
 
 # Returns the new node. The first call settles the shapes of the layer's weights. `arguments` are as
 # a node keeps them.

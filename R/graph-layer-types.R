@@ -38,7 +38,7 @@ new_layer_type <- function(
     is_recurrent = FALSE,
     # The first axis of its samples is their steps, of which it takes any number.
     reads_steps = is_recurrent,
-    # It acts on each step alone, so layer_time_distributed() can wrap it.
+    # It acts on each step alone, so layer_time_distributed() only passes it on.
     is_stepwise = FALSE,
     # function(config): whether it starts a mask.
     makes_mask = NULL,
@@ -84,6 +84,8 @@ new_layer_type <- function(
     to_keras = NULL, from_keras = NULL,
     # The groups that share its weights equally in Keras's files, or function(layer) for them.
     keras_groups = "",
+    # function(layer) for the group of each of its `sublayers` there, if Keras has those too.
+    keras_within = NULL,
     # function(config) for the names of the weights that have no axis in Keras.
     keras_scalars = NULL,
     # Its class in Keras takes the argument `trainable`.

@@ -10,8 +10,9 @@
 #'   from its first layer's `input_shape`, or from the first data that it sees.
 #' @param name A name for the model.
 #' @param ... Must be empty.
-#' @param input_dtype,input_sparse,input_batch_shape,input_name As in [keras_input()].
-#' @param input_batch_size,input_ragged,input_tensor,input_optional Not supported.
+#' @param input_dtype,input_sparse,input_batch_size,input_batch_shape,input_name As in
+#'   [keras_input()].
+#' @param input_ragged,input_tensor,input_optional Not supported.
 #' @param trainable `FALSE` freezes the given `layers`.
 #' @param layers A list of layers to start with.
 #' @param object A sequential model.
@@ -30,7 +31,7 @@ keras_model_sequential <- function(input_shape = NULL, name = NULL, ..., input_d
                                    input_name = NULL, input_tensor = NULL, input_optional = FALSE,
                                    trainable = TRUE, layers = list()) {
   check_dots(...)
-  require_defaults(input_batch_size = NULL, input_tensor = NULL, input_optional = FALSE)
+  require_defaults(input_tensor = NULL, input_optional = FALSE)
   if (isTRUE(input_ragged)) abort_unsupported("input_ragged")
   check_dtype(input_dtype, input_dtypes, "input_dtype")
   check_flag(trainable)
@@ -43,8 +44,10 @@ keras_model_sequential <- function(input_shape = NULL, name = NULL, ..., input_d
 
   model <- new_model("sequential", check_string(name, null = TRUE))
   model$input_name <- check_string(input_name, null = TRUE)
+  keep_batch_size(model, given_batch_size(input_batch_size, input_batch_shape))
   if (length(layers) > 0 && is_tensor(layers[[1]])) {
     input_shape <- shape_of(layers[[1]])
+    keep_batch_size(model, layers[[1]]$node$layer$batch_size)
     layers <- layers[-1]
   }
   if (!is.null(input_shape)) build_sequential(model, input_shape)

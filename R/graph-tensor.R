@@ -83,12 +83,13 @@ define_layer(
 #' Makes a symbolic input. Pass it through layers, and give both ends to [keras_model()].
 #'
 #' @param shape The size of each axis of one sample.
-#' @param batch_shape `shape` with `NA` in front, as another way to give it.
+#' @param batch_size That of a [stateful][reset_state()] model. Any other takes batches of any size.
+#' @param batch_shape `shape` with the batch size or `NA` in front, as another way to give them.
 #' @param dtype `NULL`, `"float32"` or `"int32"`. Values are held as float32 either way.
 #' @param sparse Has no effect, since every input takes a sparse matrix.
 #' @param name A name, by which a list of data can be matched to the inputs.
 #' @param tensor In place of `shape`, a tensor from which [k_function()] computes this input.
-#' @param batch_size,ragged,optional Not supported.
+#' @param ragged,optional Not supported.
 #' @return A symbolic tensor.
 #' @examples
 #' input <- keras_input(4)
@@ -97,7 +98,7 @@ define_layer(
 keras_input <- function(shape = NULL, batch_size = NULL, dtype = NULL, sparse = NULL,
                         ragged = NULL, batch_shape = NULL, name = NULL, tensor = NULL,
                         optional = FALSE) {
-  require_defaults(batch_size = NULL, optional = FALSE)
+  require_defaults(optional = FALSE)
   if (!is.null(tensor)) {
     return(input_fed_by(tensor, name))
   }
@@ -108,7 +109,9 @@ keras_input <- function(shape = NULL, batch_size = NULL, dtype = NULL, sparse = 
     shape <- sample_shape(batch_shape, "batch_shape")
   }
   if (identical(dtype, "string") && length(shape) == 0) shape <- 1
-  with_matmul(new_input(check_input_shape(shape, "shape"), check_string(name, null = TRUE)))
+  input <- new_input(check_input_shape(shape, "shape"), check_string(name, null = TRUE))
+  keep_batch_size(input$node$layer, given_batch_size(batch_size, batch_shape))
+  with_matmul(input)
 }
 
 #' @rdname keras_input
@@ -118,11 +121,16 @@ layer_input <- keras_input
 input_dtypes <- c("float32", "int32", "int64", "string")
 
 sample_shape <- function(batch_shape, arg) {
-  if (length(batch_shape) < 2 || !all(is.na(batch_shape[[1]]))) {
-    abort_unsupported(arg, "A model takes batches of any size: make the first axis NA.")
-  }
+  if (length(batch_shape) < 2) abort_argument(arg, "a batch size or NA, and a shape", batch_shape)
   check_input_shape(batch_shape[-1], arg)
 }
+
+given_batch_size <- function(size, batch_shape) {
+  size <- size %||% batch_shape[[1]]
+  if (!identical(is.na(size), TRUE)) check_whole(size, null = TRUE, arg = "batch_size")
+}
+
+keep_batch_size <- function(state, size) if (!is.null(size)) state$batch_size <- size
 
 #' @export
 print.minnow_tensor <- function(x, ...) {

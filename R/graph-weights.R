@@ -15,8 +15,8 @@ initialize_weights <- function(layers, seed, earlier = 0) {
 }
 
 lacks_values <- function(layer) {
-  count <- length(layer$weights)
-  count > 0 && is.null(layer$weights[[count]]$values)
+  for (weight in layer$weights) if (is.null(weight$values) && !is_state(weight)) return(TRUE)
+  FALSE
 }
 
 # For a layer that has been called, but is in no model yet.
@@ -28,11 +28,13 @@ ensure_weights <- function(state) {
 # A weight with the `layer` that owns it. Its `values` are those of the time when it is made.
 new_weight_entry <- function(layer, name) c(list(layer = layer, name = name), layer$weights[[name]])
 
-# One for each weight within `state`, in the engine's order.
-weight_entries <- function(state) {
+# One for each weight within `state`, in the engine's order. Only to the engine are the states of
+# stateful layers weights.
+weight_entries <- function(state, with_states = FALSE) {
   entries <- list()
   for (layer in parts_of(state)) {
     for (name in names(layer$weights)) {
+      if (!with_states && is_state(layer$weights[[name]])) next
       entries[[length(entries) + 1]] <- new_weight_entry(layer, name)
     }
   }
@@ -41,7 +43,7 @@ weight_entries <- function(state) {
 
 # The places, from 0, among the weights of `model` of those that have a `layer` and a `name`.
 weight_numbers <- function(weights, model) {
-  slot_places(weight_entries(model), weights) - 1
+  slot_places(weight_entries(model, with_states = TRUE), weights) - 1
 }
 
 is_trained <- function(entry) entry$learned && entry$layer$trainable

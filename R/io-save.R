@@ -32,9 +32,9 @@
 #' Keras can't load what was [written in R][tracing]. Such a file is written with a warning that
 #' names those parts, and minnow loads it whole.
 #'
-#' A layer or a setting that minnow lacks is refused by name. One is `"hard_sigmoid"`, the default
-#' for recurrent layers before Keras 2.3. If it lacks only the loss, a metric or the optimizer, you
-#' get the model uncompiled, with a warning.
+#' A layer or a setting that minnow lacks is refused by name. If it lacks only the loss, a metric
+#' or the optimizer, you get the model uncompiled, with a warning. In a file from keras 2,
+#' `"hard_sigmoid"` is [k_hard_sigmoid()], which Keras 3 no longer has.
 #'
 #' @param model A model, or for `save_model()` also a fit from [minnow()]. For `load_model()`, a
 #'   path, or the bytes from `save_model(filepath = NULL)`.

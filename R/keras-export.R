@@ -39,8 +39,10 @@ batch_shape <- function(shape) c(list(NULL), lapply(shape, function(axis) if (!i
 
 input_to_keras <- function(model, i) {
   layer <- model$inputs[[i]]$node$layer
+  shape <- batch_shape(layer$config$shape)
+  if (is_stateful(model)) shape[[1]] <- fixed_batch_size(model) %||% state_entries(model)[[1]]$shape[1]
   keras_object(".layers", "InputLayer", list(
-    batch_shape = batch_shape(layer$config$shape), name = layer$name,
+    batch_shape = shape, name = layer$name,
     dtype = if (is.null(text_reader(model, i))) "float32" else "string"
   ))
 }
@@ -146,12 +148,14 @@ keras_layer_object <- function(kind, name, trainable, config) {
 # Settings that are no argument of a layer's function.
 private_settings <- c(
   "ignores_mask", "keeps_mask_order", "time_distributed", "constant_table", "last_activation",
-  "output_names", "activation_function", "application"
+  "output_names", "activation_function", "recurrent_activation_function", "application"
 )
 
 settings_to_keras <- function(config) {
-  activation <- config[["activation_function"]]
-  if (!is.null(activation)) config$activation <- activation[["keras"]] %||% own_activation_name
+  for (key in c("activation", "recurrent_activation")) {
+    traced <- config[[paste0(key, "_function")]]
+    if (!is.null(traced)) config[[key]] <- traced[["keras"]] %||% own_activation_name
+  }
   config[c(private_settings, trace_fields, copied_settings(config))] <- NULL
   for (name in names(config)) {
     value <- config[[name]]

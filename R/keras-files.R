@@ -207,16 +207,27 @@ old_description <- function(file) {
     if (length(value <- hdf5_names(file, name)) > 0) parse_member(charToRaw(value))
   }
   config <- text("model_config") %||% stop(weights_only_text)
+  if (!any(startsWith(hdf5_names(file, "keras_version"), "3"))) config <- with_old_sigmoids(config)
   list(model = model_from_keras(config), training = text("training_config"))
+}
+
+# Keras 3 gave the name "hard_sigmoid" to another function.
+with_old_sigmoids <- function(x) {
+  is_old <- names_or_blanks(x) %in% c("activation", "recurrent_activation") &
+    vapply(x, identical, NA, "hard_sigmoid")
+  is_nested <- vapply(x, is.list, NA)
+  x[is_nested] <- lapply(x[is_nested], with_old_sigmoids)
+  replace(x, is_old, list(k_hard_sigmoid))
 }
 
 archive_description <- function(member, file) {
   notes <- member("minnow.json")
   if (is.null(notes)) {
     config <- parse_member(member("config.json") %||% stop("It has no config.json."))
-    model <- model_from_keras(with_vocabularies(config, member, file))
     metadata <- member("metadata.json")
     version <- if (!is.null(metadata)) parse_member(metadata)$keras_version
+    if (any(grepl("^2", version))) config <- with_old_sigmoids(config)
+    model <- model_from_keras(with_vocabularies(config, member, file))
     if (identical(version, "3.16.0")) warn_of_lost_masks(model)
     return(list(model = model, training = config$compile_config))
   }

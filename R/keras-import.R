@@ -36,7 +36,9 @@ layer_from_keras <- function(class, config) {
     stop(sprintf("Its layer '%s' is quantized.\nSave the model before `quantize()`.", config$name))
   }
   if (class == "InputLayer") {
-    return(new_input(keras_input_shape(config), config$name)$node$layer)
+    layer <- new_input(keras_input_shape(config), config$name)$node$layer
+    keep_batch_size(layer, keras_batch_size(config))
+    return(layer)
   }
   maker <- get(known$maker[place], topenv())
   type <- layer_type(known$kind[place])
@@ -64,6 +66,10 @@ keras_input_shape <- function(config) {
   if (length(shape) == 1) 1 else if (!is.null(shape)) check_input_shape(shape[-1], "batch_shape")
 }
 
+keras_batch_size <- function(config) {
+  given_batch_size(NULL, config$batch_shape %||% config$batch_input_shape)
+}
+
 arguments_from_keras <- function(type, class, config, formal) {
   if (!is.null(type$from_keras)) config <- type$from_keras(config, class)
   unset <- vapply(config, function(value) length(value) == 0 || isFALSE(value), NA)
@@ -82,8 +88,8 @@ arguments_from_keras <- function(type, class, config, formal) {
       from_keras_object(value, regularizer_makers)
     } else if (endsWith(name, "_constraint")) {
       from_keras_object(value, replace(constraint_makers, "max_norm", list(max_norm_constraint)))
-    } else if (name == "layer") {
-      handle_of(layer_from_keras(value$class_name, value$config))
+    } else if (name %in% c("layer", "backward_layer", "cell") && !is.null(value)) {
+      handle_of(from_keras(value))
     } else if (name == "axis") {
       shift_axis(unlist(value), 1)
     } else {
@@ -96,6 +102,7 @@ sequential_from_keras <- function(config, build, shared) {
   model <- new_model("sequential", check_string(config$name, null = TRUE, arg = "name"), seed = 0)
   objects <- config$layers
   shape <- if (length(objects) > 0) keras_input_shape(objects[[1]]$config)
+  if (length(objects) > 0) keep_batch_size(model, keras_batch_size(objects[[1]]$config))
   if (length(objects) > 0 && objects[[1]]$class_name == "InputLayer") {
     model$input_name <- objects[[1]]$config$name
     objects <- objects[-1]

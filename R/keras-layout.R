@@ -21,11 +21,17 @@ keras_groups <- function(state, path = "", seen = utils::hashtab("address"), inn
   }
   seen[[state]] <- TRUE
   own <- if (!is_model_state(state)) list(list(layer = state, path = path))
-  layers <- if (is_model_state(state)) layers_for_keras(state) else if (inner) state$sublayers
+  paths_within <- layer_type(state$kind)$keras_within
+  layers <- if (is_model_state(state)) {
+    layers_for_keras(state)
+  } else if (inner || !is.null(paths_within)) {
+    state$sublayers
+  }
   kinds <- vapply(layers, function(layer) {
     if (isTRUE(layer$config$time_distributed)) "time_distributed" else layer$kind
   }, "")
   groups <- paste0(path, "layers/", make.unique(kinds, "_"), "/", recycle0 = TRUE)
+  if (!is.null(paths_within)) groups <- paste0(path, paths_within(state))
   within <- lapply(seq_along(layers), function(i) keras_groups(layers[[i]], groups[i], seen, inner))
   do.call(c, c(list(as.list(own)), within))
 }
@@ -39,7 +45,7 @@ keras_paths <- function(state) {
       if (is.function(groups)) groups(layer) else groups,
       if (isTRUE(layer$config$time_distributed)) "layer/"
     )
-    numbers <- seq_len(length(layer$weights) / length(within)) - 1
+    numbers <- seq_len(sum(!vapply(layer$weights, is_state, NA)) / length(within)) - 1
     paste0(group$path, rep(within, each = length(numbers)), "vars/", numbers, recycle0 = TRUE)
   })))
   paths[order(keras_weight_order(state, weight_entries(state)))]

@@ -40,7 +40,7 @@ warn_of_own_parts <- function(model) {
   is_own <- vapply(layers, is_own_layer, NA)
   each <- function(pattern) unlist(lapply(layers[!is_own], own_settings, pattern))
   needed <- c(
-    sprintf("layer '%s'", vapply(layers[is_own], `[[`, "", "name")), each("^activation_function$")
+    sprintf("layer '%s'", vapply(layers[is_own], `[[`, "", "name")), each("activation_function$")
   )
   training <- own_training_parts(model)
   metrics <- Filter(function(metric) is_own_score(metric$config), metrics_of(model$compiled$heads))

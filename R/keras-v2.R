@@ -24,7 +24,7 @@
 #'
 #' @param object A model, or for a layer, what [layer_dense()] takes.
 #' @param x,batch_size As in [predict()][predict.minnow_model()].
-#' @param layer,units As in [layer_bidirectional()] and [layer_lstm()].
+#' @param layer,merge_mode,units As in [layer_bidirectional()] and [layer_lstm()].
 #' @param generator A [data set][image_dataset_from_directory()] or a [generator][minnow-data].
 #' @param steps_per_epoch,validation_steps,steps Numbers of batches. A fraction is dropped.
 #' @param initial_epoch The number of epochs that have been done.
@@ -97,8 +97,8 @@ predict_classes <- function(object, x, batch_size = NULL, verbose = 0, steps = N
 
 #' @rdname keras2
 #' @export
-bidirectional <- function(object, layer, ...) {
-  keras2_layer(object, layer_bidirectional(layer = layer, ...))
+bidirectional <- function(object, layer, merge_mode = "concat", ...) {
+  keras2_layer(object, layer_bidirectional(layer = layer, merge_mode = merge_mode, ...))
 }
 
 #' @rdname keras2

@@ -4,10 +4,20 @@
 #' numbers. They pass over [masked][layer_masking()] steps, wherever those lie. On a GPU they need
 #' no cuDNN, and every setting works there as it does on the CPU.
 #'
+#' @section States:
+#' An LSTM has two states, its output and its carry, and the others have one. They start at zero,
+#' unless the layer is called as `layer(x, initial_state = states)`, with a tensor or a list of
+#' them. The call also takes a `mask` of shape (batch, steps), and `training`.
+#'
+#' @section Speed:
+#' All steps are one operation, unless `reset_after` is `FALSE`, or an activation is other than
+#' linear, tanh, sigmoid, softsign, exponential, or relu, leaky_relu, elu or selu. Then each step is
+#' planned apart, which is slower, above all on a GPU.
+#'
 #' @inheritParams layer_dense
 #' @param units The size of the state and of the output.
-#' @param activation,recurrent_activation The functions of the state and of the gates: any of
-#'   the names that [layer_dense()] lists but softmax, gelu, silu and softplus.
+#' @param activation,recurrent_activation The functions of the state and of the gates: any that
+#'   [layer_dense()] takes.
 #' @param kernel_initializer,recurrent_initializer,bias_initializer See [initializers].
 #' @param unit_forget_bias Whether the forget gate's bias starts at 1.
 #' @param kernel_regularizer,recurrent_regularizer,bias_regularizer,activity_regularizer See
@@ -19,8 +29,11 @@
 #' @param go_backwards Whether to read the steps from the last to the first. A sequence is then
 #'   returned in that order too.
 #' @param kernel_constraint,recurrent_constraint,bias_constraint See [constraints].
-#' @param return_state,stateful,reset_after
-#'   Only the defaults are supported.
+#' @param return_state Whether to give a list of the output and the last states.
+#' @param stateful Whether each batch goes on from the states of the one before: see
+#'   [reset_state()].
+#' @param reset_after Whether a GRU's reset gate acts after the state's matmul, with a bias of its
+#'   own, or before it, as was the default in keras 2.2.
 #' @param unroll,use_cudnn Have no effect.
 #' @inherit layer_dense return
 #' @examples
@@ -43,12 +56,25 @@ layer_lstm <- function(object, units, activation = "tanh", recurrent_activation 
                        return_state = FALSE, go_backwards = FALSE, stateful = FALSE, unroll = FALSE,
                        use_cudnn = "auto", ...) {
   if (missing(units)) abort_missing("units")
-  config <- c(recurrent_config(environment()), unit_forget_bias = check_flag(unit_forget_bias))
+  config <- recurrent_config(environment())
   dots <- check_dots(..., .known = recurrent_dots)
   make_layer(object, "lstm", config, dots)
 }
 
-define_layer("lstm", is_recurrent = TRUE, keras = c(LSTM = "layer_lstm"), keras_groups = "cell/")
+define_recurrent <- function(kind, keras, from_keras = NULL) {
+  define_layer(
+    kind,
+    is_recurrent = TRUE, call = recur_over_steps, runs_in_engine = is_plain_recurrence,
+    keras = keras, keras_groups = "cell/", from_keras = from_keras
+  )
+}
+
+is_plain_recurrence <- function(layer) {
+  config <- layer$config
+  is_fused_cell(layer$kind, config) && is.null(config$return_state) && is.null(config$stateful)
+}
+
+define_recurrent("lstm", c(LSTM = "layer_lstm"))
 
 #' @rdname layer_lstm
 #' @export
@@ -61,17 +87,14 @@ layer_gru <- function(object, units, activation = "tanh", recurrent_activation =
                       dropout = 0, recurrent_dropout = 0, seed = NULL, return_sequences = FALSE,
                       return_state = FALSE, go_backwards = FALSE, stateful = FALSE, unroll = FALSE,
                       reset_after = TRUE, use_cudnn = "auto", ...) {
-  require_defaults(reset_after = TRUE)
   if (missing(units)) abort_missing("units")
   dots <- check_dots(..., .known = recurrent_dots)
   make_layer(object, "gru", recurrent_config(environment()), dots)
 }
 
-define_layer(
-  "gru",
-  is_recurrent = TRUE, keras = c(GRU = "layer_gru"), keras_groups = "cell/",
-  from_keras = function(config, class) replace(config, "reset_after", isTRUE(config$reset_after))
-)
+gru_from_keras <- function(config, class) replace(config, "reset_after", isTRUE(config$reset_after))
+
+define_recurrent("gru", c(GRU = "layer_gru"), gru_from_keras)
 
 #' @rdname layer_lstm
 #' @export
@@ -89,148 +112,53 @@ layer_simple_rnn <- function(object, units, activation = "tanh", use_bias = TRUE
   make_layer(object, "simple_rnn", recurrent_config(environment()), dots)
 }
 
-define_layer(
-  "simple_rnn",
-  is_recurrent = TRUE, keras = c(SimpleRNN = "layer_simple_rnn"), keras_groups = "cell/"
-)
-
-stepless_activations <- c("softmax", "gelu", "silu", "swish", "softplus")
+define_recurrent("simple_rnn", c(SimpleRNN = "layer_simple_rnn"))
 
 # `implementation` only tunes Keras.
 recurrent_dots <- c(layer_dots, "implementation")
 
 recurrent_config <- function(args) {
-  require_defaults(return_state = FALSE, stateful = FALSE, .frame = args)
-  for (arg in intersect(c("activation", "recurrent_activation"), names(args))) {
-    given <- if (is.function(args[[arg]])) as_activation(args[[arg]]) else args[[arg]]
-    check_choice(given %||% "linear", setdiff(activation_names, stepless_activations), arg)
-  }
+  cell <- cell_config(args)
+  is_last <- names(cell) == "unit_forget_bias"
+  units <- list(units = check_whole(args$units, arg = "units"))
+  c(units, cell[!is_last], direction_config(args), cell[is_last])
+}
+
+# A step has that many `axes` of space.
+cell_config <- function(args, axes = 0) {
   rate <- function(arg) check_number(args[[arg]], min = 0, below = 1, arg = arg)
-  c(list(units = check_whole(args$units, arg = "units")), kernel_config(args), list(
-    recurrent_activation = if ("recurrent_activation" %in% names(args)) {
-      as_activation(args$recurrent_activation, "recurrent_activation")
-    },
+  given <- function(arg, check) if (arg %in% names(args)) check(args[[arg]], arg = arg)
+  config <- c(kernel_config(args), list(
+    recurrent_activation = given("recurrent_activation", as_activation),
     recurrent_initializer = as_initializer(args$recurrent_initializer, "recurrent_initializer"),
     recurrent_regularizer = as_regularizer(args$recurrent_regularizer, "recurrent_regularizer"),
     recurrent_constraint = as_constraint(args$recurrent_constraint, "recurrent_constraint"),
     dropout = rate("dropout"), recurrent_dropout = rate("recurrent_dropout"),
-    seed = check_seed(args$seed),
-    return_sequences = check_flag(args$return_sequences, "return_sequences"),
-    go_backwards = check_flag(args$go_backwards, "go_backwards")
+    seed = check_seed(args$seed), reset_after = if (isFALSE(given("reset_after", check_flag))) FALSE,
+    unit_forget_bias = given("unit_forget_bias", check_flag)
   ))
+  form <- batch_form(c(rep(NA, axes), args$units %||% args$filters))
+  for (key in c("activation", "recurrent_activation")) config <- with_step_function(config, key, form)
+  config
 }
 
-#' Run a layer in both directions, or on each step
-#'
-#' `layer_bidirectional()` makes two layers like a recurrent one, of which the second reads the
-#' steps backwards, and runs them at once. A sequence that it returns is in the order of the input,
-#' and is zero at masked steps.
-#'
-#' `layer_time_distributed()` takes a dense, activation or dropout layer. Those work on each step
-#' anyway, so it only passes the layer on.
-#'
-#' @inheritParams layer_dense
-#' @param layer A layer on its own, such as `layer_lstm(units = 8)`.
-#' @param merge_mode How the two outputs are joined: `"concat"`, `"sum"`, `"mul"` or `"ave"`. With
-#'   `NULL` you get a list of both, which a sequential model can't take.
-#' @param weights The first weights: those of the forward layer, and then of the backward one.
-#' @param backward_layer Not supported. Join two layers with [layer_concatenate()].
-#' @inherit layer_dense return
-#' @examples
-#' keras_model_sequential(c(10, 3)) |>
-#'   layer_bidirectional(layer_lstm(units = 4, return_sequences = TRUE), merge_mode = "sum") |>
-#'   layer_time_distributed(layer_dense(units = 2)) |>
-#'   summary()
-#' @family layers
-#' @export
-layer_bidirectional <- function(object, layer, merge_mode = "concat", weights = NULL,
-                                backward_layer = NULL, ...) {
-  require_defaults(backward_layer = NULL)
-  if (missing(layer)) abort_missing("layer")
-  inner <- wrapped_layer(layer, "is_recurrent", "a recurrent layer")
-  if (inner$config$go_backwards) {
-    abort_unsupported("go_backwards", "Both directions are run anyway.")
+# An activation acts within the steps, so one that is a function is traced at once.
+with_step_function <- function(config, key, form) {
+  fn <- config[[key]]
+  if (is.function(fn)) {
+    config[[key]] <- attr(fn, "keras") %||% "linear"
+    if (is.null(attr(fn, "keras"))) {
+      config[[paste0(key, "_function")]] <- traced_setting(fn, form, key, list(name = "recurrent"))
+    }
   }
-  config <- c(inner$config, compact(as.list(parts_in(inner$functions))), list(
-    cell = inner$kind,
-    merge_mode = if (is.null(merge_mode)) "none" else check_choice(merge_mode, merge_modes)
-  ))
-  dots <- check_dots(..., .known = layer_dots)
-  dots$input_shape <- dots$input_shape %||% inner$input_shape
-  dots$trainable <- dots$trainable %||% inner$trainable
-  make_layer(object, "bidirectional", config, dots, weights)
+  config
 }
 
-define_layer(
-  "bidirectional",
-  reads_steps = TRUE, sums_steps = TRUE,
-  keras_groups = c("forward_layer/cell/", "backward_layer/cell/"),
-  to_keras = function(config, layer) {
-    inner <- config[!names(config) %in% c("cell", "merge_mode")]
-    list(
-      layer = keras_layer_object(config$cell, config$cell, layer$trainable, inner),
-      merge_mode = config$merge_mode
-    )
-  },
-  from_keras = function(config, class) {
-    check_mirrored(config)
-    config$backward_layer <- NULL
-    # The wrapper decides that, in Keras too.
-    config$layer$config$zero_output_for_mask <- NULL
-    config
-  }
-)
-
-# Keras stores each direction as a layer of its own.
-check_mirrored <- function(config) {
-  differs <- function(pick) {
-    !is.null(config$backward_layer) && !identical(pick(config$layer), pick(config$backward_layer))
-  }
-  plain <- function(layer) {
-    settings <- layer$config
-    own <- names(settings) %in% c("name", "go_backwards", "dtype") | grepl("izer$", names(settings))
-    list(layer$class_name, settings[!own])
-  }
-  penalties <- function(layer) {
-    lapply(layer$config[endsWith(names(layer$config), "_regularizer")], `[[`, "config")
-  }
-  if (differs(plain)) abort_unsupported("backward_layer")
-  if (differs(penalties)) {
-    warn_minnow(
-      sprintf("The backward half of '%s' gets the regularizers of the forward one.", config$name),
-      "Its predictions are as in Keras, but the loss differs."
-    )
-  }
-}
-
-merge_modes <- c("concat", "sum", "mul", "ave")
-
-#' @rdname layer_bidirectional
-#' @export
-layer_time_distributed <- function(object, layer, ...) {
-  if (missing(layer)) abort_missing("layer")
-  inner <- wrapped_layer(layer, "is_stepwise", "a dense, activation or dropout layer")
-  dots <- check_dots(..., .known = layer_dots)
-  # A Keras file keeps its weights within the wrapper.
-  inner$config$time_distributed <- TRUE
-  if (!is.null(dots$name)) {
-    list2env(list(name = check_string(dots$name, arg = "name"), named = TRUE), inner)
-  }
-  if (!is.null(dots$trainable)) inner$trainable <- check_flag(dots$trainable, "trainable")
-  if (!is.null(dots$input_shape)) {
-    inner$input_shape <- check_input_shape(dots$input_shape, "input_shape")
-  }
-  if (missing(object) || is.null(object)) layer else compose(inner, object)
-}
-
-# `trait` is the field of its type that says whether a layer will do.
-wrapped_layer <- function(layer, trait, wanted) {
-  state <- if (inherits(layer, "minnow_layer")) state_of(layer)
-  if (is.null(state) || !layer_type(state$kind)[[trait]]) {
-    abort_input(
-      sprintf("`layer` must be %s.", wanted),
-      "Make it on its own, with its arguments by name, as in `layer_lstm(units = 8)`."
-    )
-  }
-  state
+# The last two are stored only if they are true.
+direction_config <- function(args) {
+  flag <- function(arg) check_flag(args[[arg]], arg)
+  list(
+    return_sequences = flag("return_sequences"), go_backwards = flag("go_backwards"),
+    return_state = if (flag("return_state")) TRUE, stateful = if (flag("stateful")) TRUE
+  )
 }

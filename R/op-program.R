@@ -76,6 +76,7 @@ splice_program <- function(program, inputs, weights = list()) {
       weight = weights[[instruction$index + 1]],
       mask = primitive("mask", c(operands, inputs[instruction$index + 1])[[1]]),
       assign = assign_weight(operands[[1]], operands[[2]]),
+      remember = with_effect(record(instruction, operands)),
       record(instruction, operands)
     )
   }
@@ -84,10 +85,20 @@ splice_program <- function(program, inputs, weights = list()) {
   })
 }
 
+# It runs although nothing reads it.
+with_effect <- function(x) {
+  trace <- the$trace
+  trace$effects <- c(trace$effects, list(x))
+  x
+}
+
 # Whether it draws random numbers.
 is_random_program <- function(program) {
   draws <- function(instruction) {
-    instruction$op == "random_uniform" || (instruction$op == "layer" && instruction$training)
+    switch(instruction$op,
+      random_uniform = TRUE, layer = instruction$training,
+      loop = is_random_program(instruction$program), FALSE
+    )
   }
   any(vapply(program$instructions, draws, NA))
 }

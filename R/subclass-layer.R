@@ -100,7 +100,7 @@ KerasLayer <- list(classname = "KerasLayer") # nolint: object_name_linter.
 
 define_layer("custom", changes_range = TRUE, token_count = traced_token_count)
 
-common_layer_arguments <- c(layer_dots, "activity_regularizer")
+common_layer_arguments <- c(own_layer_dots, "activity_regularizer")
 
 make_custom_layer <- function(class, object, arguments) {
   force(object)
@@ -142,9 +142,7 @@ set_layer_arguments <- function(layer, arguments) {
     list2env(list(name = check_string(given$name, arg = "name"), named = TRUE), layer)
   }
   if (!is.null(given$trainable)) layer$trainable <- check_flag(given$trainable, "trainable")
-  if (!is.null(given$input_shape)) {
-    layer$input_shape <- check_input_shape(given$input_shape, "input_shape")
-  }
+  list2env(first_layer_settings(given), layer)
   regularizer <- as_regularizer(given$activity_regularizer, "activity_regularizer")
   if (is.function(regularizer)) {
     layer$functions <- new_definition(activity_regularizer = with_variables_frozen(regularizer))
@@ -160,7 +158,7 @@ layer_methods <- function(layer, self, class, arguments) {
     build = function(input_shape) NULL,
     call = function(...) abort_no_method(class, "call"),
     get_config = function() {
-      given <- arguments[!names_or_blanks(arguments) %in% c("", layer_dots)]
+      given <- arguments[!names_or_blanks(arguments) %in% c("", own_layer_dots)]
       c(list(name = self$name, trainable = self$trainable, dtype = "float32"), given)
     },
     add_weight = function(...) add_custom_weight(layer, ...),
@@ -178,7 +176,7 @@ keep_config <- function(layer, get_config) {
     !is.object(x) && (is_string(x) || is_numbers(x) || isTRUE(x) || isFALSE(x))
   }
   config <- if (is_bare_list(config)) {
-    Filter(is_plain, config[!names_or_blanks(config) %in% c("", "values", layer_dots)])
+    Filter(is_plain, config[!names_or_blanks(config) %in% c("", "values", own_layer_dots)])
   }
   if (length(config) > 0) {
     layer$config$settings <- lapply(config[!duplicated(names(config))], as.vector)

@@ -71,6 +71,10 @@ bodies <- list(
   gru = \(h) layer_gru(h, 3, recurrent_dropout = 0.3),
   lstm = \(h) layer_lstm(h, 3, dropout = 0.3, go_backwards = TRUE),
   bidirectional = \(h) layer_add(layer_bidirectional(h, layer_gru(units = 2), NULL)),
+  rnn = function(h) {
+    both <- layer_rnn(h, list(rnn_cell_lstm(3), rnn_cell_gru(2, "gelu")), return_state = TRUE)
+    layer_lstm(units = 3, go_backwards = TRUE)(h, initial_state = both[2:3])
+  },
   multi_head_attention = \(h) layer_multi_head_attention(list(h, h), 2, 2, dropout = 0.2),
   group_query_attention = \(h) layer_group_query_attention(list(h, h), 2, 2, 1, use_gate = TRUE),
   attention = \(h) layer_attention(list(h, h), TRUE, "concat"),
@@ -83,6 +87,7 @@ wide <- c(-9, 9)
 apart <- function(shape) array(seq_len(prod(shape)) * 5, shape)
 
 image_bodies <- list(
+  conv_lstm_1d = \(h) layer_conv_lstm_1d(h, 2, 2, recurrent_dropout = 0.3),
   conv_2d = \(h) layer_conv_2d(h, 3, 2, padding = "same", activation = "tanh"),
   conv_2d_transpose = \(h) layer_conv_2d_transpose(h, 2, 3, strides = 2),
   depthwise_conv_2d = \(h) layer_depthwise_conv_2d(h, 2, 2, "same"),
@@ -120,6 +125,8 @@ bodies$lambda <- \(h) layer_lambda(h, \(x) x * op_mean(sin(x), 2, keepdims = TRU
 bodies <- c(bodies, lapply(image_bodies, \(body) \(h) body(layer_reshape(h, c(3, 2, 2)))))
 
 volume_bodies <- list(
+  conv_lstm_2d = \(h) layer_conv_lstm_2d(h, 1, 2, padding = "same", return_sequences = TRUE),
+  conv_lstm_3d = \(h) layer_conv_lstm_3d(layer_reshape(h, c(2, 3, 2, 1, 1)), 1, c(2, 1, 1)),
   conv_3d = \(h) layer_conv_3d(h, 2, 2, padding = "same"),
   conv_3d_transpose = \(h) layer_conv_3d_transpose(h, 1, 2, c(2, 1, 1)),
   cropping_3d = \(h) layer_cropping_3d(h, c(1, 0, 0)),
@@ -150,6 +157,7 @@ stepped <- c("random_posterization", "equalization", "rand_augment", "aug_mix")
 test_that("every layer has a gradient check", {
   layers <- sub("layer_", "", grep("^layer_", getNamespaceExports("minnow"), value = TRUE))
   layers <- setdiff(layers, stepped)
+  layers <- grep("_cells?$", layers, value = TRUE, invert = TRUE)
   expect_setequal(
     names(bodies), setdiff(layers, c("input", "text_vectorization", "cudnn_lstm", "cudnn_gru"))
   )

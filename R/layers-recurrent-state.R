@@ -1,0 +1,104 @@
+#' Start a stateful model's sequences anew
+#'
+#' A [recurrent layer][layer_lstm()] with `stateful = TRUE` starts each batch from the states that
+#' the one before ended with, in `fit()`, `evaluate()` and `predict()` alike. So row `i` of a batch
+#' must continue row `i` of the last one: use `shuffle = FALSE`, and one `batch_size` throughout.
+#' That is the input's batch size if it has one, and otherwise that of the first call since a reset.
+#'
+#' The states are not among the [weights][get_weights()]. `saveRDS()` keeps them, and files do not.
+#'
+#' @param object A layer or a model, whose states become zero, or a metric, which starts anew.
+#' @return `object`, invisibly.
+#' @examples
+#' model <- keras_model_sequential(input_batch_shape = c(1, 1, 1)) |> layer_gru(2, stateful = TRUE)
+#' x <- array(1, c(1, 1, 1))
+#' rbind(predict(model, x), predict(model, x), predict(reset_state(model), x))
+#' @export
+reset_state <- function(object) {
+  if (!inherits(object, "minnow_layer")) {
+    reset <- if (is.list(object) || is.environment(object) || is.object(object)) object$reset_state
+    if (!is.function(reset)) abort_argument("object", "a layer, a model or a metric", object)
+    reset()
+    return(invisible(object))
+  }
+  entries <- state_entries(state_of(object))
+  store_values(entries, lapply(entries, function(entry) zero_bytes(entry$shape)))
+  invisible(object)
+}
+
+#' @rdname reset_state
+#' @export
+reset_states <- function(object) reset_state(object)
+
+zero_bytes <- function(shape) raw(4 * prod(shape))
+
+state_entries <- function(state) Filter(is_state, weight_entries(state, with_states = TRUE))
+
+is_state <- function(weight) isTRUE(weight$is_state)
+
+is_stateful <- function(model) {
+  for (layer in leaves_of(model)) if (isTRUE(layer$config$stateful)) return(TRUE)
+  FALSE
+}
+
+# The engine has a state as a weight. A program does not depend on its rows, which size_states() sets.
+state_weight <- function(layer, like, place) {
+  name <- paste0("state_", place)
+  sample <- vapply(seq(2, rank_of(like)), fixed_size, 0, x = like, purpose = "A stateful layer")
+  if (is.null(layer$weights[[name]])) {
+    layer$weights[[name]] <- list(
+      shape = as.integer(c(1, sample)), learned = FALSE, initializer = as_initializer("zeros"),
+      is_state = TRUE
+    )
+  }
+  weight_tensor(layer, name)
+}
+
+recalled_states <- function(layer, usual, places) {
+  Map(\(like, place) primitive("recall", state_weight(layer, like, place), like), usual, places)
+}
+
+remember_states <- function(layer, states) {
+  for (i in seq_along(states)) {
+    with_effect(primitive("remember", state_weight(layer, states[[i]], i), states[[i]]))
+  }
+}
+
+# What an input, a first layer or a sequential model was given, or NULL.
+fixed_batch_size <- function(model) unlist(lapply(parts_of(model), `[[`, "batch_size"))[1]
+
+# Before batches of that many `rows` run.
+size_states <- function(model, rows) {
+  if (!is_stateful(model)) {
+    return()
+  }
+  refuse <- function(held, remedy = NULL) {
+    abort_input(
+      sprintf("The model is stateful, with batches of %s, but gets %s.", counted(held, "row"), rows),
+      c(sprintf("Give `batch_size = %s`.", whole(held)), remedy)
+    )
+  }
+  if (isTRUE(fixed_batch_size(model) != rows)) refuse(fixed_batch_size(model))
+  for (entry in state_entries(model)) {
+    if (entry$shape[1] == rows && !is.null(entry$values)) next
+    if (any(entry$values != 0)) refuse(entry$shape[1], "For other sequences, use `reset_state()`.")
+    layer <- entry$layer
+    shape <- as.integer(c(rows, entry$shape[-1]))
+    layer$weights[[entry$name]][c("shape", "values")] <- list(shape, zero_bytes(shape))
+  }
+}
+
+# Inference changes nothing else in a model.
+pull_states <- function(session) {
+  held <- vapply(session$entries, is_state, NA)
+  if (any(held)) store_values(session$entries[held], engine_read(session$handle)$weights[held])
+}
+
+warn_of_shuffled_states <- function(model, source) {
+  if (isTRUE(source$settings$shuffle) && source$settings$rows > 1 && is_stateful(model)) {
+    warn_minnow(
+      "The model is stateful, but its rows are shuffled, so a batch continues other sequences.",
+      "Give `shuffle = FALSE`."
+    )
+  }
+}
