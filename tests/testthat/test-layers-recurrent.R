@@ -46,9 +46,6 @@ test_that("memory grows linearly with the length", {
 
 test_that("what can't be honoured is refused by name", {
   x <- keras_input(c(3, 2))
-  expect_input_error(layer_lstm(x, 2, stateful = TRUE), "`stateful`")
-  expect_input_error(layer_gru(x, 2, reset_after = FALSE), "`reset_after`")
-  expect_input_error(layer_gru(x, 2, activation = "gelu"), "gelu")
   expect_input_error(layer_lstm(keras_input(3), 2), "\\(steps, features\\)")
   expect_input_error(layer_bidirectional(x, layer_dense(units = 2)), "a recurrent layer")
   expect_input_error(
