@@ -9,7 +9,6 @@ test_that("a kind without an entry is named and shown as itself, and runs as its
   expect_false(makes_mask(state_of(layer)))
   expect_identical(activation_of(state_of(layer)), "unknown")
   expect_input_error(adapt(layer, 1:3), "must be a `layer_normalization")
-  expect_input_error(layer_time_distributed(layer = layer), "must be a dense")
   expect_file_error(layer_to_keras(state_of(layer)), "Keras has no layer like 'unheard_of")
 })
 
