@@ -45,10 +45,12 @@ reference:
       - minnow-fields
       - minnow-graphs
       - get_layer
+      - get_input_at
       - get_weights
       - freeze_weights
       - copy_model
       - save_model
+      - model_to_json
   - title: Training
     contents:
       - compile.minnow_model
@@ -56,6 +58,8 @@ reference:
       - evaluate
       - predict.minnow_model
       - extract_features
+      - train_on_batch
+      - Callback
       - get_history
       - set_random_seed
       - starts_with("callback_")
@@ -81,6 +85,7 @@ reference:
       - metrics
       - class_metrics
       - value_metrics
+      - metrics-by-hand
       - initializers
       - regularizers
   - title: Maths in R
@@ -148,5 +153,6 @@ reference:
       - shape
       - unpack
       - named_list
+      - with_custom_object_scope
       - use_backend
       - save_model_hdf5

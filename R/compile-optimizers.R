@@ -225,10 +225,12 @@ new_optimizer <- function(kind, args, dots, config) {
   config$weight_decay <- check_number(args$weight_decay, min = 0, null = TRUE, arg = "weight_decay")
   config <- c(config, keras2_decay(dots))
   rate <- keras2_rate(args, dots)
-  if (is.function(rate)) rate <- traced_schedule(with_variables_frozen(rate))
+  if (is.function(rate) && !inherits(rate, "minnow_schedule")) {
+    rate <- traced_schedule(with_variables_frozen(rate))
+  }
   if (inherits(rate, "minnow_schedule")) {
-    config$schedule <- unclass(rate)
-    rate <- engine_scheduled_rate(rate, 0)
+    config$schedule <- fields_in(rate)
+    rate <- engine_scheduled_rate(config$schedule, 0)
   }
   identity <- list(
     kind = kind, name = check_string(args$name, arg = "name"),
@@ -255,12 +257,29 @@ current_optimizer <- function(compiled) {
   structure(optimizer, class = "minnow_optimizer")
 }
 
+# Within a callback, it knows its model.
+model_optimizer <- function(model) {
+  optimizer <- current_optimizer(model$compiled)
+  if (!is.na(position_of(model, the$fitting))) attr(optimizer, "model") <- model
+  optimizer
+}
+
+# An optimizer is a value, but callbacks set the rate on a copy and expect the model to follow.
+#' @export
+`$<-.minnow_optimizer` <- function(x, name, value) { # nolint: object_name_linter.
+  model <- attr(x, "model")
+  if (name == "learning_rate" && !is.na(position_of(model, the$fitting))) {
+    set_learning_rate(open_state(model), value)
+  }
+  NextMethod()
+}
+
 # The end of `model$optimizer$learning_rate <- rate`.
 update_optimizer <- function(model, optimizer) {
   check_compiled(model)
   wanted <- current_optimizer(model$compiled)
   if (is.list(optimizer)) wanted$learning_rate <- optimizer$learning_rate
-  if (!identical(optimizer, wanted)) {
+  if (!identical(`attr<-`(optimizer, "model", NULL), wanted)) {
     abort_input("Only an optimizer's `learning_rate` can be set.", "Call `compile()` for the rest.")
   }
   set_learning_rate(model, wanted$learning_rate)

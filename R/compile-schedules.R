@@ -24,7 +24,7 @@
 #' @param cycle Whether to go on after the period, with ever longer ones.
 #' @param warmup_target,warmup_steps The rate to climb to first, and the steps that takes.
 #' @param name Has no effect.
-#' @return A schedule.
+#' @return A schedule. Called on numbers of steps, it gives their rates.
 #' @examples
 #' optimizer_adam(learning_rate_schedule_cosine_decay(0.01, decay_steps = 1000))
 #' @name schedules
@@ -32,7 +32,40 @@ NULL
 
 new_schedule <- function(kind, initial_learning_rate, ...) {
   rate <- check_number(initial_learning_rate, min = 0)
-  settings("minnow_schedule", kind = kind, initial_learning_rate = rate, ...)
+  as_schedule(compact(list(kind = kind, initial_learning_rate = rate, ...)))
+}
+
+# Its fields are in its body, so that equal schedules are identical. Stored ones hold that body, so
+# scheduled_rates() must keep its name and its arguments.
+as_schedule <- function(fields) {
+  schedule <- as.function(
+    list(step = substitute(), call("scheduled_rates", fields, quote(step))), topenv()
+  )
+  structure(schedule, class = c("minnow_schedule", "minnow_settings"))
+}
+
+scheduled_rates <- function(schedule, step) {
+  if (is_any_tensor(step)) {
+    abort_input("A schedule can't be called on a tensor.", "Write its formula with `op_*()`.")
+  }
+  vapply(check_numbers(step), engine_scheduled_rate, 0, schedule = schedule)
+}
+
+#' @export
+`$.minnow_schedule` <- function(x, name) fields_in(x)[[name]]
+
+#' @export
+`[[.minnow_schedule` <- function(x, i, ...) fields_in(x)[[i]]
+
+#' @export
+names.minnow_schedule <- function(x) names(fields_in(x))
+
+#' @export
+as.list.minnow_schedule <- function(x, ...) fields_in(x)
+
+#' @export
+`$<-.minnow_schedule` <- function(x, name, value) { # nolint: object_name_linter.
+  as_schedule(compact(replace(fields_in(x), name, list(value))))
 }
 
 rate_schedule <- function(kind, initial_learning_rate, decay_steps, decay_rate, staircase) {

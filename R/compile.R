@@ -200,8 +200,8 @@ metrics_per_output <- function(x, outputs, arg) {
 # `list(error = "mae")` reports that metric as "error".
 name_metrics <- function(parts) {
   for (i in which(nzchar(names(parts)))) {
-    metric <- as_any_metric(parts[[i]], "metrics")
-    parts[[i]] <- sealed("minnow_metric", replace(metric, "name", names(parts)[i]))
+    metric <- replace(as_any_metric(parts[[i]], "metrics"), "name", names(parts)[i])
+    parts[[i]] <- sealed(c("minnow_metric", "minnow_score"), metric)
   }
   parts
 }

@@ -46,8 +46,8 @@ check_callbacks <- function(callbacks) {
   if (is.null(callbacks)) {
     return(list())
   }
-  if (inherits(callbacks, "minnow_callback")) callbacks <- list(callbacks)
   callbacks <- compact(if (is_bare_list(callbacks)) unname(callbacks) else list(callbacks))
+  callbacks <- lapply(callbacks, as_callback)
   for (callback in callbacks) {
     if (!inherits(callback, "minnow_callback")) {
       abort_argument("callbacks", "a list of results of `callback_*()` functions", callback)

@@ -36,12 +36,16 @@ callback_lambda <- function(on_epoch_begin = NULL, on_epoch_end = NULL, on_train
 
 start_lambda <- function(callback, context, saved, index) {
   notify <- function(event, index, logs, stopping) {
-    action <- callback$functions[[paste0("on_", event)]]
-    count <- if (grepl("epoch|batch", event)) as.integer(index + 1)
-    with_current_model(context$session, do.call(action, c(count, list(as.list(logs)))))
-    list(stop = context$session$trains && isTRUE(context$model$stop_training))
+    call_hook(callback$functions[[paste0("on_", event)]], context, event, index + 1, logs)
   }
   new_listener(substring(names(callback$functions), 4), notify)
+}
+
+# Gives a listener's reply. `lazy` is as in with_current_model().
+call_hook <- function(hook, context, event, number, logs, lazy = FALSE) {
+  count <- if (grepl("epoch|batch", event)) as.integer(number)
+  with_current_model(context$session, do.call(hook, c(count, list(as.list(logs)))), lazy)
+  list(stop = context$session$trains && isTRUE(context$model$stop_training))
 }
 
 is_idle <- function(callback) callback$kind == "lambda" && length(callback$functions) == 0

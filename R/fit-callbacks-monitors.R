@@ -136,11 +136,24 @@ define_callback("reduce_lr_on_plateau", start_monitor, monitor = function(callba
 #' End training at a loss that is not finite
 #'
 #' minnow always does that, with a `minnow_diverged_error`. This callback does nothing more, and is
-#' here so that keras3 scripts run.
+#' here so that Keras scripts run. So is `callback_progbar_logger()`, since `verbose` decides what
+#' is written.
 #'
+#' @param ... keras 2's `count_mode` and `stateful_metrics`, which have no effect.
 #' @inherit callback_early_stopping return
 #' @examples
 #' callback_terminate_on_nan()
 #' @family callbacks
 #' @export
 callback_terminate_on_nan <- function() callback_lambda()
+
+#' @rdname callback_terminate_on_nan
+#' @export
+callback_terminate_on_naan <- callback_terminate_on_nan
+
+#' @rdname callback_terminate_on_nan
+#' @export
+callback_progbar_logger <- function(...) {
+  check_dots(..., .known = c("count_mode", "stateful_metrics"))
+  callback_lambda()
+}

@@ -4,7 +4,7 @@
 #' @param verbose 0 is silent and 2 writes the metrics. 1 and `"auto"` add a progress bar on a
 #'   console.
 #' @param steps The most batches to read.
-#' @param callbacks A list of [callback_lambda()]s.
+#' @param callbacks A list of [callback_lambda()]s and [Callback()]s.
 #' @return A named list of losses and metrics, with `loss` first.
 #' @examples
 #' model <- keras_model_sequential(1) |>

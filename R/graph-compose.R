@@ -59,6 +59,7 @@ build_early <- function(layer) {
 call_handle <- function(.state, .object, ..., training = NULL) {
   layer <- open_state(.state)
   if (!is.null(training)) check_flag(training)
+  if (is.null(the$trace)) watch_calls(layer)
   if (!is.null(layer_type(layer$kind)$call)) {
     call <- split_arguments(layer, c(if (!missing(.object)) list(.object), list_dots(...)))
     return(compose(layer, call$first, training, call$others))
@@ -137,6 +138,7 @@ apply_to_tensors <- function(layer, tensors, training, arguments) {
   }
   node <- connect_call(layer, tensors, arguments)
   if (isFALSE(training)) node$training <- FALSE
+  note_call(layer, node)
   results <- one_or_all(lapply(results_of(node), with_matmul))
   if (is_tensor(tensors) && is_flat(tensors) && looks_up(layer)) op_squeeze(results, 2) else results
 }

@@ -6,15 +6,27 @@
 #' * `name`, and `trainable`, which can be set. Setting it on a model sets it on every layer.
 #' * `weights`, `trainable_weights` and `non_trainable_weights`: lists of arrays.
 #' * `input` and `output`: symbolic tensors, from which [keras_model()] can make another model. For
-#'   a layer they are those of its first call in the model that it was taken from.
+#'   a layer they are those of its first call, in the model that it was taken from if any. See
+#'   [get_output_at()] for the others.
 #' * `input_shape` and `output_shape`, with `NA` for the batch axis.
 #'
-#' A layer also has its settings, such as `units`. A model also has:
+#' * `built` and `dtype`.
+#' * The methods `build(input_shape)` and `compute_output_shape(input_shape)`, whose shapes have the
+#'   batch axis, and `count_params()`, `get_config()`, `get_weights()` and `set_weights()`.
+#'
+#' A layer also has its settings, such as `units`, and each weight by its name, such as `kernel`.
+#' That is a variable: `as.array()` gives its present values, and `$assign()` sets them. A model
+#' also has:
 #' * `layers`, `inputs` and `outputs`: always lists.
 #' * `optimizer`, whose `learning_rate` can be set.
 #' * `metrics_names`: the names of its losses and metrics.
 #' * `add_loss(tensor)`, which adds the mean of a functional model's tensor to its loss.
 #' * `stop_training`, which a callback sets to `TRUE` to end [fit()][fit.minnow_model()].
+#' * `history`, of its last fit.
+#' * The methods `add()`, `pop()`, `get_layer()`, `summary()`, `compile()`, `fit()`, `evaluate()`,
+#'   `predict()`, `train_on_batch()` and its relatives, `save()`, `save_weights()`,
+#'   `load_weights()` and `to_json()`. As in Python, their `index` and `initial_epoch` count from 0,
+#'   and they replace files.
 #'
 #' @name minnow-fields
 #' @examples
@@ -34,9 +46,10 @@ tensors_at <- function(state, node, side) {
   if (is_model_state(state)) {
     return(state[[side]])
   }
-  if (is.null(node)) {
-    abort_input("A layer has tensors only within a model.", "Take it from one with `get_layer()`.")
-  }
+  node <- node %||% noted_calls(state)[[1]] %||% abort_input(
+    sprintf("Layer '%s' has no tensors of its own.", state$name),
+    "Call it on a tensor, or take it from a model with `get_layer()`."
+  )
   if (side == "outputs" || is_input(state)) tensors_of(node) else node$inputs
 }
 
@@ -69,6 +82,9 @@ layer_fields <- list(
   variables = function(state, node) weights_field(state, NA),
   trainable_variables = function(state, node) weights_field(state, TRUE),
   losses = function(state, node) layer_losses(state),
+  non_trainable_variables = function(state, node) weights_field(state, FALSE),
+  built = function(state, node) is_built(state),
+  dtype = function(state, node) "float32",
   input = function(state, node) one_or_all(lapply(tensors_at(state, node, "inputs"), with_matmul)),
   output = function(state, node) {
     one_or_all(lapply(tensors_at(state, node, "outputs"), with_matmul))
@@ -87,7 +103,8 @@ model_fields <- c(layer_fields, list(
   },
   inputs = function(state, node) tensors_at(state, node, "inputs"),
   outputs = function(state, node) tensors_at(state, node, "outputs"),
-  optimizer = function(state, node) current_optimizer(state$compiled),
+  optimizer = function(state, node) model_optimizer(state),
+  history = function(state, node) if (!is.null(state$history)) get_history(handle_of(state)),
   metrics_names = function(state, node) log_names(state$compiled),
   add_loss = function(state, node) function(loss) add_model_loss(state, loss),
   stop_training = function(state, node) isTRUE(state$stop_training)
@@ -110,17 +127,24 @@ fields_of <- function(state) if (is_model_state(state)) model_fields else layer_
   if (!is.null(getter)) {
     return(getter(state, attr(x, "node")))
   }
-  if (!name %in% names(state$config)) {
-    # Methods ask whether a field has been set.
-    if (!is.null(members_of(state)) && !is.null(the$trace)) {
-      return(NULL)
-    }
+  if (name %in% names(state$config)) state$config[[name]] else method_or_weight(x, state, name)
+}
+
+method_or_weight <- function(x, state, name) {
+  method <- methods_of(state)[[name]]
+  if (!is.null(method)) {
+    return(function(...) method(x, ...))
+  }
+  if (name %in% names(state$weights)) {
+    return(weight_tensor(state, name))
+  }
+  # Methods ask whether a field has been set.
+  if (is.null(members_of(state)) || is.null(the$trace)) {
     abort_input(
       sprintf("'%s' has no field `%s`.", state$name, name),
       paste0("It has ", listing(code(names(x)), Inf), ".")
     )
   }
-  state$config[[name]]
 }
 
 #' @export
@@ -156,7 +180,8 @@ is_own_field <- function(x, name, value) {
 #' @export
 names.minnow_layer <- function(x) {
   state <- state_of(x)
-  unique(c(names(fields_of(state)), names(members_of(state)), names(state$config)))
+  holders <- list(fields_of(state), members_of(state), state$config, state$weights)
+  unique(unlist(lapply(c(holders, list(methods_of(state))), names)))
 }
 
 #' @importFrom utils .DollarNames

@@ -125,8 +125,12 @@ find_layers <- function(model, which, arg) {
 #' warns until those have been set again.
 #'
 #' @param model A model.
-#' @param input_tensors,clone_function,call_function Not supported.
-#' @param recursive Has no effect: nested models are always cloned.
+#' @param input_tensors Results of [keras_input()], in place of new inputs like the model's.
+#' @param clone_function A function of each layer that gives the layer to use in its place. By
+#'   default, that is `from_config(get_config(layer))`.
+#' @param call_function For a functional model, a function of that layer and its input that gives
+#'   its output. It can add layers before or after.
+#' @param recursive Whether those functions get the layers of a nested model, and not that model.
 #' @param ... Must be empty.
 #' @return The new model.
 #' @examples
@@ -145,7 +149,13 @@ copy_model <- function(model) {
 clone_model <- function(model, input_tensors = NULL, clone_function = NULL, call_function = NULL,
                         recursive = FALSE, ...) {
   check_dots(...)
-  require_defaults(input_tensors = NULL, clone_function = NULL, call_function = NULL)
+  functions <- compact(list(clone_function = clone_function, call_function = call_function))
+  for (arg in names(functions)) check_function(functions[[arg]], arg)
+  if (length(functions) > 0 || !is.null(input_tensors)) {
+    return(rebuilt_model(
+      model_state(model), input_tensors, clone_function, call_function, check_flag(recursive)
+    ))
+  }
   originals <- parts_of(model_state(model))
   parts <- build_architecture(describe_architecture(originals))
   for (i in seq_along(parts)) {

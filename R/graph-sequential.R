@@ -104,6 +104,7 @@ append_layer <- function(model, layer) {
   suspendInterrupts({
     if (!is.null(node)) {
       append_to(model, "nodes", node)
+      note_call(layer, node)
       model$outputs <- tensors_of(node)
     }
     append_to(model, "layers", layer)

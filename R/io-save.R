@@ -44,8 +44,8 @@
 #' @param compile Whether to keep the optimizer, the loss and the metrics.
 #' @param skip_mismatch Whether to leave out, with a warning, weights that have another shape.
 #' @param safe_mode Has no effect, since loading is always safe.
-#' @param custom_objects Has no effect: minnow's files hold the traces of what was written in R, and
-#'   a file from Keras that needs such an object is refused by name.
+#' @param custom_objects Your [classes][with_custom_object_scope()] for layers that Keras wrote.
+#'   minnow's own files need none.
 #' @param zipped,max_shard_size Not supported.
 #' @param ... Must be empty.
 #' @return `load_model()` returns the model. The others return `model`, invisibly.
@@ -83,7 +83,7 @@ load_model <- function(model, custom_objects = NULL, compile = TRUE, safe_mode =
   check_flag(compile)
   source <- if (is.raw(model)) model else check_model_path(model)
   if (is_keras_file(source)) {
-    return(handle_of(read_keras_model(source, compile)))
+    return(with_custom_object_scope(custom_objects, handle_of(read_keras_model(source, compile))))
   }
   read_safetensors(source, function(description, tensor) {
     if (identical(description$content, "fit")) {
@@ -155,6 +155,11 @@ check_model_path <- function(path, arg = deparse(substitute(path))) {
 check_destination <- function(filepath, overwrite, weights_only) {
   path <- check_model_path(filepath)
   check_keras_destination(path, weights_only)
+  check_new_file(path, overwrite)
+}
+
+check_new_file <- function(filepath, overwrite) {
+  path <- check_model_path(filepath)
   if (!check_flag(overwrite) && file.exists(path)) {
     abort_file(sprintf("'%s' already exists.", path), "Use `overwrite = TRUE` to replace it.")
   }

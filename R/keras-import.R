@@ -30,7 +30,9 @@ layer_from_keras <- function(class, config) {
   known <- keras_layers()
   place <- match(class, known$class)
   if (is.na(place)) {
-    stop(sprintf("Its layer '%s' is a `%s`, which minnow does not have.", config$name, class))
+    return(custom_layer_from_keras(class, config) %||% stop(sprintf(
+      "Its layer '%s' is a `%s`, which minnow does not have.", config$name %||% "", class
+    )))
   }
   if (grepl("Quantized|_from_", toString(unlist(config$dtype)))) {
     stop(sprintf("Its layer '%s' is quantized.\nSave the model before `quantize()`.", config$name))

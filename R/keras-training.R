@@ -148,15 +148,19 @@ optimizer_to_keras <- function(optimizer) {
   }
   schedule <- optimizer$schedule
   if (is.null(schedule) && !is.null(optimizer$decay)) {
-    schedule <- unclass(
+    schedule <- fields_in(
       learning_rate_schedule_inverse_time_decay(optimizer$learning_rate, 1, optimizer$decay)
     )
   }
+  if (!is.null(schedule)) config$learning_rate <- schedule_to_keras(schedule)
+  keras_object(".optimizers", camel_case(optimizer$kind), config)
+}
+
+schedule_to_keras <- function(schedule) {
   if (!is.null(schedule$boundaries)) {
     schedule <- c(schedule["kind"], lapply(schedule[c("boundaries", "values")], as.list))
   }
-  if (!is.null(schedule)) config$learning_rate <- object_to_keras(".optimizers.schedules", schedule)
-  keras_object(".optimizers", camel_case(optimizer$kind), config)
+  object_to_keras(".optimizers.schedules", schedule)
 }
 
 # Keras's variables after the count and the rate, each as a `slot` and the place of its `weight`.

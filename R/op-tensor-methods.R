@@ -290,7 +290,12 @@ rbind.minnow_traced <- function(...) abort_symbolic()
 
 #' @export
 print.minnow_traced <- function(x, ...) {
-  say("<tensor ", format_shape(static_shape(x)), ">")
+  if (is.null(the$trace) && is_weight(x)) {
+    say("<variable '", x$path, "' ", format_shape(static_shape(x)), ">")
+    print(as.array(x))
+  } else {
+    say("<tensor ", format_shape(static_shape(x)), ">")
+  }
   invisible(x)
 }
 

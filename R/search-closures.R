@@ -42,7 +42,7 @@ canonical_form <- function(value, trace) {
       canonical_form(kept, trace)
     }))
   }
-  if (is.function(value) && inherits(value, "minnow_loss")) value <- environment(value)
+  if (is.function(value)) value <- fields_holder(value)
   # Our own code changes from one release to the next, but its names do not.
   if (is.function(value) && identical(environment(value), topenv())) {
     exports <- sort(getNamespaceExports(topenv()), method = "radix")

@@ -21,7 +21,7 @@ custom_field <- function(state, name) {
 
 # What `layer$build` and `layer$compute_mask` are to other code, if not the class's own.
 method_for_callers <- function(state, name, members) {
-  if (name == "build" && (!is.null(the$trace) || !is.null(state$core))) {
+  if (name == "build") {
     function(input_shape) build_on_request(state, input_shape)
   } else if (name == "compute_mask" && is.null(members$compute_mask)) {
     function(inputs, mask = NULL) {
@@ -31,16 +31,6 @@ method_for_callers <- function(state, name, members) {
       attr(call_eagerly(state, inputs, FALSE, compact(list(mask = mask))), "mask")
     }
   }
-}
-
-# Within a trace, a layer is built by its first call.
-build_on_request <- function(model, input_shape) {
-  if (is.null(the$trace) && !is_built(model)) {
-    build_sequential(
-      model, sample_shape(check_input_shape(input_shape, "input_shape"), "input_shape")
-    )
-  }
-  invisible()
 }
 
 # The layers that a user sees in a model.
@@ -117,25 +107,4 @@ adopt_layer <- function(layer, inner, name = "") {
       c(layer$sublayers, inner), c(replace(names, names == name, ""), name)
     )
   }
-}
-
-#' The settings of a layer
-#'
-#' @param object A layer.
-#' @return A named list: what a [Layer()]'s own `get_config` gives, and otherwise the layer's
-#'   `name`, whether it is `trainable`, and its settings.
-#' @examples
-#' get_config(layer_dense(units = 3))$units
-#' @export
-get_config <- function(object) {
-  state <- state_of(object)
-  own <- members_of(state)$get_config
-  if (!is.null(own)) {
-    return(own())
-  }
-  config <- (state$core %||% state)$config
-  c(
-    list(name = state$name, trainable = is_trainable(state)),
-    if (is.null(config$class_name) && is.null(config$program)) config else config$settings
-  )
 }

@@ -78,7 +78,7 @@ bind_class <- function(class, self, members, base, private = new.env(parent = em
   super <- as_super(inherited)
   bind <- function(member) {
     if (typeof(member) != "closure" ||
-      inherits(member, c("minnow_layer", "minnow_score", "minnow_class"))) {
+      inherits(member, c("minnow_layer", "minnow_score", "minnow_class", "minnow_schedule"))) {
       return(member)
     }
     as_method(member, list(self = self, super = super, private = private))

@@ -80,6 +80,9 @@ keras_model_custom <- function(model_fn, name = NULL) {
   members$call <- as_traced_code(model_fn(model))
   core <- model_state(model)$core
   core$config$lacks_call <- NULL
+  # It has no class for from_config() to call.
+  definition <- parts_in(core$definition)
+  definition$model_fn <- model_fn
   model
 }
 

@@ -181,5 +181,5 @@ LearningRateSchedule <- function(classname, call = NULL, initialize = NULL, get_
 traced_schedule <- function(fn) {
   if (length(formals(args(fn))) == 0) abort_argument("learning_rate", "a function of the step", fn)
   program <- trace_program(function(step) fn(step), list(new_form(NULL)), "the schedule")
-  settings("minnow_schedule", kind = "program", program = program)
+  as_schedule(list(kind = "program", program = program))
 }

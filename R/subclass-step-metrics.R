@@ -24,16 +24,6 @@ step_metrics <- function(model) {
   c(if (!is.null(step) && !has_tracker) list(step$loss_tracker), unlist(step$head_metrics), own)
 }
 
-#' @export
-`$.minnow_metric` <- function(x, name) {
-  switch(name,
-    update_state = function(...) observe_metric(x, ...),
-    result = function() structure(list(metric = x), class = "minnow_metric_result"),
-    reset_state = function() invisible(),
-    .subset2(x, name)
-  )
-}
-
 is_tracker <- function(metric) metric$kind %in% c("mean", "sum")
 
 observe_metric <- function(metric, ...) {

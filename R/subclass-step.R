@@ -157,8 +157,11 @@ step_spec <- function(step, model) {
 }
 
 own_optimizer <- function(model) {
-  optimizer <- current_optimizer(the$trace$step$compiled %||% model$compiled)
-  if (is.null(the$trace$step)) optimizer else structure(optimizer, is_own = TRUE)
+  step <- the$trace$step
+  if (is.null(step)) {
+    return(model_optimizer(model))
+  }
+  structure(current_optimizer(step$compiled), is_own = TRUE)
 }
 
 #' @export

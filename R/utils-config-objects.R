@@ -50,26 +50,39 @@ settings <- function(class, ...) structure(compact(list(...)), class = c(class, 
 
 #' @export
 print.minnow_settings <- function(x, ...) {
-  shown <- vapply(unclass(x), function(value) toString(format(value)), "")
+  shown <- vapply(fields_in(x), function(value) toString(format(value)), "")
   noun <- sub("minnow_", "", class(x)[1], fixed = TRUE)
   say("<", noun, ": ", paste(names(shown), "=", shown, collapse = ", "), ">")
   invisible(x)
 }
 
 # For values that scripts join with c(), as in `c("accuracy", metric_auc())`, which would take a
-# list apart. A loss is also a function, with the fields as its environment.
+# list apart. A loss or a metric is also a function, with the fields as its environment.
 sealed <- function(class, fields) {
-  is_callable <- "minnow_loss" %in% class
-  value <- list2env(compact(fields), parent = if (is_callable) topenv() else emptyenv())
+  template <- switch(class[1], minnow_loss = loss_template, minnow_metric = metric_template)
+  value <- list2env(compact(fields), parent = if (is.null(template)) emptyenv() else topenv())
   lockEnvironment(value, bindings = TRUE)
-  if (!is_callable) {
+  if (is.null(template)) {
     return(structure(value, class = class))
   }
   # unique() tells functions apart by their attributes, and not by their environments.
-  structure(as.function.default(as.list(loss_template), envir = value), class = class, of = value)
+  structure(as.function.default(as.list(template), envir = value), class = class, of = value)
+}
+
+# A list or an environment.
+fields_holder <- function(x) {
+  if (!is.function(x)) {
+    x
+  } else if (inherits(x, c("minnow_loss", "minnow_metric"))) {
+    environment(x)
+  } else if (inherits(x, "minnow_schedule")) {
+    body(x)[[2]]
+  } else {
+    x
+  }
 }
 
 fields_in <- function(x) {
-  if (is.function(x) && inherits(x, "minnow_loss")) x <- environment(x)
+  x <- fields_holder(x)
   if (is.environment(x)) as.list.environment(x, sorted = TRUE) else unclass(x)
 }

@@ -38,7 +38,7 @@ require_packages() {
 # Installs what the package needs, and any further Debian packages.
 require_r() {
   require_packages r-base-dev lib{jpeg,png}-dev zlib1g-dev \
-    r-cran-{cli,generics,jsonlite,magrittr,rcpp,rlang} "$@"
+    r-cran-{cli,generics,jsonlite,magrittr,r6,rcpp,rlang} "$@"
   Rscript -e 'quit(status = getRversion() < "4.2")' ||
     fail "minnow needs R 4.2 or later, as in Debian 12 and Ubuntu 24.04."
 }

@@ -4,7 +4,7 @@
 check_packages=(ccache devscripts pandoc qpdf)
 suggested=(
   bit64 callr caret data.table future ggplot2 hdf5r httpuv janeaustenr knitr magick mass matrix
-  mlbench png r6 repr rmarkdown rsample stringi survival testthat tibble withr
+  mlbench png repr rmarkdown rsample stringi survival testthat tibble withr
 )
 
 # R CMD build installs the package to run the vignettes, and R CMD check installs it again.

@@ -146,7 +146,7 @@ test_that("steps that would mislead are refused", {
     "not part of the model"
   )
   expect_warning(stepping(\(data) list(loss = mean(data))), "applies no optimizer")
-  expect_input_error(metric_mean()$update_state(1), "only within")
+  expect_input_error(layer_lambda(keras_input(1), metric_mean()$update_state), "only within")
 })
 
 test_that("a step that diverges changes nothing", {

@@ -1,0 +1,170 @@
+#' Use a metric by hand
+#'
+#' Outside [fit()][fit.minnow_model()], a metric works on R arrays:
+#'
+#' | Code | Does |
+#' |---|---|
+#' | `metric$update_state(y_true, y_pred, sample_weight = NULL)` | adds a batch |
+#' | `metric$result()` | gives the metric of all batches so far, or 0 if there are none |
+#' | `metric$reset_state()`, `reset_state(metric)` | forgets them |
+#' | `metric(y_true, y_pred)` | adds a batch, and gives the result |
+#'
+#' [metric_mean()] and [metric_sum()] take `values` in place of `y_true` and `y_pred`. Any other
+#' metric, a [Metric()] included, keeps its batches until it is reset, and `result()` goes through
+#' them all. So reset it for each epoch. A model that is compiled with a metric has totals of its
+#' own.
+#'
+#' @name metrics-by-hand
+#' @examples
+#' recall <- metric_recall()
+#' recall$update_state(c(1, 1, 0), c(0.9, 0.2, 0.4))
+#' recall$update_state(1, 0.8, sample_weight = 2)
+#' recall$result()
+NULL
+
+# A metric is a function whose environment holds its fields. Stored ones hold this body, so
+# call_metric() must keep its name and its arguments.
+metric_template <- function(...) call_metric(sys.function(), ...)
+
+call_metric <- function(.metric, ...) {
+  .metric$update_state(...)
+  .metric$result()
+}
+
+#' @export
+`$.minnow_metric` <- function(x, name) {
+  switch(name,
+    update_state = function(...) {
+      if (is.null(the$trace)) update_by_hand(x, ...) else observe_metric(x, ...)
+    },
+    result = function() {
+      if (is.null(the$trace)) {
+        return(result_by_hand(x))
+      }
+      structure(list(metric = x), class = "minnow_metric_result")
+    },
+    reset_state = ,
+    reset_states = function() if (is.null(the$trace)) keep_seen(x, NULL) else invisible(),
+    get_config = function() get_config(x),
+    fields_in(x)[[name]]
+  )
+}
+
+#' @export
+`[[.minnow_metric` <- function(x, i, ...) fields_in(x)[[i]]
+
+#' @export
+names.minnow_metric <- function(x) names(fields_in(x))
+
+#' @export
+as.list.minnow_metric <- function(x, ...) fields_in(x)
+
+# Its fields are locked, and go into models. An environment's attribute changes in place.
+seen_by <- function(metric) attr(fields_holder(metric), "seen")
+
+keep_seen <- function(metric, seen) {
+  holder <- fields_holder(metric)
+  attr(holder, "seen") <- seen
+  invisible()
+}
+
+update_by_hand <- function(metric, ...) {
+  if (is_tracker(metric)) {
+    keep_seen(metric, (seen_by(metric) %||% 0) + tracked_totals(...))
+  } else {
+    keep_seen(metric, c(seen_by(metric), list(batch_by_hand(...))))
+  }
+}
+
+numbers_by_hand <- function(x, arg) {
+  if (is_any_tensor(x) || is_bare_list(x)) x <- as.array(as_traced(x, arg))
+  if (is.data.frame(x)) x <- as.matrix(x)
+  check_constant(x, arg)
+  if (length(dim(x)) < 2) as.double(x) else array(as.double(x), dim(x))
+}
+
+# A weight is for a row, or for each value.
+weights_by_hand <- function(weights, shape) {
+  weights <- numbers_by_hand(weights %||% 1, "sample_weight")
+  if (!length(weights) %in% c(1, cumprod(shape))) {
+    abort_input(sprintf(
+      "`sample_weight` has %s, but there are %s.", counted(length(weights), "value"),
+      counted(shape[1], "sample")
+    ))
+  }
+  array(weights, shape)
+}
+
+tracked_totals <- function(values, sample_weight = NULL) {
+  values <- numbers_by_hand(values, "values")
+  weights <- weights_by_hand(sample_weight, dim(values) %||% length(values))
+  c(sum(weights * values), sum(weights))
+}
+
+batch_by_hand <- function(y_true, y_pred, sample_weight = NULL) {
+  y_pred <- numbers_by_hand(y_pred, "y_pred")
+  if (is.null(dim(y_pred))) y_pred <- matrix(y_pred)
+  y_true <- numbers_by_hand(class_codes(y_true), "y_true")
+  if (NROW(y_true) != nrow(y_pred)) {
+    abort_input(sprintf(
+      "`y_true` has %s, but `y_pred` has %d.", counted(NROW(y_true), "sample"), nrow(y_pred)
+    ))
+  }
+  list(y_pred, y_true, weights_by_hand(sample_weight, utils::head(dim(y_pred), -1)))
+}
+
+# evaluate() takes a weight for each sample, so steps with weights of their own become samples.
+with_row_weights <- function(batches) {
+  first <- function(batch) batch[[3]][seq_len(nrow(batch[[1]]))]
+  if (all(vapply(batches, function(batch) all(batch[[3]] == first(batch)), NA))) {
+    return(lapply(batches, function(batch) c(batch[1:2], list(first(batch)))))
+  }
+  lapply(batches, function(batch) {
+    c(lapply(batch[1:2], matrix, nrow = length(batch[[3]])), list(c(batch[[3]])))
+  })
+}
+
+# One batch for each shape, since each costs a round of checks.
+joined_batches <- function(batches) {
+  shapes <- vapply(batches, function(batch) deparse1(lapply(batch, \(part) dim(part)[-1])), "")
+  join <- function(parts) {
+    rows <- do.call(rbind, lapply(parts, function(part) matrix(part, NROW(part))))
+    if (is.null(dim(parts[[1]]))) c(rows) else array(rows, c(nrow(rows), dim(parts[[1]])[-1]))
+  }
+  lapply(unname(split(batches, shapes)), function(alike) lapply(zip_lists(alike), join))
+}
+
+result_by_hand <- function(metric) {
+  seen <- seen_by(metric)
+  if (is.null(seen)) {
+    0
+  } else if (!is_tracker(metric)) {
+    batches <- with_row_weights(seen)
+    # The user's own may depend on where batches end.
+    metric_of_batches(metric, if (metric$kind == "function") batches else joined_batches(batches))
+  } else if (metric$kind == "mean" && seen[2] != 0) {
+    seen[1] / seen[2]
+  } else {
+    seen[1]
+  }
+}
+
+# The predictions go through a model that leaves them as they are, so that a metric has one
+# definition.
+metric_of_batches <- function(metric, batches) {
+  counts <- the$name_counts
+  on.exit(the$name_counts <- counts)
+  shapes <- unique(lapply(batches, function(batch) dim(batch[[1]])[-1]))
+  input <- new_input(as.double(Reduce(function(a, b) replace(a, a != b, NA), shapes)))
+  # With a seed of its own, the model leaves R's random numbers alone.
+  model <- handle_of(new_functional(list(input), list(layer_dropout(input, 0)), "metric", seed = 0))
+  taken <- 0
+  # Such a model is not for training, so its review would mislead.
+  suppressWarnings(classes = "minnow_warning", {
+    compile(model, "sgd", function(y_true, y_pred) 0, weighted_metrics = list(metric))
+    evaluate(
+      model, function() batches[[taken <<- taken + 1]],
+      steps = length(batches), verbose = 0, device = "CPU"
+    )[[2]]
+  })
+}

@@ -1,0 +1,55 @@
+test_that("a metric adds up batches of any size, with their weights, until it is reset", {
+  metric <- metric_sparse_categorical_accuracy()
+  expect_identical(metric$result(), 0)
+  metric$update_state(1, rbind(c(-3, 2, 1)))
+  metric$update_state(c(0, 2), rbind(c(9, 1, 0), c(8, 2, 0)), sample_weight = c(1, 6))
+  expect_close(metric$result(), 2 / 8)
+  metric$reset_state()
+  expect_close(metric(list(list(1), list(0)), rbind(0:1, 0:1)), 0.5)
+  expect_input_error(metric$update_state(1:3, diag(2)), "has 3 samples")
+  expect_input_error(metric$update_state(0:1, diag(2), 1:3), "`sample_weight` has 3")
+})
+
+test_that("it has the value of all its batches together, and draws no random numbers", {
+  y <- c(0, 1, 1, 0, 1, 0)
+  p <- c(0.1, 0.8, 0.3, 0.4, 0.9, 0.6)
+  withr::local_seed(1)
+  for (make in c(metric_auc, metric_precision, metric_root_mean_squared_error, metric_r2_score)) {
+    expected <- metric_value(make(), y, p)
+    seed <- .Random.seed
+    metric <- make()
+    metric$update_state(y[1:2], p[1:2])
+    expect_close(metric(y[3:6], p[3:6]), expected)
+    expect_identical(.Random.seed, seed)
+  }
+})
+
+test_that("sequences may differ in length from batch to batch", {
+  metric <- metric_mean_absolute_error()
+  metric$update_state(array(1, c(2, 3, 1)), array(0, c(2, 3, 1)), sample_weight = c(1, 0))
+  expect_close(metric(array(5, c(1, 1, 1)), array(0, c(1, 1, 1))), (3 + 5) / 4)
+  expect_close(metric(array(1:4, c(2, 2, 1)), array(0, c(2, 2, 1)), rbind(0:1, 0)), (8 + 3) / 5)
+})
+
+test_that("means and sums take values", {
+  mean <- metric_mean()
+  mean$update_state(rbind(1:2, 3:4), sample_weight = c(1, 0))
+  expect_identical(mean(6), 3)
+  expect_identical(metric_sum()(1:3, 2), 12)
+})
+
+test_that("the user's own metrics work by hand, and in a model apart from that", {
+  hits <- Metric(
+    "Hits",
+    initialize = function(...) self$total <- self$add_variable(shape(), "zeros"),
+    update_state = function(y_true, y_pred, sample_weight = NULL) {
+      self$total$assign_add(sum((y_true == y_pred) * sample_weight))
+    },
+    result = function() self$total
+  )()
+  hits$update_state(1:3, c(1, 2, 0), c(2, 3, 4))
+  expect_identical(metric_value(hits, 1, 1), 1)
+  expect_identical(hits(7, 7), 6)
+  expect_identical(from_config(get_config(hits))$result(), 0)
+  expect_close(custom_metric("gap", function(y_true, y_pred) y_true - y_pred)(c(3, 5), 1:2), 2.5)
+})

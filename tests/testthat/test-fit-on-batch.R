@@ -1,0 +1,23 @@
+test_that("train_on_batch() takes the step that fit() takes, and keeps the history", {
+  x <- matrix(sin(1:120), 40)
+  y <- cos(1:40)
+  model <- regressor(metrics = "mae")
+  fit(model, x, y)
+  history <- get_history(model)
+  other <- copy_model(model)
+  before <- test_on_batch(model, x, y, sample_weight = 1:40)
+  expect_named(before, c("loss", "mae"))
+  expect_equal(train_on_batch(model, x, y, sample_weight = 1:40), before, tolerance = 1e-6)
+  fit(other, x, y, sample_weight = 1:40, batch_size = 40, shuffle = FALSE)
+  expect_same_weights(model, other)
+  expect_identical(get_history(model), history)
+})
+
+test_that("a lone loss is a number, and a batch is all of x", {
+  model <- scalar_model()
+  expect_identical(train_on_batch(model, 1, 3), 9)
+  expect_close(c(predict_on_batch(model, 2)), 1.2)
+  centred <- keras_model_sequential(1) |> layer_lambda(function(x) x - mean(x))
+  expect_close(c(predict_on_batch(centred, 1:40)), 1:40 - 20.5)
+  expect_input_error(train_on_batch(model, function() list(1, 1)), "one batch")
+})
