@@ -1,7 +1,8 @@
 #' Convert, resize and save images as arrays
 #'
-#' `image_array_resize()` stretches images, as in keras 2: it is bilinear, and keeps the corners'
-#' values. `image_smart_resize()` cuts out the largest centre with the wanted proportions first.
+#' `image_array_resize()` stretches images, as in keras 2: it is bilinear, and the corners keep
+#' their values. `image_smart_resize()` cuts out the largest centre with the wanted proportions
+#' first.
 #'
 #' @param x,img An array of height, width and channels. To resize, it may have a first axis for
 #'   samples.
@@ -14,8 +15,8 @@
 #' @param height,width,size The new size. `size` has both.
 #' @param interpolation `"bilinear"` or `"nearest"`.
 #' @inheritParams image_load
-#' @return `image_from_array()` returns an image, as [image_load()] does. `image_array_save()` returns
-#'   `x` invisibly, and the others an array.
+#' @return `image_from_array()` returns an image, as [image_load()] does. `image_array_save()`
+#'   returns `x` invisibly, and the others an array.
 #' @examples
 #' hill <- image_array_resize(array(volcano, c(dim(volcano), 1)), 30, 20)
 #' plot(image_from_array(hill))
@@ -49,7 +50,7 @@ image_array_save <- function(x, path, data_format = NULL, file_format = NULL, sc
   if (!nzchar(format)) abort_input("`path` has no extension.", "Add one, or give `file_format`.")
   package <- if (format == "png") "png" else "magick"
   if (!has_package(package)) {
-    abort_input(sprintf("Writing %s needs the package %s.", toupper(format), package), "Install it.")
+    abort_input(sprintf("Writing this format needs the package %s.", package), "Install it.")
   }
   bytes <- if (format == "png") {
     png::writePNG(pixels)
@@ -80,7 +81,8 @@ image_smart_resize <- function(x, size, interpolation = "bilinear", data_format 
     other <- utils::tail(dim(x), 3)[3 - axis]
     kept <- max(min(count, floor(other * size[axis] / size[3 - axis])), 1)
     centres <- (seq_len(size[axis]) - 0.5) * kept / size[axis]
-    (count - kept) %/% 2 + if (is_nearest) floor(centres) + 1 else pmin(pmax(centres + 0.5, 1), kept)
+    places <- if (is_nearest) floor(centres) + 1 else pmin(pmax(centres + 0.5, 1), kept)
+    places + (count - kept) %/% 2
   })
 }
 

@@ -87,7 +87,8 @@ frame_labels <- function(columns, class_mode, classes) {
     return(list(labels = unname(columns)))
   }
   if (class_mode %in% c("raw", "other")) {
-    return(list(labels = if (length(columns) == 1) columns[[1]] else plain_matrix(list2DF(columns))))
+    values <- if (length(columns) == 1) columns[[1]] else plain_matrix(list2DF(columns))
+    return(list(labels = values))
   }
   if (length(columns) != 1) {
     abort_input("Classes come from one column.", "For several, use `class_mode = \"raw\"`.")
@@ -102,7 +103,9 @@ frame_labels <- function(columns, class_mode, classes) {
   if (!is.list(column)) {
     return(list(labels = codes - 1L, class_names = names, is_known = !is.na(codes)))
   }
-  if (class_mode != "categorical") abort_input("Several classes need `class_mode = \"categorical\"`.")
+  if (class_mode != "categorical") {
+    abort_input("A list of classes for each image needs `class_mode = \"categorical\"`.")
+  }
   labels <- matrix(0, length(column), length(names), dimnames = list(NULL, names))
   labels[cbind(rep(seq_along(column), lengths(column)), codes)] <- 1
   list(labels = labels, is_known = is.null(classes) | rowSums(labels) > 0)

@@ -119,7 +119,8 @@ featurewise <- function(x, steps) {
 # Where a flow writes its images, or NULL.
 saving_config <- function(save_to_dir, save_prefix, save_format) {
   if (!is.null(save_to_dir)) {
-    list(folder = check_folder(save_to_dir), prefix = save_prefix, format = check_string(save_format))
+    check_string(save_format)
+    list(folder = check_folder(save_to_dir), prefix = save_prefix, format = save_format)
   }
 }
 
@@ -134,7 +135,8 @@ flow_source <- function(images, model, use) {
   labels <- if (!predicts && isTRUE(images$label_mode != "input")) labels_of(images)
   if (is.factor(labels)) check_same_classes(labels, use$known$classes[[1]], use)
   batches <- batches_pipeline(images, predicts = predicts, value = function(batch) {
-    if (is.null(labels)) batch$value else replace(batch$value, 2, list(take_rows(labels, batch$rows)))
+    if (!is.null(labels)) batch$value[[2]] <- take_rows(labels, batch$rows)
+    batch$value
   })
   source <- stream_of(batches, model, use)
   check_held_out(images, model, use)

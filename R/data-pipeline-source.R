@@ -12,6 +12,9 @@ joint_lineage <- function(parts) {
 #' @export
 dataset_source.minnow_pipeline <- function(dataset, model, use) { # nolint: object_name_linter.
   if (identical(dataset$count, 0)) abort_input(sprintf("`%s` has no elements.", use$arg))
+  if (!is.null(dataset$native) && use$known$mode != "predict") {
+    return(dataset_source(dataset$native, model, use))
+  }
   lineage <- dataset$lineage
   mixes <- vapply(lineage$shuffles, function(one) isTRUE(one$size >= dataset$batch_size), NA)
   is_plain <- !is.null(dataset$arrays) && !is.null(dataset$batch_size) && all(mixes)

@@ -146,10 +146,6 @@ dataset_shuffle <- function(dataset, buffer_size, seed = NULL, reshuffle_each_it
   parent <- as_pipeline(dataset)
   size <- if (is_number(buffer_size) && buffer_size > 2^30) 2^30 else check_whole(buffer_size)
   reshuffles <- check_flag(reshuffle_each_iteration %||% TRUE, "reshuffle_each_iteration")
-  # Its samples are in a new order already, and its threads can go on reading ahead.
-  if (!is_pipeline(dataset) && dataset$shuffle && is.null(seed)) {
-    return(dataset)
-  }
   shuffle <- list2env(list(size = size, seed = check_seed(seed)))
   key <- shuffle$seed %||% draw_seed()
   open <- function(in_order) {
@@ -161,7 +157,11 @@ dataset_shuffle <- function(dataset, buffer_size, seed = NULL, reshuffle_each_it
   lineage <- parent$lineage
   lineage$shuffles <- c(lineage$shuffles, if (reshuffles) shuffle)
   arrays <- if (is.null(parent$batch_size)) parent$arrays
-  new_pipeline(parent, parent$count, open, parent$one, parent$many, arrays, lineage = lineage)
+  native <- if (is_pipeline(dataset)) dataset$native else if (dataset$shuffle) dataset
+  new_pipeline(
+    parent, parent$count, open, parent$one, parent$many, arrays,
+    lineage = lineage, native = if (is.null(seed)) native
+  )
 }
 
 # Fisher and Yates's shuffle within a moving window of `size`, a block at a time.
@@ -300,8 +300,9 @@ dataset_cache <- function(dataset, filename = NULL, name = NULL) {
     abort_unsupported("filename", "Elements are kept in memory.")
   }
   # fit() keeps images itself, at an eighth of the size.
-  is_native <- !is_pipeline(dataset) && !flows_through_r(dataset)
-  if (is_native || (!is.null(parent$arrays) && is.null(parent$lineage$shuffles))) {
+  is_native <- !is_pipeline(dataset) && !flows_through_r(dataset) &&
+    !is_random(dataset$augmentation)
+  if ((is_native || !is.null(parent$arrays)) && is.null(parent$lineage$shuffles)) {
     return(dataset)
   }
   kept <- list()
@@ -326,7 +327,7 @@ dataset_cache <- function(dataset, filename = NULL, name = NULL) {
     }
   }
   lineage <- replace(parent$lineage, "shuffles", list(NULL))
-  new_pipeline(parent, parent$count, open, lineage = lineage)
+  new_pipeline(parent, parent$count, open, lineage = lineage, native = if (is_native) dataset)
 }
 
 #' @rdname dataset_map

@@ -11,8 +11,9 @@
 #' @section Speed:
 #' Slices that are only shuffled, cut and batched train exactly as the arrays do, with the same
 #' checks. Each epoch then shuffles all rows, unless the shuffle's buffer is smaller than a batch.
-#' Any other pipeline runs on R's own thread, between the steps. So map over batches rather than
-#' single samples, and cache what does not change.
+#' Images that are only cached, prefetched or shuffled again keep their threads. Any other pipeline
+#' runs on R's own thread, between the steps. So map over batches rather than single samples, and
+#' cache what does not change.
 #'
 #' @section Scripts that use tfdatasets:
 #' The functions of tfdatasets and reticulate need Python, and don't take these data sets. Delete
@@ -94,7 +95,8 @@ zip_datasets <- function(...) {
     NULL, min(vapply(parts, `[[`, 0, "count")), open,
     one = function(handle) Map(function(part, own) part$one(own[[1]]), parts, handle),
     many = function(handles) {
-      Map(function(part, i) part$many(do.call(c, lapply(handles, `[[`, i))), parts, seq_along(parts))
+      own <- function(i) do.call(c, lapply(handles, `[[`, i))
+      Map(function(part, i) part$many(own(i)), parts, seq_along(parts))
     },
     batch_size = parts[[1]]$batch_size, lineage = joint_lineage(parts)
   )
@@ -107,14 +109,16 @@ zip_datasets <- function(...) {
 #   returns a function of `n` that gives the next `n` handles, or fewer at the end.
 # - one(handle) makes an element, and many(handles) a batch of them.
 # - `arrays` are what its handles are rows of, if a model can read those in its place.
+# - `native` is a shuffled data set with the same samples, which the engine's threads can read in
+#   its place where their order does not show.
 # - `batch_size` is NULL for single samples, and NA if it is unknown.
 # - R/data-pipeline-source.R describes the `lineage`.
 new_pipeline <- function(parent, count, open, one = identity, many = NULL, arrays = NULL,
-                         batch_size = parent$batch_size, lineage = parent$lineage) {
+                         batch_size = parent$batch_size, lineage = parent$lineage, native = NULL) {
   new_dataset("minnow_pipeline", list(
     count = as.double(count), open = open, one = one,
     many = many %||% function(handles) stack_elements(lapply(handles, one)), arrays = arrays,
-    batch_size = batch_size, lineage = lineage, class_names = parent$class_names
+    batch_size = batch_size, lineage = lineage, native = native, class_names = parent$class_names
   ))
 }
 

@@ -12,7 +12,8 @@
 #' @param sequence_length The number of steps in a window.
 #' @param sequence_stride The distance between the starts of two windows.
 #' @param sampling_rate The distance between two steps of a window.
-#' @param batch_size The number of windows in each step of training.
+#' @param batch_size The number of windows in each step of training. `NULL` gives a
+#'   [pipeline][tensor_slices_dataset()] of single ones.
 #' @param shuffle Whether each epoch takes the windows in a new order.
 #' @param seed Takes the place of the model's seed for that order.
 #' @param start_index,end_index The number of rows to pass over, and the last row to use. So, as in
@@ -52,11 +53,13 @@ timeseries_dataset_from_array <- function(data, targets, sequence_length, sequen
     data, NULL, NULL, if (first > 1) sprintf("data[-(1:%s), ]", whole(first - 1)) else "data"
   )
   review_window_targets(table, targets, span, spacing, miscount)
-  new_dataset("minnow_windows", list(
+  windows <- new_dataset("minnow_windows", list(
     data = data, targets = targets, count = count,
     window = list(steps = steps, spacing = spacing), starts = starts, n = length(starts),
-    batch_size = check_whole(batch_size), shuffle = check_flag(shuffle), seed = check_seed(seed)
+    batch_size = check_batch_size(batch_size), shuffle = check_flag(shuffle),
+    seed = check_seed(seed)
   ))
+  if (is.null(batch_size)) dataset_unbatch(windows) else windows
 }
 
 # The problem and its remedy, for a number of `targets` that suggests that they were cut otherwise

@@ -81,17 +81,17 @@ pickle_machine <- function(bytes, codes) {
 }
 
 # The integers from `at` on, of one, two or four bytes, and the place where they `end`.
-integer_run <- function(codes, at) {
-  # Python appends at most so many at a time.
-  places <- integer(1000)
-  count <- 0
-  last <- length(codes) - 3
-  while (count < 1000 && at < last && (width <- integer_widths[codes[at] + 1]) > 0) {
-    places[count <- count + 1] <- at
-    at <- at + width + 1
+integer_run <- function(codes, at, sizes = integer_sizes) {
+  # Python appends at most 1000 at a time.
+  places <- numeric(1001)
+  for (count in 1:1001) {
+    size <- sizes[codes[at] + 1L]
+    if (is.na(size)) break
+    places[count] <- at
+    at <- at + size
   }
-  places <- places[seq_len(count)]
-  widths <- integer_widths[codes[places] + 1]
+  places <- places[places > 0]
+  widths <- sizes[codes[places] + 1L] - 1
   values <- codes[places + 1] + (widths > 1) * 256 * codes[places + 2]
   long <- places[widths == 4]
   values[widths == 4] <- values[widths == 4] + 2^16 * codes[long + 3] +
@@ -99,7 +99,8 @@ integer_run <- function(codes, at) {
   list(values = values, end = at)
 }
 
-integer_widths <- replace(numeric(256), utf8ToInt("KMJ") + 1, c(1, 2, 4))
+# With their codes.
+integer_sizes <- replace(rep(NA, 256), utf8ToInt("KMJ") + 1, c(2, 3, 5))
 
 # A function for each code, at its value plus 1.
 pickle_actions <- function(m) {

@@ -1,12 +1,13 @@
 test_that("a data frame gives the files and each kind of target", {
   folder <- local_folder(each = 2)
   frame <- data.frame(
-    filename = dir(folder, recursive = TRUE)[4:1], class = c("b", "b", "a", "c"), size = c(10, 9, 9, 2)
+    filename = dir(folder, recursive = TRUE)[4:1], class = c("b", "b", "a", "c"),
+    size = c(10, 9, 9, 2)
   )
   frame$tags <- list("u", c("v", "u"), "v", character())
   flow <- function(..., data = frame) {
     utils::capture.output(
-      images <- flow_images_from_dataframe(data, folder, target_size = c(6, 8), shuffle = FALSE, ...)
+      images <- flow_images_from_dataframe(data, folder, target_size = 3:4, shuffle = FALSE, ...)
     )
     images
   }

@@ -11,13 +11,14 @@ test_that("channels are centred and scaled, and pixels whitened", {
   fit_image_data_generator(generator, x)
   channels <- matrix(flowed(generator), ncol = 2)
   expect_close(c(colMeans(channels), colMeans(channels^2)), c(0, 0, 1, 1))
-  white <- matrix(flowed(fit_image_data_generator(image_data_generator(zca_whitening = TRUE), x)), 60)
+  whitening <- fit_image_data_generator(image_data_generator(zca_whitening = TRUE), x)
+  white <- matrix(flowed(whitening), 60)
   expect_close(crossprod(white) / 60, diag(8))
   # Of all whitenings, only ZCA's is symmetric.
-  expect_true(isSymmetric(crossprod(white, matrix(x - rep(colMeans(matrix(x, 240)), each = 240), 60)), tol = 1e-5))
-  expect_input_error(
-    generator_next(flow_images_from_data(x[, , , 1, drop = FALSE], NULL, generator)), "another shape"
-  )
+  centred <- matrix(x - rep(colMeans(matrix(x, 240)), each = 240), 60)
+  expect_true(isSymmetric(crossprod(white, centred), tol = 1e-5))
+  grey <- flow_images_from_data(x[, , , 1, drop = FALSE], NULL, generator)
+  expect_input_error(generator_next(grey), "another shape")
   flipping <- image_data_generator(featurewise_center = TRUE, horizontal_flip = TRUE)
   expect_lt(abs(mean(flowed(fit_image_data_generator(flipping, x, TRUE, 2, seed = 1)))), 1e-4)
 })
@@ -26,7 +27,8 @@ test_that("a function comes after the random changes, and before the steady ones
   changes <- list(vertical_flip = TRUE, rescale = 2, samplewise_std_normalization = TRUE)
   through <- function(...) flowed(do.call(image_data_generator, c(changes, ...)), seed = 1)
   expect_close(through(preprocessing_function = identity), through())
-  expect_close(flowed(image_data_generator(preprocessing_function = sqrt, rescale = 2)), 2 * sqrt(x))
+  roots <- image_data_generator(preprocessing_function = sqrt, rescale = 2)
+  expect_close(flowed(roots), 2 * sqrt(x))
   expect_input_error(flowed(image_data_generator(preprocessing_function = sum)), "image's shape")
 })
 

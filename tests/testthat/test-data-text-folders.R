@@ -11,7 +11,8 @@ local_texts <- function(texts, frame = parent.frame()) {
 read_texts <- function(...) text_dataset_from_directory(..., verbose = FALSE)
 
 reviews <- stats::setNames(
-  paste(rep(c("bad", "good"), each = 5), 0:9), sprintf("%s/%d.txt", rep(c("neg", "pos"), each = 5), 0:9)
+  paste(rep(c("bad", "good"), each = 5), 0:9),
+  sprintf("%s/%d.txt", rep(c("neg", "pos"), each = 5), 0:9)
 )
 
 test_that("files are listed, labelled and split as in Keras", {
@@ -36,8 +37,8 @@ test_that("files are listed, labelled and split as in Keras", {
 test_that("a file gives the same text however it was saved, or is named", {
   text <- "caf\u00e9\nnoir"
   windows <- paste0("\ufeff", sub("\n", "\r\n", text))
-  saved <- list(a.txt = text, b.txt = windows, c.txt = iconv(windows, "UTF-8", "UTF-16LE", toRaw = TRUE)[[1]])
-  folder <- local_texts(c(saved, d.txt = ""))
+  wide <- iconv(windows, "UTF-8", "UTF-16LE", toRaw = TRUE)[[1]]
+  folder <- local_texts(list(a.txt = text, b.txt = windows, c.txt = wide, d.txt = ""))
   expect_identical(generator_next(read_texts(folder, NULL, shuffle = FALSE)), c(rep(text, 3), ""))
   writeBin(as.raw(c(99, 233)), file.path(folder, "latin.txt"))
   expect_file_error(read_texts(folder, NULL), "latin.txt' is not valid UTF-8")

@@ -1,5 +1,5 @@
 pickle <- function(...) {
-  parts <- lapply(list(...), function(part) if (is.character(part)) charToRaw(part) else as.raw(part))
+  parts <- lapply(list(...), \(part) if (is.character(part)) charToRaw(part) else as.raw(part))
   read_pickle(c(as.raw(c(0x80, 2)), unlist(parts)))
 }
 
