@@ -64,13 +64,10 @@ check_given <- function(...) {
   }
 }
 
-# A model has its classes on the last axis, and counts all of them.
+# A model has its classes on the last axis.
 entropy_config <- function(args) {
   axis <- check_axis_numbers(args$axis, one = TRUE)
-  if (!is_given_values(args)) {
-    if (axis != -1) abort_unsupported("axis", only_with_values)
-    if (!is.null(args$ignore_class)) abort_unsupported("ignore_class", only_with_values)
-  }
+  if (!is_given_values(args) && axis != -1) abort_unsupported("axis", only_with_values)
   smoothing <- check_number(args$label_smoothing, 0, 1, null = TRUE, arg = "label_smoothing")
   list(
     from_logits = check_flag(args$from_logits, "from_logits"),
@@ -112,6 +109,9 @@ reduced_loss <- function(loss, y_true, y_pred, weights) {
   values <- counted_values(loss, y_true, y_pred)
   mask <- if (rank_of(values) == rank_of(y_pred) - 1) masks_of(y_pred)
   kept <- if (is.null(mask)) op_ones_like(values) else zero_one(mask)
+  if (!is.null(loss$ignore_class)) {
+    kept <- kept * op_squeeze(class_column(y_true, y_pred) != loss$ignore_class, -1)
+  }
   weights <- kept * if (is.null(weights)) 1 else aligned_weights(weights, values)
   values <- values * weights
   switch(loss$reduction,

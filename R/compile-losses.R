@@ -26,8 +26,8 @@
 #' @param label_smoothing How far to move targets towards equal probabilities, from 0 to 1.
 #' @param axis The axis of the classes or of the vectors, from 1. Classes can be on another than the
 #'   last only with `y_true` and `y_pred`.
-#' @param ignore_class A class number whose samples get a loss of 0. Only with `y_true` and
-#'   `y_pred`.
+#' @param ignore_class A class number, such as -1 or that of padding, whose samples or steps are
+#'   left out of the loss and of its mean.
 #' @param ... Must be empty.
 #' @param reduction `"sum_over_batch_size"` (or `"mean"`) for the mean over a batch, or `"sum"`. A
 #'   loss that you only call may also have `"mean_with_sample_weight"`, which divides by the sum of

@@ -259,6 +259,9 @@ metric_makers <- list(
 as_metric <- function(x, arg) {
   metric <- resolve(x, c("minnow_metric", "minnow_loss"), c(metric_makers, loss_makers), arg)
   if (is.character(x)) metric$name <- as.vector(x)
+  if (metric$kind == "sparse_categorical_crossentropy" && !is.null(metric$ignore_class)) {
+    abort_unsupported("ignore_class", "In `compile()`, only the loss can ignore a class.")
+  }
   metric
 }
 

@@ -64,7 +64,9 @@ numeric_table <- function(y, rows, shape, loss, classes, names, arg) {
   classes <- numeric_classes(shape, loss, classes, names)
   if (takes_class_numbers(loss)) {
     if (isS4(y)) y <- as.matrix(y)
-    new_targets(class_number_table(y, shape, arg), classes, function() if (length(shape) == 1) c(y))
+    table <- class_number_table(y, shape, arg, loss$ignore_class)
+    has_numbers <- length(shape) == 1 && is.null(loss$ignore_class)
+    new_targets(table, classes, function() if (has_numbers) c(y))
   } else {
     new_targets(value_table(y, shape, loss, arg), classes, function() value_classes(y, shape, loss))
   }
@@ -186,13 +188,14 @@ numeric_matrix <- function(y, arg) {
   plain_matrix(y)
 }
 
-class_number_table <- function(y, shape, arg) {
+class_number_table <- function(y, shape, arg, ignored = NULL) {
   units <- shape[length(shape)]
   check_class_count(units)
   table <- as_table(
     y, c(shape[-length(shape)], 1), NULL, arg,
     "This loss takes class numbers. For one-hot targets, use \"categorical_crossentropy\"."
   )
+  if (!is.null(ignored)) y[y == ignored] <- 0
   if (length(y) > 0 && (min(y) < 0 || max(y) >= units || (is.double(y) && any(y != trunc(y))))) {
     abort_label(y, y < 0 | y >= units | y != trunc(y), units, arg, sprintf(
       "For an output of %d units, labels must be whole numbers from 0 to %d.", units, units - 1

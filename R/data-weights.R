@@ -1,6 +1,7 @@
 # Sample and class weights, which reach the engine as a table of weights for each output.
 
-weight_tables <- function(model, targets, rows, sample_weight, class_weight, arg) {
+# `shapes` are those of the outputs.
+weight_tables <- function(model, targets, shapes, rows, sample_weight, class_weight, arg) {
   if (is.null(sample_weight) && is.null(class_weight)) {
     return(list())
   }
@@ -9,24 +10,43 @@ weight_tables <- function(model, targets, rows, sample_weight, class_weight, arg
   } else {
     rep(list(sample_weight), length(targets))
   }
-  weights <- lapply(weights, function(given) check_weights(given %||% rep(1, rows), rows, arg))
+  steps <- lapply(shapes[seq_along(weights)], utils::head, -1)
+  weights <- Map(weights, steps, f = function(given, steps) {
+    # A step of the user's own gives them its own meaning.
+    check_weights(given %||% rep(1, rows), rows, arg, steps, signed = !is.null(model$own_steps))
+  })
   if (!is.null(class_weight)) {
     weights[[1]] <- weights[[1]] * class_weights(class_weight, model, targets)
   }
-  lapply(weights, dense_table, rows, 1)
+  if (all(lengths(weights) == rows)) {
+    return(lapply(weights, dense_table, rows, 1))
+  }
+  if (length(traced_steps_of(model, model$compiled)) > 0) {
+    abort_unsupported(arg, "A traced step takes only one weight for each sample.")
+  }
+  # The engine takes them for the steps of all outputs, or of none.
+  Map(weights, steps, f = function(values, steps) {
+    dense_table(array(values, c(rows, steps, 1)), rows, c(steps, 1))
+  })
 }
 
-check_weights <- function(weights, rows, arg) {
+# There is one for each row, or for each of its `steps`.
+check_weights <- function(weights, rows, arg, steps = NULL, signed = FALSE) {
   weights <- plain_values(weights)
-  if (!is_numeric_data(weights) || length(weights) != rows) {
-    abort_argument(arg, sprintf("a number for each of the %s rows", whole(rows)), weights)
+  has_steps <- length(steps) > 0 &&
+    (same_shape(dim(weights), c(rows, steps)) || same_shape(dim(weights), c(rows, steps, 1)))
+  if (!is_numeric_data(weights) || (length(weights) != rows && !has_steps)) {
+    abort_argument(arg, paste0(
+      sprintf("a number for each of the %s rows", whole(rows)),
+      if (length(steps) > 0) sprintf(", or an array of shape %s", format_shape(c(rows, steps)))
+    ), weights)
   }
   weights <- as.double(weights)
   check_values(weights, rows, arg)
   if (any(weights < 0)) {
-    abort_input(
-      sprintf("`%s` has a negative weight in row %d.", arg, which(weights < 0)[1]),
-      "Weights must be 0 or more."
+    row <- (which(weights < 0)[1] - 1) %% rows + 1
+    (if (signed) warn_minnow else abort_input)(
+      sprintf("`%s` has a negative weight in row %d.", arg, row), "Weights must be 0 or more."
     )
   }
   weights

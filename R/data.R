@@ -133,12 +133,12 @@ check_targets <- function(model, inputs, y, sample_weight, class_weight, known, 
   if (length(parts) > 1) {
     warn_of_swaps(parts, lapply(known$classes, class_names), output_names(model))
   }
-  weights <- weight_tables(model, targets, rows, sample_weight, class_weight, args[3])
+  weights <- weight_tables(model, targets, shapes, rows, sample_weight, class_weight, args[3])
   # Class weights are for training only.
   evaluation_weights <- if (is.null(class_weight)) {
     weights
   } else {
-    weight_tables(model, targets, rows, sample_weight, NULL, args[3])
+    weight_tables(model, targets, shapes, rows, sample_weight, NULL, args[3])
   }
   data <- new_checked_data(inputs, targets, weights, evaluation_weights, rows, heads, known)
   data$form <- form

@@ -25,6 +25,7 @@
 #' @param class_weight A list of weights for the training loss, named by level or by class number.
 #'   Classes left out have the weight 1.
 #' @param sample_weight The weight of each row in the loss, or a list of such for several outputs.
+#'   For an output with steps or pixels, it can be an array with a weight for each of those.
 #' @param initial_epoch The number of the first epoch.
 #' @param steps_per_epoch The batches in an epoch, if not a whole pass. The next epoch goes on from
 #'   there, and the data starts again when it runs out.

@@ -42,10 +42,24 @@ op_one_hot <- function(x, num_classes, axis = -1L, dtype = NULL, sparse = FALSE,
   }
   size <- one_size(num_classes)
   tensor_op({
-    is_class <- extend_axes(group_places(x, size, first, "x")$positions, 1) == positions_to(size)
+    is_class <- extend_axes(label_positions(x, size, first), 1) == positions_to(size)
     rank <- rank_of(is_class)
     op_cast(move_axes(is_class, rank, axis_among(axis, rank)), dtype %||% "float32")
   }, x)
+}
+
+# keras3's own guide encodes labels from 0 without saying so.
+label_positions <- function(x, size, first) {
+  known <- known_value(x)
+  if (first == 0 || !any(known == 0, na.rm = TRUE)) {
+    return(group_places(x, size, first, "x")$positions)
+  }
+  check_indices(replace(known, known == 0, 1) + 0, size, first, "x", from_end = FALSE)
+  warn_minnow(
+    "`x` holds 0, but counts from 1. As in keras3, such a label is encoded as all zeros.",
+    "For labels that count from 0, pass `zero_indexed = TRUE`."
+  )
+  x - 1
 }
 
 one_size <- function(size, min = 1, arg = deparse(substitute(size))) {

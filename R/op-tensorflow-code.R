@@ -20,15 +20,22 @@ tensor_code <- function(code, sets_style) {
   if (rlang::is_call(code, c("<-", "=", "<<-"))) parts <- setdiff(parts, 2)
   for (i in parts) code[[i]] <- tensor_code(code[[i]], sets_style)
   if (rlang::is_call(code, "for")) code[[3]] <- as.call(list(loop_values, code[[3]]))
-  if (rlang::is_call(code, "[")) {
-    if (sets_style) {
-      code[[1]] <- subset_in_style
-    } else if (any(vapply(as.list(code)[-(1:2)], is_tensor_index, NA))) {
-      code[[1]] <- op_subset
-    }
+  if (rlang::is_call(code, "[")) subset_code(code, sets_style) else code
+}
+
+subset_code <- function(code, sets_style) {
+  style <- if (rlang::is_call(code[[2]], "@")) as.character(code[[2]][[3]])
+  if (isTRUE(style %in% c("r", "py"))) {
+    code[1:2] <- list(if (style == "r") op_subset else subset_from_zero, code[[2]][[2]])
+  } else if (sets_style) {
+    code[[1]] <- subset_in_style
+  } else if (any(vapply(as.list(code)[-(1:2)], is_tensor_index, NA))) {
+    code[[1]] <- op_subset
   }
   code
 }
+
+subset_from_zero <- function(x, ...) subset_tensor(x, subset_key(..., .from_zero = TRUE))
 
 loop_values <- function(x) if (is_dataset(x)) iterate(x, simplify = FALSE) else x
 

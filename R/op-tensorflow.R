@@ -32,9 +32,10 @@
 #'
 #' @section Arrays in place of tensors:
 #' On an R array, `[` is R's. Within `tf_function()` and [dataset_map()], it is [op_subset()] where
-#' an index is one that R lacks, as in `x[2:NA]` or `x[1, all_dims()]`. A function that sets the
-#' option `tensorflow.extract.style` to `"python"` indexes all its arrays from 0. A `for` loop there
-#' can go over a data set, all of which it reads first.
+#' an index is one that R lacks, as in `x[2:NA]` or `x[1, all_dims()]`, and in `x@@r[...]`.
+#' `x@@py[...]` counts from 0, as do all arrays of a function that sets the option
+#' `tensorflow.extract.style` to `"python"`. A `for` loop there can go over a data set, all of which
+#' it reads first.
 #'
 #' @param object A tape.
 #' @param name The variable to put it in.

@@ -271,7 +271,11 @@ compiled_loss <- function(model, y, y_pred, weights, penalties = traced_losses(m
       part_values(loss, target, predicted)
     }
     total <- op_sum(values * row_weights(predicted, if (!is.null(weights)) of_output(weights, i)))
-    count <- if (loss$reduction == "sum") 1 else op_maximum(op_sum(primitive("mask", predicted)), 1)
+    kept <- primitive("mask", predicted)
+    if (!is.null(loss$ignore_class)) {
+      kept <- kept & class_column(target, predicted) != loss$ignore_class
+    }
+    count <- if (loss$reduction == "sum") 1 else op_maximum(op_sum(kept), 1)
     step$heads[[i]]$loss_weight * total / count
   })
   terms <- c(terms, penalties)

@@ -3,17 +3,67 @@
 #' The left side is names within `c()`, which can be nested. The name `.` skips a part, and
 #' `name = default` may lack one.
 #'
+#' `.[a, b] <- value` does the same. There, `..` skips any number of parts, and `a = name` takes the
+#' part of that name.
+#'
 #' @param x The names.
+#' @param ... The names, within `.[]`.
 #' @param value A list or a vector, with a part for each.
 #' @return `value`, invisibly.
 #' @examples
 #' c(c(x, y), .) %<-% list(train = list(1:3, 4:6), test = NULL)
 #' y
+#' .[.., last] <- 1:4
+#' last
 #' @name unpack
 #' @export
 `%<-%` <- function(x, value) {
   list2env(unpacked(substitute(x), value, parent.frame()), parent.frame())
   invisible(value)
+}
+
+#' @rdname unpack
+#' @format NULL
+#' @export
+. <- structure(list(), class = "minnow_dot")
+
+#' @rdname unpack
+#' @export
+`[<-.minnow_dot` <- function(x, ..., value) {
+  list2env(dot_parts(as.list(substitute(list(...)))[-1], value), parent.frame())
+  x
+}
+
+dot_parts <- function(targets, value) {
+  value <- as.list(value)
+  named <- nzchar(names_or_blanks(targets))
+  wanted <- vapply(targets[named], as.character, "")
+  absent <- setdiff(wanted, names(value))
+  if (length(absent) > 0) abort_input(sprintf("The value has no part named %s.", quoted(absent[1])))
+  parts <- stats::setNames(value[wanted], names(wanted))
+  targets <- targets[!named]
+  rest <- Position(function(target) identical(target, quote(..)), targets)
+  if (!is.na(rest)) {
+    skipped <- rep(list(quote(.)), max(length(value) - length(targets) + 1, 0))
+    targets <- append(targets[-rest], skipped, rest - 1)
+  }
+  if (length(targets) == 0) {
+    return(parts)
+  }
+  check_part_count(length(targets), value, "`.[]`")
+  c(parts, unlist(recursive = FALSE, unname(Map(targets, value, f = function(target, part) {
+    if (rlang::is_call(target, "[")) dot_parts(as.list(target)[-(1:2)], part) else
+      unpacked(target, part, baseenv())
+  }))))
+}
+
+check_part_count <- function(count, value, what) {
+  if (count != length(value) || is.function(value)) {
+    abort_input(sprintf(
+      "%s has %s, but its value has %s.", what, counted(count, "place"),
+      counted(length(value), "part")
+    ))
+  }
 }
 
 # All is checked before anything is assigned.
@@ -34,12 +84,7 @@ unpacked <- function(pattern, value, frame) {
     value <- c(as.list(value), lapply(targets[lacking], eval, frame))
   }
   targets[has_default] <- lapply(names(targets)[has_default], as.name)
-  if (length(targets) != length(value) || is.function(value)) {
-    abort_input(sprintf(
-      "`%s` has %s, but its value has %s.", deparse1(pattern), counted(length(targets), "place"),
-      counted(length(value), "part")
-    ))
-  }
+  check_part_count(length(targets), value, code(deparse1(pattern)))
   parts <- unlist(unname(Map(unpacked, targets, as.list(value), list(frame))), recursive = FALSE)
   parts %||% list()
 }

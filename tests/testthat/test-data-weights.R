@@ -70,3 +70,40 @@ test_that("a weight for every level settles whether digits are levels or class n
     weights(class_weight = list("1" = 4, "0" = 1)), weights(sample_weight = ifelse(y == 1, 4, 1))
   )
 })
+
+test_that("each step can have a weight, and a class can be left out", {
+  set.seed(1)
+  x <- noise(4, 3, 2)
+  y <- matrix(c(0, 1, 2, -1), 4, 3, byrow = TRUE)
+  weights <- matrix(runif(12), 4)
+  tagger <- function(...) {
+    keras_model_sequential(shape(NA, 2), name = "tagger") |>
+      layer_dense(3, kernel_initializer = initializer_random_normal(0, 1, seed = 1)) |>
+      compile(optimizer_sgd(1), loss_sparse_categorical_crossentropy(from_logits = TRUE, ...))
+  }
+  known <- pmax(y, 0)
+  logits <- predict(tagger(), x)
+  costs <- loss_sparse_categorical_crossentropy(known, logits, from_logits = TRUE)
+  expect_close(evaluate(tagger(), x, known, sample_weight = weights)$loss, mean(costs * weights))
+  ignoring <- tagger(ignore_class = -1)
+  expected <- mean((costs * weights)[y >= 0])
+  expect_close(evaluate(ignoring, x, y, sample_weight = weights)$loss, expected)
+  expect_close(evaluate(ignoring, x, y)$loss, mean(costs[y >= 0]))
+  loss <- loss_sparse_categorical_crossentropy(from_logits = TRUE, ignore_class = -1)
+  expect_close(loss(y, logits, weights), expected)
+
+  weighted <- tagger()
+  fit(weighted, x, known, sample_weight = (y >= 0) / mean(y >= 0), validation_data = list(x, known))
+  fit(ignoring, x, y)
+  expect_close(get_weights(ignoring), get_weights(weighted))
+  for (copy in stored_copies(ignoring)) expect_close(evaluate(copy, x, y), evaluate(ignoring, x, y))
+  expect_input_error(fit(weighted, x, known, sample_weight = t(weights)), "shape \\(4, 3\\)")
+})
+
+test_that("a step of the user's own gets negative weights, with a warning", {
+  model <- Model("Signed", test_step = function(data) list(loss = mean(data[[3]])))()
+  expect_warning(
+    logs <- evaluate(compile(model), diag(2), diag(2), sample_weight = c(-3, 1)), "negative weight"
+  )
+  expect_equal(logs$loss, -1)
+})

@@ -39,7 +39,8 @@ test_that("the rows of a batch can be grouped by their data", {
 })
 
 test_that("known labels out of range, and counts that the data would give, are refused", {
-  expect_refusal(op_one_hot(0:2, 3), "holds 0, but counts from 1")
+  expect_warning(encoded <- op_one_hot(0:2, 3), "holds 0, but counts from 1")
+  expect_identical(encoded, rbind(0, diag(3)[1:2, ]))
   expect_refusal(op_one_hot(4, 3), "there are only 3")
   expect_refusal(op_multi_hot(3, 3), "They count from 0")
   expect_refusal(op_segment_sum(1:3, 1:2), "`segment_ids` has shape (2)")

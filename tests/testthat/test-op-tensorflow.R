@@ -74,6 +74,7 @@ test_that("code for tensors loops over data sets, and indexes arrays", {
   })
   expect_equal(c(total(data)), c(18, 18))
   expect_equal(c(iter_next(as_iterator(dataset_map(data, function(x) x[NA:-2])))), 1:2)
+  expect_equal(tf_function(function(x) c(x@r[-1], x@py[0]))(4:6), c(6, 4))
   from_zero <- tf_function(function(x, words) {
     withr::local_options(tensorflow.extract.style = "python")
     list(x[0, 1:3], x[-1, NA:-1], x[1, 2:0:-1], words[x[0, 0]], c(7, 8)[1])

@@ -100,7 +100,7 @@ Plan make_plan(const Model& model, const BatchKind& kind) {
   GradientWriter gradients(tape, network, weights);
   if (kind.rows > 0) {
     const ForwardPass pass = network.forward(tape, weights, kind.stretches);
-    gradients.add(model.objective->plan(tape, pass, kind.weighted));
+    gradients.add(model.objective->plan(tape, pass, kind.weighted, kind.weighs_steps));
   }
   if (kind.rows == 0 || kind.rows == kind.batch_rows) {
     gradients.add(plan_weight_penalties(network, weights));

@@ -20,10 +20,12 @@ struct BatchKind {
   bool weighted = false;
   Index batch_rows = rows;
   std::vector<Index> stretches = {};  // as Network gives them
+  bool weighs_steps = false;          // rather than whole samples
 
   bool operator==(const BatchKind& other) const {
-    return std::tie(mode, rows, weighted, batch_rows, stretches) ==
-           std::tie(other.mode, other.rows, other.weighted, other.batch_rows, other.stretches);
+    return std::tie(mode, rows, weighted, batch_rows, stretches, weighs_steps) ==
+           std::tie(other.mode, other.rows, other.weighted, other.batch_rows, other.stretches,
+                    other.weighs_steps);
   }
 };
 

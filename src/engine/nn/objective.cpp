@@ -30,6 +30,14 @@ Tensor terms_of(const Regularizer& regularizer, const Tensor& x) {
          " as targets, but the loss needs " + targets(sparse_loss) + ".\n" + remedy);
 }
 
+// Takes the rows of one class out of `costs`, and returns the mask of those that still count.
+Tensor leave_out(double ignored_class, Comparison& costs, const Tensor& mask) {
+  const Tensor counts = not_equal(costs.target, ignored_class);
+  costs.target = costs.target * counts;
+  costs.weights = costs.weights ? costs.weights * counts : counts;
+  return mask ? mask * counts : counts;
+}
+
 }  // namespace
 
 // Each batch's loss counts once for each of its rows.
@@ -50,6 +58,7 @@ Objective::Objective(const std::vector<HeadSpec>& heads, const std::vector<Shape
         spec.loss.has("reduction") &&
         spec.loss.choice<bool>("reduction", {{"sum", true}, {"sum_over_batch_size", false}});
     Head head{spec.loss_name, Loss(spec.loss), sums, spec.loss_weight, claim_totals(2), {}};
+    if (spec.loss.has("ignore_class")) head.ignored_class = spec.loss.number("ignore_class");
     for (const MetricSpec& wanted : spec.metrics) {
       const Shape target = head.loss.target_shape(outputs[i]);
       const bool is_usual =
@@ -71,7 +80,8 @@ Objective::Objective(const std::vector<HeadSpec>& heads, const std::vector<Shape
   }
 }
 
-std::vector<Seed> Objective::plan(Tape& tape, const ForwardPass& pass, bool weighted) const {
+std::vector<Seed> Objective::plan(Tape& tape, const ForwardPass& pass, bool weighted,
+                                  bool weighs_steps) const {
   std::vector<Comparison> comparisons;
   for (std::size_t i = 0; i < heads_.size(); ++i) {
     const auto& [y, mask] = pass.outputs[i];
@@ -84,21 +94,23 @@ std::vector<Seed> Objective::plan(Tape& tape, const ForwardPass& pass, bool weig
     const auto& [y, mask] = pass.outputs[i];
     Comparison comparison = comparisons[i];
     if (weighted) {
-      const Tensor of_samples = tape.field(Shape(y.rank() - 1, 1));
-      comparison.weights = mask ? mask * of_samples : of_samples;
+      const Tensor given =
+          tape.field(weighs_steps ? with_columns(sample_of(y.shape()), 1) : Shape(y.rank() - 1, 1));
+      comparison.weights = mask ? mask * given : given;
     }
-    // A mean is over the steps that a mask keeps, which only the device can count.
     Comparison costs = comparison;
-    if (mask && !head.sums) costs.weights = per_kept_step(comparison.weights, mask);
+    const Tensor kept = head.ignored_class ? leave_out(*head.ignored_class, costs, mask) : mask;
+    // A mean is over the steps that are kept, which only the device can count.
+    if (kept && !head.sums) costs.weights = per_kept_step(costs.weights, kept);
     const Index rows_per_sample = y.lines() / tape.rows();
     const double reduction =
-        head.sums || mask ? 1 : 1 / (batch_rows * static_cast<double>(rows_per_sample));
+        head.sums || kept ? 1 : 1 / (batch_rows * static_cast<double>(rows_per_sample));
     const Loss::Result loss = head.loss.plan(costs, head.loss_weight * reduction);
     if (head.loss_weight != 0) seeds.push_back(loss.seed);
     accumulate(loss.values, costs.weights, kTotals + head.first_total, reduction * batch_rows,
                fault_in(tape));
-    for (const HeadMetric& kept : head.metrics) {
-      kept.metric->plan(kept.weighted ? comparison : comparisons[i], kTotals + kept.first_total);
+    for (const HeadMetric& own : head.metrics) {
+      own.metric->plan(own.weighted ? comparison : comparisons[i], kTotals + own.first_total);
     }
   }
   for (const Penalty& penalty : pass.penalties) seeds.push_back(plan_penalty(penalty));

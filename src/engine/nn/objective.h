@@ -1,6 +1,7 @@
 // What compile() asks of the outputs: a loss for each, and metrics.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -40,8 +41,9 @@ class Objective {
   [[nodiscard]] Index total_count() const { return total_count_; }
 
   // Adds a field to the tape for each target, and then if `weighted`, one for each output's sample
-  // weights. Returns the seeds of the gradient.
-  std::vector<Seed> plan(Tape& tape, const ForwardPass& pass, bool weighted) const;
+  // weights, or those of their steps. Returns the seeds of the gradient.
+  std::vector<Seed> plan(Tape& tape, const ForwardPass& pass, bool weighted,
+                         bool weighs_steps) const;
 
   // The metrics of a pass over `rows` samples. If a loss has the flag `logs_penalty`, they end
   // with ".penalty", the regularizers' part of the loss.
@@ -61,6 +63,7 @@ class Objective {
     double loss_weight;
     Index first_total;
     std::vector<HeadMetric> metrics;
+    std::optional<double> ignored_class = {};
   };
 
   Index claim_totals(Index count) { return std::exchange(total_count_, total_count_ + count); }

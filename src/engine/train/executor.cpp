@@ -7,7 +7,12 @@ BatchKind kind_of(const Model& model, const Feed& feed, Index rows) {
       model.network.input_count() +
       (model.objective ? model.objective->target_count() : model.network.output_count());
   const std::vector<Index>& widths = feed.source->widths();
-  return {feed.mode, rows, length(widths) > plain_fields, rows, model.network.stretches(widths)};
+  BatchKind kind{feed.mode, rows, length(widths) > plain_fields, rows,
+                 model.network.stretches(widths)};
+  for (Index i = plain_fields; i < length(widths); ++i) {
+    kind.weighs_steps = kind.weighs_steps || numbered(widths, i) > 1;
+  }
+  return kind;
 }
 
 void require_widths(const BatchSource& source, const Plan& plan) {
