@@ -36,6 +36,7 @@ traced_part_on <- function(part, fn, output, form, what, is_loss, is_flat, model
     }
     emitted <- trace_with_sources(values_of_rows, forms, what, !is.null(model))
     part$program <- emitted$program
+    part$frozen <- if (length(emitted$frozen) > 0) emitted$frozen
     part$reads <- inner_tensor_places(emitted$sources, model, what)
     if (kept == 0 && !isTRUE(part$is_absent)) part$is_batchwise <- TRUE
     if (kept < length(output) && length(output) > 1 && !isTRUE(part$is_absent)) {

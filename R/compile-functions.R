@@ -150,6 +150,8 @@ traced_head <- function(head, definitions, model, output, form) {
     is_stale <- !is.null(formula) && !identical(parts[[i]]$traced_after, last_activation(output))
     fn <- formula %||% parts_in(definitions[[i]])$fn
     is_stale <- is_stale || (!is.null(fn) && isTRUE(parts[[i]]$flat_targets) != form$is_flat)
+    definition <- parts_in(definitions[[i]])
+    is_stale <- is_stale || have_changed(definition$frozen)
     if (!is_stale && is_traced_for(parts[[i]], shape_of(output), form)) next
     what <- if (i == 1) "the loss" else sprintf("the metric '%s'", head$metrics[[i - 1]]$name)
     fn <- fn %||% abort_input(
@@ -157,6 +159,9 @@ traced_head <- function(head, definitions, model, output, form) {
       "A stored model has only the trace. Call `compile()` with the function again."
     )
     parts[[i]] <- traced_part(parts[[i]], fn, shape_of(output), form, what, i == 1, model)
+    # The weights that it has copied are for this session to watch, and not to store.
+    definition$frozen <- parts[[i]]$frozen
+    parts[[i]]$frozen <- NULL
     if (!is.null(formula)) parts[[i]]$traced_after <- last_activation(output)
     if (isTRUE(parts[[i]]$reduces_steps) && have_masks(list(output))) warn_of_unmasked_loss(what)
     mark_traced(definitions[[i]])

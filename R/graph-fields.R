@@ -4,7 +4,9 @@
 #'
 #' Layers and models have:
 #' * `name`, and `trainable`, which can be set. Setting it on a model sets it on every layer.
-#' * `weights`, `trainable_weights` and `non_trainable_weights`: lists of arrays.
+#' * `weights`, `trainable_weights` and `non_trainable_weights`: lists of arrays, or of tensors once
+#'   a [tape][tf] has read them.
+#' * `losses`: what the last direct call added to the loss, and the penalties on the weights.
 #' * `input` and `output`: symbolic tensors, from which [keras_model()] can make another model. For
 #'   a layer they are those of its first call, in the model that it was taken from if any. See
 #'   [get_output_at()] for the others.

@@ -22,7 +22,7 @@ record_eagerly <- function(code) {
   outer <- list(trace = the$trace, in_op = the$in_op)
   on.exit(list2env(outer, the))
   trace <- new_trace("the tape", FALSE)
-  trace$is_eager <- TRUE
+  trace$is_direct <- trace$is_eager <- TRUE
   list2env(list(trace = trace, in_op = FALSE), the)
   tensors <- tensors_within(code)
   list2env(outer, the)
@@ -127,6 +127,7 @@ trace_on_arrays <- function(layer, data, training, arguments) {
   }
   what <- sprintf("layer '%s'", layer$name)
   with_trace(what, training = isTRUE(training), {
+    list2env(list(is_direct = TRUE), the$trace)
     inputs <- as_input(data)
     columns <- lapply(tensors_within(inputs), with_sample_axis)
     outputs <- call_in_trace(layer, replace_tensors(inputs, columns), NULL, as_input(arguments))
@@ -213,11 +214,8 @@ all.equal.minnow_masked <- function(target, current, ...) {
 
 # A prediction does not keep what layers add to the loss, so that is computed if it is asked for.
 note_direct_call <- function(layer, data, training) {
-  adds_loss <- function(leaf) {
-    length(c(leaf$config$program$losses, leaf$config$training_program$losses)) > 0 ||
-      !is.null(leaf$config$activity_regularizer)
-  }
-  if (are_number_arrays(data) && any(vapply(leaves_of(layer), adds_loss, NA))) {
+  has_terms <- function(leaf) adds_loss(leaf) || !is.null(leaf$config$activity_regularizer)
+  if (are_number_arrays(data) && any(vapply(leaves_of(layer), has_terms, NA))) {
     delayedAssign(
       "losses", run_on_arrays(trace_on_arrays(layer, data, training, list()))$losses,
       assign.env = eager_state(layer)

@@ -106,20 +106,30 @@ is_random_program <- function(program) {
 # The program of `fn` for tensors of these forms, which reads no weight. `what` is for messages.
 trace_program <- function(fn, forms, what) trace_with_sources(fn, forms, what, FALSE)$program
 
-# The `program`, and the `sources` that it takes after its inputs, if it `may_read` any.
+# The `program`, and the `sources` that it takes after its inputs, if it `may_read` any. Such a
+# function may also read `frozen` weights, which become constants.
 trace_with_sources <- function(fn, forms, what, may_read) {
   with_trace(what, {
     result <- do.call(fn, traced_inputs(forms))
     emitted <- emit_program(list(result_tensor(result, what)), input_count = length(forms))
     if (!may_read) refuse_sources(emitted, what)
-    if (length(emitted$weights) > 0 || length(c(the$trace$losses, the$trace$effects)) > 0) {
-      abort_input(
-        sprintf("%s uses a layer's weights or losses.", capitalized(what)),
-        "Make it part of the model, in a `Layer()` with `add_loss()`, or in a `train_step`."
-      )
+    is_frozen <- function(origin) may_read && !origin$layer$trainable
+    if (!all(vapply(emitted$weights, is_frozen, NA)) ||
+      length(c(the$trace$losses, the$trace$effects)) > 0) {
+      abort_input(sprintf("%s uses a layer's weights or losses.", capitalized(what)), c(
+        "Make it part of the model, in a `Layer()` with `add_loss()`, or in a `train_step`.",
+        if (may_read) "A loss or a metric can call a model that `freeze_weights()` has frozen."
+      ))
     }
+    emitted$program <- with_weights(emitted$program, lapply(emitted$weights, weight_constant))
+    emitted$frozen <- lapply(emitted$weights, \(origin) new_weight_entry(origin$layer, origin$name))
     emitted
   })
+}
+
+have_changed <- function(entries) {
+  is_same <- function(entry) identical(entry$values, entry$layer$weights[[entry$name]]$values)
+  !all(vapply(entries, is_same, NA))
 }
 
 result_tensor <- function(result, what) {

@@ -19,6 +19,7 @@
 #' * `%*%`, `t()`, and `x[...]`, which is [op_subset()]: there, -1 is the last place.
 #' * `dim(x)` and `x$shape`, with `NA` for the batch. `op_shape(x)` gives that size as a tensor.
 #' * `c()`, which as in keras3 gives a list of tensors.
+#' * The members of [tf].
 #'
 #' `if`, `ifelse()`, `pmax()` and other functions that need values are errors that name the
 #' `op_*()` to use. `if` works on anything that is not a tensor, such as a shape or `training`.
@@ -42,6 +43,9 @@
 #'
 #' As in keras 2, the function may also use tensors between a functional model's inputs and outputs,
 #' such as a variational autoencoder's means. The model then trains by a [traced step][Model()].
+#'
+#' It can call a frozen model, as a perceptual loss does. The trace has a copy of that model's
+#' weights, which each `fit()` or `evaluate()` brings up to date for as long as the session lasts.
 #'
 #' A function whose rows affect each other, as in a Cox loss, sees one batch at a time, so its
 #' result depends on `batch_size`. Such a batch is never split to fit in memory. Nor is one

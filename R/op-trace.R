@@ -1,14 +1,14 @@
 # Calls the user's function on symbolic tensors.
 
 # `losses` and `effects` are tensors, and `assigned` has the new values of weights. `step` is for a
-# train_step or a test_step. One that `is_eager` runs at once, and may have `tapes`, with the names
-# of the variables that they have `watched`.
+# train_step or a test_step. One that `is_direct` is run once and not kept. If it also
+# `is_eager`, its data are constants, and it may have `tapes` and `watched` variables.
 new_trace <- function(what, training) {
   mutable_record(
     what = what, training = training, reads_training = FALSE, assumes_no_mask = FALSE,
     reads_mask = FALSE, is_building = FALSE, keeps_tensors = FALSE,
     losses = list(), effects = list(), assigned = list(), step = NULL,
-    is_eager = FALSE, tapes = list(), watched = character(),
+    is_direct = FALSE, is_eager = FALSE, tapes = list(), watched = character(),
     generator = generator_state(), frames = sys.nframe()
   )
 }

@@ -39,6 +39,10 @@ listed_layers <- function(model) {
 }
 
 note_read <- function(state, name) {
+  # A direct call runs the code again each time.
+  if (the$trace$is_direct) {
+    return()
+  }
   parts <- parts_in((state$core %||% state)$definition)
   kind <- if (is.null(the$trace$step)) "read_by_call" else "read_by_step"
   parts[[kind]] <- union(parts[[kind]], name)

@@ -9,14 +9,19 @@
 #'   part of this one: their weights follow its own.
 #' * `self$add_weight(shape, initializer, trainable = TRUE, regularizer, constraint, name)` makes a
 #'   weight. `weight$assign()`, `$assign_add()` and `$assign_sub()` change one as a training step
-#'   ends, or outside a trace, as in a callback, at once. `predict()` and `evaluate()` never change
-#'   a weight.
+#'   ends, or at once in a direct call or a callback. `predict()` and `evaluate()` never change a
+#'   weight.
 #' * `self$add_loss(value)`, in `call` or `build`, adds the sum of `value` to each batch's loss.
 #' * `self$supports_masking <- TRUE` passes the input's mask on. So does a layer that `call` ends
 #'   with, if it does so in a model.
 #'
 #' A layer that has been stored keeps its trace, its weights and its inner layers, but not its other
 #' fields or its methods.
+#'
+#' @section Direct calls:
+#' Called on arrays, a layer runs its `call` anew, on the CPU, and gives arrays. `$losses` then has
+#' what that call added, and the penalties on the weights. A result that has a mask keeps it for the
+#' next layer that is called on it, and shows it as `` $`_keras_mask` ``.
 #'
 #' @param classname The name of the class.
 #' @param initialize A function of the layer's arguments. `name`, `trainable`, `dtype`,
@@ -27,7 +32,8 @@
 #' @param build A function of the input's shape, as a list with `NULL` for the batch. It is called
 #'   once, before `call`.
 #' @param get_config A function that gives a named list, for [get_config()].
-#' @param ...,public Further methods and fields, such as `compute_mask(inputs, mask)`.
+#' @param ...,public Further methods and fields, such as `compute_mask(inputs, mask)`, or
+#'   `from_config(config)`, in which `cls` is the class.
 #' @param private Methods and fields of `private`.
 #' @param inherit Another result of `Layer()`, whose methods this class has too.
 #' @param parent_env Has no effect, since methods keep their own environments.

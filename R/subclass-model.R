@@ -15,7 +15,7 @@
 #' |---|---|
 #' | `self(x, training = TRUE)` | the model's output. Inner layers and models can be called too |
 #' | `self$compute_loss(y = y, y_pred = y_pred)` | the loss from `compile()`, with `self$losses` |
-#' | `gradients(loss, self$trainable_weights)` | see [gradients()] |
+#' | `gradients(loss, self$trainable_weights)` | see [gradients()], or use [tf]'s tape |
 #' | `optimizer$apply(gradients, weights)` | an update, which the rest of the step sees |
 #' | `optimizer$apply_gradients(pairs)` | the same, from a list of `list(gradient, weight)` |
 #' | `metric$update_state()`, `metric$result()` | a metric over the pass, such as [metric_mean()] |

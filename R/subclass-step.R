@@ -179,6 +179,7 @@ own_optimizer <- function(model) {
 apply_optimizer <- function(optimizer, gradients, weights) {
   gradients <- as_tensor_list(gradients)
   weights <- as_tensor_list(weights)
+  if (isTRUE(the$trace$is_eager)) abort_input("Apply an optimizer after `with()` of its tape.")
   step <- if (!is.null(the$trace)) current_step("apply()")
   are_weights <- all(vapply(weights, is_weight, NA))
   if (length(weights) == 0 || !are_weights || length(gradients) != length(weights)) {

@@ -94,3 +94,10 @@ test_that("image layers take one image", {
   shrink <- keras_model_sequential() |> layer_rescaling(2) |> layer_resizing(2, 3)
   expect_identical(shrink(image), shrink(array(image, c(1, 4, 6, 3)))[1, , , ])
 })
+
+test_that("a direct call reads a field's new value", {
+  layer <- Layer("Gain", initialize = function() self$gain <- 2, call = function(x) x * self$gain)()
+  layer(diag(2))
+  expect_silent(layer$gain <- 3)
+  expect_identical(layer(diag(2)), 3 * diag(2))
+})
