@@ -4,7 +4,8 @@
 #' another model as a layer. Layers are shared, not copied: training one model changes every model
 #' that holds the same layers.
 #'
-#' @param inputs A tensor from [keras_input()], or a list of them.
+#' @param inputs A tensor from [keras_input()], or a list of them. With one that a layer has made,
+#'   the model is the part of the graph that follows it.
 #' @param outputs A tensor that layers have made from `inputs`, or a list of them. Names on either
 #'   list take the place of the layers' names when data, losses and metrics are matched.
 #' @param ... `name`, and `trainable`.
@@ -22,14 +23,36 @@ keras_model <- function(inputs = NULL, outputs = NULL, ...) {
   trainable <- check_flag(dots$trainable %||% TRUE, arg = "trainable")
   inputs <- check_tensors(inputs)
   outputs <- check_tensors(as_model_tensors(outputs), "outputs")
-  if (!all(vapply(inputs, function(input) is_input(input$node$layer), NA))) {
-    abort_input("`inputs` must come straight from `keras_input()`.")
-  }
-  if (anyDuplicated(lapply(inputs, `[[`, "node"))) abort_input("`inputs` has an input twice.")
-  model <- new_functional(inputs, outputs, check_string(dots$name, null = TRUE, arg = "name"))
+  if (anyDuplicated(vapply(inputs, tensor_key, ""))) abort_input("`inputs` has an input twice.")
+  ends <- cut_graph(inputs, outputs)
+  name <- check_string(dots$name, null = TRUE, arg = "name")
+  model <- new_functional(ends$inputs, ends$outputs, name)
   initialize_weights(leaves_of(model), model$seed)
   if (!trainable) set_trainable(model, FALSE)
   handle_of(model)
+}
+
+tensor_key <- function(tensor) paste(rlang::obj_address(tensor$node), tensor$port)
+
+# An input that a layer has made gives way to a new one, on which the later calls are made again.
+cut_graph <- function(inputs, outputs) {
+  inner <- Filter(function(input) !is_input(input$node$layer), inputs)
+  if (length(inner) == 0) {
+    return(list(inputs = inputs, outputs = outputs))
+  }
+  copies <- new.env(parent = emptyenv())
+  for (tensor in inner) copies[[tensor_key(tensor)]] <- new_input(shape_of(tensor))
+  copy_of <- function(tensor) copies[[tensor_key(tensor)]] %||% tensor
+  for (node in walk_graph(lapply(unname(outputs), `[[`, "node"))$nodes) {
+    if (!any(vapply(node$inputs, tensor_key, "") %in% names(copies))) next
+    again <- new_node(node$layer, lapply(node$inputs, copy_of), node$shapes)
+    list2env(mget(setdiff(names(node), names(again)), node), again)
+    for (tensor in tensors_of(node)) {
+      key <- tensor_key(tensor)
+      copies[[key]] <- copies[[key]] %||% new_tensor(again, tensor$port)
+    }
+  }
+  list(inputs = lapply(inputs, copy_of), outputs = lapply(outputs, copy_of))
 }
 
 check_tensors <- function(x, arg = deparse(substitute(x))) {
