@@ -27,16 +27,39 @@ split_words <- function(text, config) {
   with_ngrams(words[kept], rep(seq_along(pieces), lengths(pieces))[kept], config$ngrams)
 }
 
-split_text <- function(text, config) {
-  if (isTRUE(config$standardize != "strip_punctuation")) {
+standardized <- function(text, how) {
+  if (is.function(how)) {
+    cleaned <- how(text)
+    if (!is.character(cleaned) || length(cleaned) != length(text) || anyNA(cleaned)) {
+      abort_input(sprintf("`standardize` must give a string for each, not %s.", describe(cleaned)))
+    }
+    return(as_utf8(c(cleaned)))
+  }
+  if (isTRUE(how != "strip_punctuation")) {
     # In a Turkish locale, the second step would leave an I as it is.
     text <- gsub("I", "i", text, fixed = TRUE, useBytes = TRUE)
     text <- gsub("([A-Z]+)", "\\L\\1", text, perl = TRUE, useBytes = TRUE)
   }
-  if (isTRUE(config$standardize != "lower")) {
+  if (isTRUE(how != "lower")) {
     text <- gsub("[!-/:-@\\[-`{-~]+", "", text, perl = TRUE, useBytes = TRUE)
   }
-  Encoding(text) <- "UTF-8"
+  `Encoding<-`(text, "UTF-8")
+}
+
+split_by <- function(fn, text) {
+  pieces <- fn(text)
+  is_words <- function(x) is.character(x) && !anyNA(x)
+  if (!is.list(pieces) || length(pieces) != length(text) || !all(vapply(pieces, is_words, NA))) {
+    abort_input(sprintf("`split` must give a list of each string's words, not %s.", describe(pieces)))
+  }
+  lapply(unname(pieces), as_utf8)
+}
+
+split_text <- function(text, config) {
+  text <- standardized(text, config$standardize)
+  if (is.function(config$split)) {
+    return(split_by(config$split, text))
+  }
   switch(config$split %||% "none",
     # strsplit() with a pattern measures the rest of the string again for each word.
     whitespace = strsplit(
@@ -51,7 +74,7 @@ split_text <- function(text, config) {
 # Warns of `words` that would be among the `known` ones if cleaning went beyond ASCII.
 warn_of_twins <- function(words, known, config, arg) {
   words <- unique(words[Encoding(words) == "UTF-8"])
-  if (length(words) == 0 || is.null(config$standardize)) {
+  if (length(words) == 0 || !is.character(config$standardize)) {
     return()
   }
   cleaned <- words
@@ -83,40 +106,48 @@ with_ngrams <- function(words, row, sizes) {
 }
 
 adapt_text <- function(layer, data, steps) {
-  if (!is.null(steps) && !is.function(data)) abort_unsupported("steps", "It is for a generator.")
-  text <- if (is.function(data)) collect_text(data, steps %||% Inf) else check_text(data, "data")
-  if (length(text) == 0) abort_input("`data` has no rows.")
-  config <- layer$config
+  text <- unlist(lapply(adapt_batches(data, steps), check_text, "data"))
+  config <- text_config(layer)
   found <- split_words(text, config)
   words <- setdiff(found$words, special_tokens(config))
   warn_of_twins(words, words, config, "data")
-  codes <- match(found$words, words)
-  # As in Keras, ties go to the word whose bytes sort last.
-  ranks <- order(tabulate(codes, length(words)), words, decreasing = TRUE, method = "radix")
-  ranks <- utils::head(ranks, (config$max_tokens %||% Inf) - length(special_tokens(config)))
-  config$vocabulary <- c(special_tokens(config), words[ranks])
-  if (config$output_mode == "tf_idf") {
-    firsts <- !duplicated(found$row * as.double(length(words)) + codes)
-    weights <- log1p(length(text) / (1 + tabulate(codes[firsts], length(words))[ranks]))
-    config$idf_weights <- c(if (length(weights) > 0) mean(weights) else 1, weights)
-  }
-  renew_vocabulary(layer, config)
+  renew_vocabulary(layer, with_learned_vocabulary(layer$config, found, length(text)))
 }
 
-collect_text <- function(generator, steps) {
-  batches <- list()
-  while (length(batches) < steps && !is.null(batch <- generator())) {
-    batches[[length(batches) + 1]] <- check_text(
-      if (is_bare_list(batch)) batch[[1]] else batch, "data"
-    )
+# `found` has the `words` of that many `rows`, and the `row` of each.
+with_learned_vocabulary <- function(config, found, rows) {
+  specials <- special_tokens(config)
+  words <- setdiff(found$words, c(specials, config$mask_token, config$oov_token))
+  codes <- match(found$words, words)
+  # As in Keras, ties go to the word whose bytes sort last.
+  ties <- if (has_numbers(config)) as.double(words) else words
+  ranks <- order(tabulate(codes, length(words)), ties, decreasing = TRUE, method = "radix")
+  ranks <- utils::head(ranks, max((config$max_tokens %||% Inf) - length(specials), 0))
+  config$vocabulary <- c(specials, words[ranks])
+  if (config$output_mode == "tf_idf") {
+    firsts <- !duplicated(found$row * as.double(length(words)) + codes)
+    weights <- log1p(rows / (1 + tabulate(codes[firsts], length(words))[ranks]))
+    of_unknown <- if (length(weights) > 0) mean(weights) else 1
+    config$idf_weights <- c(rep(of_unknown, length(specials)), weights)
   }
-  unlist(batches)
+  config
+}
+
+# The data for adapt() as a list of batches, without their targets.
+adapt_batches <- function(data, steps) {
+  if (!is.null(steps) && !is.function(data)) abort_unsupported("steps", "It is for a generator.")
+  batches <- if (!is.function(data)) list(data)
+  while (is.function(data) && length(batches) < (steps %||% Inf) && !is.null(batch <- data())) {
+    batches <- c(batches, list(if (is_bare_list(batch)) batch[[1]] else batch))
+  }
+  if (sum(vapply(batches, NROW, 0)) == 0) abort_input("`data` has no rows.")
+  batches
 }
 
 # A table for the engine: dense for sequences, and sparse for the other modes. Without a mask,
 # padding counts, so sequences are at least as long as those that a model was trained on.
 text_table <- function(layer, x, arg, least_steps = 1) {
-  config <- layer$config
+  config <- text_config(layer)
   if (is.null(config$vocabulary)) abort_no_vocabulary(layer)
   text <- check_text(x, arg)
   rows <- length(text)
@@ -136,15 +167,26 @@ text_table <- function(layer, x, arg, least_steps = 1) {
     values[cbind(found$row, places)[places <= width, , drop = FALSE]] <- tokens[places <= width]
     return(dense_table(values, rows, width))
   }
-  cells <- rle(sort(tokens * as.double(rows) + found$row - 1))
+  count_table(tokens, found$row, rows, config)
+}
+
+# A sparse table with a column for each token, from the `row` of each that occurs.
+count_table <- function(tokens, row, rows, config) {
+  width <- text_width(config)
+  cells <- rle(sort(tokens * as.double(rows) + row - 1))
   columns <- cells$values %/% rows + 1
-  values <- switch(config$output_mode,
-    multi_hot = rep(1, length(columns)),
-    count = as.double(cells$lengths),
-    tf_idf = cells$lengths * config$idf_weights[columns]
-  )
+  values <- counted_values(cells$lengths, columns, config)
   starts <- c(0L, cumsum(tabulate(columns, width)))
   new_sparse_table(rows, width, starts, as.integer(cells$values %% rows), values)
+}
+
+counted_values <- function(counts, columns, config) {
+  switch(config$output_mode,
+    count = as.double(counts),
+    # The columns beyond the vocabulary are empty.
+    tf_idf = counts * config$idf_weights[pmin(columns, length(config$idf_weights))],
+    as.double(counts > 0)
+  )
 }
 
 vectorize <- function(layer, x) {

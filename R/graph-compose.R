@@ -76,6 +76,10 @@ call_handle <- function(.state, .object, ..., training = NULL) {
 
 # `arguments` go to the `call` of a Layer(), and within a trace may have a `mask`.
 compose <- function(layer, object, training = NULL, arguments = list()) {
+  delegate <- layer_type(layer$kind)$delegate
+  if (!is.null(delegate)) {
+    return(delegate(layer, object))
+  }
   if (!is.null(the$trace) && !inherits(object, "minnow_model") &&
     !is_tensor(as_tensor_list(object)[[1]])) {
     return(call_in_trace(layer, object, training, arguments))
@@ -116,6 +120,11 @@ call_on_data <- function(layer, object, training) {
     # R can't tell one string from a batch of one, but dataset_map() can.
     is_sample <- isTRUE(the$maps_samples) && is.null(dim(object)) && length(object) == 1
     return(if (is_sample) row_of(result, 1) else result)
+  }
+  if (layer_type(layer$kind)$takes_any_array) {
+    x <- unlisted(object)
+    if (is.vector(x) && length(x) > 1) x <- array(x)
+    return(tensor_op(layer_type(layer$kind)$compute(x, layer$config, list()), x))
   }
   if (!is.array(object) && !is.list(object) && !isS4(object) && !is.character(object)) {
     abort_argument(

@@ -52,6 +52,10 @@ new_layer_type <- function(
     reads_text = FALSE,
     # function(layer, x, arg, least_steps) for the table that the engine gets in their place.
     text_table = NULL,
+    # function(layer, shapes) for the shape of that table's samples, if it takes more than a string.
+    text_shape = NULL,
+    # A direct call computes on the array as it is, which need not be a batch.
+    takes_any_array = FALSE,
     # function(config) for the number of different tokens that it takes.
     token_count = NULL,
     # function(config) for the activation that made its values: "linear" if they have no bounds,
@@ -73,6 +77,10 @@ new_layer_type <- function(
     call = NULL,
     # function(layer): whether the engine has its weights, and runs a call without such arguments.
     runs_in_engine = function(layer) FALSE,
+    # function(layer, object) in place of a call, for a layer that only stands for others.
+    delegate = NULL,
+    # function(layer) for a named list of the functions that `$` gives besides those of all layers.
+    methods = NULL,
     # function(layer, data, steps), for adapt().
     adapt = NULL,
     # function(layer, data), for a layer that the engine never runs.

@@ -118,7 +118,7 @@ open_where_they_differ <- function(shapes, others) {
 fed_shapes <- function(model) {
   lapply(seq_along(model$inputs), function(i) {
     shape <- shape_of(model$inputs[[i]])
-    text <- if (same_shape(shape, 1)) text_reader(model, i)
+    text <- Find(reads_text, readers_of(model, i))
     if (is.null(text)) shape else text_shape(text, list(shape))
   })
 }

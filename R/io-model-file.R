@@ -18,6 +18,7 @@ describe_model <- function(model) {
       "Store it with `saveRDS()`."
     )
   }
+  refuse_text_functions(model)
   ensure_weights(model)
   parts <- parts_of(model)
   for (part in parts) if (!is.null(part$given_weights)) check_built(part)

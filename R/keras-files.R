@@ -43,8 +43,8 @@ idf_arrays <- function(state) {
     config <- group$layer$config
     weights <- c(config$idf_weights, numeric(text_width(config) - length(config$idf_weights)))
     array <- new_stored_tensor(length(weights), writeBin(weights, raw(), size = 4))
-    paths <- paste0(group$path, c("", "_lookup_layer/"), "vars/idf_weights")
-    stats::setNames(list(array, array), paths)
+    paths <- paste0(group$path, c("", if (!is_lookup(config)) "_lookup_layer/"), "vars/idf_weights")
+    stats::setNames(rep(list(array), length(paths)), paths)
   }))
 }
 
@@ -243,7 +243,11 @@ own_description <- function(own) {
 
 # Keras keeps what adapt() has learned in a file of its own for each layer.
 with_vocabularies <- function(object, member, file, path = "") {
-  if (identical(object$class_name, "TextVectorization") && is.null(object$config[["vocabulary"]])) {
+  kinds <- c(
+    TextVectorization = "text_vectorization", StringLookup = "string_lookup",
+    IntegerLookup = "integer_lookup"
+  )
+  if (isTRUE(object$class_name %in% names(kinds)) && is.null(object$config[["vocabulary"]])) {
     bytes <- member(paste0("assets/", path, "vocabulary.txt")) %||% stop("It lacks a vocabulary.")
     words <- keras_vocabulary(`Encoding<-`(rawToChar(bytes), "UTF-8"), object$config)
     object$config$vocabulary <- words
@@ -254,7 +258,7 @@ with_vocabularies <- function(object, member, file, path = "") {
   }
   layers <- if (!is.null(names(object$config))) object$config[["layers"]]
   classes <- vapply(layers, `[[`, "", "class_name")
-  groups <- make.unique(sub("TextVectorization", "text_vectorization", classes), "_")
+  groups <- make.unique(ifelse(classes %in% names(kinds), kinds[classes], classes), "_")
   for (i in seq_along(layers)) {
     within <- paste0(path, "layers/", tolower(groups[i]), "/")
     object$config$layers[[i]] <- with_vocabularies(layers[[i]], member, file, within)

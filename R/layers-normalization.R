@@ -200,7 +200,7 @@ adapt <- function(object, data, ..., batch_size = NULL, steps = NULL) {
 abort_not_adaptable <- function() {
   abort_input(
     "`object` must be a `layer_normalization()` that was given no `mean`.",
-    "Or it can be a `layer_text_vectorization()`."
+    "Or it can be a `layer_text_vectorization()`, a lookup, or a `layer_discretization()`."
   )
 }
 

@@ -153,13 +153,13 @@ define_layer(
   }
 )
 
-define_cell <- function(kind, keras, from_keras = NULL) {
-  define_layer(
-    kind,
-    call = step_cell, trains_otherwise = TRUE, keras = keras, from_keras = from_keras
-  )
+define_cell <- function(kind, keras, ...) {
+  define_layer(kind, call = step_cell, trains_otherwise = TRUE, keras = keras, ...)
 }
 
 define_cell("lstm_cell", c(LSTMCell = "rnn_cell_lstm"))
 define_cell("simple_rnn_cell", c(SimpleRNNCell = "rnn_cell_simple"))
-define_cell("gru_cell", c(GRUCell = "rnn_cell_gru"), function(...) gru_from_keras(...))
+define_cell(
+  "gru_cell", c(GRUCell = "rnn_cell_gru"),
+  to_keras = function(...) gru_to_keras(...), from_keras = function(...) gru_from_keras(...)
+)

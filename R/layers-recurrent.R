@@ -61,11 +61,11 @@ layer_lstm <- function(object, units, activation = "tanh", recurrent_activation 
   make_layer(object, "lstm", config, dots)
 }
 
-define_recurrent <- function(kind, keras, from_keras = NULL) {
+define_recurrent <- function(kind, keras, ...) {
   define_layer(
     kind,
     is_recurrent = TRUE, call = recur_over_steps, runs_in_engine = is_plain_recurrence,
-    keras = keras, keras_groups = "cell/", from_keras = from_keras
+    keras = keras, keras_groups = "cell/", ...
   )
 }
 
@@ -92,9 +92,12 @@ layer_gru <- function(object, units, activation = "tanh", recurrent_activation =
   make_layer(object, "gru", recurrent_config(environment()), dots)
 }
 
+# It is stored only if it is false, and a file from keras 2 without it means that.
+gru_to_keras <- function(config, layer) replace(config, "reset_after", !isFALSE(config$reset_after))
+
 gru_from_keras <- function(config, class) replace(config, "reset_after", isTRUE(config$reset_after))
 
-define_recurrent("gru", c(GRU = "layer_gru"), gru_from_keras)
+define_recurrent("gru", c(GRU = "layer_gru"), to_keras = gru_to_keras, from_keras = gru_from_keras)
 
 #' @rdname layer_lstm
 #' @export

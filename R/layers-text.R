@@ -14,8 +14,11 @@
 #' @inheritParams layer_dense
 #' @param object For the layer, a model, a tensor, or text. For the other functions, the layer.
 #' @param max_tokens The size of the vocabulary at most, with the two special tokens.
-#' @param standardize `"lower_and_strip_punctuation"`, `"lower"`, `"strip_punctuation"` or `NULL`.
-#' @param split `"whitespace"`, `"character"` or `NULL`.
+#' @param standardize `"lower_and_strip_punctuation"`, `"lower"`, `"strip_punctuation"`, `NULL`, or
+#'   a function from a character vector to another as long.
+#' @param split `"whitespace"`, `"character"`, `NULL`, or a function from a character vector to a
+#'   list of each string's words, as [strsplit()] is. A model file holds no code, so a model with
+#'   either function is stored by `saveRDS()`, or its weights by [save_model_weights()].
 #' @param ngrams The lengths of the runs of words to use, or one number for all up to that.
 #' @param output_mode `"int"` gives a sequence of tokens. `"multi_hot"`, `"count"` and `"tf_idf"`
 #'   give a column for each word of the vocabulary.
@@ -46,20 +49,17 @@ layer_text_vectorization <- function(object, max_tokens = NULL,
                                      vocabulary = NULL, idf_weights = NULL, sparse = FALSE,
                                      ragged = FALSE, encoding = "utf-8", name = NULL, ...) {
   require_defaults(sparse = FALSE, ragged = FALSE, encoding = "utf-8")
-  if (is.function(standardize) || is.function(split)) {
-    abort_unsupported(
-      if (is.function(split)) "split" else "standardize",
-      "A model holds no code, so apply your function to the text first."
-    )
+  functions <- Filter(is.function, list(standardize = standardize, split = split))
+  choice <- function(x, choices, arg) {
+    if (is.function(x)) "function" else if (!is.null(x)) check_choice(x, choices, arg)
   }
   cleanings <- c("lower_and_strip_punctuation", "lower", "strip_punctuation")
-  if (identical(output_mode, "binary")) output_mode <- "multi_hot"
   config <- compact(list(
     max_tokens = check_whole(max_tokens, min = 2, null = TRUE),
-    standardize = if (!is.null(standardize)) check_choice(standardize, cleanings),
-    split = if (!is.null(split)) check_choice(split, c("whitespace", "character")),
+    standardize = choice(standardize, cleanings, "standardize"),
+    split = choice(split, c("whitespace", "character"), "split"),
     ngrams = check_ngrams(ngrams),
-    output_mode = check_choice(output_mode, c("int", "multi_hot", "count", "tf_idf")),
+    output_mode = check_output_mode(output_mode, c("int", "multi_hot", "count", "tf_idf")),
     output_sequence_length = check_whole(output_sequence_length, null = TRUE),
     pad_to_max_tokens = check_flag(pad_to_max_tokens)
   ))
@@ -70,7 +70,29 @@ layer_text_vectorization <- function(object, max_tokens = NULL,
   if (!is.null(vocabulary)) config <- with_vocabulary(config, vocabulary, idf_weights)
   dots <- c(list(name = name), check_dots(..., .known = layer_dots))
   if (identical(dots$dtype, "string")) dots$dtype <- NULL
-  make_layer(object, "text_vectorization", config, dots)
+  if (!missing(object)) force(object)
+  layer <- state_of(make_layer(NULL, "text_vectorization", config, dots))
+  if (length(functions) > 0) layer$text_functions <- functions
+  if (missing(object) || is.null(object)) handle_of(layer) else compose(layer, object)
+}
+
+# With the user's functions in the places that mark them.
+text_config <- function(layer) utils::modifyList(layer$config, as.list(layer$text_functions))
+
+has_text_function <- function(config) {
+  any(vapply(config[c("standardize", "split")], \(x) is.function(x) || identical(x, "function"), NA))
+}
+
+refuse_text_functions <- function(model) {
+  for (layer in Filter(function(layer) !is.null(layer$text_functions), leaves_of(model))) {
+    abort_file(
+      sprintf(
+        "Layer '%s' has a function for `%s`, and a model file holds no code.", layer$name,
+        names(layer$text_functions)[1]
+      ),
+      "Store the model with `saveRDS()`, or use `save_model_weights()`, which keeps the vocabulary."
+    )
+  }
 }
 
 define_layer(
@@ -96,20 +118,30 @@ check_ngrams <- function(ngrams) {
 text_state <- function(object) {
   layer <- state_of(object, arg = "object")
   if (!reads_text(layer)) {
-    abort_input("`object` must be a `layer_text_vectorization()`.")
+    abort_input("`object` must be a `layer_text_vectorization()` or a lookup layer.")
   }
   layer
 }
 
-special_tokens <- function(config) c(if (config$output_mode == "int") "", "[UNK]")
+special_tokens <- function(config) {
+  is_int <- config$output_mode == "int"
+  if (is_lookup(config)) {
+    c(if (is_int) config$mask_token, rep(config$oov_token, config$num_oov_indices))
+  } else {
+    c(if (is_int) "", "[UNK]")
+  }
+}
+
+ordinary_tokens <- function(config, tokens = config$vocabulary) {
+  as.character(tokens[seq_along(tokens) > length(special_tokens(config))])
+}
 
 #' @rdname layer_text_vectorization
 #' @export
 get_vocabulary <- function(object, include_special_tokens = TRUE) {
   config <- text_state(object)$config
-  specials <- special_tokens(config)
-  words <- config$vocabulary %||% specials
-  if (check_flag(include_special_tokens)) words else words[-seq_along(specials)]
+  words <- c(if (check_flag(include_special_tokens)) special_tokens(config), ordinary_tokens(config))
+  if (has_numbers(config)) from_digits(words) else words
 }
 
 #' @rdname layer_text_vectorization
@@ -126,13 +158,16 @@ with_vocabulary <- function(config, vocabulary, idf_weights) {
     vocabulary <- read_vocabulary(vocabulary, config)
   }
   words <- unlist(vocabulary) %||% character()
+  if (has_numbers(config)) words <- as_digits(utils::type.convert(words, as.is = TRUE), "vocabulary")
+  if (is.factor(words)) words <- as.character(words)
   if (!is.character(words) || anyNA(words)) abort_argument("vocabulary", "text", vocabulary)
   specials <- special_tokens(config)
   lacks_specials <- !identical(utils::head(unname(words), length(specials)), specials)
   words <- c(if (lacks_specials) specials, as_utf8(words))
-  if (anyDuplicated(words)) {
+  given <- c(unique(c(specials, config$mask_token)), ordinary_tokens(config, words))
+  if (anyDuplicated(given)) {
     abort_input(
-      sprintf("`vocabulary` has %s twice, or out of place.", quoted(words[anyDuplicated(words)]))
+      sprintf("`vocabulary` has %s twice, or out of place.", quoted(given[anyDuplicated(given)]))
     )
   }
   if (length(words) > (config$max_tokens %||% Inf)) {
@@ -142,13 +177,19 @@ with_vocabulary <- function(config, vocabulary, idf_weights) {
   }
   warn_of_unreachable(setdiff(words, specials), config)
   config$vocabulary <- words
+  with_idf_weights(config, idf_weights, lacks_specials)
+}
+
+with_idf_weights <- function(config, idf_weights, lacks_specials) {
+  words <- config$vocabulary
+  specials <- special_tokens(config)
   if ((config$output_mode == "tf_idf") == is.null(idf_weights)) {
     abort_input("`idf_weights` goes with `output_mode = \"tf_idf\"`, which needs it.")
   }
   if (!is.null(idf_weights)) {
-    given <- if (lacks_specials) words[-seq_along(specials)] else words
+    given <- if (lacks_specials) ordinary_tokens(config) else words
     weights <- idf_in_order(check_numbers(idf_weights), names(idf_weights), given, specials)
-    config$idf_weights <- c(if (lacks_specials) mean(weights), weights)
+    config$idf_weights <- c(if (lacks_specials) rep(mean(weights), length(specials)), weights)
     if (length(config$idf_weights) != length(words)) {
       abort_argument("idf_weights", "a number for each word", idf_weights)
     }
@@ -191,6 +232,9 @@ read_vocabulary <- function(path, config) {
 
 # A pretrained vocabulary has some such words, but not mostly.
 warn_of_unreachable <- function(words, config) {
+  if (is_lookup(config) || has_text_function(config)) {
+    return()
+  }
   sample <- evenly(words, 1000)
   if (identical(config$split, "character")) sample <- sample[!matches(". .", sample)]
   lost <- setdiff(sample, split_words(sample, config)$words)
@@ -228,7 +272,7 @@ renew_vocabulary <- function(layer, config) {
 }
 
 change_vocabulary <- function(layer, config) {
-  if (is_built(layer) && !same_shape(text_width(config), layer$first_call$outputs[[1]])) {
+  if (is_built(layer) && !same_shape(text_width(config), text_width(layer$config))) {
     abort_input(
       sprintf("That vocabulary would change the width of '%s', which is in a model.", layer$name),
       "Adapt the layer before you make the model, or use `pad_to_max_tokens = TRUE`."
@@ -249,6 +293,10 @@ text_width <- function(config) {
 }
 
 text_shape <- function(layer, shapes) {
+  own <- layer_type(layer$kind)$text_shape
+  if (!is.null(own)) {
+    return(own(layer, shapes))
+  }
   if (length(shapes) != 1 || !same_shape(shapes[[1]], 1)) {
     abort_input(
       sprintf("Layer '%s' takes one string for each sample, so the shape (1).", layer$name)

@@ -159,6 +159,7 @@ define_layer(
       return(c(mode, stats::setNames(lapply(layer$sublayers, to_keras), c("layer", "backward_layer"))))
     }
     inner <- config[!names(config) %in% c("cell", "merge_mode")]
+    if (config$cell == "gru") inner <- gru_to_keras(inner)
     c(list(layer = keras_layer_object(config$cell, config$cell, layer$trainable, inner)), mode)
   },
   from_keras = function(config, class) {

@@ -75,6 +75,8 @@ bodies <- list(
     both <- layer_rnn(h, list(rnn_cell_lstm(3), rnn_cell_gru(2, "gelu")), return_state = TRUE)
     layer_lstm(units = 3, go_backwards = TRUE)(h, initial_state = both[2:3])
   },
+  category_encoding = \(h) h * layer_category_encoding(layer_rescaling(h, 0, 1), 4),
+  discretization = \(h) h * layer_discretization(h, -50),
   multi_head_attention = \(h) layer_multi_head_attention(list(h, h), 2, 2, dropout = 0.2),
   group_query_attention = \(h) layer_group_query_attention(list(h, h), 2, 2, 1, use_gate = TRUE),
   attention = \(h) layer_attention(list(h, h), TRUE, "concat"),
@@ -157,7 +159,7 @@ stepped <- c("random_posterization", "equalization", "rand_augment", "aug_mix")
 test_that("every layer has a gradient check", {
   layers <- sub("layer_", "", grep("^layer_", getNamespaceExports("minnow"), value = TRUE))
   layers <- setdiff(layers, stepped)
-  layers <- grep("_cells?$", layers, value = TRUE, invert = TRUE)
+  layers <- grep("_(cells?|lookup|space)$", layers, value = TRUE, invert = TRUE)
   expect_setequal(
     names(bodies), setdiff(layers, c("input", "text_vectorization", "cudnn_lstm", "cudnn_gru"))
   )

@@ -1,0 +1,134 @@
+#' Encode categories, and cut numbers into bins
+#'
+#' `layer_category_encoding()` takes whole numbers from 0 to `num_tokens - 1`, and leaves out any
+#' other. `layer_discretization()` gives each value the number of its bin, from 0: that of the
+#' boundaries that are at most the value. It compares them as float32.
+#'
+#' @inheritParams layer_dense
+#' @param num_tokens The number of categories.
+#' @param output_mode `"one_hot"` adds an axis of categories, in place of a last axis of length 1.
+#'   `"multi_hot"` tells which categories occur along the last axis, and `"count"` how often.
+#'   `"int"` keeps the bins' numbers.
+#' @param bin_boundaries Rising numbers.
+#' @param num_bins In their place, the number of equally full bins that [adapt()] is to find.
+#' @param epsilon The error that it may make in the share of the values below a boundary.
+#' @param sparse Only the default is supported.
+#' @param name,dtype As in `...` of [layer_dense()].
+#' @inherit layer_dense return
+#' @examples
+#' layer_category_encoding(num_tokens = 4, output_mode = "count")(rbind(c(0, 3, 3)))
+#' bins <- adapt(layer_discretization(num_bins = 4), mtcars$mpg)
+#' bins(c(12, 21, 30))
+#' @family layers
+#' @export
+layer_category_encoding <- function(object, num_tokens = NULL, output_mode = "multi_hot",
+                                    sparse = FALSE, ...) {
+  require_defaults(sparse = FALSE)
+  config <- list(
+    num_tokens = check_whole(num_tokens), output_mode = check_output_mode(output_mode, encoded_modes)
+  )
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "category_encoding", config, dots)
+}
+
+encoded_modes <- c("one_hot", "multi_hot", "count")
+
+check_output_mode <- function(output_mode, modes) {
+  check_choice(if (identical(output_mode, "binary")) "multi_hot" else output_mode, modes, "output_mode")
+}
+
+# Of a whole array, with its batch.
+encoded_shape <- function(shape, mode, width) {
+  replaces <- mode != "one_hot" || (length(shape) > 1 && isTRUE(shape[length(shape)] == 1))
+  c(if (replaces) utils::head(shape, -1) else shape, width)
+}
+
+encode_categories <- function(x, mode, width) {
+  if (mode == "int") {
+    return(x)
+  }
+  hot <- op_one_hot(x, width)
+  if (length(encoded_shape(static_shape(x), mode, width)) > rank_of(x)) {
+    return(hot)
+  }
+  if (mode == "count") op_sum(hot, -2) else op_max(hot, -2)
+}
+
+define_layer(
+  "category_encoding",
+  mask = "drops", keras_drops_mask = TRUE, takes_any_array = TRUE,
+  activation = function(config) "unknown",
+  compute = function(x, config, weights) encode_categories(x, config$output_mode, config$num_tokens)
+)
+
+#' @rdname layer_category_encoding
+#' @export
+layer_discretization <- function(object, bin_boundaries = NULL, num_bins = NULL, epsilon = 0.01,
+                                 output_mode = "int", sparse = FALSE, dtype = NULL, name = NULL,
+                                 ...) {
+  require_defaults(sparse = FALSE)
+  if (is.null(bin_boundaries) == is.null(num_bins)) {
+    abort_input("Give either `bin_boundaries` or `num_bins`.")
+  }
+  config <- list(
+    bin_boundaries = if (!is.null(bin_boundaries)) check_numbers(bin_boundaries),
+    num_bins = check_whole(num_bins, min = 2, null = TRUE),
+    epsilon = check_number(epsilon, above = 0, below = 1),
+    output_mode = check_output_mode(output_mode, c("int", encoded_modes))
+  )
+  if (is.unsorted(config$bin_boundaries)) {
+    abort_argument("bin_boundaries", "in rising order", bin_boundaries)
+  }
+  check_dtype(dtype, c("float32", "int32", "int64"))
+  dots <- c(list(name = name), check_dots(..., .known = layer_dots))
+  make_layer(object, "discretization", config, dots)
+}
+
+discretize <- function(x, config, weights) {
+  boundaries <- config$bin_boundaries %||%
+    abort_input("It has no boundaries yet.", "Call `adapt()` on it first.")
+  bins <- op_sum(extend_axes(x, 1) >= array(boundaries), -1)
+  encode_categories(op_cast(bins, "int32"), config$output_mode, length(boundaries) + 1)
+}
+
+adapt_bins <- function(layer, data, steps) {
+  config <- layer$config
+  if (is.null(config$num_bins)) abort_input("A layer with `bin_boundaries` can't be adapted.")
+  if (is_built(layer)) {
+    abort_input(
+      sprintf("Layer '%s' is in a model, which has its boundaries.", layer$name),
+      "Adapt the layer before you make the model."
+    )
+  }
+  values <- unlist(adapt_batches(data, steps), use.names = FALSE)
+  if (!is.numeric(values) || !all(is.finite(values))) abort_argument("data", "finite numbers", values)
+  layer$config$bin_boundaries <- bin_boundaries(values, config$num_bins, config$epsilon)
+}
+
+# Keras's quantiles, which come from a summary of about 1 / epsilon of the values.
+bin_boundaries <- function(values, count, epsilon) {
+  stride <- floor(max(length(values) * epsilon, 1))
+  summary <- sort(values)[seq(stride, length(values), stride)]
+  thinned <- function(x, shares) {
+    if (length(x) < length(shares)) x else
+      stats::approx(seq_along(x) / length(x), x, shares, rule = 2)$y
+  }
+  summary <- thinned(summary, seq_len(ceiling(1 / epsilon)) * epsilon)
+  boundaries <- thinned(summary, seq_len(count) / count)
+  as.double(utils::head(boundaries, max(length(boundaries) - 1, 1)))
+}
+
+define_layer(
+  "discretization",
+  mask = "drops", keras_drops_mask = TRUE, takes_any_array = TRUE, compute = discretize,
+  adapt = adapt_bins, activation = function(config) "unknown",
+  to_keras = function(config, layer) {
+    if (!is.null(config$bin_boundaries)) config$num_bins <- NULL
+    config$bin_boundaries <- lapply_or_null(config$bin_boundaries, python_float)
+    config
+  },
+  from_keras = function(config, class) {
+    if (length(config$bin_boundaries) > 0) config$num_bins <- NULL
+    config
+  }
+)

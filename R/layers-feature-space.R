@@ -1,0 +1,231 @@
+#' Encode the columns of a table
+#'
+#' A feature space gives each named feature its own layers. Once [adapt()] has seen a data frame, a
+#' named list or a data set of those, it can be called on such data or on a named list of tensors.
+#' Its `$get_inputs()` and `$get_encoded_features()` are then the two ends of those layers, so a
+#' model that goes on from them takes the raw features, and is stored as any other.
+#'
+#' The features are joined in the order of their names, and then the crosses. A cross hashes
+#' otherwise than in Keras, and has at most 2,039 bins. There are no hashed features.
+#'
+#' @param object Nothing, since the layer must be adapted before it is called.
+#' @param features A named list. Each is the result of a `feature_*()` function, or the rest of
+#'   that name, such as `"float_normalized"`.
+#' @param output_mode For the layer, `"concat"` for one matrix or `"dict"` for a named list. For a
+#'   feature, `"one_hot"` or `"int"`, and for one of your own also `"float"`.
+#' @param crosses A list, each a `feature_cross()` or the names for one.
+#' @param crossing_dim The number of bins for the combinations of a cross's categories.
+#' @param hashing_dim Has no effect.
+#' @param num_discretization_bins The `num_bins` of a feature that is given by name.
+#' @param name The name of the layer.
+#' @param feature_names The features to cross, which must be categorical or discretized.
+#' @param dtype,preprocessor The type of a feature's input, and the layer that reads it.
+#' @param scale,offset As in [layer_rescaling()].
+#' @param num_bins,bin_boundaries As in [layer_discretization()].
+#' @param max_tokens,num_oov_indices As in [layer_string_lookup()].
+#' @return A layer, or the description of a feature.
+#' @examples
+#' space <- layer_feature_space(
+#'   features = list(Species = "string_categorical", Sepal.Width = "float_normalized")
+#' )
+#' adapt(space, iris)(iris[c(1, 51), ])
+#' model <- keras_model(space$get_inputs(), layer_dense(space$get_encoded_features(), 1))
+#' @family layers
+#' @export
+layer_feature_space <- function(object, features, output_mode = "concat", crosses = NULL,
+                                crossing_dim = 32L, hashing_dim = 32L,
+                                num_discretization_bins = 32L, name = NULL, feature_names = NULL) {
+  require_defaults(feature_names = NULL)
+  if (missing(features)) abort_missing("features")
+  features <- as.list(features)
+  if (length(features) == 0 || !all(nzchar(names_or_blanks(features))) ||
+    anyDuplicated(names(features))) {
+    abort_argument("features", "a list with a name of its own for each", features)
+  }
+  config <- list(output_mode = check_choice(output_mode, c("concat", "dict")))
+  layer <- state_of(make_layer(NULL, "feature_space", config, list(name = name)))
+  layer$features <- lapply(features, as_feature, num_discretization_bins)
+  layer$crosses <- lapply(crosses, function(cross) {
+    if (!inherits(cross, "minnow_cross")) cross <- feature_cross(cross, crossing_dim)
+    for (name in cross$names) check_crossed(layer$features[[name]], name)
+    cross
+  })
+  modes <- vapply(c(layer$features, layer$crosses), `[[`, "", "output_mode")
+  if (output_mode == "concat" && any(modes == "int")) {
+    abort_input("A feature with `output_mode = \"int\"` needs the layer's to be \"dict\".")
+  }
+  if (missing(object) || is.null(object)) handle_of(layer) else compose(layer, object)
+}
+
+as_feature <- function(feature, bins) {
+  if (inherits(feature, "minnow_feature")) {
+    return(feature)
+  }
+  makers <- list(
+    float = feature_float, float_rescaled = feature_float_rescaled,
+    float_normalized = feature_float_normalized,
+    float_discretized = function() feature_float_discretized(bins),
+    integer_categorical = feature_integer_categorical,
+    string_categorical = feature_string_categorical
+  )
+  makers[[check_choice(feature, names(makers), "features")]]()
+}
+
+check_crossed <- function(feature, name) {
+  if (is.null(feature) || feature$output_mode == "float") {
+    abort_input(sprintf("`crosses` has %s, which is no categorical or discretized feature.", quoted(name)))
+  }
+}
+
+#' @rdname layer_feature_space
+#' @export
+feature_cross <- function(feature_names, crossing_dim, output_mode = "one_hot") {
+  names <- unlisted(feature_names)
+  if (!is.character(names) || length(names) < 2) {
+    abort_argument("feature_names", "the names of two features or more", feature_names)
+  }
+  structure(class = "minnow_cross", list(
+    names = names, bins = check_number(check_whole(crossing_dim), max = cross_modulus, arg = "crossing_dim"),
+    output_mode = check_choice(output_mode, c("one_hot", "int"))
+  ))
+}
+
+# A prime whose square is far within the whole numbers of float32.
+cross_modulus <- 2039
+
+#' @rdname layer_feature_space
+#' @export
+feature_custom <- function(dtype, preprocessor, output_mode) {
+  check_dtype(dtype, input_dtypes)
+  layer <- state_of(preprocessor)
+  mode <- check_choice(output_mode, c("one_hot", "int", "float"))
+  if (mode != "float" && layer$kind != "discretization" && !is_lookup(layer$config)) {
+    abort_argument("preprocessor", "a lookup or a discretization, for that mode", preprocessor)
+  }
+  structure(list(dtype = dtype, layer = layer, output_mode = mode), class = "minnow_feature")
+}
+
+#' @rdname layer_feature_space
+#' @export
+feature_float <- function(name = NULL) {
+  feature_custom("float32", layer_identity(name = name), "float")
+}
+
+#' @rdname layer_feature_space
+#' @export
+feature_float_rescaled <- function(scale = 1, offset = 0, name = NULL) {
+  feature_custom("float32", layer_rescaling(scale = scale, offset = offset, name = name), "float")
+}
+
+#' @rdname layer_feature_space
+#' @export
+feature_float_normalized <- function(name = NULL) {
+  feature_custom("float32", layer_normalization(name = name), "float")
+}
+
+#' @rdname layer_feature_space
+#' @export
+feature_float_discretized <- function(num_bins, bin_boundaries = NULL, output_mode = "one_hot",
+                                      name = NULL) {
+  bins <- if (is.null(bin_boundaries)) num_bins
+  feature_custom("float32", layer_discretization(NULL, bin_boundaries, bins, name = name), output_mode)
+}
+
+#' @rdname layer_feature_space
+#' @export
+feature_integer_categorical <- function(max_tokens = NULL, num_oov_indices = 1,
+                                        output_mode = "one_hot", name = NULL) {
+  lookup <- layer_integer_lookup(NULL, max_tokens, num_oov_indices, name = name)
+  feature_custom("int32", lookup, output_mode)
+}
+
+#' @rdname layer_feature_space
+#' @export
+feature_string_categorical <- function(max_tokens = NULL, num_oov_indices = 1,
+                                       output_mode = "one_hot", name = NULL) {
+  lookup <- layer_string_lookup(NULL, max_tokens, num_oov_indices, name = name)
+  feature_custom("string", lookup, output_mode)
+}
+
+feature_columns <- function(layer, data, arg) {
+  absent <- setdiff(names(layer$features), names(data))
+  if (!is.list(data) || length(absent) > 0) {
+    abort_input(sprintf("`%s` must be a data frame or a list that has %s.", arg, code(absent[1])))
+  }
+  as.list(data)[names(layer$features)]
+}
+
+adapt_features <- function(layer, data, steps) {
+  if (!is.null(layer$encoder)) abort_input("A feature space can be adapted only once.")
+  read <- data
+  if (is.function(data)) {
+    # A batch with names is all features, and one without has them first.
+    read <- function() if (!is.null(batch <- data())) if (is.null(names(batch))) batch else list(batch)
+  }
+  batches <- lapply(adapt_batches(read, steps), feature_columns, layer = layer, arg = "data")
+  for (name in names(layer$features)) {
+    reader <- layer$features[[name]]$layer
+    is_given <- length(reader$config[c("vocabulary", "bin_boundaries", "mean")] |> compact()) > 0
+    if (is_given || is.null(layer_type(reader$kind)$adapt)) next
+    adapt(handle_of(reader), cbind(unlist(lapply(batches, \(batch) as.vector(batch[[name]])))))
+  }
+  layer$encoder <- feature_encoder(layer)
+}
+
+category_count <- function(layer) {
+  if (is_lookup(layer$config)) length(layer$config$vocabulary) else length(layer$config$bin_boundaries) + 1
+}
+
+feature_encoder <- function(layer) {
+  features <- layer$features
+  inputs <- Map(\(one, name) keras_input(1, dtype = one$dtype, name = name), features, names(features))
+  read <- Map(function(one, input) compose(one$layer, input), features, inputs)
+  encoded <- function(x, mode, count) {
+    if (mode == "one_hot") layer_category_encoding(x, count, "one_hot") else x
+  }
+  own <- Map(function(x, one) encoded(x, one$output_mode, category_count(one$layer)), read, features)
+  crossed <- lapply(layer$crosses, function(cross) {
+    encoded(layer_lambda(unname(read[cross$names]), cross_hash(cross$bins)), cross$output_mode, cross$bins)
+  })
+  names(crossed) <- vapply(layer$crosses, \(cross) paste(cross$names, collapse = "_X_"), "")
+  outputs <- c(own[keras_order(own)], crossed[keras_order(crossed)])
+  if (layer$config$output_mode == "concat") {
+    outputs <- if (length(outputs) == 1) outputs[[1]] else layer_concatenate(unname(outputs))
+  }
+  environment(keras_model(inputs, outputs))
+}
+
+cross_hash <- function(bins) {
+  force(bins)
+  function(numbers) {
+    mixed <- function(hash, x) ((hash + x %% cross_modulus) * 1259) %% cross_modulus
+    Reduce(mixed, numbers, 0) %% bins
+  }
+}
+
+encoder_of <- function(layer) {
+  layer$encoder %||% abort_input(
+    sprintf("Layer '%s' has not seen data yet.", layer$name), "Call `adapt()` on it first."
+  )
+}
+
+encode_features <- function(layer, object) {
+  encoder <- encoder_of(layer)
+  columns <- feature_columns(layer, object, "object")
+  if (is_tensors(columns)) {
+    return(compose(encoder, columns))
+  }
+  encoded <- predict(handle_of(encoder), columns, batch_size = max(count_rows(columns), 1), verbose = 0)
+  if (isTRUE(the$maps_samples) && count_rows(columns) == 1) row_of(encoded, 1) else encoded
+}
+
+define_layer(
+  "feature_space",
+  adapt = adapt_features, delegate = encode_features,
+  methods = function(layer) {
+    list(
+      get_inputs = function() handle_of(encoder_of(layer))$input,
+      get_encoded_features = function() handle_of(encoder_of(layer))$output
+    )
+  }
+)

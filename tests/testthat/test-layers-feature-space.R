@@ -1,0 +1,22 @@
+test_that("a feature space encodes each column, on data and in a model that is stored", {
+  space <- layer_feature_space(
+    features = list(
+      wt = "float_normalized", cyl = feature_integer_categorical(num_oov_indices = 0),
+      am = feature_float_discretized(bin_boundaries = 0.5)
+    ),
+    crosses = list(c("cyl", "am"))
+  )
+  expect_input_error(space(mtcars), "adapt")
+  adapt(space, dataset_batch(tensor_slices_dataset(as.list(mtcars)), 10))
+  x <- unname(space(mtcars))
+  expect_equal(x[, 1:2], outer(mtcars$am, 0:1, "==") + 0)
+  expect_equal(x[, 3:5], outer(mtcars$cyl, c(8, 4, 6), "==") + 0)
+  expect_equal(x[, 6], c(scale(mtcars$wt)) * sqrt(32 / 31), tolerance = 1e-5)
+  bins <- table(max.col(x[, 7:38]), paste(mtcars$cyl, mtcars$am)) > 0
+  expect_identical(c(dim(bins), sum(bins)), c(6L, 6L, 6L))
+
+  path <- withr::local_tempfile(fileext = ".safetensors")
+  save_model(keras_model(space$get_inputs(), space$get_encoded_features()), path)
+  expect_equal(unname(predict(load_model(path), as.list(mtcars[c("am", "cyl", "wt")]))), x)
+  expect_input_error(space(mtcars[1:3]), "`wt`")
+})
