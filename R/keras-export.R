@@ -44,7 +44,7 @@ input_to_keras <- function(model, i) {
   if (is_stateful(model)) shape[[1]] <- fixed_batch_size(model) %||% state_entries(model)[[1]]$shape[1]
   keras_object(".layers", "InputLayer", list(
     batch_shape = shape, name = layer$name,
-    dtype = if (is.null(text)) "float32" else text$config$vocabulary_dtype %||% "string"
+    dtype = if (is.null(text)) "float32" else text$config$token_dtype %||% "string"
   ))
 }
 

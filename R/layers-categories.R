@@ -47,11 +47,11 @@ encode_categories <- function(x, mode, width) {
   if (mode == "int") {
     return(x)
   }
-  hot <- op_one_hot(x, width)
-  if (length(encoded_shape(static_shape(x), mode, width)) > rank_of(x)) {
-    return(hot)
-  }
-  if (mode == "count") op_sum(hot, -2) else op_max(hot, -2)
+  x <- op_trunc(x)
+  if (length(encoded_shape(static_shape(x), mode, width)) > rank_of(x)) x <- extend_axes(x, 1)
+  is_known <- op_cast(x >= 0 & x < width, "float32")
+  counts <- primitive("scatter_add", is_known, x, width, axis = rank_of(x) - 1, batched = TRUE)
+  if (mode == "multi_hot") op_minimum(counts, 1) else counts
 }
 
 define_layer(

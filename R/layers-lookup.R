@@ -52,7 +52,7 @@ layer_integer_lookup <- function(object, max_tokens = NULL, num_oov_indices = 1L
   make_lookup(object, "integer_lookup", environment(), as_token, dots)
 }
 
-# Both kinds keep their tokens as text. `vocabulary_dtype` marks those that are numbers.
+# Both kinds keep their tokens as text. `token_dtype` marks those that are numbers.
 make_lookup <- function(object, kind, args, as_token, dots) {
   require_defaults(sparse = FALSE, .frame = args)
   config <- compact(list(
@@ -62,7 +62,7 @@ make_lookup <- function(object, kind, args, as_token, dots) {
     oov_token = as_token(args$oov_token), invert = check_flag(args$invert, "invert"),
     output_mode = check_output_mode(args$output_mode, c("int", encoded_modes, "tf_idf")),
     pad_to_max_tokens = check_flag(args$pad_to_max_tokens, "pad_to_max_tokens"),
-    vocabulary_dtype = args$vocabulary_dtype
+    token_dtype = args$vocabulary_dtype
   ))
   if (config$invert) require_defaults(output_mode = "int", .frame = args)
   if (config$pad_to_max_tokens && is.null(config$max_tokens)) {
@@ -75,7 +75,7 @@ make_lookup <- function(object, kind, args, as_token, dots) {
 
 is_lookup <- function(config) !is.null(config$num_oov_indices)
 
-has_numbers <- function(config) !is.null(config$vocabulary_dtype)
+has_numbers <- function(config) !is.null(config$token_dtype)
 
 as_digits <- function(x, arg) {
   if (!(is.numeric(x) || is.logical(x)) || !all(is.finite(x) & x == trunc(x) & abs(x) <= 2^53)) {
@@ -142,7 +142,7 @@ look_up <- function(layer, x) {
 look_back <- function(layer, x) {
   config <- layer$config
   if (is.null(config$vocabulary)) abort_no_vocabulary(layer)
-  digits <- lookup_tokens(x, list(vocabulary_dtype = "int64"), "object")
+  digits <- lookup_tokens(x, list(token_dtype = "int64"), "object")
   places <- match(as.double(digits), seq_along(config$vocabulary) - 1)
   tokens <- replace(config$vocabulary[places], is.na(places), config$oov_token)
   array(if (has_numbers(config)) from_digits(tokens) else tokens, dim(digits))
@@ -189,10 +189,12 @@ lookup_to_keras <- function(config, layer) {
   if (!is.null(config$idf_weights)) {
     config$idf_weights <- utils::tail(config$idf_weights, length(config$vocabulary))
   }
-  numbers <- if (has_numbers(config)) intersect(c("mask_token", "oov_token"), names(config))
-  config[numbers] <- lapply(config[numbers], as.double)
-  if (has_numbers(config)) config$vocabulary <- lapply(config$vocabulary, as.double)
-  if (is.null(layer$config$vocabulary)) config$vocabulary <- NULL
+  if (has_numbers(config)) {
+    specials <- intersect(c("mask_token", "oov_token"), names(config))
+    config[specials] <- lapply(config[specials], as.double)
+    config$vocabulary <- lapply(config$vocabulary, as.double)
+  }
+  config[c("token_dtype", if (is.null(layer$config$vocabulary)) "vocabulary")] <- NULL
   config
 }
 

@@ -201,6 +201,8 @@ image_cases <- list(
   cut_mix = on_pixels(layer_cut_mix, FALSE)
 )
 
+on_tokens <- function(body) case(function(x) body(masked(x)), tokens, old = FALSE)
+
 sequence_cases <- list(
   embedding = case(masked, tokens, old = FALSE),
   masking = case(\(x) layer_lstm(layer_masking(x), 2), steps * c(rep(1, 7), 0, 0, 0), old = FALSE),
@@ -211,6 +213,65 @@ sequence_cases <- list(
   cudnn_lstm = on_steps(\(x) layer_cudnn_lstm(x, 2)),
   bidirectional = on_steps(\(x) layer_bidirectional(x, layer_gru(units = 2))),
   time_distributed = on_steps(\(x) layer_time_distributed(x, layer_dense(units = 2))),
+  `lstm/states` = on_steps(function(x) {
+    encoded <- layer_lstm(x, 2, return_state = TRUE)
+    layer_lstm(units = 2, return_sequences = TRUE)(x, initial_state = encoded[2:3])
+  }),
+  `lstm/hard` = on_steps(\(x) layer_lstm(x, 2, "gelu", "hard_sigmoid", return_sequences = TRUE)),
+  `lstm/masked` = on_tokens(\(x) layer_lstm(x, 2, "silu", return_state = TRUE, go_backwards = TRUE)),
+  `gru/reset_before` = on_steps(\(x) layer_gru(x, 2, reset_after = FALSE, return_state = TRUE)),
+  `bidirectional/states` = on_steps(function(x) {
+    first <- layer_bidirectional(x, layer_gru(units = 2, return_state = TRUE), NULL)
+    layer_bidirectional(layer = layer_gru(units = 2))(x, initial_state = first[3:4])
+  }),
+  `bidirectional/apart` = on_tokens(function(x) {
+    backward <- layer_gru(units = 3, return_sequences = TRUE, go_backwards = TRUE)
+    layer_bidirectional(x, layer_lstm(units = 2, return_sequences = TRUE), backward_layer = backward)
+  }),
+  rnn = on_steps(\(x) layer_rnn(x, rnn_cell_gru(2), return_sequences = TRUE)),
+  lstm_cell = on_steps(\(x) layer_rnn(x, layer_lstm_cell(2), return_state = TRUE)),
+  gru_cell = on_steps(\(x) layer_bidirectional(x, layer_rnn(cell = layer_gru_cell(2)))),
+  simple_rnn_cell = on_steps(\(x) layer_rnn(x, layer_simple_rnn_cell(2), go_backwards = TRUE)),
+  stacked_rnn_cells = on_steps(function(x) {
+    layer_rnn(x, layer_stacked_rnn_cells(list(rnn_cell_lstm(3), rnn_cell_gru(2), rnn_cell_lstm(2))))
+  }),
+  conv_lstm_1d = case(\(x) layer_conv_lstm_1d(x, 2, 2, dilation_rate = 2), image, open = 1),
+  conv_lstm_2d = on_volumes(\(x) layer_conv_lstm_2d(x, 2, 2, 2, "same", return_sequences = TRUE)),
+  conv_lstm_3d = case(\(x) layer_conv_lstm_3d(x, 1, 2, return_state = TRUE), noise(2, 3, 3, 2, 1)),
+  `time_distributed/lstm` = case(\(x) layer_time_distributed(x, layer_lstm(units = 2)), image),
+  `time_distributed/model` = case(volume, body = function(x) {
+    layer_time_distributed(x, keras_model_sequential() |> layer_conv_2d(2, 2) |> layer_flatten())
+  }),
+  multi_head_attention = on_steps(function(x) {
+    layer_multi_head_attention(list(x, x, use_causal_mask = TRUE), 2, 3, 2, output_shape = 5)
+  }),
+  `multi_head_attention/masked` = on_tokens(\(x) layer_multi_head_attention(list(x, x), 2, 2)),
+  `multi_head_attention/given` = case(steps, noise(3, 2), (noise(5, 3) > 0) + 0, body = \(x, y, mask) {
+    layer <- layer_multi_head_attention(num_heads = 2, key_dim = 2, use_gate = TRUE, dropout = 0.1)
+    layer(x, y, attention_mask = mask, return_attention_scores = TRUE)
+  }),
+  `multi_head_attention/images` = case(\(x) layer_multi_head_attention(list(x, x), 2, 2), image),
+  `multi_head_attention/axis` = case(image, body = function(x) {
+    layer_multi_head_attention(list(x, x), 2, 2, attention_axes = 1, use_bias = FALSE)
+  }),
+  group_query_attention = on_steps(function(x) {
+    layer_group_query_attention(list(x, x), 2, 4, 2, sliding_window = 2)
+  }),
+  attention = on_steps(\(x) layer_attention(list(x, x), TRUE, "concat", causal = TRUE)),
+  `attention/masked` = on_tokens(\(x) layer_attention()(list(x, x), return_attention_scores = TRUE)),
+  additive_attention = on_pair(\(a, b) layer_additive_attention(list(a, b, b))),
+  category_encoding = case(\(x) layer_category_encoding(x, 9, "count"), tokens),
+  discretization = on_rows(\(x) adapt(layer_discretization(num_bins = 3), noise(50))(x)),
+  `discretization/one_hot` = on_rows(\(x) layer_discretization(x, 0, output_mode = "one_hot")),
+  string_lookup = case(old = FALSE, needs = "tensorflow", text, body = function(x) {
+    layer_string_lookup(x, vocabulary = list(text[2]), output_mode = "one_hot")
+  }),
+  integer_lookup = case(old = FALSE, needs = "tensorflow", tokens, body = function(x) {
+    adapt(layer_integer_lookup(max_tokens = 5, num_oov_indices = 2, mask_token = 0), tokens)(x)
+  }),
+  `integer_lookup/tf_idf` = case(old = FALSE, needs = "tensorflow", tokens, body = function(x) {
+    adapt(layer_integer_lookup(output_mode = "tf_idf"), tokens)(x)
+  }),
   text_vectorization = case(old = FALSE, needs = "tensorflow", text, body = function(x) {
     adapt(layer_text_vectorization(output_sequence_length = 4), text)(x)
   })
@@ -220,5 +281,5 @@ cases <- c(
   core_cases, merge_cases, normalization_cases, convolution_cases, image_cases, sequence_cases
 )
 
-# Keras can't load R code.
-without_case <- "lambda"
+# Keras can't load R code, and a feature space only makes other layers.
+without_case <- c("lambda", "feature_space")
