@@ -194,7 +194,8 @@ whole_inputs <- function(model, config) {
   }
   names <- lapply(Filter(is_whole, config$layers), function(object) object$config$name)
   own <- vapply(model$inputs, function(tensor) tensor$node$layer$name, "")
-  places <- Filter(function(i) token_count(model, i) == Inf, which(own %in% names))
+  is_unchecked <- function(i) token_count(model, i) == Inf && is.null(text_reader(model, i))
+  places <- Filter(is_unchecked, which(own %in% names))
   if (length(places) > 0) as.double(places)
 }
 
@@ -258,7 +259,8 @@ with_vocabularies <- function(object, member, file, path = "") {
   }
   layers <- if (!is.null(names(object$config))) object$config[["layers"]]
   classes <- vapply(layers, `[[`, "", "class_name")
-  groups <- make.unique(ifelse(classes %in% names(kinds), kinds[classes], classes), "_")
+  has_vocabulary <- classes %in% names(kinds)
+  groups <- make.unique(replace(classes, has_vocabulary, kinds[classes[has_vocabulary]]), "_")
   for (i in seq_along(layers)) {
     within <- paste0(path, "layers/", tolower(groups[i]), "/")
     object$config$layers[[i]] <- with_vocabularies(layers[[i]], member, file, within)

@@ -126,7 +126,7 @@ k_clear_session <- function() {
 
 # The arguments that functions take through `...`.
 keras2_arguments <- list(
-  embedding = "input_length", optimizer = c("lr", "decay"),
+  embedding = c("input_length", "activity_regularizer"), optimizer = c("lr", "decay"),
   fit = c("use_multiprocessing", "max_queue_size")
 )
 

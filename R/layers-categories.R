@@ -121,7 +121,7 @@ bin_boundaries <- function(values, count, epsilon) {
 define_layer(
   "discretization",
   mask = "drops", keras_drops_mask = TRUE, takes_any_array = TRUE, compute = discretize,
-  adapt = adapt_bins, activation = function(config) "unknown",
+  keras_trainable = FALSE, adapt = adapt_bins, activation = function(config) "unknown",
   to_keras = function(config, layer) {
     if (!is.null(config$bin_boundaries)) config$num_bins <- NULL
     config$bin_boundaries <- lapply_or_null(config$bin_boundaries, python_float)

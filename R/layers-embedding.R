@@ -16,7 +16,7 @@
 #'   keep it as it is. Straight after [layer_text_vectorization()], its rows are put in the order
 #'   of the vocabulary if their names have all its words. Otherwise they go by position, and a model
 #'   warns if that gives a word another's row.
-#' @param ... As for [layer_dense()], and keras 2's `input_length`.
+#' @param ... As for [layer_dense()], and keras 2's `input_length` and `activity_regularizer`.
 #' @inherit layer_dense return
 #' @examples
 #' table <- rbind(c(0, 0), c(1, 2), c(3, 4))
@@ -49,8 +49,11 @@ layer_embedding <- function(object, input_dim, output_dim, embeddings_initialize
     )
   }
   dots <- check_dots(..., .known = c(layer_dots, keras2_arguments$embedding))
-  dots$input_shape <- dots$input_shape %||%
-    check_whole(dots$input_length, null = TRUE, arg = "input_length")
+  config$activity_regularizer <- as_regularizer(dots$activity_regularizer, "activity_regularizer")
+  if (is.null(dots$batch_input_shape)) {
+    dots$input_shape <- dots$input_shape %||%
+      check_whole(dots$input_length, null = TRUE, arg = "input_length")
+  }
   if (missing(object)) object <- NULL
   force(object)
   if (!is.null(weights)) weights <- in_vocabulary_order(as.matrix(weights), object)
@@ -85,6 +88,66 @@ define_layer(
   builds_early = TRUE, reads_steps = TRUE, makes_mask = function(config) isTRUE(config$mask_zero),
   token_count = function(config) config$input_dim, activation = function(config) "linear",
   moves_padding = embedding_moves_padding
+)
+
+#' An embedding that also gives logits
+#'
+#' Called on tokens, this is [layer_embedding()]. Called as `layer(x, reverse = TRUE)`, it turns each
+#' vector into a logit for every token, as the last layer of a language model does.
+#'
+#' @inheritParams layer_embedding
+#' @param tie_weights Whether the way back uses the same table, or one of its own.
+#' @param reverse_dtype `NULL` or `"float32"`.
+#' @param logit_soft_cap A bound that `tanh()` keeps the logits within.
+#' @param ... As for [layer_dense()].
+#' @inherit layer_dense return
+#' @examples
+#' tokens <- keras_input(shape(NA))
+#' embed <- layer_reversible_embedding(input_dim = 50, output_dim = 8)
+#' embed(layer_gru(embed(tokens), 8), reverse = TRUE)
+#' @family layers
+#' @export
+layer_reversible_embedding <- function(object, input_dim, output_dim, tie_weights = TRUE,
+                                       embeddings_initializer = "uniform",
+                                       embeddings_regularizer = NULL, embeddings_constraint = NULL,
+                                       mask_zero = FALSE, reverse_dtype = NULL,
+                                       logit_soft_cap = NULL, ...) {
+  if (missing(input_dim)) abort_missing("input_dim")
+  if (missing(output_dim)) abort_missing("output_dim")
+  check_dtype(reverse_dtype, arg = "reverse_dtype")
+  config <- list(
+    input_dim = check_whole(input_dim), output_dim = check_whole(output_dim),
+    tie_weights = check_flag(tie_weights),
+    embeddings_initializer = as_initializer(embeddings_initializer),
+    embeddings_regularizer = as_regularizer(embeddings_regularizer),
+    embeddings_constraint = as_constraint(embeddings_constraint, "embeddings_constraint"),
+    mask_zero = check_flag(mask_zero),
+    logit_soft_cap = check_number(logit_soft_cap, above = 0, null = TRUE)
+  )
+  dots <- check_dots(..., .known = layer_dots)
+  make_layer(object, "reversible_embedding", config, dots)
+}
+
+embed_either_way <- function(layer, inputs, reverse = FALSE) {
+  config <- layer$config
+  shape <- c(config$input_dim, config$output_dim)
+  table <- declared_weight(layer, "embeddings", shape)
+  back <- if (config$tie_weights) op_transpose(table) else declared_weight(
+    layer, "reverse_embeddings", rev(shape), initializer = config$embeddings_initializer
+  )
+  if (!check_flag(reverse)) {
+    y <- call_engine_layer("embedding", config, list(with_sample_axis(inputs)), list(table))
+    return(if (rank_of(inputs) == 1) op_squeeze(y, 2) else y)
+  }
+  logits <- primitive("matmul", inputs, back)
+  cap <- config$logit_soft_cap
+  if (is.null(cap)) logits else cap * tanh(logits / cap)
+}
+
+define_layer(
+  "reversible_embedding",
+  call = embed_either_way, reads_steps = TRUE, makes_mask = function(config) config$mask_zero,
+  token_count = function(config) config$input_dim, activation = function(config) "linear"
 )
 
 #' Mask the padding of sequences

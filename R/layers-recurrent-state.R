@@ -55,13 +55,35 @@ state_weight <- function(layer, like, place) {
 }
 
 recalled_states <- function(layer, usual, places) {
-  Map(\(like, place) primitive("recall", state_weight(layer, like, place), like), usual, places)
+  Map(\(like, place) recall_state(state_weight(layer, like, place), like), usual, places)
 }
 
 remember_states <- function(layer, states) {
-  for (i in seq_along(states)) {
-    with_effect(primitive("remember", state_weight(layer, states[[i]], i), states[[i]]))
+  for (i in seq_along(states)) remember_state(state_weight(layer, states[[i]], i), states[[i]])
+}
+
+# A trace that runs at once knows its rows, and has no session to keep the states.
+recall_state <- function(weight, like) {
+  if (!isTRUE(the$trace$is_eager)) {
+    return(primitive("recall", weight, like))
   }
+  primitive("stop_gradient", sized_state(weight, like))
+}
+
+remember_state <- function(weight, value) {
+  trace <- the$trace
+  if (isTRUE(trace$is_eager)) {
+    return(assign_weight(sized_state(weight, value), value))
+  }
+  effect <- primitive("remember", weight, value)
+  trace$effects <- c(trace$effects, list(effect))
+  effect
+}
+
+sized_state <- function(weight, like) {
+  origin <- value_of(weight)$origin
+  size_state(new_weight_entry(origin$layer, origin$name), size_of(like, 1))
+  weight_tensor(origin$layer, origin$name)
 }
 
 # What an input, a first layer or a sequential model was given, or NULL.
@@ -72,20 +94,27 @@ size_states <- function(model, rows) {
   if (!is_stateful(model)) {
     return()
   }
-  refuse <- function(held, remedy = NULL) {
-    abort_input(
-      sprintf("The model is stateful, with batches of %s, but gets %s.", counted(held, "row"), rows),
-      c(sprintf("Give `batch_size = %s`.", whole(held)), remedy)
-    )
+  if (isTRUE(fixed_batch_size(model) != rows)) abort_state_rows(fixed_batch_size(model), rows)
+  for (entry in state_entries(model)) size_state(entry, rows)
+}
+
+size_state <- function(entry, rows) {
+  if (entry$shape[1] == rows && !is.null(entry$values)) {
+    return()
   }
-  if (isTRUE(fixed_batch_size(model) != rows)) refuse(fixed_batch_size(model))
-  for (entry in state_entries(model)) {
-    if (entry$shape[1] == rows && !is.null(entry$values)) next
-    if (any(entry$values != 0)) refuse(entry$shape[1], "For other sequences, use `reset_state()`.")
-    layer <- entry$layer
-    shape <- as.integer(c(rows, entry$shape[-1]))
-    layer$weights[[entry$name]][c("shape", "values")] <- list(shape, zero_bytes(shape))
+  if (any(entry$values != 0)) {
+    abort_state_rows(entry$shape[1], rows, "For other sequences, call `reset_state()` first.")
   }
+  layer <- entry$layer
+  shape <- as.integer(c(rows, entry$shape[-1]))
+  layer$weights[[entry$name]][c("shape", "values")] <- list(shape, zero_bytes(shape))
+}
+
+abort_state_rows <- function(held, rows, remedy = NULL) {
+  abort_input(
+    sprintf("The model is stateful, with batches of %s, but gets %s.", counted(held, "row"), rows),
+    c(sprintf("Give `batch_size = %s`.", whole(held)), remedy)
+  )
 }
 
 # Inference changes nothing else in a model.

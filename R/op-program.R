@@ -76,20 +76,14 @@ splice_program <- function(program, inputs, weights = list()) {
       weight = weights[[instruction$index + 1]],
       mask = primitive("mask", c(operands, inputs[instruction$index + 1])[[1]]),
       assign = assign_weight(operands[[1]], operands[[2]]),
-      remember = with_effect(record(instruction, operands)),
+      recall = recall_state(operands[[1]], operands[[2]]),
+      remember = remember_state(operands[[1]], operands[[2]]),
       record(instruction, operands)
     )
   }
   lapply(program[setdiff(names(program), "instructions")], function(numbers) {
     lapply(numbers, function(number) if (number >= 0) tensors[[number + 1]])
   })
-}
-
-# It runs although nothing reads it.
-with_effect <- function(x) {
-  trace <- the$trace
-  trace$effects <- c(trace$effects, list(x))
-  x
 }
 
 # Whether it draws random numbers.

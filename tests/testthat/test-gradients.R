@@ -77,6 +77,7 @@ bodies <- list(
   },
   category_encoding = \(h) h * layer_category_encoding(layer_rescaling(h, 0, 1), 4),
   discretization = \(h) h * layer_discretization(h, -50),
+  reversible_embedding = \(h) layer_reversible_embedding(NULL, 3, 4, FALSE)(h, reverse = TRUE),
   multi_head_attention = \(h) layer_multi_head_attention(list(h, h), 2, 2, dropout = 0.2),
   group_query_attention = \(h) layer_group_query_attention(list(h, h), 2, 2, 1, use_gate = TRUE),
   attention = \(h) layer_attention(list(h, h), TRUE, "concat"),

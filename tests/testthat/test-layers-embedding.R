@@ -120,3 +120,12 @@ test_that("a table can be set, stored and cloned before the model knows its inpu
   expect_equal(predict(model, 0:2)[, 1, ], 2 * table)
   expect_input_error(predict(model, list(1, 1:2)), "pad_sequences")
 })
+
+test_that("a reversible embedding gives logits by its own table", {
+  tokens <- keras_input(2)
+  embed <- layer_reversible_embedding(input_dim = 3, output_dim = 2)
+  model <- keras_model(tokens, embed(embed(tokens), reverse = TRUE))
+  table <- rbind(c(1, 0), c(1, 2), c(-1, 3))
+  set_weights(model, list(table))
+  expect_equal(predict(model, rbind(c(2, 0)))[1, , ], tcrossprod(table)[c(3, 1), ])
+})

@@ -81,6 +81,10 @@ test_that("a stateful layer takes its batch size from the data, also within a La
   reset_states(layer)
   model <- keras_model_sequential(c(2, 1)) |> layer_lambda(function(x) layer(x))
   expect_equal(rbind(predict(model, x), predict(model, x)), rbind(first, second), tolerance = 1e-6)
+  own <- Layer("Own", initialize = function() self$inner <- layer, call = \(x) self$inner(x))()
+  two <- x[1:2, , , drop = FALSE]
+  reset_state(own)
+  expect_equal(rbind(own(two), own(two)), rbind(first[1:2, ], second[1:2, ]), tolerance = 1e-6)
 })
 
 test_that("a callback resets the states between epochs", {

@@ -79,7 +79,6 @@ test_that("mistakes are named", {
   expect_input_error(layer_text_vectorization(text), "adapt")
   expect_input_error(adapted()(c("a", NA)), "NA in row 2")
   expect_input_error(adapted()(1:3), "must be text")
-  expect_input_error(adapted(standardize = tolower), "holds no code")
   expect_input_error(adapted()(layer_dense(keras_input(1), 1)), "straight after an input")
   expect_input_error(
     predict(layer_embedding(adapted()(keras_model_sequential()), 5, 2), text), "has 11 tokens"

@@ -205,6 +205,10 @@ on_tokens <- function(body) case(function(x) body(masked(x)), tokens, old = FALS
 
 sequence_cases <- list(
   embedding = case(masked, tokens, old = FALSE),
+  reversible_embedding = case(tokens, old = FALSE, body = function(x) {
+    embed <- layer_reversible_embedding(NULL, 9, 3, tie_weights = FALSE, logit_soft_cap = 2)
+    embed(embed(x), reverse = TRUE)
+  }),
   masking = case(\(x) layer_lstm(layer_masking(x), 2), steps * c(rep(1, 7), 0, 0, 0), old = FALSE),
   simple_rnn = on_steps(\(x) layer_simple_rnn(x, 2, return_sequences = TRUE)),
   gru = on_steps(\(x) layer_gru(x, 2)),
