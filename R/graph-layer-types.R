@@ -79,7 +79,7 @@ new_layer_type <- function(
     runs_in_engine = function(layer) FALSE,
     # function(layer, object) in place of a call, for a layer that only stands for others.
     delegate = NULL,
-    # function(layer) for a named list of the functions that `$` gives besides those of all layers.
+    # The functions of its handle that `$` gives by name, besides those of all layers.
     methods = NULL,
     # function(layer, data, steps), for adapt().
     adapt = NULL,

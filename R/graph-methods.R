@@ -12,6 +12,8 @@ layer_methods_by_name <- list(
   count_params = function(.self) count_params(.self),
   get_config = function(.self) get_config(.self),
   get_weights = function(.self) get_weights(.self),
+  reset_state = function(.self) reset_state(.self),
+  reset_states = function(.self) reset_state(.self),
   set_weights = function(.self, weights) set_weights(.self, weights)
 )
 
@@ -43,7 +45,8 @@ model_methods_by_name <- list(
 )
 
 methods_of <- function(state) {
-  c(layer_methods_by_name, if (is_model_state(state)) model_methods_by_name)
+  own <- if (is_model_state(state)) model_methods_by_name else layer_type(state$kind)$methods
+  c(layer_methods_by_name, own)
 }
 
 add_to_model <- function(object, layer) {

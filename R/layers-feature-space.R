@@ -222,10 +222,8 @@ encode_features <- function(layer, object) {
 define_layer(
   "feature_space",
   adapt = adapt_features, delegate = encode_features,
-  methods = function(layer) {
-    list(
-      get_inputs = function() handle_of(encoder_of(layer))$input,
-      get_encoded_features = function() handle_of(encoder_of(layer))$output
-    )
-  }
+  methods = list(
+    get_inputs = function(.self) handle_of(encoder_of(state_of(.self)))$input,
+    get_encoded_features = function(.self) handle_of(encoder_of(state_of(.self)))$output
+  )
 )

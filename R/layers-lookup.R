@@ -198,12 +198,19 @@ lookup_to_keras <- function(config, layer) {
   config
 }
 
+vocabulary_methods <- list(
+  adapt = function(.self, ...) adapt(.self, ...),
+  get_vocabulary = function(.self, ...) get_vocabulary(.self, ...),
+  set_vocabulary = function(.self, ...) set_vocabulary(.self, ...),
+  vocabulary_size = function(.self) length(get_vocabulary(.self))
+)
+
 define_lookup <- function(kind) {
   define_layer(
     kind,
     reads_text = TRUE, activation = function(config) "unknown", adapt = adapt_lookup,
     run_in_r = look_up, text_shape = lookup_shape, text_table = lookup_table,
-    to_keras = lookup_to_keras,
+    methods = vocabulary_methods, to_keras = lookup_to_keras,
     from_keras = function(config, class) {
       if (identical(config$oov_method, "floormod")) config$oov_method <- NULL
       # Keras writes a NumPy array as an object around its values.

@@ -97,7 +97,7 @@ refuse_text_functions <- function(model) {
 
 define_layer(
   "text_vectorization",
-  reads_text = TRUE, activation = function(config) "unknown",
+  reads_text = TRUE, methods = vocabulary_methods, activation = function(config) "unknown",
   input_shape = function(config) if (!is.null(text_width(config))) 1,
   adapt = function(layer, data, steps) adapt_text(layer, data, steps),
   run_in_r = function(layer, data) vectorize(layer, data),

@@ -17,6 +17,7 @@ test_that("adapt() orders values by frequency, and ties as Keras does", {
   expect_identical(get_vocabulary(adapt(layer_integer_lookup(), c(9, 10, 3, 3))), c(-1L, 3L, 10L, 9L))
   layer <- adapt(layer_string_lookup(max_tokens = 3), data.frame(x = c("b", "a", "c", "a")))
   expect_identical(get_vocabulary(layer, include_special_tokens = FALSE), c("a", "c"))
+  expect_identical(layer$vocabulary_size(), 3L)
 })
 
 test_that("each mode gives a model what it gives on data, also after it has been stored", {

@@ -78,7 +78,7 @@ test_that("a stateful layer takes its batch size from the data, also within a La
   second <- layer(x)
   expect_gt(max(abs(second - first)), 1e-3)
   expect_error(layer(x[1, , , drop = FALSE]), "reset_state")
-  reset_states(layer)
+  layer$reset_states()
   model <- keras_model_sequential(c(2, 1)) |> layer_lambda(function(x) layer(x))
   expect_equal(rbind(predict(model, x), predict(model, x)), rbind(first, second), tolerance = 1e-6)
   own <- Layer("Own", initialize = function() self$inner <- layer, call = \(x) self$inner(x))()
