@@ -175,12 +175,12 @@ count_table <- function(tokens, row, rows, config) {
   width <- text_width(config)
   cells <- rle(sort(tokens * as.double(rows) + row - 1))
   columns <- cells$values %/% rows + 1
-  values <- counted_values(cells$lengths, columns, config)
+  values <- mode_values(cells$lengths, columns, config)
   starts <- c(0L, cumsum(tabulate(columns, width)))
   new_sparse_table(rows, width, starts, as.integer(cells$values %% rows), values)
 }
 
-counted_values <- function(counts, columns, config) {
+mode_values <- function(counts, columns, config) {
   switch(config$output_mode,
     count = as.double(counts),
     # The columns beyond the vocabulary are empty.

@@ -126,10 +126,10 @@ encode_numbers <- function(numbers, config) {
   check_size(shape, "The result", "Put the layer in a model, which keeps it sparse.")
   lines <- prod(utils::head(shape, -1))
   counts <- tabulate(numbers * lines + (seq_along(numbers) - 1) %% lines + 1, prod(shape))
-  array(counted_values(counts, rep(seq_len(text_width(config)), each = lines), config), shape)
+  array(mode_values(counts, rep(seq_len(text_width(config)), each = lines), config), shape)
 }
 
-look_up <- function(layer, x) {
+look_up_data <- function(layer, x) {
   config <- layer$config
   result <- if (config$invert) {
     look_back(layer, x)
@@ -209,7 +209,7 @@ define_lookup <- function(kind) {
   define_layer(
     kind,
     reads_text = TRUE, activation = function(config) "unknown", adapt = adapt_lookup,
-    run_in_r = look_up, text_shape = lookup_shape, text_table = lookup_table,
+    run_in_r = look_up_data, text_shape = lookup_shape, text_table = lookup_table,
     methods = vocabulary_methods, to_keras = lookup_to_keras,
     from_keras = function(config, class) {
       if (identical(config$oov_method, "floormod")) config$oov_method <- NULL
