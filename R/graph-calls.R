@@ -96,11 +96,12 @@ connect_traced <- function(layer, inputs, arguments) {
 trace_spec <- function(node, model) {
   trace <- node$trace
   borrows <- lapply(trace$weights, \(x) list(shape = as.double(x$layer$weights[[x$name]]$shape)))
-  list(
+  spec <- list(
     kind = "program", name = node$layer$name, trainable = node$layer$trainable,
     config = c(trace[names(trace) != "weights"], list(borrows = borrows, consumes_mask = TRUE)),
     borrowed = weight_numbers(trace$weights, model)
   )
+  if (is.null(model$direct_call)) spec else model$direct_call$spec(node$layer, spec)
 }
 
 # Within a trace.

@@ -283,6 +283,7 @@ first_shapes <- function(layer) {
 # As in Keras, the random image layers act unless they are told not to, and others only if told to.
 apply_to_data <- function(layer, data, training, batch_size = NULL) {
   model <- if (is_model_state(layer)) layer else model_of_call(layer, data)
+  if (!is_model_state(layer) && is_bare_list(data)) data <- unname(data)
   trains <- function(leaf) training %||% layer_type(leaf$kind)$augments
   if (!any(vapply(leaves_of(model), trains, NA))) {
     # The user's own maths may compare the rows, so it gets them all at once, as in Keras.
@@ -296,13 +297,19 @@ apply_to_data <- function(layer, data, training, batch_size = NULL) {
 }
 
 # A layer with a seed of its own still draws anew in each call.
-spec_for_next_call <- function(layer) {
-  spec <- layer_spec(layer)
-  if (!is.null(spec$config$seed)) {
-    layer$direct_calls <- (layer$direct_calls %||% 0) %% 2^20 + 1
-    spec$config$seed <- spec$config$seed + 2^32 * layer$direct_calls
+spec_for_next_call <- function(layer, spec = layer_spec(layer)) {
+  count <- (layer$direct_calls %||% 0) %% 2^20 + 1
+  moved <- function(settings) {
+    if (!is.null(settings[["seed"]])) {
+      layer$direct_calls <- count
+      settings$seed <- settings$seed + 2^32 * count
+    }
+    if (!is.null(settings[["config"]])) settings$config <- moved(settings$config)
+    settings
   }
-  spec
+  steps <- spec$config$training_program$instructions
+  if (!is.null(steps)) spec$config$training_program$instructions <- lapply(steps, moved)
+  moved(spec)
 }
 
 model_of_call <- function(layer, data) {

@@ -96,6 +96,8 @@ new_layer_type <- function(
     keras_within = NULL,
     # function(config) for the names of the weights that have no axis in Keras.
     keras_scalars = NULL,
+    # function(layer) for the weight of an inner layer that Keras's files repeat before its own.
+    keras_repeats = NULL,
     # Its class in Keras takes the argument `trainable`.
     keras_trainable = TRUE,
     # Keras has nothing like it, so only minnow loads a .keras file that has it.

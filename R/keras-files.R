@@ -31,7 +31,7 @@ keras_arrays <- function(state) {
     new_stored_tensor(if (!is_scalar) entry$shape, entry$values)
   })
   c(
-    stats::setNames(arrays, keras_paths(state)), idf_arrays(state),
+    stats::setNames(arrays, keras_paths(state)), idf_arrays(state), repeated_arrays(state),
     if (!is.null(state$compiled) && is.null(state$own_steps)) optimizer_arrays(state)
   )
 }
@@ -320,7 +320,7 @@ read_keras_weights <- function(state, path) {
       paths <- file[[layers_group(file)]]$ls(recursive = TRUE)$name
       # A nested model that was compiled has state of its own.
       held <- sum(grepl("/vars/[0-9]+$", paths) & !grepl("/_?(optimizer|\\w*metrics)/", paths))
-      if (held != length(wanted)) {
+      if (held - length(repeated_arrays(state)) != length(wanted)) {
         stop(sprintf("It has %s, but the model has %d.", counted(held, "weight"), length(wanted)))
       }
     }

@@ -27,13 +27,17 @@ keras_groups <- function(state, path = "", seen = utils::hashtab("address"), inn
   } else if (inner || !is.null(paths_within)) {
     state$sublayers
   }
+  groups <- if (is.null(paths_within)) groups_of_layers(layers) else paths_within(state)
+  groups <- paste0(path, groups, recycle0 = TRUE)
+  within <- lapply(seq_along(layers), function(i) keras_groups(layers[[i]], groups[i], seen, inner))
+  do.call(c, c(list(as.list(own)), within))
+}
+
+groups_of_layers <- function(layers) {
   kinds <- vapply(layers, function(layer) {
     if (isTRUE(layer$config$time_distributed)) "time_distributed" else layer$kind
   }, "")
-  groups <- paste0(path, "layers/", make.unique(kinds, "_"), "/", recycle0 = TRUE)
-  if (!is.null(paths_within)) groups <- paste0(path, paths_within(state))
-  within <- lapply(seq_along(layers), function(i) keras_groups(layers[[i]], groups[i], seen, inner))
-  do.call(c, c(list(as.list(own)), within))
+  paste0("layers/", make.unique(kinds, "_"), "/", recycle0 = TRUE)
 }
 
 # The path of each weight, in the order of weight_entries().
@@ -46,9 +50,20 @@ keras_paths <- function(state) {
       if (isTRUE(layer$config$time_distributed)) "layer/"
     )
     numbers <- seq_len(sum(!vapply(layer$weights, is_state, NA)) / length(within)) - 1
+    if (repeats_weight(group)) numbers <- numbers + 1
     paste0(group$path, rep(within, each = length(numbers)), "vars/", numbers, recycle0 = TRUE)
   })))
   paths[order(keras_weight_order(state, weight_entries(state)))]
+}
+
+repeats_weight <- function(group) !is.null(layer_type(group$layer$kind)$keras_repeats)
+
+repeated_arrays <- function(state) {
+  groups <- Filter(repeats_weight, keras_groups(state))
+  arrays <- lapply(groups, function(group) {
+    layer_type(group$layer$kind)$keras_repeats(group$layer)[c("shape", "values")]
+  })
+  stats::setNames(arrays, paste0(vapply(groups, `[[`, "", "path"), "vars/0", recycle0 = TRUE))
 }
 
 # The places of `entries` in the order that Keras lists them.

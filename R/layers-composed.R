@@ -28,15 +28,15 @@ trace_composed <- function(layer, shapes) {
   }
   settle_composed(layer, shapes)
   known <- lapply_or_null(layer$config$input_shapes, traced_shape) %||% layer$first_call$inputs
-  if (is.null(known) || identical(lengths(known), lengths(shapes))) {
-    opened <- if (is.null(known)) shapes else open_where_they_differ(known, shapes)
-    opened <- Map(function(shape, given) replace(shape, is.na(given), NA), opened, shapes)
-    programs <- composed_programs(layer, opened)
-    layer$config[names(programs)] <- programs
-    layer$config$input_shapes <- stored_shapes(opened)
-  } else if (!identical(composed_programs(layer, shapes)$program, layer$config[["program"]])) {
-    abort_other_build(layer, shapes)
+  known <- known %||% shapes
+  programs <- composed_programs(layer, shapes)
+  if (!identical(known, shapes) && !identical(programs, composed_programs(layer, known))) {
+    if (!identical(lengths(known), lengths(shapes))) abort_other_build(layer, shapes)
+    known <- Map(\(a, b) replace(a, is.na(b) | (a != b) %in% TRUE, NA), known, shapes)
+    programs <- composed_programs(layer, known)
   }
+  layer$config[names(programs)] <- programs
+  layer$config$input_shapes <- stored_shapes(known)
 }
 
 abort_other_build <- function(layer, shapes) {

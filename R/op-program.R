@@ -146,13 +146,3 @@ refuse_sources <- function(emitted, what) {
 }
 
 capitalized <- function(text) paste0(toupper(substr(text, 1, 1)), substring(text, 2))
-
-# What a layer_*() function ends with if `fn` is all that the layer computes.
-make_program_layer <- function(object, kind, config, dots, fn, keeps_mask = TRUE) {
-  call <- function(inputs, arguments) {
-    do.call(check_dots, as.list(arguments))
-    outputs <- fn(inputs)
-    if (keeps_mask) primitive("with_mask", outputs, primitive("mask", inputs)) else outputs
-  }
-  make_layer(object, kind, config, dots, definition = new_definition(call = call))
-}

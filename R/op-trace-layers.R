@@ -31,7 +31,8 @@ current_value <- function(x) {
   value
 }
 
-assign_weight <- function(weight, value) {
+# If it `is_trained`, the gradient at the new value is the one that the optimizer applies.
+assign_weight <- function(weight, value, is_trained = FALSE) {
   own <- value_of(weight)
   if (!is.null(own$origin$total)) {
     return(assign_total(weight, value))
@@ -47,6 +48,7 @@ assign_weight <- function(weight, value) {
   result <- new_traced(list(op = "assign"), list(stored, new), stored$form)
   trace <- the$trace
   trace$effects <- c(trace$effects, list(result))
+  if (is_trained) result <- result + (weight - op_stop_gradient(weight))
   trace$assigned <- c(list(list(origin = stored$origin, value = value_of(result))), trace$assigned)
   invisible(result)
 }

@@ -57,6 +57,7 @@ bodies <- list(
   spatial_dropout_1d = \(h) layer_spatial_dropout_1d(h, 0.3),
   group_normalization = \(h) layer_group_normalization(h, 2),
   rms_normalization = \(h) layer_rms_normalization(h, 2:3),
+  pipeline = \(h) layer_pipeline(list(layer_dense(units = 2), layer_dropout(rate = 0.3)))(h),
   rescaling = \(h) layer_rescaling(h, 1:4, -1),
   conv_1d = \(h) layer_conv_1d(h, 2, 2, padding = "causal"),
   max_pooling_1d = layer_max_pooling_1d,
@@ -154,8 +155,10 @@ bodies <- c(bodies, lapply(colour_bodies, function(body) {
   function(h) body(layer_reshape(h, c(2, 2, 3)) + c(5, 10, 20)) - 10
 }))
 
-# These round their pixels, or may, so they have no slope to measure.
-stepped <- c("random_posterization", "equalization", "rand_augment", "aug_mix")
+# These round their pixels, or may, or replace a weight, so they have no slope to measure.
+stepped <- c(
+  "random_posterization", "equalization", "rand_augment", "aug_mix", "spectral_normalization"
+)
 
 test_that("every layer has a gradient check", {
   layers <- sub("layer_", "", grep("^layer_", getNamespaceExports("minnow"), value = TRUE))

@@ -1,5 +1,5 @@
 keras <- new.env()
-for (kind in c("", "image-", "sequence-", "maths-")) {
+for (kind in c("", "image-", "sequence-", "maths-", "layer-")) {
   sys.source(test_path("fixtures", sprintf("keras-%scases.R", kind)), keras)
 }
 recorded <- readRDS(test_path("fixtures", "keras-results.rds"))
@@ -25,7 +25,10 @@ for (name in names(recorded)) {
     prediction <- predict(model, given$x)
     expect_identical(dim(prediction), dim(want$prediction))
     expect_near(prediction, want$prediction, 1e-4, "prediction")
-    results <- evaluate(model, given$x, given$y)
+    expect_warning(
+      results <- evaluate(model, given$x, given$y),
+      if (name == "layers/loss-kl") "needs targets of 0 or 1" else NA
+    )
     for (key in names(want$scores)) expect_near(results[[key]], want$scores[[key]], 1e-4, key)
 
     arguments <- list(model, given$x, given$y, batch_size = 4, epochs = 2, shuffle = FALSE)

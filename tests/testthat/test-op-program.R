@@ -1,7 +1,11 @@
 set.seed(1)
 
-program_layer <- function(object, fn, ...) {
-  make_program_layer(object, "own", list(), list(), fn, ...)
+program_layer <- function(object, fn, keeps_mask = TRUE) {
+  call <- function(inputs, arguments) {
+    outputs <- fn(inputs)
+    if (keeps_mask) primitive("with_mask", outputs, primitive("mask", inputs)) else outputs
+  }
+  make_layer(object, "own", list(), list(), definition = new_definition(call = call))
 }
 
 halves <- function(x) {

@@ -6,7 +6,7 @@
 library(minnow)
 options(keras.verbose = 0)
 arguments <- commandArgs(trailingOnly = TRUE)
-in_folder <- function(name, ending = "") file.path(arguments[2], paste0(gsub("/", "-", name), ending))
+in_folder <- \(name, ending = "") file.path(arguments[2], paste0(gsub("/", "-", name), ending))
 
 set.seed(1)
 table <- new.env()
@@ -44,8 +44,7 @@ write_case <- function(name, case) {
   # No weight stays at a value that would hide its use, and variances stay positive.
   set_weights(model, lapply(get_weights(model), \(w) round(w + runif(length(w), -0.5, 0.5), 2)))
   save_model(model, in_folder(name, ".keras"), overwrite = TRUE)
-  results <- results_of(model, case)
-  stopifnot(identical(outputs_of(load_model(in_folder(name, ".keras")), case$x), outputs_of(model, case$x)))
+  results <- results_of(load_model(in_folder(name, ".keras")), case)
   c(case[c("x", "training", "old", "needs")], list(results = results))
 }
 
@@ -54,10 +53,9 @@ read_case <- function(name, case) {
   for (ending in c("-keras.keras", if (case$old) "-keras.h5")) {
     model <- load_model(in_folder(name, ending))
     got <- unlist(results_of(model, case))
-    error <- if (length(got) == length(unlist(wanted))) {
-      max(abs(got - unlist(wanted)) / (1 + abs(unlist(wanted))))
-    }
-    if (!isTRUE(error < 2e-4)) stop(ending, " is off by ", if (is.null(error)) "its shape" else error)
+    if (length(got) != length(unlist(wanted))) stop(ending, " gives another shape")
+    error <- max(abs(got - unlist(wanted)) / (1 + abs(unlist(wanted))))
+    if (!isTRUE(error < 2e-4)) stop(ending, " is off by ", error)
   }
   archive <- unz(in_folder(name, "-keras.keras"), "config.json")
   on.exit(close(archive))
@@ -71,7 +69,7 @@ read_case <- function(name, case) {
 # Goes on after a failure, so that one run shows them all.
 for_cases <- function(names, run) {
   results <- sapply(names, simplify = FALSE, function(name) {
-    tryCatch(run(name, cases[[name]]), error = \(error) message(name, ": ", conditionMessage(error)))
+    tryCatch(run(name, cases[[name]]), error = \(e) message(name, ": ", conditionMessage(e)))
   })
   passed <- Filter(Negate(is.null), results)
   message(length(passed), " of ", length(names), " cases passed.")

@@ -1,0 +1,35 @@
+#' Several layers as one
+#'
+#' Applies its layers in turn. Unlike a sequential model it is not tied to one shape of input, so it
+#' suits augmentations that are called on the batches of a data set.
+#'
+#' @param layers A list of layers.
+#' @param name The layer's name.
+#' @return A layer. Called directly on an array, it acts as in training.
+#' @examples
+#' augment <- layer_pipeline(list(layer_random_flip(), layer_resizing(height = 8, width = 8)))
+#' dim(augment(array(volcano, c(1, dim(volcano), 1))))
+#' @family layers
+#' @export
+layer_pipeline <- function(layers, name = NULL) {
+  if (!is_bare_list(layers) || length(layers) == 0) {
+    abort_argument("layers", "a list of layers", layers)
+  }
+  inner <- lapply(unname(layers), state_of, arg = "layers")
+  if (anyDuplicated(inner)) abort_input("`layers` has one layer twice.")
+  make_wrapper(NULL, "pipeline", list(), list(name = name), inner)
+}
+
+define_layer(
+  "pipeline",
+  call = function(layer, inputs) {
+    for (inner in layer$sublayers) inputs <- call_in_trace(inner, inputs)
+    inputs
+  },
+  augments = TRUE, activation = function(config) "unknown", keras_trainable = FALSE,
+  keras_within = function(layer) groups_of_layers(layer$sublayers),
+  to_keras = function(config, layer) list(layers = lapply(unname(layer$sublayers), to_keras)),
+  from_keras = function(config, class) {
+    list(name = config$name, layers = lapply(config$layers, \(one) handle_of(from_keras(one))))
+  }
+)
