@@ -153,6 +153,7 @@ reference:
       - shape
       - unpack
       - named_list
+      - loss_logcosh
       - with_custom_object_scope
       - use_backend
       - save_model_hdf5

@@ -149,7 +149,7 @@ callback_terminate_on_nan <- function() callback_lambda()
 
 #' @rdname callback_terminate_on_nan
 #' @export
-callback_terminate_on_naan <- callback_terminate_on_nan
+callback_terminate_on_naan <- function() callback_terminate_on_nan()
 
 #' @rdname callback_terminate_on_nan
 #' @export

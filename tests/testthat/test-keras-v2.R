@@ -45,3 +45,9 @@ test_that("predict_classes() counts from 0, whatever the labels were", {
     predict_classes(model, iris), as.integer(predict(model, iris, type = "class")) - 1L
   )
 })
+
+test_that("losses have their former names", {
+  losses <- list(loss_logcosh, loss_kullback_leibler_divergence, loss_cosine_proximity)
+  values <- vapply(losses, function(loss) evaluate(passing_model(loss), 0.25, 1)$loss, 0)
+  expect_close(values, c(log(cosh(0.75)), log(4), -1))
+})

@@ -30,6 +30,8 @@ for name, result in json.loads((folder / "results.json").read_text()).items():
     got["after"] = model.predict(inputs, verbose=0)
     model.load_weights(folder / f"{name}.weights.h5")
     got["weights"] = model.predict(inputs, verbose=0)
+    if (older := folder / f"{name}.h5").exists():
+        got["older format"] = keras.saving.load_model(older).predict(inputs, verbose=0)
     for stage, values in got.items():
         if isinstance(values, dict):
             values = np.array([values["q"], values["p"]])

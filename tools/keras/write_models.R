@@ -101,6 +101,19 @@ cases <- list(
   )
 )
 
+optimizers <- list(
+  adamax = optimizer_adamax(0.01), nadam = optimizer_nadam(0.01, weight_decay = 0.1),
+  lamb = optimizer_lamb(0.01, weight_decay = 0.1), lion = optimizer_lion(0.01),
+  ftrl = optimizer_ftrl(0.1, -0.4, 0.2, 0.01, 0.02, 0.03, 0.1), adafactor = optimizer_adafactor(0.6)
+)
+cases <- c(cases, lapply(optimizers, function(optimizer) {
+  model <- keras_model_sequential(c(4, 2)) |>
+    layer_conv_1d(3, 2, activation = "tanh") |>
+    layer_flatten() |>
+    layer_dense(1)
+  list(compile(model, optimizer, "mse"), noise(3, 4, 2))
+}))
+
 folder <- commandArgs(trailingOnly = TRUE)
 results <- Map(function(name, case) {
   model <- case[[1]]
@@ -108,6 +121,7 @@ results <- Map(function(name, case) {
   fit(model, case[-1], y, epochs = 3)
   save_model(model, file.path(folder, paste0(name, ".keras")))
   save_model_weights(model, file.path(folder, paste0(name, ".weights.h5")))
+  if (name %in% c("dense", "nested")) save_model(model, file.path(folder, paste0(name, ".h5")))
   before <- unlist(predict(model, case[-1]))
   fit(model, case[-1], y, epochs = 1)
   list(x = case[-1], before = c(before), after = c(unlist(predict(model, case[-1]))))

@@ -1,0 +1,35 @@
+#' keras 2's names for losses and metrics
+#'
+#' These are [loss_log_cosh()], [loss_kl_divergence()] and [loss_cosine_similarity()], and the
+#' metrics that go with them. `metric_cosine_proximity()` is the loss, which is the similarity with
+#' its sign changed, as it was before Keras 2.3.
+#'
+#' @inheritParams losses
+#' @param ... Must be empty, but `loss_cosine_proximity()` passes them on.
+#' @return A loss or a metric, or its values.
+#' @examples
+#' loss_logcosh(cbind(0), cbind(1))
+#' @export
+loss_logcosh <- loss_log_cosh
+
+#' @rdname loss_logcosh
+#' @export
+loss_kullback_leibler_divergence <- loss_kl_divergence
+
+# A search's checkpoint knows one of our functions by its first name in the alphabet, so this can't
+# be the same function.
+#' @rdname loss_logcosh
+#' @export
+loss_cosine_proximity <- function(...) loss_cosine_similarity(...)
+
+#' @rdname loss_logcosh
+#' @export
+metric_logcosh_error <- metric_log_cosh_error
+
+#' @rdname loss_logcosh
+#' @export
+metric_kullback_leibler_divergence <- metric_kl_divergence
+
+#' @rdname loss_logcosh
+#' @export
+metric_cosine_proximity <- loss_cosine_similarity
