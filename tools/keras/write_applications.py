@@ -45,7 +45,6 @@ CASES: dict[str, tuple[str, str, tuple[int, int], dict[str, Any]]] = {
 
 
 def randomize(model: Any, rng: np.random.Generator) -> None:
-    """Keeps the signal's size through the layers, so that each of them shows in the result."""
     for weight in model.weights:
         shape = weight.shape
         if len(shape) > 1:
@@ -56,6 +55,18 @@ def randomize(model: Any, rng: np.random.Generator) -> None:
             weight.assign(rng.uniform(0.6, 1.4, shape))
         elif shape:
             weight.assign(rng.normal(0, 0.1, shape))
+    for layer in model.layers:
+        if isinstance(layer, keras.layers.Normalization):
+            layer.finalize_state()
+
+
+def settle_statistics(model: Any, images: Any) -> None:
+    """Without about the right statistics, a deep network gives all images the same result."""
+    norms = [layer for layer in model.layers if isinstance(layer, keras.layers.BatchNormalization)]
+    for layer in norms:
+        layer.momentum = 0.05
+    if norms:
+        model(images, training=True)
 
 
 def write_case(folder: Path, case: str) -> None:
@@ -68,7 +79,9 @@ def write_case(folder: Path, case: str) -> None:
     pixels = rng.uniform(0, 255, (2, *size, 3))
     pixels[1] = np.sort(pixels[1], axis=0)
     module = sys.modules[getattr(keras.applications, function).__module__]
-    outputs = model.predict(module.preprocess_input(pixels.copy()), verbose=0)
+    images = module.preprocess_input(pixels.astype(np.float32))
+    settle_statistics(model, images)
+    outputs = model.predict(images, verbose=0)
     model.save_weights(folder / f"{case}.weights.h5")
     # The layout of the published files.
     with h5py.File(folder / f"{case}.h5", "w") as file:
