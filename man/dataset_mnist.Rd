@@ -4,7 +4,9 @@
 \alias{dataset_mnist}
 \alias{dataset_fashion_mnist}
 \alias{dataset_cifar10}
+\alias{dataset_cifar100}
 \alias{dataset_boston_housing}
+\alias{dataset_california_housing}
 \title{Data sets from Keras's tutorials}
 \usage{
 dataset_mnist(path = "mnist.npz", convert = TRUE)
@@ -13,8 +15,18 @@ dataset_fashion_mnist(convert = TRUE)
 
 dataset_cifar10(convert = TRUE)
 
+dataset_cifar100(label_mode = c("fine", "coarse"), convert = TRUE)
+
 dataset_boston_housing(
   path = "boston_housing.npz",
+  test_split = 0.2,
+  seed = 113L,
+  convert = TRUE
+)
+
+dataset_california_housing(
+  version = "large",
+  path = "california_housing.npz",
   test_split = 0.2,
   seed = 113L,
   convert = TRUE
@@ -25,9 +37,13 @@ dataset_boston_housing(
 
 \item{convert}{Must be \code{TRUE}.}
 
+\item{label_mode}{\code{"fine"} for 100 classes, or \code{"coarse"} for their 20 groups.}
+
 \item{test_split}{The share of the rows for the test set.}
 
 \item{seed}{Chooses those rows, as it does in Keras.}
+
+\item{version}{\code{"large"}, or \code{"small"} for the first 600 rows.}
 }
 \value{
 A list of \code{train} and \code{test}, each a list of \code{x} and \code{y}. Pixels run from 0 to 255, and
@@ -35,13 +51,15 @@ classes from 0.
 }
 \description{
 Each is downloaded on first use, checked, and kept in \code{\link[=get_file]{get_file()}}'s cache. To use a mirror that
-has the same file names, set \code{options(minnow.dataset_mirror = "https://...")}.
+has the same file names, set \code{options(minnow.dataset_mirror = "https://...")}. The readers are
+tested on files in the same formats, but the published downloads are untried.
 }
 \details{
 \itemize{
 \item MNIST: 70,000 handwritten digits of 28 x 28, from LeCun, Cortes and Burges.
 \item Fashion-MNIST: as many images of clothes, from Zalando Research.
-\item CIFAR-10: 60,000 colour photos of 32 x 32, from Krizhevsky, Nair and Hinton.
+\item CIFAR-10 and CIFAR-100: 60,000 colour photos of 32 x 32 each, from Krizhevsky, Nair and Hinton.
+\item California housing: 20,640 districts of the 1990 census, from Pace and Barry.
 \item Boston housing: 506 districts, from Harrison and Rubinfeld. One of its variables builds on a
 racist assumption of theirs, so prefer other data for anything but following an old tutorial.
 }

@@ -23,7 +23,9 @@ path is used as it is.}
 
 \item{origin}{The URL.}
 
-\item{...}{Must be empty.}
+\item{...}{keras 2's \code{untar}, Python's \code{md5_hash}, or arguments by position in keras 2's order.
+With \code{untar = TRUE}, \code{fname} is the name of the folder that a tar archive holds, and the path
+of that folder is returned.}
 
 \item{file_hash}{The SHA-256 or MD5 hash that the file must have.}
 
@@ -33,7 +35,8 @@ path is used as it is.}
 \item{hash_algorithm}{\code{"sha256"}, \code{"md5"}, or \code{"auto"} to tell from the hash's length.}
 
 \item{extract}{Whether to unpack an archive into a folder beside it. A new download of the
-archive removes that folder.}
+archive removes that folder. keras 2's scripts look for the contents beside the archive, so
+links to them are put there, where the system allows it and the names are free.}
 
 \item{archive_format}{\code{"tar"}, \code{"zip"}, or \code{"auto"} to tell from the content.}
 

@@ -67,15 +67,14 @@ flow_images_from_data(
 generator_next(generator, completed = NULL)
 }
 \arguments{
-\item{featurewise_center, featurewise_std_normalization}{Not supported: use
-\code{\link[=layer_normalization]{layer_normalization()}}.}
+\item{featurewise_center, featurewise_std_normalization}{Whether to give each channel the mean 0
+over the images of \code{\link[=fit_image_data_generator]{fit_image_data_generator()}}, and also the standard deviation 1.}
 
 \item{samplewise_center, samplewise_std_normalization}{Whether to give each image the mean 0, and
 also the standard deviation 1.}
 
-\item{zca_whitening, preprocessing_function, save_to_dir}{Not supported.}
-
-\item{zca_epsilon, save_prefix, save_format}{Have no effect.}
+\item{zca_whitening, zca_epsilon}{Whether to decorrelate the pixels over those images, and what is
+added to the variances for that.}
 
 \item{rotation_range, shear_range}{The largest angle, in degrees.}
 
@@ -98,6 +97,9 @@ for \code{cval}.}
 
 \item{rescale}{A factor for all values, such as \code{1 / 255}.}
 
+\item{preprocessing_function}{A function from one image's array to another of its shape. It comes
+after the random changes, and before \code{rescale}.}
+
 \item{data_format}{\code{NULL} or \code{"channels_last"}.}
 
 \item{validation_split}{The share that the \code{"validation"} subset gets: the first files of each
@@ -116,11 +118,15 @@ class, or the first rows.}
 \item{class_mode}{\code{"categorical"}, \code{"binary"}, \code{"sparse"}, \code{"input"} to have the images
 themselves as targets, or \code{NULL} for no labels.}
 
-\item{batch_size}{The number of images in each step.}
+\item{batch_size}{The number of images in each step. \code{NULL} gives a
+\link[=tensor_slices_dataset]{pipeline} of single ones.}
 
 \item{shuffle}{Whether each epoch takes the images in a new order.}
 
 \item{seed}{Takes the place of the model's seed, for the order and the changes.}
+
+\item{save_to_dir, save_prefix, save_format}{A folder to write each image to as it is made, the
+start of the files' names, and their \link[=image_array_save]{format}.}
 
 \item{follow_links}{Whether to enter links to folders within a class.}
 
@@ -135,7 +141,7 @@ it out of its batch and lists it in a warning, and \code{predict()} gives it a r
 
 \item{y, sample_weight}{As in \link[=fit.minnow_model]{fit()}.}
 
-\item{completed}{Has no effect, since a data set starts again when it ends.}
+\item{completed}{What an \link[=as_iterator]{iterator} gives at its end. A data set starts again.}
 }
 \value{
 The \code{flow_} functions return a data set, which also has keras 2's fields: \code{samples},
@@ -152,6 +158,10 @@ at random. Any other data set is changed then too, with a warning. Each \code{pr
 data set anew, for test-time augmentation: for steady predictions, use a generator that only
 rescales. Targets are never changed, so there is a warning if they are images, such as masks.
 }
+\details{
+With a \code{preprocessing_function}, a featurewise or ZCA option, or \code{save_to_dir}, batches are made
+on R's own thread and files are read again in each epoch, which is slower.
+}
 \examples{
 changes <- image_data_generator(rotation_range = 30, zoom_range = 0.2, horizontal_flip = TRUE)
 images <- flow_images_from_data(array(volcano, c(1, dim(volcano), 1)), generator = changes)
@@ -161,7 +171,10 @@ image(drop(generator_next(images)))
 Other images: 
 \code{\link{check_images}()},
 \code{\link{extract_features}()},
+\code{\link{fit_image_data_generator}()},
+\code{\link{flow_images_from_dataframe}()},
 \code{\link{image_dataset_from_directory}()},
+\code{\link{image_from_array}()},
 \code{\link{image_load}()}
 }
 \concept{images}

@@ -61,7 +61,8 @@ labels of \code{\link[=generator_next]{generator_next()}}. With \code{"categoric
 
 \item{color_mode}{\code{"rgb"}, \code{"grayscale"} or \code{"rgba"}.}
 
-\item{batch_size}{The number of images in each step.}
+\item{batch_size}{The number of images in each step. \code{NULL} gives a
+\link[=tensor_slices_dataset]{pipeline} of single ones.}
 
 \item{image_size}{The height and the width that all images are brought to.}
 
@@ -162,7 +163,10 @@ predict(model, images, type = "class")
 Other images: 
 \code{\link{check_images}()},
 \code{\link{extract_features}()},
+\code{\link{fit_image_data_generator}()},
+\code{\link{flow_images_from_dataframe}()},
 \code{\link{image_data_generator}()},
+\code{\link{image_from_array}()},
 \code{\link{image_load}()}
 }
 \concept{images}

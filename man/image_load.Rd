@@ -41,8 +41,9 @@ image_to_array(img, data_format = NULL, dtype = NULL)
 \item{...}{Passed on to \code{\link[=plot]{plot()}}.}
 }
 \value{
-\code{image_load()} returns an image, which \code{plot()} draws. \code{image_to_array()} returns its
-values from 0 to 255, with the dimensions height, width and channels.
+\code{image_load()} returns an image, which \code{plot()} draws, and whose \verb{$size} lists its width
+and height. \code{image_to_array()} returns its values from 0 to 255, with the dimensions height,
+width and channels.
 }
 \description{
 A file is recognised by its content, whatever its name. JPEG and PNG are read by minnow itself.
@@ -67,7 +68,10 @@ dim(image_to_array(logo))
 Other images: 
 \code{\link{check_images}()},
 \code{\link{extract_features}()},
+\code{\link{fit_image_data_generator}()},
+\code{\link{flow_images_from_dataframe}()},
 \code{\link{image_data_generator}()},
-\code{\link{image_dataset_from_directory}()}
+\code{\link{image_dataset_from_directory}()},
+\code{\link{image_from_array}()}
 }
 \concept{images}
