@@ -12,7 +12,8 @@ callback_model_checkpoint(
   save_weights_only = FALSE,
   mode = "auto",
   save_freq = "epoch",
-  initial_value_threshold = NULL
+  initial_value_threshold = NULL,
+  period = NULL
 )
 }
 \arguments{
@@ -35,6 +36,8 @@ precision and recall. For a metric of your own, it takes \code{"min"}, with a wa
 \item{save_freq}{\code{"epoch"}, or a number of batches.}
 
 \item{initial_value_threshold}{The metric that the first saved model must beat.}
+
+\item{period}{keras 2's number of epochs between saves.}
 }
 \value{
 A callback for \link[=fit.minnow_model]{fit()}.
@@ -53,12 +56,14 @@ load_model(path)
 }
 \seealso{
 Other callbacks: 
+\code{\link{Callback}()},
 \code{\link{callback_backup_and_restore}()},
 \code{\link{callback_csv_logger}()},
 \code{\link{callback_early_stopping}()},
 \code{\link{callback_lambda}()},
 \code{\link{callback_learning_rate_scheduler}()},
 \code{\link{callback_reduce_lr_on_plateau}()},
+\code{\link{callback_tensorboard}()},
 \code{\link{callback_terminate_on_nan}()}
 }
 \concept{callbacks}

@@ -2,28 +2,40 @@
 % Please edit documentation in R/fit-callbacks-monitors.R
 \name{callback_terminate_on_nan}
 \alias{callback_terminate_on_nan}
+\alias{callback_terminate_on_naan}
+\alias{callback_progbar_logger}
 \title{End training at a loss that is not finite}
 \usage{
 callback_terminate_on_nan()
+
+callback_terminate_on_naan()
+
+callback_progbar_logger(...)
+}
+\arguments{
+\item{...}{keras 2's \code{count_mode} and \code{stateful_metrics}, which have no effect.}
 }
 \value{
 A callback for \link[=fit.minnow_model]{fit()}.
 }
 \description{
 minnow always does that, with a \code{minnow_diverged_error}. This callback does nothing more, and is
-here so that keras3 scripts run.
+here so that Keras scripts run. So is \code{callback_progbar_logger()}, since \code{verbose} decides what
+is written.
 }
 \examples{
 callback_terminate_on_nan()
 }
 \seealso{
 Other callbacks: 
+\code{\link{Callback}()},
 \code{\link{callback_backup_and_restore}()},
 \code{\link{callback_csv_logger}()},
 \code{\link{callback_early_stopping}()},
 \code{\link{callback_lambda}()},
 \code{\link{callback_learning_rate_scheduler}()},
 \code{\link{callback_model_checkpoint}()},
-\code{\link{callback_reduce_lr_on_plateau}()}
+\code{\link{callback_reduce_lr_on_plateau}()},
+\code{\link{callback_tensorboard}()}
 }
 \concept{callbacks}

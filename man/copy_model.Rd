@@ -19,9 +19,15 @@ clone_model(
 \arguments{
 \item{model}{A model.}
 
-\item{input_tensors, clone_function, call_function}{Not supported.}
+\item{input_tensors}{Results of \code{\link[=keras_input]{keras_input()}}, in place of new inputs like the model's.}
 
-\item{recursive}{Has no effect: nested models are always cloned.}
+\item{clone_function}{A function of each layer that gives the layer to use in its place. By
+default, that is \code{from_config(get_config(layer))}.}
+
+\item{call_function}{For a functional model, a function of that layer and its input that gives
+its output. It can add layers before or after.}
+
+\item{recursive}{Whether those functions get the layers of a nested model, and not that model.}
 
 \item{...}{Must be empty.}
 }

@@ -10,7 +10,7 @@ get_weights(object, trainable = NA)
 
 set_weights(object, weights)
 
-count_params(x)
+count_params(object = x, x)
 }
 \arguments{
 \item{object, x}{A layer or a model.}

@@ -10,8 +10,6 @@
 \alias{time_distributed}
 \alias{layer_cudnn_lstm}
 \alias{layer_cudnn_gru}
-\alias{load_model_hdf5}
-\alias{load_model_weights_hdf5}
 \alias{k_clear_session}
 \title{Spellings from keras 2}
 \usage{
@@ -56,17 +54,13 @@ predict_generator(
 
 predict_classes(object, x, batch_size = NULL, verbose = 0, steps = NULL)
 
-bidirectional(object, layer, ...)
+bidirectional(object, layer, merge_mode = "concat", ...)
 
 time_distributed(object, layer, ...)
 
 layer_cudnn_lstm(object, units, ...)
 
 layer_cudnn_gru(object, units, ...)
-
-load_model_hdf5(filepath, ...)
-
-load_model_weights_hdf5(object, filepath, ...)
 
 k_clear_session()
 }
@@ -104,16 +98,13 @@ Classes left out have the weight 1.}
 
 \item{x, batch_size}{As in \link[=predict.minnow_model]{predict()}.}
 
-\item{layer, units}{As in \code{\link[=layer_bidirectional]{layer_bidirectional()}} and \code{\link[=layer_lstm]{layer_lstm()}}.}
-
-\item{filepath}{As in \code{\link[=load_model_weights]{load_model_weights()}}.}
+\item{layer, merge_mode, units}{As in \code{\link[=layer_bidirectional]{layer_bidirectional()}} and \code{\link[=layer_lstm]{layer_lstm()}}.}
 }
 \value{
 What the function that each stands for returns.
 }
 \description{
-These let most scripts that were written for the keras package run as they are. A script that
-writes \code{.h5} models needs a path that \code{\link[=save_model]{save_model()}} takes.
+These let most scripts that were written for the keras package run as they are.
 }
 \details{
 \tabular{ll}{
@@ -128,14 +119,15 @@ writes \code{.h5} models needs a path that \code{\link[=save_model]{save_model()
    \code{predict_classes()} \tab \code{predict(type = "class")}, but always as numbers from 0 \cr
    \code{bidirectional()}, \code{time_distributed()} \tab \code{\link[=layer_bidirectional]{layer_bidirectional()}}, \code{\link[=layer_time_distributed]{layer_time_distributed()}} \cr
    \code{layer_cudnn_lstm()}, \code{layer_cudnn_gru()} \tab \code{\link[=layer_lstm]{layer_lstm()}}, \code{\link[=layer_gru]{layer_gru()}}, on any device \cr
-   \code{load_model_hdf5()}, \code{load_model_weights_hdf5()} \tab \code{\link[=load_model]{load_model()}}, \code{\link[=load_model_weights]{load_model_weights()}} \cr
+   \code{\link[=save_model_hdf5]{save_model_hdf5()}} and its relatives \tab \code{\link[=save_model]{save_model()}} and its relatives \cr
    \code{k_clear_session()} \tab \code{\link[=clear_session]{clear_session()}} \cr
 }
 
 
 Where defaults differ, keras3's win: \code{fit()} trains for 1 epoch and not 10, and Adadelta's rate
 is 0.001 and not 1. If a model that was made with any of these spellings leans on one of those
-defaults, a message says so.
+defaults, a message says so. \code{layer_concatenate()} and \code{layer_dot()} count axes from 1, and a
+lambda layer's \code{k_shape(x)[[1]]} is the batch, unless only keras 2's count from 0 suits.
 }
 \examples{
 images <- flow_images_from_data(array(runif(8 * 25), c(8, 5, 5, 1)), runif(8), batch_size = 4)

@@ -10,18 +10,32 @@ Read these with \code{$}.
 Layers and models have:
 \itemize{
 \item \code{name}, and \code{trainable}, which can be set. Setting it on a model sets it on every layer.
-\item \code{weights}, \code{trainable_weights} and \code{non_trainable_weights}: lists of arrays.
+\item \code{weights}, \code{trainable_weights} and \code{non_trainable_weights}: lists of arrays, or of tensors once
+a \link[=tf]{tape} has read them.
+\item \code{losses}: what the last direct call added to the loss, and the penalties on the weights.
 \item \code{input} and \code{output}: symbolic tensors, from which \code{\link[=keras_model]{keras_model()}} can make another model. For
-a layer they are those of its first call in the model that it was taken from.
+a layer they are those of its first call, in the model that it was taken from if any. See
+\code{\link[=get_output_at]{get_output_at()}} for the others.
 \item \code{input_shape} and \code{output_shape}, with \code{NA} for the batch axis.
+\item \code{built} and \code{dtype}.
+\item The methods \code{build(input_shape)} and \code{compute_output_shape(input_shape)}, whose shapes have the
+batch axis, and \code{count_params()}, \code{get_config()}, \code{get_weights()} and \code{set_weights()}.
 }
 
-A layer also has its settings, such as \code{units}. A model also has:
+A layer also has its settings, such as \code{units}, and each weight by its name, such as \code{kernel}.
+That is a variable: \code{as.array()} gives its present values, and \verb{$assign()} sets them. A model
+also has:
 \itemize{
 \item \code{layers}, \code{inputs} and \code{outputs}: always lists.
 \item \code{optimizer}, whose \code{learning_rate} can be set.
 \item \code{metrics_names}: the names of its losses and metrics.
+\item \code{add_loss(tensor)}, which adds the mean of a functional model's tensor to its loss.
 \item \code{stop_training}, which a callback sets to \code{TRUE} to end \link[=fit.minnow_model]{fit()}.
+\item \code{history}, of its last fit.
+\item The methods \code{add()}, \code{pop()}, \code{get_layer()}, \code{summary()}, \code{compile()}, \code{fit()}, \code{evaluate()},
+\code{predict()}, \code{train_on_batch()} and its relatives, \code{save()}, \code{save_weights()},
+\code{load_weights()} and \code{to_json()}. As in Python, their \code{index} and \code{initial_epoch} count from 0,
+and they replace files.
 }
 }
 \examples{

@@ -8,6 +8,12 @@
 \alias{optimizer_rmsprop}
 \alias{optimizer_adagrad}
 \alias{optimizer_adadelta}
+\alias{optimizer_adamax}
+\alias{optimizer_nadam}
+\alias{optimizer_lamb}
+\alias{optimizer_lion}
+\alias{optimizer_ftrl}
+\alias{optimizer_adafactor}
 \title{Optimizers}
 \usage{
 optimizer_sgd(
@@ -117,6 +123,118 @@ optimizer_adadelta(
   loss_scale_factor = NULL,
   gradient_accumulation_steps = NULL
 )
+
+optimizer_adamax(
+  learning_rate = 0.001,
+  beta_1 = 0.9,
+  beta_2 = 0.999,
+  epsilon = 1e-07,
+  weight_decay = NULL,
+  clipnorm = NULL,
+  clipvalue = NULL,
+  global_clipnorm = NULL,
+  use_ema = FALSE,
+  ema_momentum = 0.99,
+  ema_overwrite_frequency = NULL,
+  name = "adamax",
+  ...,
+  loss_scale_factor = NULL,
+  gradient_accumulation_steps = NULL
+)
+
+optimizer_nadam(
+  learning_rate = 0.001,
+  beta_1 = 0.9,
+  beta_2 = 0.999,
+  epsilon = 1e-07,
+  weight_decay = NULL,
+  clipnorm = NULL,
+  clipvalue = NULL,
+  global_clipnorm = NULL,
+  use_ema = FALSE,
+  ema_momentum = 0.99,
+  ema_overwrite_frequency = NULL,
+  name = "nadam",
+  ...,
+  loss_scale_factor = NULL,
+  gradient_accumulation_steps = NULL
+)
+
+optimizer_lamb(
+  learning_rate = 0.001,
+  beta_1 = 0.9,
+  beta_2 = 0.999,
+  epsilon = 1e-07,
+  weight_decay = NULL,
+  clipnorm = NULL,
+  clipvalue = NULL,
+  global_clipnorm = NULL,
+  use_ema = FALSE,
+  ema_momentum = 0.99,
+  ema_overwrite_frequency = NULL,
+  name = "lamb",
+  ...,
+  loss_scale_factor = NULL,
+  gradient_accumulation_steps = NULL
+)
+
+optimizer_lion(
+  learning_rate = 0.001,
+  beta_1 = 0.9,
+  beta_2 = 0.99,
+  weight_decay = NULL,
+  clipnorm = NULL,
+  clipvalue = NULL,
+  global_clipnorm = NULL,
+  use_ema = FALSE,
+  ema_momentum = 0.99,
+  ema_overwrite_frequency = NULL,
+  name = "lion",
+  ...,
+  loss_scale_factor = NULL,
+  gradient_accumulation_steps = NULL
+)
+
+optimizer_ftrl(
+  learning_rate = 0.001,
+  learning_rate_power = -0.5,
+  initial_accumulator_value = 0.1,
+  l1_regularization_strength = 0,
+  l2_regularization_strength = 0,
+  l2_shrinkage_regularization_strength = 0,
+  beta = 0,
+  weight_decay = NULL,
+  clipnorm = NULL,
+  clipvalue = NULL,
+  global_clipnorm = NULL,
+  use_ema = FALSE,
+  ema_momentum = 0.99,
+  ema_overwrite_frequency = NULL,
+  name = "ftrl",
+  ...,
+  loss_scale_factor = NULL,
+  gradient_accumulation_steps = NULL
+)
+
+optimizer_adafactor(
+  learning_rate = 0.001,
+  beta_2_decay = -0.8,
+  epsilon_1 = 1e-30,
+  epsilon_2 = 0.001,
+  clip_threshold = 1,
+  relative_step = TRUE,
+  weight_decay = NULL,
+  clipnorm = NULL,
+  clipvalue = NULL,
+  global_clipnorm = NULL,
+  use_ema = FALSE,
+  ema_momentum = 0.99,
+  ema_overwrite_frequency = NULL,
+  name = "adafactor",
+  ...,
+  loss_scale_factor = NULL,
+  gradient_accumulation_steps = NULL
+)
 }
 \arguments{
 \item{learning_rate}{A number, or one of the \link{schedules}.}
@@ -149,15 +267,35 @@ gradient, on each element, or on the norm of all gradients together.}
 square.}
 
 \item{initial_accumulator_value}{Where the sum of squared gradients starts.}
+
+\item{learning_rate_power, beta}{FTRL divides its rate by \code{beta} plus that sum to the power
+\code{-learning_rate_power}.}
+
+\item{l1_regularization_strength, l2_regularization_strength}{FTRL's penalties on the weights.}
+
+\item{l2_shrinkage_regularization_strength}{An L2 penalty that FTRL adds to each gradient.}
+
+\item{beta_2_decay}{At step \code{t}, Adafactor's averages take the share \code{t^beta_2_decay} anew.}
+
+\item{epsilon_1, epsilon_2}{What Adafactor adds to squared gradients, and the least size that it
+takes a weight to have.}
+
+\item{clip_threshold}{The most that the root mean square of Adafactor's direction can be.}
+
+\item{relative_step}{Has no effect: as in Keras, the rate is at most \code{1 / sqrt(t)} either way.}
 }
 \value{
 An optimizer.
 }
 \description{
-These follow Keras 3's formulas. \link[=compile.minnow_model]{compile()} also takes the names
-\code{"sgd"}, \code{"adam"}, \code{"adamw"}, \code{"rmsprop"}, \code{"adagrad"} and \code{"adadelta"}.
+These follow Keras 3's formulas. \link[=compile.minnow_model]{compile()} also takes their names,
+such as \code{"adam"} and \code{"adamw"}.
 }
 \details{
+SGD, Adam, AdamW, RMSprop, Adagrad and Adadelta have kernels of their own. The others take a few
+operations for each weight, and on a GPU, \code{\link[=fit_many]{fit_many()}} trains such models one after another.
+Adafactor saves no memory here.
+
 An optimizer is a plain value, so one can serve many models. Its state lives in each model.
 }
 \examples{

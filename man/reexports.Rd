@@ -6,6 +6,7 @@
 \alias{compile}
 \alias{fit}
 \alias{\%>\%}
+\alias{\%<>\%}
 \alias{tidy}
 \alias{glance}
 \alias{augment}
@@ -24,6 +25,6 @@ below to see their documentation.
 \describe{
   \item{generics}{\code{\link[generics]{augment}}, \code{\link[generics]{compile}}, \code{\link[generics]{fit}}, \code{\link[generics]{glance}}, \code{\link[generics]{tidy}}}
 
-  \item{magrittr}{\code{\link[magrittr:pipe]{\%>\%}}}
+  \item{magrittr}{\code{\link[magrittr:compound]{\%<>\%}}, \code{\link[magrittr:pipe]{\%>\%}}}
 }}
 

@@ -24,9 +24,12 @@ path, or the bytes from \code{save_model(filepath = NULL)}.}
 
 \item{overwrite}{Whether to replace a file that is there.}
 
-\item{zipped, custom_objects, max_shard_size}{Not supported.}
+\item{zipped, max_shard_size}{Not supported.}
 
 \item{...}{Must be empty.}
+
+\item{custom_objects}{Your \link[=with_custom_object_scope]{classes} for layers that Keras wrote.
+minnow's own files need none.}
 
 \item{compile}{Whether to keep the optimizer, the loss and the metrics.}
 
@@ -66,16 +69,16 @@ other is refused, since predicting would run it.
 With the hdf5r package, a path that ends in \code{.keras}, or for weights in \code{.weights.h5}, is Keras
 3's own format, in both directions. Writes are as safe as above, and a \code{.keras} file from minnow
 also keeps all that a safetensors file does. A \code{.weights.h5} file has the optimizer's state for
-Keras to use, which \code{load_model_weights()} leaves. Older \code{.h5} files are read, and their
-optimizer starts afresh. Keras gives its \code{.h5} files no checksum, so a weight that was altered in
-one of those goes unnoticed.
+Keras to use, which \code{load_model_weights()} leaves. Any other \code{.h5} or \code{.hdf5} file is in the
+\link[=save_model_hdf5]{older format}, and if Keras wrote it, its optimizer starts afresh. Keras
+gives its \code{.h5} files no checksum, so a weight that was altered in one of those goes unnoticed.
 
 Keras can't load what was \link[=tracing]{written in R}. Such a file is written with a warning that
 names those parts, and minnow loads it whole.
 
-A layer or a setting that minnow lacks is refused by name. One is \code{"hard_sigmoid"}, the default
-for recurrent layers before Keras 2.3. If it lacks only the loss, a metric or the optimizer, you
-get the model uncompiled, with a warning.
+A layer or a setting that minnow lacks is refused by name. If it lacks only the loss, a metric
+or the optimizer, you get the model uncompiled, with a warning. In a file from keras 2,
+\code{"hard_sigmoid"} is \code{\link[=k_hard_sigmoid]{k_hard_sigmoid()}}, which Keras 3 no longer has.
 }
 
 \examples{

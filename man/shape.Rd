@@ -7,10 +7,12 @@
 shape(...)
 }
 \arguments{
-\item{...}{The length of each axis, or a tensor, whose \code{\link[=op_shape]{op_shape()}} is given.}
+\item{...}{The length of each axis, where \code{NULL}, \code{NA} or -1 leaves it open. Vectors and lists
+are spliced in, and so is the whole shape of a tensor or an array.}
 }
 \value{
-A numeric vector, or a list if a length is a tensor.
+A numeric vector, with \code{NA} for an open axis. Within a \link[=tracing]{traced} function, a
+tensor's shape is its \code{\link[=op_shape]{op_shape()}}: a list, in which an open axis is a tensor.
 }
 \description{
 Wherever a model takes an input shape, \code{NA} or \code{NULL} leaves an axis open, so that sequences can
@@ -24,4 +26,5 @@ are fixed within each call of \code{fit()}, \code{evaluate()} or \code{predict()
 keras_model_sequential(shape(NA, 3)) |>
   layer_gru(4) |>
   predict(array(0.5, c(1, 12, 3)))
+shape(keras_input(c(28, 28)), 1)
 }
