@@ -37,7 +37,7 @@ predict_proba <- function(object, x, batch_size = NULL, verbose = 0, steps = NUL
 #' @rdname keras2-helpers
 #' @export
 tuple <- function(..., convert = FALSE) {
-  if (...length() == 1 && is_bare_list(..1)) ..1 else list(...)
+  if (...length() == 1 && is_bare_list(..1)) ..1 else list_dots(...)
 }
 
 #' @rdname keras2-helpers
