@@ -240,11 +240,13 @@ are_outside_probabilities <- function(y, loss) {
   if (is_binary(loss)) min(y) < 0 || max(y) > 1 else is_multiclass(loss) && min(y) < 0
 }
 
-# Such as the random numbers that a script tries a model on. Miscoded labels are one column, or take
-# few values, or lie among sound ones.
+# Such as the random numbers that a script tries a model on. Miscoded labels take few values, or lie
+# among sound ones, or are one column that does not look like noise around zero.
 are_unlike_labels <- function(y, shape) {
   values <- evenly(unlist(y, use.names = FALSE), 1e4)
-  length(shape) == 1 && shape > 1 && length(unique(values)) > 3 && mean(values %in% 0:1) < 0.5
+  is_noise <- min(values) < 0 && mean(values == trunc(values)) < 0.5
+  length(shape) == 1 && (shape > 1 || is_noise) && length(unique(values)) > 3 &&
+    mean(values %in% 0:1) < 0.5
 }
 
 warn_of_domain <- function(y, shape, loss, arg) {

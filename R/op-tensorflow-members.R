@@ -190,3 +190,11 @@ latest_checkpoint <- function(checkpoint_dir) {
   files <- files[utils::file_test("-f", files)]
   if (length(files) > 0) files[order(file.mtime(files), files, decreasing = TRUE)[1]]
 }
+
+one_replica <- function() {
+  message("minnow trains a model on one device. `fit_many()` and searches can use several GPUs.")
+  list(num_replicas_in_sync = 1L, scope = function() structure(list(), class = "minnow_scope"))
+}
+
+#' @export
+with.minnow_scope <- function(data, expr, ...) expr

@@ -14,6 +14,7 @@
 #' | `tf$io`, `tf$image` | `read_file()`, `decode_*()`, `resize()` and `convert_image_dtype()` |
 #' | `tf$data` | `AUTOTUNE`, and `experimental$CsvDataset()`, which reads the whole file |
 #' | `tf$train` | `latest_checkpoint()`: the file in a folder that was written last |
+#' | `tf$distribute` | `MirroredStrategy()`, which has one replica and says so |
 #'
 #' `names(tf)` lists them all.
 #'
@@ -40,10 +41,10 @@
 #' @param object A tape.
 #' @param name The variable to put it in.
 #' @param f A function.
-#' @param x An array, or text.
+#' @param x,data An array, or text.
 #' @param dtype,shape What to give `x`, if not `NULL`.
 #' @param ... For `tf_function()`, `jit_compile` and `reduce_retracing`, which have no effect.
-#' @return `tf_function()` gives `f`, uncompiled. `as_tensor()` gives an R array.
+#' @return `tf_function()` gives `f`, uncompiled. `as_tensor()` and `np_array()` give an R array.
 #' @format NULL
 #' @examples
 #' model <- keras_model_sequential(1) |> layer_dense(1)
@@ -77,6 +78,10 @@ as_tensor <- function(x, dtype = NULL, ..., shape = NULL) {
   if (is.character(x)) moved_text(x, in_given_shape) else in_given_shape(x)
 }
 
+#' @rdname tf
+#' @export
+np_array <- function(data, dtype = NULL) as_tensor(data, dtype)
+
 members_in <- function(module) {
   switch(.subset2(module, "path"),
     tf = c(
@@ -91,12 +96,13 @@ members_in <- function(module) {
     "tf$image" = c(tf_decoders(), resize = tf_resize, convert_image_dtype = convert_image_dtype),
     "tf$data" = list(AUTOTUNE = -1L),
     "tf$data$experimental" = list(AUTOTUNE = -1L, CsvDataset = csv_dataset),
+    "tf$distribute" = list(MirroredStrategy = one_replica),
     "tf$train" = list(latest_checkpoint = latest_checkpoint)
   )
 }
 
 submodules <- list(
-  tf = c("math", "nn", "random", "strings", "io", "image", "data", "train"),
+  tf = c("math", "nn", "random", "strings", "io", "image", "data", "train", "distribute"),
   "tf$data" = "experimental"
 )
 
@@ -140,7 +146,6 @@ module_remedies <- c(
   "tf$keras" = "Call minnow's own functions, such as `layer_dense()` and `optimizer_adam()`.",
   "tf$config" = "Use `list_physical_devices()`, `set_memory_growth()` or `set_memory_limit()`.",
   "tf$device" = "Use `with_device()`.",
-  "tf$distribute" = "One model trains on one GPU. `fit_many()` and searches can use several.",
   "tf$Variable" = "Make a weight with `self$add_weight()`, in a `Layer()`.",
   "tf$linalg" = "Use `op_matmul()`, `op_norm()` and the other `op_*()` functions.",
   "tf$data$Dataset" = "Use `tensor_slices_dataset()` and the `dataset_*()` verbs.",

@@ -206,4 +206,8 @@ test_that("made-up targets outside a cross-entropy's range get a warning, and mi
   compile(model, "sgd", "binary_crossentropy")
   expect_warning(evaluate(model, diag(4), matrix(1:16, 4), verbose = 0), "from 1 to 16")
   expect_input_error(evaluate(model, diag(4), replace(diag(4), 2:4, 7:9)), "label 7")
+  model <- keras_model_sequential(4) |> layer_dense(1, "sigmoid")
+  compile(model, "sgd", "binary_crossentropy")
+  expect_warning(evaluate(model, diag(4), y[, 1]), "no minimum")
+  expect_input_error(evaluate(model, diag(4), -1:2), "label -1")
 })

@@ -82,3 +82,9 @@ test_that("code for tensors loops over data sets, and indexes arrays", {
   found <- from_zero(matrix(1:6, 2, byrow = TRUE), as_tensor(letters))
   expect_equal(lapply(found, c), list(2:3, 4:5, 6:5, "b", 7))
 })
+
+test_that("a strategy has one replica, and its scope runs code in place", {
+  expect_message(strategy <- tf$distribute$MirroredStrategy(), "one device")
+  with(strategy$scope(), replicas <- np_array(strategy$num_replicas_in_sync, "float32"))
+  expect_identical(replicas, 1)
+})
