@@ -148,3 +148,8 @@ test_that("mistakes are named", {
   expect_input_error(iterate(dataset_filter(numbers, \(x) "yes")), "TRUE or FALSE")
   expect_input_error(dataset_cache(numbers, "file"), "filename")
 })
+
+test_that("attaching tfdatasets tells what to delete", {
+  hooks <- getHook(packageEvent("tfdatasets", "attach"))
+  expect_message(hooks[[1]]("tfdatasets"), "Delete `library(tfdatasets)`", fixed = TRUE)
+})
