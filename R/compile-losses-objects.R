@@ -134,7 +134,9 @@ aligned_weights <- function(weights, values) {
 # Losses that were stored as environments have these methods too.
 
 #' @export
-`$.minnow_loss` <- function(x, name) fields_in(x)[[name]]
+`$.minnow_loss` <- function(x, name) {
+  if (name == "get_config") function() get_config(x) else fields_in(x)[[name]]
+}
 
 #' @export
 `[[.minnow_loss` <- function(x, i, ...) fields_in(x)[[i]]

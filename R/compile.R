@@ -5,7 +5,7 @@
 #' For a model with several outputs, `loss`, `loss_weights` and the metrics can be lists with an
 #' element for each output, by name or by position. Anything else applies to every output. The
 #' metrics then start with the output's name. An output whose loss is `NULL`, or is left out of a
-#' list with names, is not trained on.
+#' list with names, is not trained on, and without a metric it needs no targets.
 #'
 #' @section Logits, probabilities and labels:
 #' The last activation and the loss decide how an output is read, and every metric follows them.

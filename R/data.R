@@ -112,6 +112,7 @@ check_data <- function(model, x, y, sample_weight = NULL, class_weight = NULL,
 check_targets <- function(model, inputs, y, sample_weight, class_weight, known, args) {
   known <- with_room(known, model)
   count <- length(model$compiled$heads)
+  if (count > 1 && is_bare_list(y)) y <- with_unread_targets(y, model, inputs[[1]]$rows)
   targets <- parts <- if (!is.null(y)) split_parts(y, count, output_names(model), args[2], "output")
   is_weighted <- !is.null(sample_weight) || !is.null(class_weight)
   if (is.null(y) && is_weighted) abort_unsupported("sample_weight", "Weights need targets.")
@@ -165,6 +166,15 @@ new_checked_data <- function(inputs, targets, weights, evaluation_weights, rows,
     shapes = shapes, has_open_axes = has_open_axes, text_inputs = text_inputs,
     columns = columns, classes = unname(lapply_or_null(targets, `[[`, "classes"))
   )
+}
+
+# An output without a loss or a metric needs no targets, but the engine takes some for each.
+with_unread_targets <- function(y, model, rows) {
+  is_unread <- function(head) isTRUE(head$loss$is_absent) && length(head$metrics) == 0
+  unread <- which(vapply(model$compiled$heads, is_unread, NA) & length(model$own_steps) == 0)
+  keys <- if (is.null(names(y))) intersect(unread, seq_along(y)) else output_names(model)[unread]
+  for (key in keys) if (is.null(y[[key]])) y[[key]] <- numeric(rows)
+  y
 }
 
 # One part for each of the `count` that are `wanted`, named as errors should name it.

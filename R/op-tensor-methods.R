@@ -265,7 +265,10 @@ abort_no_field <- function(name) {
 
 #' @export
 `$.minnow_tensor` <- function(x, name) {
-  switch(name, shape = dim(x), ndim = length(dim(x)), dtype = "float32", .subset2(x, name))
+  switch(name,
+    shape = dim(x), ndim = length(dim(x)), dtype = "float32", name = x$node$layer$name,
+    .subset2(x, name)
+  )
 }
 
 #' @export

@@ -172,6 +172,7 @@ own_optimizer <- function(model) {
       apply_optimizer(x, lapply(grads_and_vars, `[[`, 1), lapply(grads_and_vars, `[[`, 2))
     },
     build = function(variables) invisible(),
+    get_config = function() get_config(x),
     NextMethod()
   )
 }

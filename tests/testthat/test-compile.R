@@ -47,5 +47,9 @@ test_that("an output without a loss is not trained on", {
     fit(model, 1, list(1, 1))
     expect_close(unlist(get_weights(model)), c(0, 0, 0.2, 0.2))
   }
+  for (y in list(list(NULL, 1:30), list(b = 1:30))) {
+    expect_close(expect_silent(evaluate(model, numeric(30), y))$loss, mean((1:30 - 0.2)^2))
+  }
+  expect_silent(fit(model, sin(1:200), list(b = cos(1:200))))
   expect_input_error(compile(model, loss = list(NULL, NULL)), "`loss` is missing")
 })

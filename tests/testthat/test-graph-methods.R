@@ -58,4 +58,5 @@ test_that("a layer knows its calls, and is stored without them", {
   added <- layer_dense(units = 1)
   model <- keras_model_sequential(2) |> added()
   expect_identical(added$output, model$output)
+  expect_identical(added$output$name, added$name)
 })

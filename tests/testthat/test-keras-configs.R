@@ -42,7 +42,8 @@ test_that("the parts of a model go to Keras's descriptions and back", {
   )
   again <- deserialize_keras_object(serialize_keras_object(parts))
   expect_identical(lapply(again, fields_in), lapply(parts, fields_in))
-  config <- get_config(optimizer_adam())
+  expect_identical(loss_huber(delta = 2)$get_config()$delta, 2)
+  config <- optimizer_adam()$get_config()
   config$beta_1 <- 0.5
   expect_identical(from_config(config), optimizer_adam(beta_1 = 0.5))
 })
