@@ -17,7 +17,7 @@ flags <- function(..., config = NULL, file = NULL, arguments = commandArgs(TRUE)
   if (file.exists("flags.yml")) warn_minnow("minnow does not read the values in 'flags.yml'.")
   words <- unlist(strsplit(sub("^(--[^=]+)=", "\\1\n", as.character(arguments)), "\n"))
   values <- list()
-  for (flag in rlang::list2(...)) {
+  for (flag in list_dots(...)) {
     if (!inherits(flag, "minnow_flag")) abort_argument("...", "results of `flag_*()`", flag)
     place <- which(startsWith(c(words, ""), "--") & chartr("-", "_", c(words, "")) ==
       chartr("-", "_", paste0("--", flag$name)))
