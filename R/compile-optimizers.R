@@ -268,6 +268,10 @@ model_optimizer <- function(model) {
 #' @export
 `$<-.minnow_optimizer` <- function(x, name, value) { # nolint: object_name_linter.
   model <- attr(x, "model")
+  if (name == "lr") {
+    x$learning_rate <- value
+    return(x)
+  }
   if (name == "learning_rate" && !is.na(position_of(model, the$fitting))) {
     set_learning_rate(open_state(model), value)
   }

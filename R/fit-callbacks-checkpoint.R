@@ -66,6 +66,7 @@ start_checkpoint <- function(callback, context, saved, index) {
 define_callback("checkpoint", start_checkpoint, writes_files = TRUE, saves_models = TRUE)
 
 best_metric_tracker <- function(callback, context, saved) {
+  callback <- watching_logged(callback, context)
   sign <- if (callback$best_only && maximizes(callback, context)) 1 else -1
   memory <- callback$memory
   memory$best <- saved$numbers[["best"]] %||% memory$best %||% callback$threshold %||% (-sign * Inf)

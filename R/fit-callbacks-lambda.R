@@ -29,7 +29,11 @@ callback_lambda <- function(on_epoch_begin = NULL, on_epoch_end = NULL, on_train
     c("on_test", "on_predict"), c("_begin", "_end", "_batch_begin", "_batch_end"), paste0
   )
   given <- mget(setdiff(names(formals()), "..."))
-  functions <- compact(c(given, check_dots(..., .known = c(others))))
+  functions <- compact(
+    c(given, check_dots(..., .known = c(others, "on_batch_begin", "on_batch_end")))
+  )
+  names(functions) <- sub("^on_batch", "on_train_batch", names(functions))
+  if (anyDuplicated(names(functions))) abort_input("Give `on_train_batch_*` or `on_batch_*`.")
   for (arg in names(functions)) check_function(functions[[arg]], arg)
   new_callback("lambda", functions = functions)
 }

@@ -99,7 +99,13 @@ is_monitor <- function(callback) !is.null(callback_type(callback)$monitor)
 
 monitor_settings <- function(callback, context) callback_type(callback)$monitor(callback, context)
 
+watching_logged <- function(callback, context) {
+  monitor <- as_logged(callback$monitor, logged_names(context))
+  sealed(class(callback), replace(fields_in(callback), "monitor", monitor))
+}
+
 with_direction <- function(callback, context) {
+  callback <- watching_logged(callback, context)
   c(fields_in(callback), maximize = maximizes(callback, context))
 }
 

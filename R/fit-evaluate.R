@@ -30,7 +30,7 @@ evaluate.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = 
                                   verbose = getOption("keras.verbose", default = "auto"),
                                   sample_weight = NULL, steps = NULL, callbacks = NULL,
                                   device = NULL, workers = NULL) {
-  check_dots(..., .known = keras2_arguments$fit)
+  keras2_dots(..., .order = c("batch_size", "verbose", "sample_weight", "steps"))
   workers <- check_workers(workers)
   model <- model_state(object)
   check_compiled(model)
@@ -76,7 +76,7 @@ predict.minnow_model <- function(object, x, ..., batch_size = NULL,
                                  verbose = getOption("keras.verbose", default = "auto"),
                                  steps = NULL, callbacks = NULL, type = c("response", "class"),
                                  device = NULL, workers = NULL) {
-  check_dots(..., .known = keras2_arguments$fit)
+  keras2_dots(..., .order = c("batch_size", "verbose", "steps"))
   model <- model_state(object)
   type <- if (missing(type)) "response" else check_choice(type, c("response", "class"))
   by_class <- if (type == "class") class_outputs(model)

@@ -118,7 +118,9 @@ plot.minnow_history <- function(x, y, metrics = NULL, method = c("auto", "ggplot
   check_dots(...)
   method <- check_choice(method, c("auto", "ggplot2", "base"))
   frame <- as.data.frame(replace(x, "params", list(NULL)))
-  for (name in metrics) check_choice(name, levels(frame$metric), "metrics")
+  metrics <- unlist(lapply(metrics, function(name) {
+    check_choice(as_logged(name, levels(frame$metric)), levels(frame$metric), "metrics")
+  }))
   frame <- frame[is.finite(frame$value) & frame$metric %in% (metrics %||% frame$metric), ]
   if (nrow(frame) == 0) abort_input("The history has no metrics to plot.")
   has_ggplot2 <- method != "base" && has_package("ggplot2")

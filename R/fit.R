@@ -59,7 +59,7 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
                              verbose = getOption("keras.verbose", default = "auto"),
                              view_metrics = getOption("keras.view_metrics", default = "auto"),
                              device = NULL, workers = NULL) {
-  dots <- check_dots(..., .known = keras2_arguments$fit)
+  dots <- keras2_dots(..., .order = c("batch_size", "epochs", "verbose", "callbacks"))
   workers <- check_workers(workers)
   if (is_stream(x)) steps_per_epoch <- whole_steps(steps_per_epoch)
   if (is_stream(validation_data)) validation_steps <- whole_steps(validation_steps)

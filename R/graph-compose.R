@@ -3,11 +3,11 @@
 # A Layer() may have a `batch_size` of its own.
 own_layer_dots <- c("name", "trainable", "dtype", "input_shape", "batch_input_shape")
 
-layer_dots <- c(own_layer_dots, "batch_size")
+layer_dots <- c(own_layer_dots, "batch_size", "input_dim", "weights")
 
 # The `input_shape` and the `batch_size` among them, checked.
 first_layer_settings <- function(dots) {
-  shape <- dots$input_shape
+  shape <- dots$input_shape %||% check_whole(dots$input_dim, null = TRUE, arg = "input_dim")
   size <- dots$batch_size
   if (!is.null(dots$batch_input_shape)) {
     if (!is.null(shape)) abort_input("Give `input_shape` or `batch_input_shape`, not both.")
@@ -37,7 +37,7 @@ make_layer <- function(object, kind, config, dots, weights = NULL, definition = 
   layer <- new_layer(
     kind, if (!is.null(dots$name)) check_string(dots$name, arg = "name"), compact(config),
     trainable = is.null(dots$trainable) || check_flag(dots$trainable, arg = "trainable"),
-    NULL, weights
+    NULL, weights %||% dots[["weights"]]
   )
   if (length(dots) > 0) list2env(first_layer_settings(dots), layer)
   if (!is.null(definition)) layer$definition <- definition

@@ -35,6 +35,10 @@ keras_model_sequential <- function(input_shape = NULL, name = NULL, ..., input_d
   if (isTRUE(input_ragged)) abort_unsupported("input_ragged")
   check_dtype(input_dtype, input_dtypes, "input_dtype")
   check_flag(trainable)
+  if (missing(layers) && length(layers_within(input_shape)) > 0) {
+    layers <- input_shape
+    input_shape <- NULL
+  }
   if (!is.null(input_batch_shape)) {
     if (!is.null(input_shape)) abort_input("Give `input_shape` or `input_batch_shape`, not both.")
     input_shape <- sample_shape(input_batch_shape, "input_batch_shape")

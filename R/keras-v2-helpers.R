@@ -7,13 +7,14 @@
 #' | `tuple()`, `keras_array()` | make a list, and arrays: there is no Python to convert to |
 #' | `use_session_with_seed()` | [set_random_seed()]. Results repeat on any number of threads |
 #' | `is_keras_available()` | `TRUE` |
+#' | `install_keras()`, `use_python()` and their like | nothing, and say so: no Python is needed |
 #' | `multi_gpu_model()` | gives the model itself with a warning, since it trains on one GPU |
 #'
 #' @param x An array, or for `keras_array()` a vector or a list of such.
 #' @param axis,order The axis, from 1, and the order of the norm.
 #' @param object,model A model.
 #' @param batch_size,verbose,steps As in [predict()][predict.minnow_model()].
-#' @param ... The elements, or one list of them.
+#' @param ... The elements of a tuple, or one list of them. The others ignore them.
 #' @param seed A whole number.
 #' @param disable_gpu Whether to [use the CPU][use_device()] from now on.
 #' @param convert,dtype,disable_parallel_cpu,quiet,version,cpu_merge,cpu_relocation Have no effect.
@@ -37,7 +38,8 @@ predict_proba <- function(object, x, batch_size = NULL, verbose = 0, steps = NUL
 #' @rdname keras2-helpers
 #' @export
 tuple <- function(..., convert = FALSE) {
-  if (...length() == 1 && is_bare_list(..1)) ..1 else list_dots(...)
+  parts <- list_dots(...)
+  if (length(parts) == 1 && is_bare_list(parts[[1]])) parts[[1]] else parts
 }
 
 #' @rdname keras2-helpers
@@ -71,3 +73,23 @@ multi_gpu_model <- function(model, gpus = NULL, cpu_merge = TRUE, cpu_relocation
   )
   model
 }
+
+#' @rdname keras2-helpers
+#' @export
+install_keras <- function(...) message("minnow uses no Python, so there is nothing to set up.")
+
+#' @rdname keras2-helpers
+#' @export
+use_python <- install_keras
+
+#' @rdname keras2-helpers
+#' @export
+use_virtualenv <- install_keras
+
+#' @rdname keras2-helpers
+#' @export
+use_condaenv <- install_keras
+
+#' @rdname keras2-helpers
+#' @export
+use_implementation <- install_keras

@@ -5,7 +5,13 @@
 #' | keras 2 | Stands for |
 #' |---|---|
 #' | `input_shape` on the first layer, an embedding's `input_length` | the model's `input_shape` |
-#' | an optimizer's `lr` | `learning_rate` |
+#' | `input_dim` on the first layer | the same, for samples with one axis |
+#' | a layer's `weights` | [set_weights()], as soon as it is built |
+#' | `keras_model_sequential(list(...))` | its `layers` |
+#' | `batch_size`, `epochs` and the rest by position | the same by name |
+#' | `"val_acc"` or `"mean_absolute_error"`, to monitor or plot | `"val_accuracy"` or `"mae"` |
+#' | `on_batch_begin`, `on_batch_end` | `on_train_batch_begin`, `on_train_batch_end` |
+#' | an optimizer's `lr`, as an argument or a field | `learning_rate` |
 #' | an optimizer's `decay` | the rate divided by `1 + decay * steps` |
 #' | `loss = loss_huber`, uncalled | `loss = loss_huber()` |
 #' | `fit_generator()` | [fit()][fit.minnow_model()] |
@@ -129,6 +135,37 @@ keras2_arguments <- list(
   embedding = c("input_length", "activity_regularizer"), optimizer = c("lr", "decay"),
   fit = c("use_multiprocessing", "max_queue_size")
 )
+
+# The dots of fit(), evaluate() or predict(). Those without a name go to the caller's arguments in
+# keras 2's `.order`.
+keras2_dots <- function(..., .order) {
+  if (...length() == 0) {
+    return(list())
+  }
+  frame <- parent.frame()
+  given <- dots_names(...)
+  open <- Filter(function(arg) eval(call("missing", as.name(arg)), frame), .order)
+  places <- utils::head(which(!nzchar(given)), length(open))
+  check_dot_names(given[setdiff(seq_along(given), places)], keras2_arguments$fit, sys.parent())
+  dots <- list_dots(...)
+  list2env(stats::setNames(dots[places], open[seq_along(places)]), frame)
+  dots
+}
+
+# keras 2 logged some metrics by other names than those that they were asked for by.
+metric_spellings <- c(
+  acc = "accuracy", mean_absolute_error = "mae", mean_squared_error = "mse",
+  mean_absolute_percentage_error = "mape"
+)
+
+# `name` as it is spelled among the `logged` ones, if it is there.
+as_logged <- function(name, logged) {
+  others <- unlist(Map(
+    function(old, new) sub(sprintf("(^|_)%s$", old), paste0("\\1", new), name),
+    names(metric_spellings), metric_spellings
+  ))
+  c(intersect(c(name, others), logged), name)[1]
+}
 
 keras2_layer <- function(object, layer) {
   alone <- missing(object) || is.null(object)

@@ -17,7 +17,7 @@
 #' @param kernel_constraint,bias_constraint See [constraints].
 #' @param lora_rank,lora_alpha Not supported.
 #' @param ... Arguments that every layer takes: `name`, `trainable`, and `input_shape` for the first
-#'   layer of a sequential model.
+#'   layer of a sequential model. See also [keras 2's spellings][keras2].
 #' @return The model (invisibly), a tensor, an array or the layer, as `object` decides.
 #' @examples
 #' keras_model_sequential(10) |>

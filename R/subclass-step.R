@@ -173,6 +173,7 @@ own_optimizer <- function(model) {
     },
     build = function(variables) invisible(),
     get_config = function() get_config(x),
+    lr = .subset2(x, "learning_rate"),
     NextMethod()
   )
 }

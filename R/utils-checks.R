@@ -121,16 +121,20 @@ check_dots <- function(..., .known = NULL) {
   if (...length() == 0) {
     return(list())
   }
-  given <- dots_names(...)
+  check_dot_names(dots_names(...), .known, sys.parent())
+  list_dots(...)
+}
+
+# `frame` is the number of the call that has them.
+check_dot_names <- function(given, known, frame) {
   if (!all(nzchar(given))) {
     abort_input("An argument has no name.", "Arguments after `...` need their full names.")
   }
-  unknown <- setdiff(given, .known)
+  unknown <- setdiff(given, known)
   if (length(unknown) > 0) {
-    formal <- setdiff(c(names(formals(sys.function(sys.parent()))), .known), "...")
+    formal <- setdiff(c(names(formals(sys.function(frame))), known), "...")
     abort_unsupported(unknown[1], remedy_for_argument(unknown[1], formal))
   }
-  list_dots(...)
 }
 
 # What other packages call our arguments.

@@ -32,7 +32,7 @@ test_that("all data is checked before the first update", {
   )
   expect_input_error(fit(model, bad[[1]], bad[[2]], batch_size = 2, shuffle = FALSE), "row 20")
   expect_input_error(fit(model, x, y, validation_split = 0.99), "leaves one side")
-  expect_input_error(fit(model, x, y, 8), "has no name")
+  expect_input_error(fit(model, x, y, 8, 1, 0, NULL, 2), "has no name")
   expect_input_error(fit(model, x, y, epoch = 2), "Did you mean `epochs`")
   expect_input_error(fit(model, x, y, batch_size = 0), "`batch_size`")
   expect_identical(get_weights(model), before)
