@@ -89,7 +89,3 @@ use_virtualenv <- install_keras
 #' @rdname keras2-helpers
 #' @export
 use_condaenv <- install_keras
-
-#' @rdname keras2-helpers
-#' @export
-use_implementation <- install_keras

@@ -13,7 +13,6 @@
 \alias{use_python}
 \alias{use_virtualenv}
 \alias{use_condaenv}
-\alias{use_implementation}
 \title{Small helpers from keras 2}
 \usage{
 normalize(x, axis = -1, order = 2)
@@ -42,8 +41,6 @@ use_python(...)
 use_virtualenv(...)
 
 use_condaenv(...)
-
-use_implementation(...)
 }
 \arguments{
 \item{x}{An array, or for \code{keras_array()} a vector or a list of such.}
