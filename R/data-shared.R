@@ -64,7 +64,7 @@ shared_data <- function(x, y, sample_weight = NULL, class_weight = NULL,
 input_key <- function(model, i, known) {
   rules <- input_rules(model, i)
   if (!is.null(rules$text)) {
-    rules$text <- list(rules$text$config, known$mode != "train" && counts_padding(model, i))
+    rules$text <- list(text_config(rules$text), known$mode != "train" && counts_padding(model, i))
   }
   if (!is.null(rules$zero_variance)) rules$zero_variance <- lapply(rules$zero_variance, moments_of)
   shape <- if (is_built(model)) shape_of(model$inputs[[i]])

@@ -50,7 +50,9 @@ split_by <- function(fn, text) {
   pieces <- fn(text)
   is_words <- function(x) is.character(x) && !anyNA(x)
   if (!is.list(pieces) || length(pieces) != length(text) || !all(vapply(pieces, is_words, NA))) {
-    abort_input(sprintf("`split` must give a list of each string's words, not %s.", describe(pieces)))
+    abort_input(
+      sprintf("`split` must give a list of each string's words, not %s.", describe(pieces))
+    )
   }
   lapply(unname(pieces), as_utf8)
 }

@@ -160,7 +160,9 @@ clone_model <- function(model, input_tensors = NULL, clone_function = NULL, call
   parts <- build_architecture(describe_architecture(originals))
   for (i in seq_along(parts)) {
     part <- parts[[i]]
-    if (!is.null(originals[[i]]$text_functions)) part$text_functions <- originals[[i]]$text_functions
+    if (!is.null(originals[[i]]$text_functions)) {
+      part$text_functions <- originals[[i]]$text_functions
+    }
     # Such a table stands in for its initializer.
     if (isTRUE(part$config$constant_table)) {
       part$weights <- originals[[i]]$weights

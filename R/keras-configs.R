@@ -134,7 +134,8 @@ layer_from_config <- function(state, config) {
 
 has_own_code <- function(state) {
   has_code <- function(part) {
-    is_own_layer(part) || !is.null(part$functions) || length(own_settings(part, "")) > 0
+    is_own_layer(part) || !is.null(part$functions %||% part$text_functions) ||
+      length(own_settings(part, "")) > 0
   }
   any(vapply(parts_of(state), has_code, NA))
 }
@@ -166,6 +167,7 @@ fresh_copy <- function(state) {
   copy$named <- FALSE
   copy$definition <- state$definition
   copy$functions <- state$functions
+  copy$text_functions <- state$text_functions
   build_early(copy)
   handle_of(copy)
 }

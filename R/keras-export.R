@@ -41,7 +41,9 @@ input_to_keras <- function(model, i) {
   layer <- model$inputs[[i]]$node$layer
   text <- text_reader(model, i)
   shape <- batch_shape(layer$config$shape)
-  if (is_stateful(model)) shape[[1]] <- fixed_batch_size(model) %||% state_entries(model)[[1]]$shape[1]
+  if (is_stateful(model)) {
+    shape[[1]] <- fixed_batch_size(model) %||% state_entries(model)[[1]]$shape[1]
+  }
   keras_object(".layers", "InputLayer", list(
     batch_shape = shape, name = layer$name,
     dtype = if (is.null(text)) "float32" else text$config$token_dtype %||% "string"

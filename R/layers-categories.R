@@ -25,7 +25,8 @@ layer_category_encoding <- function(object, num_tokens = NULL, output_mode = "mu
                                     sparse = FALSE, ...) {
   require_defaults(sparse = FALSE)
   config <- list(
-    num_tokens = check_whole(num_tokens), output_mode = check_output_mode(output_mode, encoded_modes)
+    num_tokens = check_whole(num_tokens),
+    output_mode = check_output_mode(output_mode, encoded_modes)
   )
   dots <- check_dots(..., .known = layer_dots)
   make_layer(object, "category_encoding", config, dots)
@@ -34,7 +35,7 @@ layer_category_encoding <- function(object, num_tokens = NULL, output_mode = "mu
 encoded_modes <- c("one_hot", "multi_hot", "count")
 
 check_output_mode <- function(output_mode, modes) {
-  check_choice(if (identical(output_mode, "binary")) "multi_hot" else output_mode, modes, "output_mode")
+  if (identical(output_mode, "binary")) "multi_hot" else check_choice(output_mode, modes)
 }
 
 # Of a whole array, with its batch.
@@ -101,7 +102,9 @@ adapt_bins <- function(layer, data, steps) {
     )
   }
   values <- unlist(adapt_batches(data, steps), use.names = FALSE)
-  if (!is.numeric(values) || !all(is.finite(values))) abort_argument("data", "finite numbers", values)
+  if (!is.numeric(values) || !all(is.finite(values))) {
+    abort_argument("data", "finite numbers", values)
+  }
   layer$config$bin_boundaries <- bin_boundaries(values, config$num_bins, config$epsilon)
 }
 

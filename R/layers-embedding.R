@@ -92,8 +92,8 @@ define_layer(
 
 #' An embedding that also gives logits
 #'
-#' Called on tokens, this is [layer_embedding()]. Called as `layer(x, reverse = TRUE)`, it turns each
-#' vector into a logit for every token, as the last layer of a language model does.
+#' Called on tokens, this is [layer_embedding()]. Called as `layer(x, reverse = TRUE)`, it turns
+#' each vector into a logit for every token, as the last layer of a language model does.
 #'
 #' @inheritParams layer_embedding
 #' @param tie_weights Whether the way back uses the same table, or one of its own.

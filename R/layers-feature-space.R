@@ -73,7 +73,9 @@ as_feature <- function(feature, bins) {
 
 check_crossed <- function(feature, name) {
   if (is.null(feature) || feature$output_mode == "float") {
-    abort_input(sprintf("`crosses` has %s, which is no categorical or discretized feature.", quoted(name)))
+    abort_input(
+      sprintf("`crosses` has %s, which is no categorical or discretized feature.", quoted(name))
+    )
   }
 }
 
@@ -84,8 +86,9 @@ feature_cross <- function(feature_names, crossing_dim, output_mode = "one_hot") 
   if (!is.character(names) || length(names) < 2) {
     abort_argument("feature_names", "the names of two features or more", feature_names)
   }
+  check_number(crossing_dim, max = cross_modulus)
   structure(class = "minnow_cross", list(
-    names = names, bins = check_number(check_whole(crossing_dim), max = cross_modulus, arg = "crossing_dim"),
+    names = names, bins = check_whole(crossing_dim),
     output_mode = check_choice(output_mode, c("one_hot", "int"))
   ))
 }
@@ -128,7 +131,9 @@ feature_float_normalized <- function(name = NULL) {
 feature_float_discretized <- function(num_bins, bin_boundaries = NULL, output_mode = "one_hot",
                                       name = NULL) {
   bins <- if (is.null(bin_boundaries)) num_bins
-  feature_custom("float32", layer_discretization(NULL, bin_boundaries, bins, name = name), output_mode)
+  feature_custom(
+    "float32", layer_discretization(NULL, bin_boundaries, bins, name = name), output_mode
+  )
 }
 
 #' @rdname layer_feature_space
@@ -157,15 +162,15 @@ feature_columns <- function(layer, data, arg) {
 
 adapt_features <- function(layer, data, steps) {
   if (!is.null(layer$encoder)) abort_input("A feature space can be adapted only once.")
-  read <- data
-  if (is.function(data)) {
-    # A batch with names is all features, and one without has them first.
-    read <- function() if (!is.null(batch <- data())) if (is.null(names(batch))) batch else list(batch)
+  # A batch with names is all features, and one without has them first.
+  read <- if (!is.function(data)) data else function() {
+    batch <- data()
+    if (is.null(names(batch))) batch else list(batch)
   }
   batches <- lapply(adapt_batches(read, steps), feature_columns, layer = layer, arg = "data")
   for (name in names(layer$features)) {
     reader <- layer$features[[name]]$layer
-    is_given <- length(reader$config[c("vocabulary", "bin_boundaries", "mean")] |> compact()) > 0
+    is_given <- any(c("vocabulary", "bin_boundaries", "mean") %in% names(reader$config))
     if (is_given || is.null(layer_type(reader$kind)$adapt)) next
     adapt(handle_of(reader), cbind(unlist(lapply(batches, \(batch) as.vector(batch[[name]])))))
   }
@@ -173,19 +178,25 @@ adapt_features <- function(layer, data, steps) {
 }
 
 category_count <- function(layer) {
-  if (is_lookup(layer$config)) length(layer$config$vocabulary) else length(layer$config$bin_boundaries) + 1
+  config <- layer$config
+  if (is_lookup(config)) length(config$vocabulary) else length(config$bin_boundaries) + 1
 }
 
 feature_encoder <- function(layer) {
   features <- layer$features
-  inputs <- Map(\(one, name) keras_input(1, dtype = one$dtype, name = name), features, names(features))
+  inputs <- Map(
+    \(one, name) keras_input(1, dtype = one$dtype, name = name), features, names(features)
+  )
   read <- Map(function(one, input) compose(one$layer, input), features, inputs)
   encoded <- function(x, mode, count) {
     if (mode == "one_hot") layer_category_encoding(x, count, "one_hot") else x
   }
-  own <- Map(function(x, one) encoded(x, one$output_mode, category_count(one$layer)), read, features)
+  own <- Map(
+    function(x, one) encoded(x, one$output_mode, category_count(one$layer)), read, features
+  )
   crossed <- lapply(layer$crosses, function(cross) {
-    encoded(layer_lambda(unname(read[cross$names]), cross_hash(cross$bins)), cross$output_mode, cross$bins)
+    bins <- layer_lambda(unname(read[cross$names]), cross_hash(cross$bins))
+    encoded(bins, cross$output_mode, cross$bins)
   })
   names(crossed) <- vapply(layer$crosses, \(cross) paste(cross$names, collapse = "_X_"), "")
   outputs <- c(own[keras_order(own)], crossed[keras_order(crossed)])
@@ -215,7 +226,9 @@ encode_features <- function(layer, object) {
   if (is_tensors(columns)) {
     return(compose(encoder, columns))
   }
-  encoded <- predict(handle_of(encoder), columns, batch_size = max(count_rows(columns), 1), verbose = 0)
+  encoded <- predict(
+    handle_of(encoder), columns, batch_size = max(count_rows(columns), 1), verbose = 0
+  )
   if (isTRUE(the$maps_samples) && count_rows(columns) == 1) row_of(encoded, 1) else encoded
 }
 

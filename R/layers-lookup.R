@@ -68,7 +68,9 @@ make_lookup <- function(object, kind, args, as_token, dots) {
   if (config$pad_to_max_tokens && is.null(config$max_tokens)) {
     abort_input("`pad_to_max_tokens` needs `max_tokens`.")
   }
-  if (!is.null(args$vocabulary)) config <- with_vocabulary(config, args$vocabulary, args$idf_weights)
+  if (!is.null(args$vocabulary)) {
+    config <- with_vocabulary(config, args$vocabulary, args$idf_weights)
+  }
   if (isTRUE(dots$dtype %in% input_dtypes)) dots$dtype <- NULL
   make_layer(object, kind, config, dots)
 }
@@ -107,11 +109,14 @@ lookup_numbers <- function(layer, tokens, arg) {
   places <- config$num_oov_indices
   if (places == 0 && any(unknown)) {
     abort_input(
-      sprintf("`%s` has %s, which layer '%s' does not know.", arg, quoted(tokens[unknown][1]), layer$name),
+      sprintf(
+        "`%s` has %s, which layer '%s' does not know.", arg, quoted(tokens[unknown][1]), layer$name
+      ),
       "Give it `num_oov_indices = 1` to take unknown values."
     )
   }
-  numbers[unknown] <- specials - places + if (places > 1) as.double(tokens[unknown]) %% places else 0
+  remainders <- if (places > 1) as.double(tokens[unknown]) %% places else 0
+  numbers[unknown] <- specials - places + remainders
   numbers[is_mask] <- if (config$output_mode == "int") 0L else NA
   array(as.integer(numbers), dim(tokens))
 }
@@ -164,7 +169,9 @@ lookup_table <- function(layer, x, arg, ...) {
   tokens <- lookup_tokens(x, config, arg)
   if (length(dim(tokens)) == 1) dim(tokens) <- c(length(tokens), 1)
   if (!is_built(layer) && length(tokens) > nrow(tokens)) {
-    abort_input(sprintf("A model that looks up several values of `%s` needs an `input_shape`.", arg))
+    abort_input(
+      sprintf("A model that looks up several values of `%s` needs an `input_shape`.", arg)
+    )
   }
   numbers <- lookup_numbers(layer, tokens, arg)
   shape <- lookup_shape(layer, list(dim(tokens)[-1]))
@@ -172,7 +179,7 @@ lookup_table <- function(layer, x, arg, ...) {
     return(dense_table(encode_numbers(numbers, config), nrow(tokens), shape))
   }
   kept <- !is.na(numbers)
-  count_table(numbers[kept], rep_len(seq_len(nrow(tokens)), length(kept))[kept], nrow(tokens), config)
+  count_table(numbers[kept], slice.index(tokens, 1)[kept], nrow(tokens), config)
 }
 
 adapt_lookup <- function(layer, data, steps) {

@@ -52,7 +52,9 @@ check_cell <- function(cell, arg) {
   is_cell <- !is.null(state) && (grepl("_cells?$", state$kind) || (state$kind == "custom" &&
     !is.null(state$config$step %||% members_of(state)$state_size)))
   if (!is_cell) {
-    abort_argument(arg, "a cell such as `rnn_cell_lstm(8)`, or a `Layer()` with a `state_size`", cell)
+    abort_argument(
+      arg, "a cell such as `rnn_cell_lstm(8)`, or a `Layer()` with a `state_size`", cell
+    )
   }
   state
 }

@@ -41,7 +41,7 @@ is_stateful <- function(model) {
   FALSE
 }
 
-# The engine has a state as a weight. A program does not depend on its rows, which size_states() sets.
+# The engine has a state as a weight. No program depends on its rows, which size_state() sets.
 state_weight <- function(layer, like, place) {
   name <- paste0("state_", place)
   sample <- vapply(seq(2, rank_of(like)), fixed_size, 0, x = like, purpose = "A stateful layer")

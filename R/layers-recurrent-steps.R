@@ -148,10 +148,10 @@ cell_functions <- function(config, weights) {
       }
     }
   }
-  same <- list(kernel_size = config$kernel_size, padding = "same")
-  same[c("strides", "dilation_rate")] <- list(rep(1, length(config$kernel_size)))
+  ones <- rep(1, length(config$kernel_size))
+  same <- list(size = config$kernel_size, strides = ones, padding = "same", dilation_rate = ones)
   recur <- function(fed, kernel = weights$recurrent) {
-    if (rank_of(kernel) == 2) primitive("matmul", fed, kernel) else convolve(fed, kernel, window_in(same))
+    if (rank_of(kernel) == 2) primitive("matmul", fed, kernel) else convolve(fed, kernel, same)
   }
   list(
     activate = activation("activation"), gate = activation("recurrent_activation"), recur = recur,
@@ -216,23 +216,22 @@ run_loop <- function(body, x, mask, states, constants, backwards, whole) {
 own_stage <- function(cell) {
   start <- function(x) {
     if (is.null(cell$config$step)) cell$config$step <- trace_own_cell(cell, x)
-    splice_program(cell$config$step$start, list(first_step(x)), own_cell_weights(cell, TRUE))$outputs
+    first_states_by(cell$config$step$start, x, own_cell_weights(cell))
   }
   run <- function(x, states, backwards, whole) {
     step <- cell$config$step
     trains <- !is.null(step$training_program) && traced_training()
-    body <- list(
-      program = if (trains) step$training_program else step$program,
-      weights = own_cell_weights(cell, FALSE)
-    )
+    program <- if (trains) step$training_program else step$program
+    body <- list(program = program, weights = own_cell_weights(cell))
     run_loop(body, x, step_mask(x), states, list(), backwards, whole)
   }
   list(start = start, run = run)
 }
 
-own_cell_weights <- function(cell, as_tensors) {
-  origins <- referred_weights(cell$config$step$borrows, parts_of(cell))
-  if (as_tensors) weight_tensors(origins) else origins
+own_cell_weights <- function(cell) referred_weights(cell$config$step$borrows, parts_of(cell))
+
+first_states_by <- function(program, x, origins) {
+  splice_program(program, list(first_step(x)), weight_tensors(origins))$outputs
 }
 
 trace_own_cell <- function(cell, x) {
@@ -249,7 +248,7 @@ trace_own_cell <- function(cell, x) {
       op_zeros(c(list(rows), as.list(check_shape(size, arg = "state_size"))))
     })
   })
-  states <- splice_program(start$program, list(first_step(x)), weight_tensors(start$weights))$outputs
+  states <- first_states_by(start$program, x, start$weights)
   call <- function(step, states, constants) flat_list(handle(step, states))
   first <- trace_step(x, states, list(), FALSE, call, what, start$weights)
   second <- warn_once(trace_step(x, states, list(), TRUE, call, what, first$weights))

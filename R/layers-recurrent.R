@@ -137,11 +137,14 @@ cell_config <- function(args, axes = 0) {
     recurrent_regularizer = as_regularizer(args$recurrent_regularizer, "recurrent_regularizer"),
     recurrent_constraint = as_constraint(args$recurrent_constraint, "recurrent_constraint"),
     dropout = rate("dropout"), recurrent_dropout = rate("recurrent_dropout"),
-    seed = check_seed(args$seed), reset_after = if (isFALSE(given("reset_after", check_flag))) FALSE,
+    seed = check_seed(args$seed),
+    reset_after = if (isFALSE(given("reset_after", check_flag))) FALSE,
     unit_forget_bias = given("unit_forget_bias", check_flag)
   ))
   form <- batch_form(c(rep(NA, axes), args$units %||% args$filters))
-  for (key in c("activation", "recurrent_activation")) config <- with_step_function(config, key, form)
+  for (key in c("activation", "recurrent_activation")) {
+    config <- with_step_function(config, key, form)
+  }
   config
 }
 

@@ -80,7 +80,7 @@ layer_text_vectorization <- function(object, max_tokens = NULL,
 text_config <- function(layer) utils::modifyList(layer$config, as.list(layer$text_functions))
 
 has_text_function <- function(config) {
-  any(vapply(config[c("standardize", "split")], \(x) is.function(x) || identical(x, "function"), NA))
+  "function" %in% c(config$standardize, config$split)
 }
 
 refuse_text_functions <- function(model) {
@@ -140,7 +140,9 @@ ordinary_tokens <- function(config, tokens = config$vocabulary) {
 #' @export
 get_vocabulary <- function(object, include_special_tokens = TRUE) {
   config <- text_state(object)$config
-  words <- c(if (check_flag(include_special_tokens)) special_tokens(config), ordinary_tokens(config))
+  words <- c(
+    if (check_flag(include_special_tokens)) special_tokens(config), ordinary_tokens(config)
+  )
   if (has_numbers(config)) from_digits(words) else words
 }
 
@@ -158,7 +160,9 @@ with_vocabulary <- function(config, vocabulary, idf_weights) {
     vocabulary <- read_vocabulary(vocabulary, config)
   }
   words <- unlist(vocabulary) %||% character()
-  if (has_numbers(config)) words <- as_digits(utils::type.convert(words, as.is = TRUE), "vocabulary")
+  if (has_numbers(config)) {
+    words <- as_digits(utils::type.convert(words, as.is = TRUE), "vocabulary")
+  }
   if (is.factor(words)) words <- as.character(words)
   if (!is.character(words) || anyNA(words)) abort_argument("vocabulary", "text", vocabulary)
   specials <- special_tokens(config)

@@ -156,7 +156,8 @@ define_layer(
   to_keras = function(config, layer) {
     mode <- list(merge_mode = if (config$merge_mode != "none") config$merge_mode)
     if (!is.null(layer$sublayers)) {
-      return(c(mode, stats::setNames(lapply(layer$sublayers, to_keras), c("layer", "backward_layer"))))
+      ways <- lapply(layer$sublayers, to_keras)
+      return(c(mode, list(layer = ways[[1]], backward_layer = ways[[2]])))
     }
     inner <- config[!names(config) %in% c("cell", "merge_mode")]
     if (config$cell == "gru") inner <- gru_to_keras(inner)
@@ -192,8 +193,8 @@ layer_time_distributed <- function(object, layer, ...) {
   dots <- check_dots(..., .known = layer_dots)
   if (!layer_type(inner$kind)$is_stepwise) {
     if (!missing(object)) force(object)
-    last <- if (is_sequential(inner)) utils::tail(inner$layers, 1) else if (is_leaf(inner)) list(inner)
-    config <- list(last_activation = if (length(last) > 0) activation_of(last[[1]]))
+    last <- Find(is_leaf, if (is_sequential(inner)) utils::tail(inner$layers, 1) else list(inner))
+    config <- list(last_activation = if (!is.null(last)) activation_of(last))
     return(make_wrapper(object, "time_distributed", config, dots, list(layer = inner)))
   }
   # A Keras file keeps its weights within the wrapper.
@@ -208,7 +209,9 @@ layer_time_distributed <- function(object, layer, ...) {
 
 distribute_over_steps <- function(layer, inputs) {
   if (is_bare_list(inputs) || rank_of(inputs) < 3) {
-    abort_input(sprintf("Layer '%s' takes one input, whose samples have steps and more axes.", layer$name))
+    abort_input(
+      sprintf("Layer '%s' takes one input, whose samples have steps and more axes.", layer$name)
+    )
   }
   inner <- layer$sublayers[[1]]
   # This gives a layer that is written in R a trace of its own, to store.
@@ -220,7 +223,9 @@ distribute_over_steps <- function(layer, inputs) {
   as_steps <- function(y) reshape_to(y, c(sizes[1:2], sizes_of(y)[-1]))
   steps <- as_samples(inputs)
   # A mask within a step is for the inner layer, and one of whole steps passes it by.
-  if (rank_of(steps) > 2) steps <- primitive("with_mask", steps, as_samples(primitive("mask", inputs)))
+  if (rank_of(steps) > 2) {
+    steps <- primitive("with_mask", steps, as_samples(primitive("mask", inputs)))
+  }
   one_or_all(lapply(flat_list(call_in_trace(inner, steps)), function(y) {
     y <- with_sample_axis(y)
     mask <- as_steps(primitive("mask", y)) * extend_axes(step_mask(inputs), rank_of(y) - 1)

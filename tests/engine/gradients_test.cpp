@@ -151,6 +151,50 @@ LayerUse gated_program() {
   return {program.settings({y}, {program.add("mask", {}, {{"index", 0.0}})}), 2};
 }
 
+// A second input gives a recurrent layer's first states, and its last ones join the output.
+LayerUse with_states(const std::string& kind, const Settings& settings) {
+  ProgramBuilder program;
+  const Index x = program.input(0);
+  const Index first = program.add("sum", {program.input(1)}, {{"axes", 1.0}});
+  std::vector<Index> inputs{x, first};
+  if (kind == "lstm") inputs.push_back(program.add("tanh", {first}));
+  const Index states = length(inputs) - 1;
+  const Index width = kind == "lstm" ? 8 : (kind == "gru" ? 6 : 2);
+  inputs.insert(inputs.end(), {program.weight({2, width}), program.weight({2, width})});
+  const Config config = configure(recurrent(settings).settings, {{"kernel_initializer", Config{}}});
+  const Index y = program.add(
+      "layer", inputs, {{"kind", kind}, {"name", kind}, {"config", config}, {"weight_count", 2.0}});
+  Index total = config.flag("return_sequences") ? program.add("sum", {y}, {{"axes", 1.0}}) : y;
+  for (Index i = 0; i < states; ++i) {
+    const Index last = program.add("last_state", {y, first}, {{"index", 1.0 * i}});
+    total = program.add("multiply", {total, program.add("exp", {last})});
+  }
+  return {program.settings({total}), 2, {4, 2}, 2};
+}
+
+// h = tanh(x + h w) at each step, with an output of h x.
+LayerUse looping(bool backwards, bool sequences) {
+  ProgramBuilder body;
+  const Index step = body.input(0);
+  const Index fed = body.add("matmul", {body.input(1), body.weight({3, 3})});
+  const Index state = body.add("tanh", {body.add("add", {step, fed})});
+  const Index output = body.add("multiply", {state, step});
+  ProgramBuilder program;
+  const Index x = program.input(0);
+  const Index mask = program.add("max", {program.add("mask", {x})}, {{"axes", 2.0}});
+  const Index first = program.add("sum", {program.input(1)}, {{"axes", 1.0}});
+  const Index y = program.add("loop", {x, mask, first, program.weight({3, 3})},
+                              {{"program", body.program({output, state})},
+                               {"state_count", 1.0},
+                               {"weight_count", 1.0},
+                               {"go_backwards", backwards ? 1.0 : 0.0},
+                               {"return_sequences", sequences ? 1.0 : 0.0}});
+  const Index squares = program.add("square", {y});
+  const Index total = sequences ? program.add("sum", {squares}, {{"axes", 1.0}}) : squares;
+  const Index last = program.add("last_state", {y, first}, {{"index", 0.0}});
+  return {program.settings({program.add("add", {total, last})}), 2, {4, 2}};
+}
+
 const std::map<std::string, std::vector<LayerUse>>& layer_uses() {
   static const std::vector<LayerUse> affine{
       {}, {{{"scale", 0.0}}}, {{{"center", 0.0}}}, {{{"scale", 0.0}, {"center", 0.0}}}};
@@ -204,7 +248,10 @@ const std::map<std::string, std::vector<LayerUse>>& layer_uses() {
       {"flatten", {{}}},
       {"layer_normalization", affine},
       {"normalization", {{}, {{{"invert", 1.0}}}, {{{"mean", Reals{1, 2, 3}}, {"variance", 4.0}}}}},
-      {"program", {gated_program()}},
+      {"program",
+       {gated_program(), with_states("lstm", {{"return_sequences", 1.0}}),
+        with_states("gru", {{"go_backwards", 1.0}}), with_states("simple_rnn", {}),
+        looping(false, true), looping(true, false)}},
       {"re_lu",
        {{{{"negative_slope", 0.0}, {"threshold", 0.0}}},
         {{{"negative_slope", 0.2}, {"threshold", 0.1}, {"max_value", 0.5}}}}},

@@ -14,7 +14,9 @@ test_that("values are numbered after the mask and the unknown ones", {
 })
 
 test_that("adapt() orders values by frequency, and ties as Keras does", {
-  expect_identical(get_vocabulary(adapt(layer_integer_lookup(), c(9, 10, 3, 3))), c(-1L, 3L, 10L, 9L))
+  expect_identical(
+    get_vocabulary(adapt(layer_integer_lookup(), c(9, 10, 3, 3))), c(-1L, 3L, 10L, 9L)
+  )
   layer <- adapt(layer_string_lookup(max_tokens = 3), data.frame(x = c("b", "a", "c", "a")))
   expect_identical(get_vocabulary(layer, include_special_tokens = FALSE), c("a", "c"))
   expect_identical(layer$vocabulary_size(), 3L)
@@ -30,7 +32,9 @@ test_that("each mode gives a model what it gives on data, also after it has been
     one_hot = outer(rbind(c(1, 1, -1), c(2, 0, 1)), 0:2, "==") + 0
   )
   for (mode in names(wanted)) {
-    layer <- layer_integer_lookup(max_tokens = 3 + (mode == "int"), mask_token = 0, output_mode = mode)
+    layer <- layer_integer_lookup(
+      max_tokens = 3 + (mode == "int"), mask_token = 0, output_mode = mode
+    )
     expect_equal(adapt(layer, x)(x), wanted[[mode]])
     input <- keras_input(3, dtype = "int64")
     model <- keras_model(input, layer_rescaling(layer(input), 1))

@@ -61,12 +61,16 @@ test_that("a stateful model goes on from batch to batch, and from call to call",
     for (ending in c(".safetensors", ".keras")) {
       path <- withr::local_tempfile(fileext = ending)
       save_model(model, path)
-      expect_equal(predict(load_model(path), in_batches, batch_size = 2)[5:6, ], wanted, tolerance = 1e-6)
+      expect_equal(
+        predict(load_model(path), in_batches, batch_size = 2)[5:6, ], wanted, tolerance = 1e-6
+      )
     }
   }
   expect_identical(count_params(model), count_params(plain))
   expect_error(predict(model, in_batches), "batch_size = 2")
-  expect_warning(fit(model, in_batches, sequences(6, 3), epochs = 1, verbose = 0, batch_size = 2), "shuffle")
+  expect_warning(
+    fit(model, in_batches, sequences(6, 3), epochs = 1, verbose = 0, batch_size = 2), "shuffle"
+  )
   expect_error(fit_many(list(model), in_batches, sequences(6, 3), epochs = 1), "stateful")
 })
 
@@ -105,4 +109,17 @@ test_that("states that don't suit a layer are refused", {
   expect_error(layer_lstm(units = 2)(x, initial_state = keras_input(2)), "from 1 state")
   expect_error(layer_gru(units = 2)(x, initial_state = keras_input(3)), "gives it \\(NA, 3\\)")
   expect_error(layer_gru(keras_model_sequential(c(3, 2)), 2, return_state = TRUE), "one output")
+})
+
+test_that("what follows a value through a model counts each result of a layer", {
+  tokens <- keras_input(3)
+  both <- layer_gru(layer_embedding(tokens, 4, 2), 2, return_state = TRUE)
+  masked <- layer_embedding(tokens, 4, 2, mask_zero = TRUE)
+  reader <- layer_gru(units = 2, name = "reader")
+  model <- keras_model(tokens, layer_dense(reader(masked, initial_state = both[[2]]), 1))
+  expect_identical(layer_names(layers_masked_in_keras(environment(model))), "reader")
+
+  images <- keras_input(c(3, 3, 1))
+  first <- layer_conv_lstm_1d(images, 1, 1, return_sequences = TRUE, return_state = TRUE)[[1]]
+  expect_true(moves_only_inputs(environment(keras_model(images, layer_random_flip(first)))))
 })

@@ -46,7 +46,9 @@ test_that("any layer or model is called on each step", {
     model <- keras_model_sequential(shape(NA, 4, 2)) |> time_distributed(inner)
     y <- predict(model, x)
     expect_equal(c(asplit(y, 2)[[3]]), c(inner(x[, 3, , ])), tolerance = 1e-6)
-    expect_reloads(model, x, c(".safetensors", if (is.null(environment(inner)$definition)) ".keras"))
+    expect_reloads(
+      model, x, c(".safetensors", if (is.null(environment(inner)$definition)) ".keras")
+    )
   }
 })
 

@@ -201,6 +201,7 @@ image_cases <- list(
   cut_mix = on_pixels(layer_cut_mix, FALSE)
 )
 
+allowed <- (noise(5, 3) > 0) + 0
 on_tokens <- function(body) case(function(x) body(masked(x)), tokens, old = FALSE)
 
 sequence_cases <- list(
@@ -222,7 +223,9 @@ sequence_cases <- list(
     layer_lstm(units = 2, return_sequences = TRUE)(x, initial_state = encoded[2:3])
   }),
   `lstm/hard` = on_steps(\(x) layer_lstm(x, 2, "gelu", "hard_sigmoid", return_sequences = TRUE)),
-  `lstm/masked` = on_tokens(\(x) layer_lstm(x, 2, "silu", return_state = TRUE, go_backwards = TRUE)),
+  `lstm/masked` = on_tokens(
+    \(x) layer_lstm(x, 2, "silu", return_state = TRUE, go_backwards = TRUE)
+  ),
   `gru/reset_before` = on_steps(\(x) layer_gru(x, 2, reset_after = FALSE, return_state = TRUE)),
   `bidirectional/states` = on_steps(function(x) {
     first <- layer_bidirectional(x, layer_gru(units = 2, return_state = TRUE), NULL)
@@ -230,7 +233,9 @@ sequence_cases <- list(
   }),
   `bidirectional/apart` = on_tokens(function(x) {
     backward <- layer_gru(units = 3, return_sequences = TRUE, go_backwards = TRUE)
-    layer_bidirectional(x, layer_lstm(units = 2, return_sequences = TRUE), backward_layer = backward)
+    layer_bidirectional(
+      x, layer_lstm(units = 2, return_sequences = TRUE), backward_layer = backward
+    )
   }),
   rnn = on_steps(\(x) layer_rnn(x, rnn_cell_gru(2), return_sequences = TRUE)),
   lstm_cell = on_steps(\(x) layer_rnn(x, layer_lstm_cell(2), return_state = TRUE)),
@@ -250,7 +255,7 @@ sequence_cases <- list(
     layer_multi_head_attention(list(x, x, use_causal_mask = TRUE), 2, 3, 2, output_shape = 5)
   }),
   `multi_head_attention/masked` = on_tokens(\(x) layer_multi_head_attention(list(x, x), 2, 2)),
-  `multi_head_attention/given` = case(steps, noise(3, 2), (noise(5, 3) > 0) + 0, body = \(x, y, mask) {
+  `multi_head_attention/given` = case(steps, noise(3, 2), allowed, body = function(x, y, mask) {
     layer <- layer_multi_head_attention(num_heads = 2, key_dim = 2, use_gate = TRUE, dropout = 0.1)
     layer(x, y, attention_mask = mask, return_attention_scores = TRUE)
   }),
@@ -262,7 +267,9 @@ sequence_cases <- list(
     layer_group_query_attention(list(x, x), 2, 4, 2, sliding_window = 2)
   }),
   attention = on_steps(\(x) layer_attention(list(x, x), TRUE, "concat", causal = TRUE)),
-  `attention/masked` = on_tokens(\(x) layer_attention()(list(x, x), return_attention_scores = TRUE)),
+  `attention/masked` = on_tokens(
+    \(x) layer_attention()(list(x, x), return_attention_scores = TRUE)
+  ),
   additive_attention = on_pair(\(a, b) layer_additive_attention(list(a, b, b))),
   category_encoding = case(\(x) layer_category_encoding(x, 9, "count"), tokens),
   discretization = on_rows(\(x) adapt(layer_discretization(num_bins = 3), noise(50))(x)),

@@ -10,8 +10,9 @@ namespace {
 // A recurrence in double precision, one row and direction at a time, from Keras's equations.
 struct Reference {
   op::Recurrence net;
-  Given<float> kernels[2], biases[2], mask, keep, inputs;
-  Reals y, traces, fed;
+  Given<float> kernels[2], biases[2], mask, keep, inputs, first_states;
+  Reals y, traces, fed, first, last;
+  Reals last_weights;  // for what run() returns
 
   Reference(OpCase& c, const op::Recurrence& settings, Index options) : net(settings) {
     for (int way = 0; way < net.directions; ++way) {
@@ -22,6 +23,9 @@ struct Reference {
     if (options & 2) net.mask = mask = c.given(c.draws().integers(net.rows * net.steps, 2));
     if (options & 4) net.keep = keep = c.random(net.states() * net.units, 0, 1);
     inputs = c.random(net.states() * net.steps * net.width());
+    last.resize((net.cell == op::Cell::lstm ? 2 : 1) * net.states() * net.units);
+    if (options & 16) first_states = c.random(length(last));
+    first = first_states ? first_states.values : Reals(last.size());
     y.resize(net.states() * net.units * (net.returns_sequences ? net.steps : 1));
     fed.resize(net.states() * net.steps * net.units);
     traces.assign(fed.size() * op::traces_of(net.cell), NAN);
@@ -39,15 +43,18 @@ struct Reference {
     const auto activate = [this](double x) {
       return net.activation == Function::tanh ? std::tanh(x) : x / (1 + std::abs(x));
     };
-    Reals h(units);
-    Reals carry(units);
+    const bool has_carry = net.cell == op::Cell::lstm;
+    Reals h = tabulate(units, [&](Index u) { return first[net.hidden_at(state) + u]; });
+    Reals carry =
+        tabulate(units, [&](Index u) { return has_carry ? first[net.carry_at(state) + u] : 0; });
     double total = 0;
     for (Index turn = 0; turn < net.steps; ++turn) {
       const Index t = net.backwards || way == 1 ? net.steps - 1 - turn : turn;
       const Index line = state * net.steps + t;
       const bool masked = mask && mask[row * net.steps + t] == 0;
-      const Reals back =
-          tabulate(units, [&](Index u) { return h[u] * (keep ? keep[state * units + u] : 1); });
+      const Reals back = tabulate(units, [&](Index u) {
+        return turn == 0 ? 0 : h[u] * (keep ? keep[state * units + u] : 1);
+      });
       for (Index u = 0; u < units; ++u) {
         const auto x = [&](Index g) { return given[line * net.width() + g * units + u]; };
         const auto r = [&](Index g) {
@@ -86,6 +93,14 @@ struct Reference {
           traces[(line * length(trace) + i) * units + u] = trace[i];
       }
     }
+    for (Index u = 0; u < units; ++u) {
+      const auto end_with = [&](Index at, double value) {
+        if (records) last[at] = value;
+        if (!last_weights.empty()) total += last_weights[at] * value;
+      };
+      end_with(net.hidden_at(state) + u, h[u]);
+      if (has_carry) end_with(net.carry_at(state) + u, carry[u]);
+    }
     return total;
   }
 };
@@ -100,7 +115,7 @@ void for_recurrences(const std::vector<Shape>& sizes, const Body& body) {
       const bool small = element_count(size) < 100;
       for (Index form = small ? 0 : draws.below(6), end = small ? 6 : form + 1; form < end;
            ++form) {
-        const Index options = draws.below(16);
+        const Index options = draws.below(32);
         OpCase c(static_cast<int>(cell), to_string(size), "form", form, "options", options);
         Reference reference(c,
                             {cell,
@@ -132,6 +147,11 @@ void recur(const Check& check) {
                         c.scratch(r.net.scratch_floats()),
                         {r.biases[0], r.biases[1]}};
     c.expect(operation.y, length(r.y), [&](Index i) { return r.y[i]; });
+    if (r.first_states) {
+      operation.first_states = r.first_states;
+      operation.last_states = c.output(length(r.last));
+      c.expect(operation.last_states, length(r.last), [&](Index i) { return r.last[i]; });
+    }
     if (r.net.rows != 2) {
       operation.traces = c.output(length(r.traces));
       operation.fed = c.output(length(r.fed));
@@ -153,9 +173,11 @@ void recur_gradient(const Check& check) {
     Reals nudge(count);
     const auto slope = [&](Reals& terms, Index i) {
       constexpr double kStep = 1e-7;
+      const Index states = r.net.states();
+      const Index state = &terms == &r.first ? i / r.net.units % states : i / (count / states);
       const auto loss_at = [&](double shift) {
         const double former = std::exchange(terms[i], terms[i] + shift);
-        const double loss = r.run(i / (count / r.net.states()), given, nudge, false, dy.values);
+        const double loss = r.run(state, given, nudge, false, dy.values);
         terms[i] = former;
         return loss;
       };
@@ -163,6 +185,14 @@ void recur_gradient(const Check& check) {
     };
     op::RecurGradient operation{r.net, c.given(r.traces), dy, c.output(count),
                                 c.scratch(r.net.scratch_floats())};
+    if (r.first_states) {
+      const auto d_last = c.random(length(r.last));
+      r.last_weights = d_last.values;
+      operation.d_last_states = d_last;
+      operation.d_first_states = c.output(length(r.first));
+      c.expect(operation.d_first_states, length(r.first),
+               [&](Index i) { return slope(r.first, i); });
+    }
     c.expect(operation.d_inputs, count, [&](Index i) { return slope(given, i); });
     if (r.net.cell == op::Cell::gru) {
       operation.d_recurrent = c.output(count);
