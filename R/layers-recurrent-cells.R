@@ -15,6 +15,8 @@
 #' @param cell A cell, or a list of them to stack.
 #' @param cells A list of cells.
 #' @param zero_output_for_mask Whether the output is zero at a masked step, and not the one before.
+#' @param kernel_regularizer,recurrent_regularizer,bias_regularizer See [regularizers].
+#' @param unroll Has no effect.
 #' @return `layer_rnn()` returns what [layer_lstm()] does, and the others a cell.
 #' @examples
 #' leaky_cell <- Layer(

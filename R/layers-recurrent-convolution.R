@@ -8,6 +8,7 @@
 #' @inheritParams layer_conv_2d
 #' @param padding `"valid"` or `"same"`. It, the strides and the dilation are those of the input's
 #'   convolution. That of the state keeps its size.
+#' @param unroll Has no effect.
 #' @inherit layer_lstm return
 #' @examples
 #' keras_model_sequential(shape(NA, 8, 8, 1)) |>
