@@ -76,6 +76,7 @@ reference:
   - title: Layers
     contents:
       - starts_with("layer_")
+      - reset_state
   - title: Parts of a model
     contents:
       - optimizers
