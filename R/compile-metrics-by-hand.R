@@ -35,6 +35,9 @@ call_metric <- function(.metric, ...) {
 `$.minnow_metric` <- function(x, name) {
   switch(name,
     update_state = function(...) {
+      if (isTRUE(the$trace$is_eager)) {
+        return(after_recording(function(...) update_by_hand(x, ...), list(...)))
+      }
       if (is.null(the$trace)) update_by_hand(x, ...) else observe_metric(x, ...)
     },
     result = function() {

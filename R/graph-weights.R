@@ -109,7 +109,7 @@ assign_weights <- function(state, weights) {
 
 encode_weight <- function(values, entry, place) {
   arg <- sprintf("weights[[%d]]", place)
-  values <- plain_values(values)
+  values <- if (is_weight(values)) as.array(values) else plain_values(values)
   if (!is.numeric(values)) abort_argument(arg, "a numeric array", values)
   shape <- dim(values) %||% length(values)
   if (!same_shape(shape, entry$shape)) {

@@ -26,12 +26,21 @@ record_eagerly <- function(code) {
   list2env(list(trace = trace, in_op = FALSE), the)
   tensors <- tensors_within(code)
   list2env(outer, the)
-  recording <- new_recording(c(tensors, trace$effects))
+  recording <- new_recording(c(tensors, trace$effects, tensors_within(trace$pending)))
   values <- replayed_values(recording, recording$roots)
   for (i in seq_along(trace$effects)) {
     set_weight_now(value_of(trace$effects[[i]])$inputs[[1]]$origin, values[[length(tensors) + i]])
   }
+  later <- values[seq_along(values) > length(tensors) + length(trace$effects)]
+  for (call in replace_tensors(trace$pending, later)) do.call(call$fn, call$arguments)
   list2env(list(tensors = tensors, values = values[seq_along(tensors)]), recording)
+}
+
+# Calls `fn` once the tensors among its `arguments` have values.
+after_recording <- function(fn, arguments) {
+  trace <- the$trace
+  trace$pending <- c(trace$pending, list(list(fn = fn, arguments = arguments)))
+  invisible()
 }
 
 # All that a second run needs to compute the same: the random `key`, and the weights as they were.
@@ -93,7 +102,7 @@ is_eager_call <- function(layer, data, arguments) {
   if (!are_number_arrays(data) || any(vapply(leaves_of(layer), runs_in_r, NA))) {
     return(FALSE)
   }
-  is_masked <- any(vapply(flat_list(list(data, arguments)), inherits, NA, "minnow_masked"))
+  is_masked <- length(compact(lapply(flat_list(list(data, arguments)), array_mask))) > 0
   has_arguments <- length(arguments) > 0 && is.null(layer_type(layer$kind)$call)
   is_masked || has_arguments || (layer$kind == "custom" && is.null(layer$columns))
 }
@@ -118,8 +127,8 @@ trace_on_arrays <- function(layer, data, training, arguments) {
     if (!is_number_array(x) || nrow(x) != count_rows(data)) {
       return(x)
     }
-    mask <- attr(x, "mask")
-    arrays[[length(arrays) + 1]] <<- if (is.null(mask)) x else without_mask(x)
+    mask <- array_mask(x)
+    arrays[[length(arrays) + 1]] <<- if (is.object(x)) without_mask(x) else x
     check_values(arrays[[length(arrays)]], nrow(x), "object")
     instruction <- list(op = "input", index = length(arrays) - 1)
     input <- new_traced(instruction, list(), batch_form(dim(x)[-1]), origin = the$trace)
@@ -174,6 +183,12 @@ masked_array <- function(x, mask) {
   if (is.null(mask)) x else structure(x, mask = mask != 0, class = c("minnow_masked", class(x)))
 }
 
+# NULL if the array has none, or has been given another shape since.
+array_mask <- function(x) {
+  mask <- if (inherits(x, "minnow_masked")) attr(x, "mask")
+  if (identical(dim(mask), utils::head(dim(x), -1))) mask
+}
+
 without_mask <- function(x) array(x, dim(x), dimnames(x))
 
 # For the result of a built-in layer that makes a mask, where it masks a step.
@@ -181,14 +196,14 @@ with_own_mask <- function(result, layer, data) {
   if (!is_leaf(layer) || !makes_mask(layer) || !is_number_array(data)) {
     return(result)
   }
-  mask <- attr(call_eagerly(layer, data, FALSE, list()), "mask")
+  mask <- array_mask(call_eagerly(layer, data, FALSE, list()))
   if (all(mask)) result else masked_array(result, mask)
 }
 
 #' @export
 `$.minnow_masked` <- function(x, name) {
   if (name != "_keras_mask") abort_input("An array with a mask has only the field `_keras_mask`.")
-  attr(x, "mask")
+  array_mask(x)
 }
 
 #' @export
@@ -204,6 +219,12 @@ as.array.minnow_masked <- function(x, ...) without_mask(x)
 Ops.minnow_masked <- function(e1, e2) {
   result <- NextMethod()
   if (is.array(result)) without_mask(result) else result
+}
+
+#' @export
+Math.minnow_masked <- function(x, ...) {
+  x <- without_mask(x)
+  NextMethod()
 }
 
 #' @export

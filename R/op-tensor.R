@@ -56,7 +56,7 @@ as_traced <- function(x, arg = "x") {
     return(traced_source(x))
   }
   if (inherits(x, "minnow_masked") && !is.null(the$trace)) {
-    return(with_masks(as_traced(without_mask(x)), attr(x, "mask")))
+    return(with_masks(as_traced(without_mask(x)), array_mask(x)))
   }
   if (is_bare_list(x) && length(x) > 0) {
     return(tensor_op(op_stack(x, axis = 1), x))

@@ -2,13 +2,15 @@
 
 # `losses` and `effects` are tensors, and `assigned` has the new values of weights. `step` is for a
 # train_step or a test_step. One that `is_direct` is run once and not kept. If it also
-# `is_eager`, its data are constants, and it may have `tapes` and `watched` variables.
+# `is_eager`, its data are constants, and it may have `tapes`, `watched` variables, and calls that
+# are `pending`.
 new_trace <- function(what, training) {
   mutable_record(
     what = what, training = training, reads_training = FALSE, assumes_no_mask = FALSE,
     reads_mask = FALSE, is_building = FALSE, keeps_tensors = FALSE,
     losses = list(), effects = list(), assigned = list(), step = NULL,
     is_direct = FALSE, is_eager = FALSE, tapes = list(), watched = character(),
+    pending = list(),
     generator = generator_state(), frames = sys.nframe()
   )
 }

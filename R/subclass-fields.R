@@ -28,7 +28,7 @@ method_for_callers <- function(state, name, members) {
       if (!is.null(the$trace)) {
         return(masks_of(handle_of(state)(inputs, mask = mask)))
       }
-      attr(call_eagerly(state, inputs, FALSE, compact(list(mask = mask))), "mask")
+      array_mask(call_eagerly(state, inputs, FALSE, compact(list(mask = mask))))
     }
   }
 }

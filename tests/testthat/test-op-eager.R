@@ -75,6 +75,8 @@ test_that("a mask goes from one direct call to the next", {
   expect_close(recurrent(vectors)[1, ], recurrent(vectors[1, 1:2, , drop = FALSE])[1, ])
   expect_gt(max(abs(recurrent(as.array(vectors)) - recurrent(vectors))), 1e-4)
   expect_identical(vectors * 1, predict(embedding(keras_model_sequential(4)), tokens))
+  expect_identical(abs(vectors), abs(as.array(vectors)))
+  expect_identical(layer_flatten()(`dim<-`(vectors, c(8, 3))), matrix(vectors, 8))
   halves <- Layer(
     "Halves",
     call = function(x) op_split(x, 2, axis = 2),

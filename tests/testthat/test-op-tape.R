@@ -61,6 +61,14 @@ test_that("tapes nest, for second derivatives and for two losses", {
   expect_close(c(inner$gradient(y, x)), 3 * (1:3)^2)
 })
 
+test_that("a metric can be updated within a tape, whose weights can be set on another model", {
+  model <- keras_model_sequential(2) |> layer_dense(1)
+  metric <- metric_mean_absolute_error()
+  with(tf$GradientTape() %as% tape, metric$update_state(cbind(1:2), model(diag(2))))
+  expect_close(metric$result(), mean(abs(1:2 - predict(model, diag(2)))))
+  expect_same_weights(set_weights(clone_model(model), model$weights), model)
+})
+
 test_that("a tape refuses what it has not recorded", {
   model <- keras_model_sequential(2) |> layer_dense(1)
   early <- model$trainable_weights
