@@ -94,6 +94,10 @@ compose <- function(layer, object, training = NULL, arguments = list()) {
   if (is_tensor(object) || is_tensors(object)) {
     return(apply_to_tensors(layer, object, training, arguments))
   }
+  call_directly(layer, object, training, arguments)
+}
+
+call_directly <- function(layer, object, training, arguments) {
   if (is_eager_call(layer, object, arguments)) {
     return(call_eagerly(layer, object, training, arguments))
   }
@@ -126,6 +130,10 @@ call_on_data <- function(layer, object, training) {
     if (is.vector(x) && length(x) > 1) x <- array(x)
     return(tensor_op(layer_type(layer$kind)$compute(x, layer$config, list()), x))
   }
+  predict_directly(layer, object, training)
+}
+
+predict_directly <- function(layer, object, training) {
   if (!is.array(object) && !is.list(object) && !isS4(object) && !is.character(object)) {
     abort_argument(
       "object", "a sequential model, a tensor or an array", object,

@@ -132,9 +132,8 @@ new_custom_layer <- function(class) {
 # `layer` gets the weights and inner layers of `self`, which is itself or a model around it.
 bind_members <- function(class, layer, self, base) {
   members <- new.env(parent = emptyenv())
-  layer$definition <- new_definition(class = class, members = members, call = function(inputs, arguments) {
-    run_custom_layer(layer, members, inputs, arguments)
-  })
+  call <- function(inputs, arguments) run_custom_layer(layer, members, inputs, arguments)
+  layer$definition <- new_definition(class = class, members = members, call = call)
   bind_class(class, self, members, base)
   members
 }

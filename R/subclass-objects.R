@@ -89,7 +89,9 @@ Metric <- function(classname, initialize = NULL, update_state = NULL, result = N
     totals <- mutable_record(variables = list(), added = list())
     add_variable <- function(...) add_total(totals, ...)
     base <- list(add_variable = add_variable, add_weight = add_variable, reset_state = invisible)
-    self <- named_instance(class, list_dots(...), c("name", "dtype"), c("update_state", "result"), base)
+    self <- named_instance(
+      class, list_dots(...), c("name", "dtype"), c("update_state", "result"), base
+    )
     definition <- new_definition(function(...) metric_totals(self, totals, ...))
     new_metric("function", list(name = self$name), list(definition = definition, totals = TRUE))
   })
