@@ -33,6 +33,7 @@ reference:
   - title: Models
     contents:
       - minnow-package
+      - minnow-unsupported
       - keras_model_sequential
       - keras_model
       - keras_input

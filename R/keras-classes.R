@@ -4,7 +4,7 @@
 keras_layers <- function() {
   declared <- compact(eapply(layer_types, `[[`, "keras"))
   makers <- unlist(unname(declared))
-  others <- setdiff(grep("^layer_", getNamespaceExports(topenv()), value = TRUE), makers)
+  others <- setdiff(supported_exports("^layer_"), makers)
   kinds <- sub("layer_", "", others, fixed = TRUE)
   list(
     class = c(names(makers), vapply(kinds, camel_case, "", USE.NAMES = FALSE)),
@@ -17,7 +17,7 @@ keras_class <- function(kind) {
   declared <- layer_type(kind)$keras
   if (!is.null(declared)) {
     names(declared)[1]
-  } else if (paste0("layer_", kind) %in% getNamespaceExports(topenv())) {
+  } else if (paste0("layer_", kind) %in% supported_exports("^layer_")) {
     camel_case(kind)
   }
 }

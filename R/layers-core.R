@@ -100,7 +100,7 @@ as_activation <- function(activation, arg = "activation") {
 
 # Those that the engine has no name for are traced.
 activation_functions <- function() {
-  exports <- sort(grep("^activation_", getNamespaceExports(topenv()), value = TRUE))
+  exports <- supported_exports("^activation_")
   stats::setNames(mget(exports, topenv()), sub("activation_", "", exports, fixed = TRUE))
 }
 

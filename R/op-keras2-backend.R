@@ -30,7 +30,7 @@ backend <- function(convert = TRUE) structure(list(), class = "minnow_backend")
 
 #' @export
 names.minnow_backend <- function(x) {
-  substring(sort(grep("^k_", getNamespaceExports(topenv()), value = TRUE)), 3)
+  substring(supported_exports("^k_"), 3)
 }
 
 #' @export

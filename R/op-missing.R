@@ -5,7 +5,7 @@ missing_op_advice <- function(name) {
   if (!is_string(name) || !grepl("^(op|k)_", name)) {
     return(NULL)
   }
-  ours <- grep("^(op|k)_", getNamespaceExports(topenv()), value = TRUE)
+  ours <- supported_exports("^(op|k)_")
   if (name %in% ours) {
     problem <- sprintf("`%s()` is minnow's, but the package is not attached.", name)
     return(c(problem, sprintf("Call `library(minnow)`, or write `minnow::%s()`.", name)))
@@ -38,7 +38,8 @@ missing_op_remedies <- c(
     "It does not factorise matrices. Do that in R for a constant one, or have the model give a",
     "triangular factor."
   ),
-  "^bitwise_|_shift$" = "Integers are held as float32. Use `%/%` and `%%` with powers of 2.",
+  "^bitwise_|_shift$" =
+    "Integers are held as float32. Use `op_floor_divide()` and `op_mod()` by powers of 2.",
   "^image_.*(hsv|blur|elastic|perspective|coordinates)" =
     "Use `op_image_affine_transform()`, or a layer such as `layer_random_hue()`.",
   "^(update|update_add|update_sub|(batch_)?set_value|moving_average_update)$|_variable$" =
@@ -52,6 +53,10 @@ missing_op_remedies <- c(
   "^conv[23]d_transpose$" = "Use `op_conv_transpose()`.",
   "^spatial_3d_padding$" = "Use `op_pad()`.",
   "^(map_fn|fold[lr]|rnn|vectorize)$" = "Use `op_map()` or `op_scan()`.",
+  "^ctc_(decode|loss|batch_cost)$" = "Use `loss_ctc()`, and decode its predictions in R.",
+  "^corr(coef|elate)$" = "Use `op_conv()`, or `op_matmul()` of standardised values.",
+  "^local_conv" = "Use `op_image_extract_patches()` and `op_einsum()`.",
+  "^unravel_index$" = "Use `op_floor_divide()` and `op_mod()`.",
   "^histogram$" = "Use `op_digitize()` and `op_bincount()`.",
   "^print_tensor$" = "Steps never enter R. Make the tensor an output or a metric to see it.",
   "^custom_gradient$" =

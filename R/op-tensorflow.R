@@ -138,7 +138,7 @@ nearest_to_member <- function(name, path) {
   }
   stem <- sub("^reduce_", "", snake_case(name))
   ours <- paste0(c("op_", "op_image_", "random_", "dataset_", "layer_"), stem)
-  found <- intersect(ours, getNamespaceExports(topenv()))
+  found <- intersect(ours, supported_exports("_"))
   if (length(found) > 0) sprintf("Use `%s()`, whose axes count from 1.", found[1])
 }
 

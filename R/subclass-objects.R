@@ -180,6 +180,10 @@ LearningRateSchedule <- function(classname, call = NULL, initialize = NULL, get_
   })
 }
 
+#' @rdname Loss
+#' @export
+new_learning_rate_schedule_class <- LearningRateSchedule
+
 traced_schedule <- function(fn) {
   if (length(formals(args(fn))) == 0) abort_argument("learning_rate", "a function of the step", fn)
   program <- trace_program(function(step) fn(step), list(new_form(NULL)), "the schedule")

@@ -46,7 +46,8 @@ once, before \code{call}.}
 
 \item{get_config}{A function that gives a named list, for \code{\link[=get_config]{get_config()}}.}
 
-\item{..., public}{Further methods and fields, such as \code{compute_mask(inputs, mask)}.}
+\item{..., public}{Further methods and fields, such as \code{compute_mask(inputs, mask)}, or
+\code{from_config(config)}, in which \code{cls} is the class.}
 
 \item{private}{Methods and fields of \code{private}.}
 
@@ -69,15 +70,22 @@ gets an input, so a model keeps the layer as data, and loads without this code.
 part of this one: their weights follow its own.
 \item \code{self$add_weight(shape, initializer, trainable = TRUE, regularizer, constraint, name)} makes a
 weight. \code{weight$assign()}, \verb{$assign_add()} and \verb{$assign_sub()} change one as a training step
-ends, or outside a trace, as in a callback, at once. \code{predict()} and \code{evaluate()} never change
-a weight.
-\item \code{self$add_loss(value)}, in \code{call}, adds the sum of \code{value} to the loss of each batch.
+ends, or at once in a direct call or a callback. \code{predict()} and \code{evaluate()} never change a
+weight.
+\item \code{self$add_loss(value)}, in \code{call} or \code{build}, adds the sum of \code{value} to each batch's loss.
 \item \code{self$supports_masking <- TRUE} passes the input's mask on. So does a layer that \code{call} ends
 with, if it does so in a model.
 }
 
 A layer that has been stored keeps its trace, its weights and its inner layers, but not its other
 fields or its methods.
+}
+
+\section{Direct calls}{
+
+Called on arrays, a layer runs its \code{call} anew, on the CPU, and gives arrays. \verb{$losses} then has
+what that call added, and the penalties on the weights. A result that has a mask keeps it for the
+next layer that is called on it, and shows it as \verb{$`_keras_mask`}.
 }
 
 \examples{

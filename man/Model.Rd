@@ -77,7 +77,7 @@ the logs. A tensor there is averaged over the batches.\tabular{ll}{
    In a step \tab Gives \cr
    \code{self(x, training = TRUE)} \tab the model's output. Inner layers and models can be called too \cr
    \code{self$compute_loss(y = y, y_pred = y_pred)} \tab the loss from \code{compile()}, with \code{self$losses} \cr
-   \code{gradients(loss, self$trainable_weights)} \tab see \code{\link[=gradients]{gradients()}} \cr
+   \code{gradients(loss, self$trainable_weights)} \tab see \code{\link[=gradients]{gradients()}}, or use \link{tf}'s tape \cr
    \code{optimizer$apply(gradients, weights)} \tab an update, which the rest of the step sees \cr
    \code{optimizer$apply_gradients(pairs)} \tab the same, from a list of \code{list(gradient, weight)} \cr
    \code{metric$update_state()}, \code{metric$result()} \tab a metric over the pass, such as \code{\link[=metric_mean]{metric_mean()}} \cr

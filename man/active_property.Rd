@@ -2,9 +2,12 @@
 % Please edit documentation in R/subclass-methods.R
 \name{active_property}
 \alias{active_property}
+\alias{mark_active}
 \title{A field that is computed}
 \usage{
 active_property(fn)
+
+mark_active(fn)
 }
 \arguments{
 \item{fn}{A function without arguments.}

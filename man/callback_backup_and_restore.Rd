@@ -46,12 +46,14 @@ fit(model, cars$speed, cars$dist, epochs = 4, callbacks = list(backup))
 }
 \seealso{
 Other callbacks: 
+\code{\link{Callback}()},
 \code{\link{callback_csv_logger}()},
 \code{\link{callback_early_stopping}()},
 \code{\link{callback_lambda}()},
 \code{\link{callback_learning_rate_scheduler}()},
 \code{\link{callback_model_checkpoint}()},
 \code{\link{callback_reduce_lr_on_plateau}()},
+\code{\link{callback_tensorboard}()},
 \code{\link{callback_terminate_on_nan}()}
 }
 \concept{callbacks}

@@ -33,12 +33,14 @@ read.csv(path)
 }
 \seealso{
 Other callbacks: 
+\code{\link{Callback}()},
 \code{\link{callback_backup_and_restore}()},
 \code{\link{callback_early_stopping}()},
 \code{\link{callback_lambda}()},
 \code{\link{callback_learning_rate_scheduler}()},
 \code{\link{callback_model_checkpoint}()},
 \code{\link{callback_reduce_lr_on_plateau}()},
+\code{\link{callback_tensorboard}()},
 \code{\link{callback_terminate_on_nan}()}
 }
 \concept{callbacks}

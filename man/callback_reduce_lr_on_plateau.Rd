@@ -34,7 +34,7 @@ precision and recall. For a metric of your own, it takes \code{"min"}, with a wa
 
 \item{min_lr}{The lowest rate.}
 
-\item{...}{Must be empty.}
+\item{...}{Nothing, apart from \code{epsilon}, keras 2's name for \code{min_delta}.}
 }
 \value{
 A callback for \link[=fit.minnow_model]{fit()}.
@@ -52,12 +52,14 @@ unique(history$metrics$learning_rate)
 }
 \seealso{
 Other callbacks: 
+\code{\link{Callback}()},
 \code{\link{callback_backup_and_restore}()},
 \code{\link{callback_csv_logger}()},
 \code{\link{callback_early_stopping}()},
 \code{\link{callback_lambda}()},
 \code{\link{callback_learning_rate_scheduler}()},
 \code{\link{callback_model_checkpoint}()},
+\code{\link{callback_tensorboard}()},
 \code{\link{callback_terminate_on_nan}()}
 }
 \concept{callbacks}

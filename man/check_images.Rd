@@ -28,8 +28,11 @@ check_images(folder)$reason
 \seealso{
 Other images: 
 \code{\link{extract_features}()},
+\code{\link{fit_image_data_generator}()},
+\code{\link{flow_images_from_dataframe}()},
 \code{\link{image_data_generator}()},
 \code{\link{image_dataset_from_directory}()},
+\code{\link{image_from_array}()},
 \code{\link{image_load}()}
 }
 \concept{images}

@@ -45,7 +45,8 @@ Changes the model in place. Compiling again keeps the weights and starts the opt
 \details{
 For a model with several outputs, \code{loss}, \code{loss_weights} and the metrics can be lists with an
 element for each output, by name or by position. Anything else applies to every output. The
-metrics then start with the output's name.
+metrics then start with the output's name. An output whose loss is \code{NULL}, or is left out of a
+list with names, is not trained on, and without a metric it needs no targets.
 }
 \section{Logits, probabilities and labels}{
 

@@ -33,11 +33,12 @@ evaluate(object, ...)
 \item{verbose}{0 is silent and 2 writes the metrics. 1 and \code{"auto"} add a progress bar on a
 console.}
 
-\item{sample_weight}{The weight of each row in the loss, or a list of such for several outputs.}
+\item{sample_weight}{The weight of each row in the loss, or a list of such for several outputs.
+For an output with steps or pixels, it can be an array with a weight for each of those.}
 
 \item{steps}{The most batches to read.}
 
-\item{callbacks}{A list of \code{\link[=callback_lambda]{callback_lambda()}}s.}
+\item{callbacks}{A list of \code{\link[=callback_lambda]{callback_lambda()}}s and \code{\link[=Callback]{Callback()}}s.}
 
 \item{device}{Where to run, in place of the session's \link[=use_device]{device}.}
 

@@ -2,28 +2,36 @@
 % Please edit documentation in R/fit-extract-features.R
 \name{extract_features}
 \alias{extract_features}
-\title{Run a base network over images}
+\title{Run a base network over images or text}
 \usage{
 extract_features(model, x, ...)
 }
 \arguments{
 \item{model}{The base.}
 
-\item{x}{An image \link[=image_dataset_from_directory]{data set}, an array of images, or a folder
-with a subfolder for each class, or with none. A folder is read at the model's size, or else at
-224 x 224. A data set that augments gives other features each time.}
+\item{x}{A folder with a subfolder for each class, or with none; the paths of images; an image
+\link[=image_dataset_from_directory]{data set}; or an array of images. A data set that augments
+gives other features each time. For a model that reads text, a vector of strings.}
 
 \item{...}{Passed on to \link[=predict.minnow_model]{predict()}.}
 }
 \value{
-An array with a row for each image, in the order of the data set's \code{file_paths}, and \code{NA}
-for one that was skipped. If the images have labels, they are in its attribute \code{"labels"}: a
-factor for classes.
+An array with a row for each sample, and \code{NA} for a missing text or a skipped image. The
+images of a folder or a data set are in the order of the data set's \code{file_paths}. If they have
+labels, those are in the attribute \code{"labels"}: a factor for classes.
 }
 \description{
-Gives what a model, such as a \link[=application_resnet]{pretrained one} without its top, makes of
-each image. Only one batch of images is in memory at a time. Training on the result, with \code{fit()}
-or \code{\link[=grid_search]{grid_search()}}, is then as quick as for any table.
+Gives what a model, such as a \link[=application_dinov2]{pretrained encoder} or an
+\link[=keras-applications]{image network} without its top, makes of each sample. Only one batch of
+images is in memory at a time. Training on the result, with \code{\link[=minnow]{minnow()}}, \code{fit()} or
+\code{\link[=grid_search]{grid_search()}}, is then as quick as for any table.
+}
+\details{
+Give pixels \strong{from 0 to 255}. If the model starts with a network from an \verb{application_*()}
+function, they are \link[=application_preprocess_inputs]{preprocessed} for it.
+
+Files are read at the model's size, or else at the one that its network was trained on, or at 224
+x 224. For DINOv2 they keep their proportions, and the middle 7/8 of the shorter side is read.
 }
 \examples{
 base <- keras_model_sequential() |>
@@ -35,8 +43,11 @@ extract_features(base, images)
 \seealso{
 Other images: 
 \code{\link{check_images}()},
+\code{\link{fit_image_data_generator}()},
+\code{\link{flow_images_from_dataframe}()},
 \code{\link{image_data_generator}()},
 \code{\link{image_dataset_from_directory}()},
+\code{\link{image_from_array}()},
 \code{\link{image_load}()}
 }
 \concept{images}

@@ -52,7 +52,8 @@ epoch and not train on. There is a warning if they lack a class, or repeat the t
 \item{class_weight}{A list of weights for the training loss, named by level or by class number.
 Classes left out have the weight 1.}
 
-\item{sample_weight}{The weight of each row in the loss, or a list of such for several outputs.}
+\item{sample_weight}{The weight of each row in the loss, or a list of such for several outputs.
+For an output with steps or pixels, it can be an array with a weight for each of those.}
 
 \item{initial_epoch}{The number of the first epoch.}
 

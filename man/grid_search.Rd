@@ -65,16 +65,17 @@ cross_validate(
 \item{grid}{A data frame with a row for each candidate, or a named list of values to take every
 combination of. The names are arguments of \code{build}, or \code{epochs} and \code{batch_size}.}
 
-\item{x, y}{Data in memory: see \link{minnow-data}. A model that has no targets needs no \code{y}.}
+\item{x, y}{Data in memory: see \link{minnow-data}. A model that has no targets needs no \code{y}. \code{x} may
+also be \link[=rolling_folds]{windows over a series}.}
 
 \item{folds}{A number of random folds, which are stratified if \code{y} holds classes. Or the fold of
-each row, or resamples from the rsample package.}
+each row, \code{\link[=rolling_folds]{rolling_folds()}} for a time series, or resamples from the rsample package.}
 
 \item{...}{Arguments of \link[=fit.minnow_model]{fit()} for every trial: \code{batch_size}, \code{epochs},
 \code{callbacks}, \code{validation_split}, \code{shuffle}, \code{class_weight}, \code{sample_weight}, \code{steps_per_epoch},
 \code{validation_steps}, \code{validation_batch_size} and \code{validation_freq}. The validation split is a
-random share of the training rows, never the fold that is evaluated. It is 0.2 by default if a
-callback watches a validation metric.}
+random share of the training rows (with \code{\link[=rolling_folds]{rolling_folds()}}, the latest), never the fold that is
+evaluated. It is 0.2 by default if a callback watches a validation metric.}
 
 \item{metric}{The metric that ranks the candidates, by its mean over the folds.}
 

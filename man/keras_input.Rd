@@ -32,15 +32,19 @@ layer_input(
 \arguments{
 \item{shape}{The size of each axis of one sample.}
 
-\item{batch_size, ragged, tensor, optional}{Not supported.}
+\item{batch_size}{That of a \link[=reset_state]{stateful} model. Any other takes batches of any size.}
 
 \item{dtype}{\code{NULL}, \code{"float32"} or \code{"int32"}. Values are held as float32 either way.}
 
 \item{sparse}{Has no effect, since every input takes a sparse matrix.}
 
-\item{batch_shape}{\code{shape} with \code{NA} in front, as another way to give it.}
+\item{ragged, optional}{Not supported.}
+
+\item{batch_shape}{\code{shape} with the batch size or \code{NA} in front, as another way to give them.}
 
 \item{name}{A name, by which a list of data can be matched to the inputs.}
+
+\item{tensor}{In place of \code{shape}, a tensor from which \code{\link[=k_function]{k_function()}} computes this input.}
 }
 \value{
 A symbolic tensor.

@@ -7,7 +7,8 @@
 keras_model(inputs = NULL, outputs = NULL, ...)
 }
 \arguments{
-\item{inputs}{A tensor from \code{\link[=keras_input]{keras_input()}}, or a list of them.}
+\item{inputs}{A tensor from \code{\link[=keras_input]{keras_input()}}, or a list of them. With one that a layer has made,
+the model is the part of the graph that follows it.}
 
 \item{outputs}{A tensor that layers have made from \code{inputs}, or a list of them. Names on either
 list take the place of the layers' names when data, losses and metrics are matched.}

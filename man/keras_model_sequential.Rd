@@ -21,7 +21,7 @@ keras_model_sequential(
   layers = list()
 )
 
-pop_layer(object)
+pop_layer(object, rebuild = TRUE)
 }
 \arguments{
 \item{input_shape}{The size of each axis of one sample. Without it, the model takes its shape
@@ -31,15 +31,18 @@ from its first layer's \code{input_shape}, or from the first data that it sees.}
 
 \item{...}{Must be empty.}
 
-\item{input_dtype, input_sparse, input_batch_shape, input_name}{As in \code{\link[=keras_input]{keras_input()}}.}
+\item{input_dtype, input_sparse, input_batch_size, input_batch_shape, input_name}{As in
+\code{\link[=keras_input]{keras_input()}}.}
 
-\item{input_batch_size, input_ragged, input_tensor, input_optional}{Not supported.}
+\item{input_ragged, input_tensor, input_optional}{Not supported.}
 
 \item{trainable}{\code{FALSE} freezes the given \code{layers}.}
 
 \item{layers}{A list of layers to start with.}
 
 \item{object}{A sequential model.}
+
+\item{rebuild}{Has no effect, since the layers that remain stay built.}
 }
 \value{
 The model. \code{pop_layer()} removes the last layer and returns it, invisibly.

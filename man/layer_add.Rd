@@ -2,12 +2,30 @@
 % Please edit documentation in R/layers-merge.R
 \name{layer_add}
 \alias{layer_add}
+\alias{layer_subtract}
+\alias{layer_multiply}
+\alias{layer_average}
+\alias{layer_maximum}
+\alias{layer_minimum}
 \alias{layer_concatenate}
+\alias{layer_dot}
 \title{Layers that join tensors}
 \usage{
 layer_add(inputs, ...)
 
+layer_subtract(inputs, ...)
+
+layer_multiply(inputs, ...)
+
+layer_average(inputs, ...)
+
+layer_maximum(inputs, ...)
+
+layer_minimum(inputs, ...)
+
 layer_concatenate(inputs, ..., axis = -1L)
+
+layer_dot(inputs, ..., axes, normalize = FALSE)
 }
 \arguments{
 \item{inputs}{A list of tensors, or the first of them. Without it you get the layer itself.}
@@ -15,35 +33,64 @@ layer_concatenate(inputs, ..., axis = -1L)
 \item{...}{Further tensors, and the arguments \code{name} and \code{trainable}.}
 
 \item{axis}{The axis to join along: from 2, since 1 is the batch, or from -1 at the end.}
+
+\item{axes}{The axis to sum along, counted as \code{axis} is: one for both inputs, or one for each.
+keras 2 counted the batch as 0, and both are read so where nothing else suits the inputs.}
+
+\item{normalize}{Whether to scale both inputs to unit length along \code{axes}, which gives cosines.}
 }
 \value{
 A tensor, or the layer.
 }
 \description{
-\code{layer_add()} sums tensors of one shape. \code{layer_concatenate()} joins tensors along one axis.
+\code{layer_concatenate()} joins tensors along one axis. \code{layer_dot()} multiplies two tensors and sums
+along one axis of each, sample by sample. The others combine their inputs element by element. For
+those, the axes of a sample are lined up from the last, and one of length 1 is repeated.
 }
 \examples{
 input <- keras_input(8)
 hidden <- input |> layer_dense(8, activation = "relu")
 layer_add(input, hidden)
 layer_concatenate(list(input, hidden))
+layer_dot(input, hidden, axes = -1)
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_elu}()},
 \code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
+\code{\link{layer_activity_regularization}()},
+\code{\link{layer_attention}()},
 \code{\link{layer_batch_normalization}()},
 \code{\link{layer_bidirectional}()},
+\code{\link{layer_category_encoding}()},
 \code{\link{layer_conv_2d}()},
+\code{\link{layer_conv_lstm_2d}()},
+\code{\link{layer_cropping_2d}()},
 \code{\link{layer_dense}()},
+\code{\link{layer_depthwise_conv_2d}()},
 \code{\link{layer_dropout}()},
+\code{\link{layer_einsum_dense}()},
 \code{\link{layer_embedding}()},
+\code{\link{layer_feature_space}()},
 \code{\link{layer_flatten}()},
+\code{\link{layer_group_normalization}()},
 \code{\link{layer_lstm}()},
 \code{\link{layer_masking}()},
 \code{\link{layer_max_pooling_2d}()},
+\code{\link{layer_multi_head_attention}()},
 \code{\link{layer_normalization}()},
+\code{\link{layer_permute}()},
+\code{\link{layer_pipeline}()},
+\code{\link{layer_rand_augment}()},
+\code{\link{layer_random_brightness}()},
 \code{\link{layer_random_flip}()},
+\code{\link{layer_random_shear}()},
+\code{\link{layer_resizing}()},
+\code{\link{layer_reversible_embedding}()},
+\code{\link{layer_rnn}()},
+\code{\link{layer_spectral_normalization}()},
+\code{\link{layer_string_lookup}()},
 \code{\link{layer_text_vectorization}()},
 \code{\link{layer_unit_normalization}()},
 \code{\link{layer_upsampling_2d}()}

@@ -45,7 +45,8 @@ layer_layer_normalization(
 gives a new tensor, and an array gives the layer's result. Without it you get the layer itself,
 a function that can be applied many times with the same weights.}
 
-\item{axis}{The axis of the features, which must be the last.}
+\item{axis}{The axis of the features, which for batch normalisation must be the last. Layer
+normalisation takes one or more. They count from 1, which is the batch, or from -1 at the end.}
 
 \item{momentum}{The share of a moving average that each step keeps.}
 
@@ -64,7 +65,7 @@ a function that can be applied many times with the same weights.}
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
 layer of a sequential model.}
 
-\item{rms_scaling}{Not supported.}
+\item{rms_scaling}{Whether to only divide by the standard deviation and apply gamma.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.
@@ -73,7 +74,7 @@ The model (invisibly), a tensor, an array or the layer, as \code{object} decides
 Both standardize their input, and then apply a learned scale (gamma) and shift (beta) to each
 feature. \code{layer_batch_normalization()} standardizes each feature: by the batch's mean and
 variance in training, and by their moving averages otherwise or when it is frozen.
-\code{layer_layer_normalization()} standardizes each sample along its last axis.
+\code{layer_layer_normalization()} standardizes each sample along \code{axis}.
 }
 \examples{
 keras_model_sequential(10) |>
@@ -84,20 +85,41 @@ keras_model_sequential(10) |>
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_elu}()},
 \code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
+\code{\link{layer_activity_regularization}()},
 \code{\link{layer_add}()},
+\code{\link{layer_attention}()},
 \code{\link{layer_bidirectional}()},
+\code{\link{layer_category_encoding}()},
 \code{\link{layer_conv_2d}()},
+\code{\link{layer_conv_lstm_2d}()},
+\code{\link{layer_cropping_2d}()},
 \code{\link{layer_dense}()},
+\code{\link{layer_depthwise_conv_2d}()},
 \code{\link{layer_dropout}()},
+\code{\link{layer_einsum_dense}()},
 \code{\link{layer_embedding}()},
+\code{\link{layer_feature_space}()},
 \code{\link{layer_flatten}()},
+\code{\link{layer_group_normalization}()},
 \code{\link{layer_lstm}()},
 \code{\link{layer_masking}()},
 \code{\link{layer_max_pooling_2d}()},
+\code{\link{layer_multi_head_attention}()},
 \code{\link{layer_normalization}()},
+\code{\link{layer_permute}()},
+\code{\link{layer_pipeline}()},
+\code{\link{layer_rand_augment}()},
+\code{\link{layer_random_brightness}()},
 \code{\link{layer_random_flip}()},
+\code{\link{layer_random_shear}()},
+\code{\link{layer_resizing}()},
+\code{\link{layer_reversible_embedding}()},
+\code{\link{layer_rnn}()},
+\code{\link{layer_spectral_normalization}()},
+\code{\link{layer_string_lookup}()},
 \code{\link{layer_text_vectorization}()},
 \code{\link{layer_unit_normalization}()},
 \code{\link{layer_upsampling_2d}()}

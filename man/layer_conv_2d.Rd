@@ -4,6 +4,9 @@
 \alias{layer_conv_2d}
 \alias{layer_conv_2d_transpose}
 \alias{layer_conv_1d}
+\alias{layer_conv_1d_transpose}
+\alias{layer_conv_3d}
+\alias{layer_conv_3d_transpose}
 \title{Convolution layers}
 \usage{
 layer_conv_2d(
@@ -68,6 +71,69 @@ layer_conv_1d(
   bias_constraint = NULL,
   ...
 )
+
+layer_conv_1d_transpose(
+  object,
+  filters,
+  kernel_size,
+  strides = 1L,
+  padding = "valid",
+  output_padding = NULL,
+  data_format = NULL,
+  dilation_rate = 1L,
+  activation = NULL,
+  use_bias = TRUE,
+  kernel_initializer = "glorot_uniform",
+  bias_initializer = "zeros",
+  kernel_regularizer = NULL,
+  bias_regularizer = NULL,
+  activity_regularizer = NULL,
+  kernel_constraint = NULL,
+  bias_constraint = NULL,
+  ...
+)
+
+layer_conv_3d(
+  object,
+  filters,
+  kernel_size,
+  strides = list(1L, 1L, 1L),
+  padding = "valid",
+  data_format = NULL,
+  dilation_rate = list(1L, 1L, 1L),
+  groups = 1L,
+  activation = NULL,
+  use_bias = TRUE,
+  kernel_initializer = "glorot_uniform",
+  bias_initializer = "zeros",
+  kernel_regularizer = NULL,
+  bias_regularizer = NULL,
+  activity_regularizer = NULL,
+  kernel_constraint = NULL,
+  bias_constraint = NULL,
+  ...
+)
+
+layer_conv_3d_transpose(
+  object,
+  filters,
+  kernel_size,
+  strides = list(1L, 1L, 1L),
+  padding = "valid",
+  data_format = NULL,
+  output_padding = NULL,
+  dilation_rate = list(1L, 1L, 1L),
+  activation = NULL,
+  use_bias = TRUE,
+  kernel_initializer = "glorot_uniform",
+  bias_initializer = "zeros",
+  kernel_regularizer = NULL,
+  bias_regularizer = NULL,
+  activity_regularizer = NULL,
+  kernel_constraint = NULL,
+  bias_constraint = NULL,
+  ...
+)
 }
 \arguments{
 \item{object}{What to apply the layer to. A sequential model gets the layer added, a tensor
@@ -85,7 +151,7 @@ that no step sees a later one.}
 
 \item{data_format}{\code{NULL} or \code{"channels_last"}.}
 
-\item{groups}{Not supported.}
+\item{groups}{The number of equal parts of the channels, each of which has filters of its own.}
 
 \item{activation}{\code{NULL} for none, or one of \code{"linear"}, \code{"relu"}, \code{"leaky_relu"} (slope 0.2),
 \code{"sigmoid"}, \code{"tanh"}, \code{"softmax"}, \code{"elu"}, \code{"selu"}, \code{"gelu"}, \code{"silu"} (or \code{"swish"}),
@@ -111,9 +177,9 @@ The model (invisibly), a tensor, an array or the layer, as \code{object} decides
 }
 \description{
 Each filter is a small window of weights that slides over the input. Samples have the shape
-(height, width, channels), or for \code{layer_conv_1d()}, (steps, features).
-\code{layer_conv_2d_transpose()} runs a convolution the other way, so its strides enlarge an image. As
-in Keras, a convolution ignores a \link[=layer_masking]{mask}, and does not pass it on.
+(steps, features), (height, width, channels) or (depth, height, width, channels). A transposed
+convolution runs the other way, so its strides enlarge an image. As in Keras,
+a convolution ignores a \link[=layer_masking]{mask}, and does not pass it on.
 }
 \examples{
 keras_model_sequential(c(28, 28, 1)) |>
@@ -123,20 +189,41 @@ keras_model_sequential(c(28, 28, 1)) |>
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_elu}()},
 \code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
+\code{\link{layer_activity_regularization}()},
 \code{\link{layer_add}()},
+\code{\link{layer_attention}()},
 \code{\link{layer_batch_normalization}()},
 \code{\link{layer_bidirectional}()},
+\code{\link{layer_category_encoding}()},
+\code{\link{layer_conv_lstm_2d}()},
+\code{\link{layer_cropping_2d}()},
 \code{\link{layer_dense}()},
+\code{\link{layer_depthwise_conv_2d}()},
 \code{\link{layer_dropout}()},
+\code{\link{layer_einsum_dense}()},
 \code{\link{layer_embedding}()},
+\code{\link{layer_feature_space}()},
 \code{\link{layer_flatten}()},
+\code{\link{layer_group_normalization}()},
 \code{\link{layer_lstm}()},
 \code{\link{layer_masking}()},
 \code{\link{layer_max_pooling_2d}()},
+\code{\link{layer_multi_head_attention}()},
 \code{\link{layer_normalization}()},
+\code{\link{layer_permute}()},
+\code{\link{layer_pipeline}()},
+\code{\link{layer_rand_augment}()},
+\code{\link{layer_random_brightness}()},
 \code{\link{layer_random_flip}()},
+\code{\link{layer_random_shear}()},
+\code{\link{layer_resizing}()},
+\code{\link{layer_reversible_embedding}()},
+\code{\link{layer_rnn}()},
+\code{\link{layer_spectral_normalization}()},
+\code{\link{layer_string_lookup}()},
 \code{\link{layer_text_vectorization}()},
 \code{\link{layer_unit_normalization}()},
 \code{\link{layer_upsampling_2d}()}

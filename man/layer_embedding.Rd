@@ -43,7 +43,7 @@ warns if that gives a word another's row.}
 
 \item{lora_rank, lora_alpha}{Not supported.}
 
-\item{...}{As for \code{\link[=layer_dense]{layer_dense()}}, and keras 2's \code{input_length}.}
+\item{...}{As for \code{\link[=layer_dense]{layer_dense()}}, and keras 2's \code{input_length} and \code{activity_regularizer}.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.
@@ -58,20 +58,41 @@ layer_embedding(matrix(c(2, 1), 1), 3, 2, weights = table)[1, , ]
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_elu}()},
 \code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
+\code{\link{layer_activity_regularization}()},
 \code{\link{layer_add}()},
+\code{\link{layer_attention}()},
 \code{\link{layer_batch_normalization}()},
 \code{\link{layer_bidirectional}()},
+\code{\link{layer_category_encoding}()},
 \code{\link{layer_conv_2d}()},
+\code{\link{layer_conv_lstm_2d}()},
+\code{\link{layer_cropping_2d}()},
 \code{\link{layer_dense}()},
+\code{\link{layer_depthwise_conv_2d}()},
 \code{\link{layer_dropout}()},
+\code{\link{layer_einsum_dense}()},
+\code{\link{layer_feature_space}()},
 \code{\link{layer_flatten}()},
+\code{\link{layer_group_normalization}()},
 \code{\link{layer_lstm}()},
 \code{\link{layer_masking}()},
 \code{\link{layer_max_pooling_2d}()},
+\code{\link{layer_multi_head_attention}()},
 \code{\link{layer_normalization}()},
+\code{\link{layer_permute}()},
+\code{\link{layer_pipeline}()},
+\code{\link{layer_rand_augment}()},
+\code{\link{layer_random_brightness}()},
 \code{\link{layer_random_flip}()},
+\code{\link{layer_random_shear}()},
+\code{\link{layer_resizing}()},
+\code{\link{layer_reversible_embedding}()},
+\code{\link{layer_rnn}()},
+\code{\link{layer_spectral_normalization}()},
+\code{\link{layer_string_lookup}()},
 \code{\link{layer_text_vectorization}()},
 \code{\link{layer_unit_normalization}()},
 \code{\link{layer_upsampling_2d}()}

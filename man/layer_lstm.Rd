@@ -97,8 +97,8 @@ a function that can be applied many times with the same weights.}
 
 \item{units}{The size of the state and of the output.}
 
-\item{activation, recurrent_activation}{The functions of the state and of the gates: any of
-the names that \code{\link[=layer_dense]{layer_dense()}} lists but softmax, gelu, silu and softplus.}
+\item{activation, recurrent_activation}{The functions of the state and of the gates: any that
+\code{\link[=layer_dense]{layer_dense()}} takes.}
 
 \item{use_bias}{Whether the layer has a bias.}
 
@@ -118,15 +118,21 @@ training. A sequence loses the same ones at every step and in every gate.}
 
 \item{return_sequences}{Whether to give the output of every step, and not only of the last.}
 
-\item{return_state, stateful, reset_after}{Only the defaults are supported.}
+\item{return_state}{Whether to give a list of the output and the last states.}
 
 \item{go_backwards}{Whether to read the steps from the last to the first. A sequence is then
 returned in that order too.}
+
+\item{stateful}{Whether each batch goes on from the states of the one before: see
+\code{\link[=reset_state]{reset_state()}}.}
 
 \item{unroll, use_cudnn}{Have no effect.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
 layer of a sequential model.}
+
+\item{reset_after}{Whether a GRU's reset gate acts after the state's matmul, with a bias of its
+own, or before it, as was the default in keras 2.2.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.
@@ -136,6 +142,20 @@ These read samples of shape (steps, features) one step at a time, and keep a sta
 numbers. They pass over \link[=layer_masking]{masked} steps, wherever those lie. On a GPU they need
 no cuDNN, and every setting works there as it does on the CPU.
 }
+\section{States}{
+
+An LSTM has two states, its output and its carry, and the others have one. They start at zero,
+unless the layer is called as \code{layer(x, initial_state = states)}, with a tensor or a list of
+them. The call also takes a \code{mask} of shape (batch, steps), and \code{training}.
+}
+
+\section{Speed}{
+
+All steps are one operation, unless \code{reset_after} is \code{FALSE}, or an activation is other than
+linear, tanh, sigmoid, softsign, exponential, or relu, leaky_relu, elu or selu. Then each step is
+planned apart, which is slower, above all on a GPU.
+}
+
 \examples{
 keras_model_sequential(20) |>
   layer_embedding(1000, 16, mask_zero = TRUE) |>
@@ -146,20 +166,41 @@ keras_model_sequential(20) |>
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_elu}()},
 \code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
+\code{\link{layer_activity_regularization}()},
 \code{\link{layer_add}()},
+\code{\link{layer_attention}()},
 \code{\link{layer_batch_normalization}()},
 \code{\link{layer_bidirectional}()},
+\code{\link{layer_category_encoding}()},
 \code{\link{layer_conv_2d}()},
+\code{\link{layer_conv_lstm_2d}()},
+\code{\link{layer_cropping_2d}()},
 \code{\link{layer_dense}()},
+\code{\link{layer_depthwise_conv_2d}()},
 \code{\link{layer_dropout}()},
+\code{\link{layer_einsum_dense}()},
 \code{\link{layer_embedding}()},
+\code{\link{layer_feature_space}()},
 \code{\link{layer_flatten}()},
+\code{\link{layer_group_normalization}()},
 \code{\link{layer_masking}()},
 \code{\link{layer_max_pooling_2d}()},
+\code{\link{layer_multi_head_attention}()},
 \code{\link{layer_normalization}()},
+\code{\link{layer_permute}()},
+\code{\link{layer_pipeline}()},
+\code{\link{layer_rand_augment}()},
+\code{\link{layer_random_brightness}()},
 \code{\link{layer_random_flip}()},
+\code{\link{layer_random_shear}()},
+\code{\link{layer_resizing}()},
+\code{\link{layer_reversible_embedding}()},
+\code{\link{layer_rnn}()},
+\code{\link{layer_spectral_normalization}()},
+\code{\link{layer_string_lookup}()},
 \code{\link{layer_text_vectorization}()},
 \code{\link{layer_unit_normalization}()},
 \code{\link{layer_upsampling_2d}()}

@@ -9,6 +9,10 @@
 \alias{layer_global_max_pooling_1d}
 \alias{layer_average_pooling_1d}
 \alias{layer_global_average_pooling_1d}
+\alias{layer_max_pooling_3d}
+\alias{layer_global_max_pooling_3d}
+\alias{layer_average_pooling_3d}
+\alias{layer_global_average_pooling_3d}
 \title{Pooling layers}
 \usage{
 layer_max_pooling_2d(
@@ -68,6 +72,35 @@ layer_global_average_pooling_1d(
   keepdims = FALSE,
   ...
 )
+
+layer_max_pooling_3d(
+  object,
+  pool_size = list(2L, 2L, 2L),
+  strides = NULL,
+  padding = "valid",
+  data_format = NULL,
+  name = NULL,
+  ...
+)
+
+layer_global_max_pooling_3d(object, data_format = NULL, keepdims = FALSE, ...)
+
+layer_average_pooling_3d(
+  object,
+  pool_size = list(2L, 2L, 2L),
+  strides = NULL,
+  padding = "valid",
+  data_format = NULL,
+  name = NULL,
+  ...
+)
+
+layer_global_average_pooling_3d(
+  object,
+  data_format = NULL,
+  keepdims = FALSE,
+  ...
+)
 }
 \arguments{
 \item{object}{What to apply the layer to. A sequential model gets the layer added, a tensor
@@ -103,20 +136,41 @@ layer_global_average_pooling_2d(image)
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_elu}()},
 \code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
+\code{\link{layer_activity_regularization}()},
 \code{\link{layer_add}()},
+\code{\link{layer_attention}()},
 \code{\link{layer_batch_normalization}()},
 \code{\link{layer_bidirectional}()},
+\code{\link{layer_category_encoding}()},
 \code{\link{layer_conv_2d}()},
+\code{\link{layer_conv_lstm_2d}()},
+\code{\link{layer_cropping_2d}()},
 \code{\link{layer_dense}()},
+\code{\link{layer_depthwise_conv_2d}()},
 \code{\link{layer_dropout}()},
+\code{\link{layer_einsum_dense}()},
 \code{\link{layer_embedding}()},
+\code{\link{layer_feature_space}()},
 \code{\link{layer_flatten}()},
+\code{\link{layer_group_normalization}()},
 \code{\link{layer_lstm}()},
 \code{\link{layer_masking}()},
+\code{\link{layer_multi_head_attention}()},
 \code{\link{layer_normalization}()},
+\code{\link{layer_permute}()},
+\code{\link{layer_pipeline}()},
+\code{\link{layer_rand_augment}()},
+\code{\link{layer_random_brightness}()},
 \code{\link{layer_random_flip}()},
+\code{\link{layer_random_shear}()},
+\code{\link{layer_resizing}()},
+\code{\link{layer_reversible_embedding}()},
+\code{\link{layer_rnn}()},
+\code{\link{layer_spectral_normalization}()},
+\code{\link{layer_string_lookup}()},
 \code{\link{layer_text_vectorization}()},
 \code{\link{layer_unit_normalization}()},
 \code{\link{layer_upsampling_2d}()}

@@ -33,9 +33,12 @@ set_vocabulary(object, vocabulary, idf_weights = NULL, ...)
 
 \item{max_tokens}{The size of the vocabulary at most, with the two special tokens.}
 
-\item{standardize}{\code{"lower_and_strip_punctuation"}, \code{"lower"}, \code{"strip_punctuation"} or \code{NULL}.}
+\item{standardize}{\code{"lower_and_strip_punctuation"}, \code{"lower"}, \code{"strip_punctuation"}, \code{NULL}, or
+a function from a character vector to another as long.}
 
-\item{split}{\code{"whitespace"}, \code{"character"} or \code{NULL}.}
+\item{split}{\code{"whitespace"}, \code{"character"}, \code{NULL}, or a function from a character vector to a
+list of each string's words, as \code{\link[=strsplit]{strsplit()}} is. A model file holds no code, so a model with
+either function is stored by \code{saveRDS()}, or its weights by \code{\link[=save_model_weights]{save_model_weights()}}.}
 
 \item{ngrams}{The lengths of the runs of words to use, or one number for all up to that.}
 
@@ -88,21 +91,42 @@ vectorize("the bird sat")
 }
 \seealso{
 Other layers: 
+\code{\link{layer_activation_elu}()},
 \code{\link{layer_activation_relu}()},
 \code{\link{layer_activation}()},
+\code{\link{layer_activity_regularization}()},
 \code{\link{layer_add}()},
+\code{\link{layer_attention}()},
 \code{\link{layer_batch_normalization}()},
 \code{\link{layer_bidirectional}()},
+\code{\link{layer_category_encoding}()},
 \code{\link{layer_conv_2d}()},
+\code{\link{layer_conv_lstm_2d}()},
+\code{\link{layer_cropping_2d}()},
 \code{\link{layer_dense}()},
+\code{\link{layer_depthwise_conv_2d}()},
 \code{\link{layer_dropout}()},
+\code{\link{layer_einsum_dense}()},
 \code{\link{layer_embedding}()},
+\code{\link{layer_feature_space}()},
 \code{\link{layer_flatten}()},
+\code{\link{layer_group_normalization}()},
 \code{\link{layer_lstm}()},
 \code{\link{layer_masking}()},
 \code{\link{layer_max_pooling_2d}()},
+\code{\link{layer_multi_head_attention}()},
 \code{\link{layer_normalization}()},
+\code{\link{layer_permute}()},
+\code{\link{layer_pipeline}()},
+\code{\link{layer_rand_augment}()},
+\code{\link{layer_random_brightness}()},
 \code{\link{layer_random_flip}()},
+\code{\link{layer_random_shear}()},
+\code{\link{layer_resizing}()},
+\code{\link{layer_reversible_embedding}()},
+\code{\link{layer_rnn}()},
+\code{\link{layer_spectral_normalization}()},
+\code{\link{layer_string_lookup}()},
 \code{\link{layer_unit_normalization}()},
 \code{\link{layer_upsampling_2d}()}
 }

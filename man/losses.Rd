@@ -169,8 +169,8 @@ last only with \code{y_true} and \code{y_pred}.}
 
 \item{label_smoothing}{How far to move targets towards equal probabilities, from 0 to 1.}
 
-\item{ignore_class}{A class number whose samples get a loss of 0. Only with \code{y_true} and
-\code{y_pred}.}
+\item{ignore_class}{A class number, such as -1 or that of padding, whose samples or steps are
+left out of the loss and of its mean.}
 }
 \value{
 A loss, or its values.

@@ -197,8 +197,8 @@ metric_false_negatives(
 \item{axis}{The axis of the classes or of the vectors, from 1. Classes can be on another than the
 last only with \code{y_true} and \code{y_pred}.}
 
-\item{ignore_class}{A class number whose samples get a loss of 0. Only with \code{y_true} and
-\code{y_pred}.}
+\item{ignore_class}{A class number, such as -1 or that of padding, whose samples or steps are
+left out of the loss and of its mean.}
 
 \item{class_id}{The class or unit that counts as positive, from 0. Of two classes it is the
 second by default. Otherwise the default pools all units, with a warning if they are classes.}

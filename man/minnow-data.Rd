@@ -19,7 +19,8 @@ names, ignoring other columns.
 \item A list of these for a model with several inputs, by name or by position.
 \item Text, for a model that starts with \code{\link[=layer_text_vectorization]{layer_text_vectorization()}}.
 \item A data set of \link[=image_dataset_from_directory]{images} or of
-\link[=timeseries_dataset_from_array]{windows}, which brings its own targets.
+\link[=timeseries_dataset_from_array]{windows}, which brings its own targets. So does a
+\link[=tensor_slices_dataset]{pipeline}.
 \item A generator: an R function that returns a batch as \code{list(x, y)} or \code{list(x, y, sample_weight)}
 each time it is called. It ends a pass over its data by returning \code{NULL}, and must then start
 again. One that never ends needs a number of steps. It is not shuffled, and it runs on R's

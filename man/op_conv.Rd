@@ -88,14 +88,10 @@ the channels. A kernel has the same axes of space, and then two more:
 \tabular{ll}{
    Function \tab The kernel's last two axes \cr
    \code{op_conv()} \tab input channels, filters. With fewer input channels, it works in groups \cr
-   \code{op_conv_transpose()} \tab filters, input channels. It takes one or two axes of space \cr
+   \code{op_conv_transpose()} \tab filters, input channels \cr
    \code{op_depthwise_conv()} \tab input channels, filters for each \cr
    \code{op_separable_conv()} \tab those of a depthwise convolution, and then of one with a window of 1 \cr
 }
-
-
-Depthwise convolutions and those with three axes of space take one pass for each place in the
-window, so they are slower than the others.
 }
 \examples{
 series <- array(c(1, 4, 9, 16, 25, 36), c(1, 6, 1))
@@ -112,6 +108,7 @@ Other operations:
 \code{\link{op_diagonal}()},
 \code{\link{op_dot_product_attention}()},
 \code{\link{op_einsum}()},
+\code{\link{op_image_resize}()},
 \code{\link{op_matmul}()},
 \code{\link{op_norm}()},
 \code{\link{op_one_hot}()},

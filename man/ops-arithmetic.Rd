@@ -156,6 +156,7 @@ Other operations:
 \code{\link{op_diagonal}()},
 \code{\link{op_dot_product_attention}()},
 \code{\link{op_einsum}()},
+\code{\link{op_image_resize}()},
 \code{\link{op_matmul}()},
 \code{\link{op_norm}()},
 \code{\link{op_one_hot}()},

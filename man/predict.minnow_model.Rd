@@ -30,7 +30,7 @@
 
 \item{steps}{The most batches to read.}
 
-\item{callbacks}{A list of \code{\link[=callback_lambda]{callback_lambda()}}s.}
+\item{callbacks}{A list of \code{\link[=callback_lambda]{callback_lambda()}}s and \code{\link[=Callback]{Callback()}}s.}
 
 \item{type}{\code{"response"} for the model's output, or \code{"class"} for the most likely class.}
 

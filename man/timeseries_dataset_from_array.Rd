@@ -31,7 +31,8 @@ get a warning, as do those whose number suggests that they belong to other rows.
 
 \item{sampling_rate}{The distance between two steps of a window.}
 
-\item{batch_size}{The number of windows in each step of training.}
+\item{batch_size}{The number of windows in each step of training. \code{NULL} gives a
+\link[=tensor_slices_dataset]{pipeline} of single ones.}
 
 \item{shuffle}{Whether each epoch takes the windows in a new order.}
 

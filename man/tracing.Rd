@@ -25,6 +25,7 @@ batch included. For a value in each row, use \code{op_sum(x, axis = -1)} and its
 \item \code{\%*\%}, \code{t()}, and \code{x[...]}, which is \code{\link[=op_subset]{op_subset()}}: there, -1 is the last place.
 \item \code{dim(x)} and \code{x$shape}, with \code{NA} for the batch. \code{op_shape(x)} gives that size as a tensor.
 \item \code{c()}, which as in keras3 gives a list of tensors.
+\item The members of \link{tf}.
 }
 
 \code{if}, \code{ifelse()}, \code{pmax()} and other functions that need values are errors that name the
@@ -50,6 +51,12 @@ shape of the targets that you pass, which need not be the output's. A vector of 
 column where the output has one unit, and otherwise has one axis, as class numbers do. A factor
 is one-hot. Where a function's shapes line up only if a vector is a column, or the other way
 round, it gets that.
+
+As in keras 2, the function may also use tensors between a functional model's inputs and outputs,
+such as a variational autoencoder's means. The model then trains by a \link[=Model]{traced step}.
+
+It can call a frozen model, as a perceptual loss does. The trace has a copy of that model's
+weights, which each \code{fit()} or \code{evaluate()} brings up to date for as long as the session lasts.
 
 A function whose rows affect each other, as in a Cox loss, sees one batch at a time, so its
 result depends on \code{batch_size}. Such a batch is never split to fit in memory. Nor is one

@@ -21,7 +21,7 @@ for (case in cases) {
 }
 
 test_that("every loss has a recorded case, and is found by its name", {
-  kinds <- sub("loss_", "", grep("^loss_", getNamespaceExports("minnow"), value = TRUE))
+  kinds <- sub("loss_", "", supported_exports("^loss_"))
   expect_setequal(c(vapply(cases, \(case) case$made$kind, ""), "quantile"), kinds)
   for (kind in kinds) expect_identical(resolve(kind, "minnow_loss", loss_makers, "loss")$kind, kind)
 })

@@ -161,7 +161,7 @@ stepped <- c(
 )
 
 test_that("every layer has a gradient check", {
-  layers <- sub("layer_", "", grep("^layer_", getNamespaceExports("minnow"), value = TRUE))
+  layers <- sub("layer_", "", supported_exports("^layer_"))
   layers <- setdiff(layers, stepped)
   layers <- grep("_(cells?|lookup|space)$", layers, value = TRUE, invert = TRUE)
   expect_setequal(

@@ -24,7 +24,7 @@ references <- list(
 x <- spread(-2, 2, c(3, 6))^3
 
 test_that("every activation has its formula's values and slopes", {
-  exported <- grep("^activation_", getNamespaceExports("minnow"), value = TRUE)
+  exported <- supported_exports("^activation_")
   expect_setequal(exported, paste0("activation_", c(names(references), "threshold")))
   for (name in names(references)) {
     expect_op(get(paste0("activation_", name)), references[[name]], x, name)

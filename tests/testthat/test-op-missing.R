@@ -10,7 +10,7 @@ test_that("a missing operation is named, with what to do instead", {
 })
 
 test_that("no remedy speaks of a function that exists", {
-  stems <- sub("^(op|k)_", "", grep("^(op|k)_", getNamespaceExports("minnow"), value = TRUE))
+  stems <- sub("^(op|k)_", "", supported_exports("^(op|k)_"))
   found <- unlist(lapply(names(missing_op_remedies), grep, stems, value = TRUE, perl = TRUE))
   expect_identical(found, character())
 })

@@ -15,7 +15,7 @@ sys.source(file.path(dirname(script), "layer_cases.R"), table)
 cases <- table$cases
 
 require_all_layers <- function() {
-  layers <- sub("layer_", "", grep("^layer_", getNamespaceExports("minnow"), value = TRUE))
+  layers <- sub("layer_", "", minnow:::supported_exports("^layer_"))
   absent <- setdiff(layers, c(sub("/.*", "", names(cases)), table$without_case))
   if (length(absent) > 0) stop("layer_cases.R has no case for ", toString(sort(absent)), ".")
 }
