@@ -218,3 +218,15 @@ test_that("methods may name `self`, and classes take spliced and trailing argume
   expect_equal(layer(diag(2)), diag(2) * 3 + 1)
   expect_equal(layer$twice, 6)
 })
+
+test_that("a class's own from_config makes its layer again, and is inherited", {
+  halved <- Layer(
+    "Halved",
+    initialize = function(gain) self$gain <- gain, call = function(x) x * self$gain,
+    get_config = function() list(half = self$gain / 2),
+    from_config = function(cls, config) cls(!!!list(gain = 2 * config$half))
+  )
+  for (class in c(halved, Layer("Child", inherit = halved))) {
+    expect_equal(from_config(get_config(class(gain = 3)))(diag(2)), 3 * diag(2))
+  }
+})
