@@ -227,6 +227,7 @@ Math.minnow_masked <- function(x, ...) {
   NextMethod()
 }
 
+#' @method all.equal minnow_masked
 #' @export
 all.equal.minnow_masked <- function(target, current, ...) {
   if (inherits(current, "minnow_masked")) current <- without_mask(current)
