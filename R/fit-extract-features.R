@@ -100,18 +100,15 @@ behind_preprocessing <- function(model, mode, x) {
 text_features <- function(model, reader, x, ...) {
   outputs <- state_of(model)$outputs
   x <- only_column(x)
-  if (!(is.character(x) || is.factor(x)) || length(x) != NROW(x) || length(outputs) > 1) {
+  is_text <- (is.character(x) || is.factor(x)) && length(x) == NROW(x) && length(x) > 0
+  sorts <- reader$kind == "word_piece" && !anyNA(shape_of(outputs[[1]]))
+  if (!is_text || length(outputs) > 1 || !(sorts || anyNA(x))) {
     return(predict(model, x, ...))
   }
-  x <- as.character(x)
-  text <- check_text(replace(x, is.na(x), ""), "x")
+  text <- check_text(replace(as.character(x), is.na(x), ""), "x")
   distinct <- unique(text)
-  if (reader$kind == "word_piece" && !anyNA(shape_of(outputs[[1]])) && length(x) > 0) {
-    distinct <- distinct[order(-word_piece_tokens(distinct, reader$config)$counts)]
-    features <- predict_by_length(model, distinct, ...)
-  } else {
-    features <- predict(model, distinct, ...)
-  }
+  if (sorts) distinct <- distinct[order(-word_piece_tokens(distinct, reader$config)$counts)]
+  features <- if (sorts) predict_by_length(model, distinct, ...) else predict(model, distinct, ...)
   take_rows(features, replace(match(text, distinct), is.na(x), NA))
 }
 

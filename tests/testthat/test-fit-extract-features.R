@@ -61,3 +61,11 @@ test_that("a base that is called with training = FALSE is fine-tuned on its stor
   expect_identical(tuned$non_trainable_weights, base$non_trainable_weights)
   expect_false(identical(tuned$trainable_weights, base$trainable_weights))
 })
+
+test_that("any model of text gives NA for a missing text, and else what predict() does", {
+  model <- keras_model_sequential() |>
+    layer_text_vectorization(vocabulary = c("a", "b"), output_mode = "count")
+  expect_equal(extract_features(model, c("a a", NA, "b")), rbind(c(0, 2, 0), NA, c(0, 0, 1)))
+  some <- extract_features(model, c("a", "a", "b"), batch_size = 2, steps = 1)
+  expect_equal(some, rbind(c(0, 1, 0), c(0, 1, 0)))
+})
