@@ -192,6 +192,9 @@ repeat_call <- function(call, layer, inputs, masked) {
   if (is.null(names(inputs)) && length(inputs) == length(declared)) {
     names(inputs) <- declared[keras_order(layer$inputs)]
   }
+  if (isTRUE(call$training) && !trains_by_default(layer, call)) {
+    stop("A layer is called with `training`, which minnow can't do.")
+  }
   gets_mask <- any(vapply(inputs, function(input) isTRUE(masked[[input$node]]), NA))
   if (call$masked && !gets_mask) {
     stop(sprintf("Its layer '%s' is given a `mask` of its own, which minnow can't do.", layer$name))
@@ -205,6 +208,12 @@ repeat_call <- function(call, layer, inputs, masked) {
   results[keras_order(results)]
 }
 
+# Keras 3 records `training = TRUE` for its image layers, as a default that the step overrides.
+trains_by_default <- function(layer, call) {
+  type <- layer_type(layer$kind)
+  !isTRUE(call$old) && (type$augments || (!is.null(type$spatial_axes) && !type$trains_otherwise))
+}
+
 # The `inputs` of a call, each as a layer's name, the number of its call and that of its result.
 call_from_keras <- function(node) {
   if (is.null(node$args)) {
@@ -214,7 +223,6 @@ call_from_keras <- function(node) {
     call <- list(inputs = references_in(node$args), options = node$kwargs)
   }
   options <- compact(as.list(call$options))
-  if (isTRUE(options$training)) stop("A layer is called with `training`, which minnow can't do.")
   masked <- any(grepl("keras_history", names(unlist(options$mask)), fixed = TRUE))
   call <- c(call, list(training = options$training, masked = masked))
   # Keras lists the masks that follow from the layers too.

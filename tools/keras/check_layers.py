@@ -39,7 +39,7 @@ def check(name: str, case: dict[str, Any]) -> None:
     model = keras.saving.load_model(f"{stem}.keras")
     for got, wanted in zip(results_of(model, case), case["results"], strict=True):
         values = np.reshape(wanted["values"], wanted["shape"])
-        np.testing.assert_allclose(got, values, 2e-4, 2e-4, strict=False)
+        np.testing.assert_allclose(got, values, 2e-4, 2e-4)
         assert got.shape == values.shape, f"the shape is {got.shape}"
     model.set_weights(
         [np.round(w + generator.uniform(-0.2, 0.2, w.shape), 2) for w in model.get_weights()]
@@ -61,7 +61,7 @@ for name, case in json.loads((folder / "cases.json").read_text()).items():
         check(name, case)
         returned.append(name)
     except Exception as error:  # One run shows them all.
-        print(f"{name}: {error!r}"[-600:])
+        print(f"{name}: {repr(error)[-600:]}")
         failures += 1
 (folder / "returned.txt").write_text("".join(f"{name}\n" for name in returned))
 print(f"{len(returned)} of {len(returned) + failures} cases passed in Keras.")

@@ -190,7 +190,7 @@ image_cases <- list(
     training = TRUE, old = FALSE
   ),
   random_sharpness = on_pixels(\(x) layer_random_sharpness(x, c(0.8, 0.8))),
-  random_gaussian_blur = on_pixels(\(x) layer_random_gaussian_blur(x, c(1, 1), c(3, 5), c(1, 1))),
+  random_gaussian_blur = on_pixels(\(x) layer_random_gaussian_blur(x, c(1, 1), 3, c(1, 1))),
   random_shear = on_pixels(\(x) layer_random_shear(x, 0.2, c(0.1, 0.3)), FALSE),
   random_perspective = on_pixels(\(x) layer_random_perspective(x, scale = 0.3), FALSE),
   random_elastic_transform = on_pixels(layer_random_elastic_transform, FALSE),
