@@ -70,3 +70,18 @@ test_that("a convolutional LSTM with a kernel of 1 is an LSTM at each place", {
     expect_equal(c(predict(model, x)), c(predict(lstm, places)), tolerance = 1e-5)
   }
 })
+
+test_that("hard_sigmoid is the function that the file's version of Keras meant", {
+  model <- keras_model_sequential(c(1, 1)) |> layer_lstm(1, recurrent_activation = "hard_sigmoid")
+  set_weights(model, list(matrix(1, 1, 4), matrix(0, 1, 4), numeric(4)))
+  path <- withr::local_tempfile(fileext = ".keras")
+  save_model(model, path)
+  members <- sapply(c("config.json", "model.weights.h5"), read_zip(path), simplify = FALSE)
+  for (version in 2:3) {
+    members$metadata.json <- charToRaw(sprintf('{"keras_version": "%d.15.0"}', version))
+    write_zip(members, path)
+    gate <- 0.5 + if (version == 2) 0.2 else 1 / 6
+    y <- predict(load_model(path), array(1, c(1, 1, 1)))
+    expect_equal(c(y), gate * tanh(gate * tanh(1)), tolerance = 1e-6)
+  }
+})
