@@ -11,15 +11,7 @@ describe_architecture <- function(parts) {
     common <- list(kind = part$kind, name = part$name, named = part$named)
     common$batch_size <- part$batch_size
     if (!is_model_state(part)) {
-      is_inner <- !is.na(position_of(part, inner)) && is_built(part) &&
-        (is.null(part$config$program) || !is.null(layer_type(part$kind)$compute))
-      declares <- traces_call(part) && is_built(part)
-      return(c(common, list(config = part$config, trainable = part$trainable), compact(list(
-        sublayers = if (!is.null(part$sublayers)) places(unname(part$sublayers)),
-        sublayer_names = if (!is.null(part$sublayers)) as.list(names(part$sublayers)),
-        built_on = if (is_inner && is_leaf(part) && !declares) part$first_call$inputs,
-        declared = if (declares) describe_declared(part)
-      ))))
+      return(c(common, describe_layer(part, !is.na(position_of(part, inner)), places)))
     }
     own <- compact(
       list(
@@ -34,6 +26,18 @@ describe_architecture <- function(parts) {
       describe_graph(part, places)
     })
   })
+}
+
+describe_layer <- function(layer, is_inner, places) {
+  declares <- traces_call(layer) && is_built(layer)
+  is_rebuilt <- is_inner && is_built(layer) && is_leaf(layer) && !declares &&
+    (is.null(layer$config$program) || !is.null(layer_type(layer$kind)$compute))
+  c(list(config = layer$config, trainable = layer$trainable), compact(list(
+    sublayers = if (!is.null(layer$sublayers)) places(unname(layer$sublayers)),
+    sublayer_names = if (!is.null(layer$sublayers)) as.list(names(layer$sublayers)),
+    built_on = if (is_rebuilt) layer$first_call$inputs,
+    declared = if (declares) describe_declared(layer)
+  )))
 }
 
 # A description holds traces, and no functions.

@@ -47,18 +47,23 @@ flatten_graph <- function(model, shapes) {
   outputs <- expand(model, seq_along(model$inputs) - 1, FALSE)
   fed <- fed_shapes(model)
   open <- lapply(fed, function(shape) which(is.na(shape)))
+  list(
+    inputs = shapes %||% model$trained_shapes %||% lapply(fed, probe_shape),
+    layers = layer_specs(model, layers, nodes, traces), nodes = nodes, outputs = outputs,
+    open_axes = lapply(
+      which(lengths(open) == 1), function(i) list(input = i - 1, axis = open[[i]] - 1)
+    )
+  )
+}
+
+# Those of the model's `layers`, and then the `traces` of its nodes.
+layer_specs <- function(model, layers, nodes, traces) {
   specs <- lapply(layers, model$direct_call$spec %||% layer_spec)
   specs <- trainable_as_compiled(specs, layers, model)
   if (length(traces) > 0 || has_sublayers(layers)) {
     specs <- with_borrowed_weights(specs, layers, vapply(nodes, `[[`, 0, "layer") + 1, model)
   }
-  list(
-    inputs = shapes %||% model$trained_shapes %||% lapply(fed, probe_shape),
-    layers = c(specs, traces), nodes = nodes, outputs = outputs,
-    open_axes = lapply(
-      which(lengths(open) == 1), function(i) list(input = i - 1, axis = open[[i]] - 1)
-    )
-  )
+  c(specs, traces)
 }
 
 # NULL leaves it to the step, which trains in fit() only.
