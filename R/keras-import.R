@@ -3,7 +3,7 @@
 # Settings that have no bearing on what a layer computes here, or that are not arguments.
 ignored_settings <- c(
   "dtype", "implementation", "batch_input_shape", "input_length", "renorm_momentum", "unroll",
-  "zero_output_for_mask", "vocabulary_size", "autocast", "use_cudnn"
+  "zero_output_for_mask", "vocabulary_size", "autocast", "use_cudnn", "rng_type"
 )
 
 # `shared` holds the layers that several nested models use.

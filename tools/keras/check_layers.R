@@ -57,11 +57,10 @@ read_case <- function(name, case) {
     error <- max(abs(got - unlist(wanted)) / (1 + abs(unlist(wanted))))
     if (!isTRUE(error < 2e-4)) stop(ending, " is off by ", error)
   }
-  archive <- unz(in_folder(name, "-keras.keras"), "config.json")
-  on.exit(close(archive))
+  config <- utils::unzip(in_folder(name, "-keras.keras"), "config.json", exdir = tempdir())
   as_array <- function(y) aperm(array(signif(unlist(y$values), 6), rev(unlist(y$shape))))
   list(
-    config = readLines(archive, warn = FALSE), x = case$x, training = case$training,
+    config = readLines(config, warn = FALSE), x = case$x, training = case$training,
     weights = lapply(get_weights(model), round, 2), results = lapply(wanted, as_array)
   )
 }
