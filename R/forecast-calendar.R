@@ -23,7 +23,9 @@ calendar_of <- function(times) {
   by <- stats::quantile(diff(counts), 0.25, names = FALSE, type = 1)
   # Fractions of a year carry rounding errors, which a long series would add up.
   if (unit == "number") by <- diff(range(counts)) / max(sum(round(diff(counts) / by)), 1)
-  new_calendar(unit, by, counts[1], times[1], unit == "month" && all(are_month_ends(times)))
+  is_month_end <- unit == "month" &&
+    (all(days_left(times) == 0) || width_of(days_left(times)) < width_of(as.POSIXlt(times)$mday))
+  new_calendar(unit, by, counts[1], times[1], is_month_end)
 }
 
 calendar_unit <- function(times) {
@@ -33,7 +35,7 @@ calendar_unit <- function(times) {
   clock <- as.POSIXlt(times)
   if (length(unique(format(clock, "%T"))) > 1) {
     "second"
-  } else if (all(clock$mday == clock$mday[1]) || all(are_month_ends(times))) {
+  } else if (are_monthly(times)) {
     "month"
   } else if (all(clock$wday %in% 1:5) && min(diff(days_of(times))) == 1) {
     "weekday"
@@ -45,7 +47,18 @@ calendar_unit <- function(times) {
 # By the clock of their own zone, whose days need not have 24 hours.
 days_of <- function(times) as.double(as.Date(as.POSIXlt(times)))
 
-are_month_ends <- function(times) as.POSIXlt(.Date(days_of(times) + 1))$mday == 1
+days_left <- function(times) {
+  as.double(first_of_month(count_units(times, "month") + 1)) - 1 - days_of(times)
+}
+
+width_of <- function(values) diff(range(values))
+
+# The day may move within a week, as the first or the last business day does.
+are_monthly <- function(times) {
+  width <- min(width_of(as.POSIXlt(times)$mday), width_of(days_left(times)))
+  gaps <- diff(days_of(times))
+  width == 0 || (width < 7 && min(gaps) > 21 && any(gaps %% min(gaps) != 0))
+}
 
 # Day 4 is a Monday.
 count_units <- function(times, unit) {

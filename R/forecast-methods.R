@@ -7,7 +7,8 @@
 #'
 #' @param object,x The result of [forecaster()].
 #' @param newdata A later stretch of the same series, in the same form, to forecast from its end
-#'   without training again. It needs at least `object$lags` steps.
+#'   without training again. It needs at least `object$lags` steps. There is a warning if it ends
+#'   before the training data did, or disagrees with it.
 #' @param ... Not used.
 #' @param horizon The number of steps, up to those that it was trained for.
 #' @param level The share of values that an interval should hold.
@@ -29,6 +30,8 @@ predict.minnow_forecaster <- function(object, newdata = NULL, ..., horizon = obj
   level <- check_number(level, above = 0, below = 1)
   series <- if (is.null(newdata)) object$series else later_series(object, newdata)
   last <- nrow(series$values)
+  warn_of_stale_series(series$values)
+  object$scalings <- scalings_for(object, series$values)
   fits <- forecasts_from(object, series, last, object, device)
   naive <- naive_forecasts(series, last, object)
   do.call(rbind, lapply(seq_along(fits), function(j) {
@@ -59,7 +62,61 @@ later_series <- function(object, newdata) {
       "A forecast reads %s, but `newdata` has %s.", counted(object$lags, "step"), whole(min(counts))
     ))
   }
+  review_overlap(series, known, is.data.frame(newdata) || object$period > 1)
   series
+}
+
+# Without `needs_times`, values that differ are just a later stretch.
+review_overlap <- function(series, known, needs_times) {
+  rows <- series$start - known$start + seq_len(nrow(series$values))
+  is_shared <- rows >= 1 & rows <= nrow(known$values)
+  apart <- abs(series$values[is_shared, , drop = FALSE] - known$values[rows[is_shared], ])
+  # Revised values differ by less than neighbours do.
+  usual <- colMeans(abs(diff(known$values)), na.rm = TRUE)
+  differs <- any(colMeans(apart, na.rm = TRUE) > usual / 2, na.rm = TRUE)
+  if (differs && needs_times) {
+    warn_minnow(
+      "`newdata` has other values than `data` had at the same times.",
+      "Give later values their own times, or train a forecaster for the other series."
+    )
+  } else if (!differs && max(rows) < nrow(known$values)) {
+    warn_minnow(
+      "The forecaster was trained on what follows `newdata`, so these forecasts are too good.",
+      "Train it on the earlier values alone, or see its `backtest`."
+    )
+  }
+}
+
+warn_of_stale_series <- function(values) {
+  stale <- colnames(values)[is.na(values[nrow(values), ])]
+  if (length(stale) > 0) {
+    warn_minnow(
+      sprintf(
+        "The latest values of %s are missing. An older one stands in, so intervals are too narrow.",
+        listing(code(stale))
+      ),
+      "Forecast a series that ends earlier by itself."
+    )
+  }
+}
+
+# Later `values` can fall below what a scaling took for the floor.
+scalings_for <- function(object, values) {
+  Map(function(scaling, name) {
+    read <- utils::tail(carried_forward(values[, name]), object$lags)
+    if (!scaling$is_log) {
+      scaling$lowest <- min(scaling$lowest, values[, name], na.rm = TRUE)
+    } else if (any(read < scaling$lowest / 10, na.rm = TRUE)) {
+      warn_minnow(
+        sprintf(
+          "%s was learned on a log scale, so values below %s are read as that.", code(name),
+          format(scaling$lowest / 10, digits = 3)
+        ),
+        "Train a forecaster on the whole series."
+      )
+    }
+    scaling
+  }, object$scalings, colnames(values))
 }
 
 check_like_series <- function(series, known, newdata, period) {
@@ -106,6 +163,8 @@ print.minnow_forecaster <- function(x, ...) {
     "Trained from ", format(ends[1]), " to ", format(ends[2]), ", with ", counted(x$lags, "lag"),
     if (x$period > 1) paste(" and a season of", whole(x$period)), "."
   )
+  gaps <- sum(is.na(series$values))
+  if (gaps > 0) say("It had ", counted(gaps, "missing value"), ". If they mean 0, fill that in.")
   naive <- if (x$period > 1) "seasonal naive forecast" else "naive forecast"
   say("Mean absolute error from ", counted(length(unique(x$backtest$origin)), "origin"), ":")
   print(x$accuracy, digits = 3, row.names = FALSE)

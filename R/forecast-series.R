@@ -1,8 +1,10 @@
 # Reads a time series, a vector or a data frame as values at regular steps.
 
 # `values` has a named column for each series, and a row for each step of the `calendar` from
-# `start`. `time` names the data's column of times, if it has one.
+# `start`. `time` names the data's column of times, if it has one. Empty rows at the end are
+# those that are to be forecast.
 new_series <- function(values, calendar, start = 1, time = NULL) {
+  values <- values[seq_len(max(which(rowSums(!is.na(values)) > 0))), , drop = FALSE]
   list(values = values, calendar = calendar, start = start, time = time)
 }
 
@@ -23,8 +25,8 @@ read_series <- function(data, value, time, arg, calendar = NULL) {
   if (!is.null(time)) abort_input(sprintf("`%s` has no column %s of times.", arg, code(time)))
   own <- calendar_of_ts(stats::as.ts(data))
   values <- matrix(as.double(data), NROW(data))
-  colnames(values) <- colnames(data) %||%
-    if (ncol(values) == length(value)) value else make.unique(rep("value", ncol(values)), "_")
+  names <- colnames(data) %||% if (ncol(values) == length(value)) value else "value"
+  colnames(values) <- make.unique(rep_len(names, ncol(values)), "_")
   new_series(series_values(as.data.frame(values), value, arg), own)
 }
 
@@ -59,8 +61,8 @@ read_series_frame <- function(data, value, time, arg, calendar) {
 
 time_column <- function(data, arg) {
   is_time <- function(column) {
-    inherits(column, c("Date", "POSIXt")) ||
-      (is_labels(column) && isTRUE(matches(iso_date, trimws(column[1]))))
+    inherits(column, c("Date", "POSIXt", "yearmon", "yearqtr")) ||
+      (is_labels(column) && isTRUE(matches(iso_date, with_day(column[1]))))
   }
   found <- names(data)[vapply(data, is_time, NA)]
   if (length(found) != 1) {
@@ -93,16 +95,30 @@ check_has_columns <- function(columns, wanted, arg) {
   }
 }
 
+with_day <- function(text) sub("^([0-9]{4}-[0-9]{1,2})$", "\\1-01", trimws(text))
+
+# Numbers such as 20241231 and 202412 are dates, whose steps are not those of the numbers.
+digits_as_dates <- function(numbers) {
+  text <- sub("^([0-9]{6})$", "\\101", sprintf("%.15g", numbers))
+  dates <- as.Date(replace(text, !grepl("^(1[89]|2[01])[0-9]{6}$", text), NA), "%Y%m%d")
+  if (!anyNA(dates[!is.na(numbers)])) dates
+}
+
 as_series_times <- function(column, name) {
+  if (!is.atomic(column) && !inherits(column, "POSIXlt")) {
+    abort_argument(name, "dates, times or numbers", column)
+  }
   times <- if (is.character(column) || is.factor(column)) {
-    read <- text_as_times(as.character(column), "UTC")
+    read <- text_as_times(with_day(column), "UTC")
     if (any(grepl(":", column, fixed = TRUE))) read else as.Date(read)
+  } else if (inherits(column, c("yearmon", "yearqtr"))) {
+    first_of_month(round(12 * unclass(column)))
   } else if (inherits(column, "Date")) {
     .Date(floor(as.double(column)))
   } else if (inherits(column, "POSIXt")) {
     as.POSIXct(column)
   } else {
-    as.double(column)
+    digits_as_dates(as.double(column)) %||% as.double(column)
   }
   bad <- which(!is.finite(times))[1]
   if (!is.na(bad)) {

@@ -19,9 +19,12 @@
 #'
 #' @section Times:
 #' Rows can be in any order. Their times must be regular: seconds to hours, days, weekdays, weeks,
-#' months, quarters, years, or evenly spaced numbers. A step that has no row, or whose value is
-#' `NA`, is missing: it is never a target, and the value before it stands in for it as an input. A
-#' yearly, quarterly or monthly `ts` that starts in a year from 1000 on gets dates.
+#' months, quarters, years, or evenly spaced numbers. Dates can also be written as `"2024-12-31"`,
+#' `"2024-12"`, `20241231` or `202412`. A yearly, quarterly or monthly `ts` that starts in a year
+#' from 1000 on gets dates.
+#'
+#' A step that has no row, or whose value is `NA`, is missing: it is never a target, and the value
+#' before it stands in for it as an input. Forecasts start after the last row that has a value.
 #'
 #' @param data A `ts`, a numeric vector or matrix, or a data frame with a column of times.
 #' @param horizon The number of steps to forecast. The default is one season, or 10 without one.

@@ -153,3 +153,44 @@ test_that("data that is no regular series is refused with its cause", {
   refused(c(rep(NA, 70), 1:30), "Too many values are missing")
   refused(letters, "must be a time series")
 })
+
+test_that("dates and months are read as people write them", {
+  read <- function(times) minnow:::read_series(data.frame(times, y = 1), "y", "times", "data")
+  days <- as.Date("2024-01-20") + 0:60
+  expect_identical(read(as.integer(format(days, "%Y%m%d"))), read(days))
+  months <- seq(as.Date("2021-02-01"), by = "month", length.out = 30)
+  workday <- function(dates, shifts) dates + shifts[as.POSIXlt(dates)$wday + 1]
+  for (times in list(
+    format(months, "%Y-%m"), as.double(format(months, "%Y%m")),
+    structure(2021 + 1:30 / 12, class = "yearmon"), workday(months, c(1, 0, 0, 0, 0, 0, 2))
+  )) {
+    expect_equal(read(list2DF(list(times = times))), read(months))
+  }
+  ends <- read(workday(months - 1, c(-2, 0, 0, 0, 0, 0, -1)))$calendar
+  expect_equal(minnow:::calendar_times(ends, 1:30), months - 1)
+  expect_identical(read(months[1] + 9 + 30 * 0:5)$calendar$unit, "day")
+  expect_identical(read(202401:202460)$calendar$unit, "number")
+  expect_input_error(read(I(as.list(days))), "dates, times or numbers")
+})
+
+test_that("forecasts start after the last value, and a series that ends earlier gets a warning", {
+  visits <- weekly_visits(60)
+  blank <- transform(visits, visits = replace(visits, 51:60, NA))
+  expect_identical(quick_forecaster(blank)$backtest, quick_forecaster(visits[1:50, ])$backtest)
+  expect_equal(predict(quick_forecaster(blank), device = "CPU")$time, visits$date[51:57])
+  model <- quick_forecaster(cbind(a = visits$visits, a = blank$visits), 2)
+  expect_output(print(model), "10 missing values")
+  expect_warning(predict(model, device = "CPU"), "latest values of `a_1` are missing")
+})
+
+test_that("new data that would give misleading forecasts gets a warning", {
+  forecast <- function(...) predict(..., device = "CPU")
+  model <- quick_forecaster(ts(c(AirPassengers), frequency = 12))
+  latest <- utils::tail(c(AirPassengers), 30)
+  expect_warning(forecast(model, ts(latest, frequency = 12)), "other values")
+  expect_warning(forecast(model, ts(AirPassengers[1:132], frequency = 12)), "too good")
+  expect_warning(forecast(model, ts(-latest, 13, frequency = 12)), "log scale")
+  expect_silent(forecast(model, ts(AirPassengers + 0.1, frequency = 12)))
+  falling <- quick_forecaster(40:0, 2)
+  expect_equal(forecast(falling, 40:-20)$fit, c(-21, -22), tolerance = 0.01)
+})
