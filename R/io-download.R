@@ -76,7 +76,7 @@ cache_folder <- function() tools::R_user_dir("minnow", "cache")
 
 is_cached <- function(path, hash, algorithm) {
   check_choice(algorithm, c("auto", "sha256", "md5"), "hash_algorithm")
-  found <- utils::file_test("-f", path)
+  found <- utils::file_test("-f", path) && !are_content_links(path)
   if (is.null(check_string(hash, null = TRUE, arg = "file_hash")) || !found) {
     return(found)
   }

@@ -100,3 +100,19 @@ test_that("keras 2's arguments work, and its scripts find the contents beside th
   clear_downloads()
   expect_identical(dir(dirname(path)), character())
 })
+
+test_that("a file of an archive does not stand in for a download of the same name", {
+  served <- withr::local_tempdir()
+  withr::with_dir(served, {
+    writeLines("packed", "a.csv")
+    utils::tar("all.tgz", "a.csv", "gzip")
+    writeLines("loose", "a.csv")
+  })
+  cache <- withr::local_tempdir()
+  fetch <- function(name, ...) {
+    suppressMessages(get_file(name, paste0("file://", served, "/", name), cache_dir = cache, ...))
+  }
+  folder <- fetch("all.tgz", extract = TRUE)
+  expect_identical(readLines(fetch("a.csv")), "loose")
+  expect_identical(readLines(file.path(folder, "a.csv")), "packed")
+})
