@@ -12,15 +12,16 @@
 #' @param oov_token A word that gets the number 1, and stands for those that are unknown or rare.
 #'   Without one, they are dropped.
 #' @param object,tokenizer A tokenizer.
-#' @param x,texts Strings, or a list with the words of each text. `NA` has no words. `x` can also be
-#'   a generator of strings, or a list of sequences, which are counted for `"tfidf"`.
+#' @param x,texts Strings, or a list with each text as one string or as its words. `NA` has no
+#'   words. `x` can also be a generator of strings, or a list of sequences to count for `"tfidf"`.
 #' @param sequences A list of vectors of word numbers.
 #' @param mode What stands for a word in a text: 1, its count, its tf-idf or its share of the text.
 #' @param filename The file. It is written as the JSON of Keras's `to_json()`. keras 2's pickles
 #'   can be read too, and nothing in them is run.
 #' @return A tokenizer has its arguments as fields, and `document_count`. Its `word_index`,
 #'   `word_counts` and `word_docs` are lists named by word, and `index_word` and `index_docs` by
-#'   number.
+#'   number. It has the methods `fit_on_texts()`, `texts_to_sequences()`, `texts_to_matrix()`,
+#'   `sequences_to_matrix()` and `sequences_to_texts()`, which gives a string for each sequence.
 #'
 #'   `texts_to_sequences()` returns a list of integer vectors, and `texts_to_sequences_generator()`
 #'   an [iterator][as_iterator()] of them. In a matrix, the first column is for the number 0.
@@ -45,6 +46,16 @@ tokenizer_tables <- c("word_counts", "word_docs", "index_docs", "index_word", "w
 
 check_tokenizer <- function(x, arg = deparse(substitute(x))) {
   if (!inherits(x, "minnow_tokenizer")) abort_argument(arg, "a result of `text_tokenizer()`", x)
+}
+
+#' @export
+`$.minnow_tokenizer` <- function(x, name) {
+  method <- switch(name,
+    fit_on_texts = fit_text_tokenizer, texts_to_sequences = texts_to_sequences,
+    texts_to_matrix = texts_to_matrix, sequences_to_matrix = sequences_to_matrix,
+    sequences_to_texts = sequences_to_texts
+  )
+  if (is.null(method)) .subset2(x, name) else function(...) method(x, ...)
 }
 
 #' @export
@@ -130,11 +141,8 @@ sequences_to_matrix <- function(tokenizer, sequences,
   if (width == 1 || (mode == "tfidf" && tokenizer$document_count == 0)) {
     abort_input("The tokenizer has not been fitted.", "Call `fit_text_tokenizer()` on it first.")
   }
-  if (is.matrix(sequences)) sequences <- asplit(sequences, 1)
-  numbers <- if (is.list(sequences)) unlist(sequences, use.names = FALSE) %||% integer()
-  if (!is.numeric(numbers) || !isTRUE(all(numbers >= 0 & numbers == trunc(numbers)))) {
-    abort_argument("sequences", "a list of vectors of whole numbers from 0", sequences)
-  }
+  sequences <- as_word_sequences(sequences)
+  numbers <- unlist(sequences, use.names = FALSE)
   count <- length(sequences)
   check_size(c(count, width), "The result", "Give a smaller `num_words`.")
   places <- rep(seq_len(count), lengths(sequences)) + as.double(numbers) * count
@@ -147,6 +155,25 @@ sequences_to_matrix <- function(tokenizer, sequences,
     tfidf = (1 + log(cells$lengths)) * idf_of(tokenizer, (cells$values - 1) %/% count)
   )
   result
+}
+
+as_word_sequences <- function(sequences) {
+  if (length(dim(sequences)) == 2) sequences <- asplit(as.matrix(sequences), 1)
+  numbers <- if (is.list(sequences)) unlist(sequences, use.names = FALSE) %||% integer()
+  if (!is.numeric(numbers) || !isTRUE(all(numbers >= 0 & numbers == trunc(numbers)))) {
+    abort_argument("sequences", "a list of vectors of whole numbers from 0", sequences)
+  }
+  sequences
+}
+
+sequences_to_texts <- function(tokenizer, sequences) {
+  numbers <- as.integer(tokenizer$word_index)
+  numbers[numbers >= (word_limit(tokenizer) %||% Inf)] <- NA
+  known <- c(names(tokenizer$word_index), tokenizer$oov_token %||% NA)
+  vapply(as_word_sequences(sequences), function(sequence) {
+    words <- known[match(unlist(sequence), numbers, length(known))]
+    paste(words[!is.na(words)], collapse = " ")
+  }, "", USE.NAMES = FALSE)
 }
 
 idf_of <- function(tokenizer, numbers) {

@@ -67,7 +67,9 @@ words_of <- function(texts, rules, arg) {
   }
   texts <- unlisted(only_column(texts))
   if (is_bare_list(texts) && all(vapply(texts, is.character, NA))) {
-    return(lapply(unname(texts), cased))
+    is_whole <- lengths(texts) == 1
+    words <- lapply(unname(texts), cased)
+    return(replace(words, is_whole, if (any(is_whole)) words_of(texts[is_whole], rules, arg)))
   }
   if (length(texts) != NROW(texts) || !(is.character(texts) || is.factor(texts) || anyNA(texts))) {
     abort_argument(arg, "text, with one string for each sample", texts)

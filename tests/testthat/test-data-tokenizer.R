@@ -69,3 +69,22 @@ test_that("skip-grams pair neighbours, and random words", {
   expect_length(skipgrams(integer(), 5)$couples, 0)
   expect_equal(make_sampling_table(5, 0.2), unlist(keras$sampling_table))
 })
+
+test_that("each text of a list is read by itself, and a data frame by its rows", {
+  words <- fit_text_tokenizer(text_tokenizer(), "a a b")
+  expect_identical(
+    texts_to_sequences(words, list("b, a", character(), c("A", "b"))), list(2:1, integer(), 1:2)
+  )
+  rows <- data.frame(first = c(1, 2, 2), second = c(1, 1, 0))
+  expect_identical(sequences_to_matrix(words, rows), rbind(c(0, 1, 0), c(0, 1, 1), c(1, 0, 1)))
+})
+
+test_that("a tokenizer has Keras's methods", {
+  for (oov_token in list(NULL, "?")) {
+    words <- text_tokenizer(3 + length(oov_token), oov_token = oov_token)
+    words$fit_on_texts("a a a b b c")
+    sequences <- c(words$texts_to_sequences("b c a"), list(c(0, 3 + length(oov_token))))
+    wanted <- if (is.null(oov_token)) c("b a", "") else c("b ? a", "? ?")
+    expect_identical(words$sequences_to_texts(sequences), wanted)
+  }
+})
