@@ -63,16 +63,23 @@ warn_lopsided_datasets <- function(sources) {
   warn_shared_images(sources$training$dataset, sources$validation$dataset, former_marks)
   warn_shared_arrays(sources$training, sources$validation)
   warn_of_pipeline_leaks(sources$training, sources$validation)
-  is_unread <- function(source) length(source$first$targets) == 0 || !is.null(source$generator)
-  if (any(vapply(sources, is_unread, NA))) {
-    return()
+  classes <- lapply(sources[c("training", "validation")], classes_in_source)
+  if (!any(vapply(classes, is.null, NA))) {
+    warn_of_one_sided_classes(
+      classes[[1]], classes[[2]], sources$training$first$targets[[1]]$classes$levels,
+      "The data sets leave", "Split at random, or give both folders images of every class."
+    )
   }
-  targets <- lapply(sources, function(source) source$first$targets[[1]])
-  numbers <- lapply(targets, function(target) target$numbers())
-  warn_of_one_sided_classes(
-    numbers$training, numbers$validation, targets$training$classes$levels,
-    "The data sets leave", "Split at random, or give both folders images of every class."
-  )
+}
+
+# The class numbers that a source has, or NULL if it would take a pass to find them.
+classes_in_source <- function(source) {
+  target <- source$first$targets[1][[1]]
+  if (is.null(source$generator) && !is.null(target)) {
+    target$numbers()
+  } else if (!is.null(source$dataset$class_names) && has_labels(target$classes)) {
+    match(unique(labels_of(source$dataset)), target$classes$levels) - 1
+  }
 }
 
 abort_no_targets <- function(arg) {

@@ -11,8 +11,8 @@
 #' @param classes The classes, in their order. Rows of other classes are left out. By default they
 #'   are a factor's levels, or the sorted values.
 #' @param class_mode `"categorical"`, `"binary"` or `"sparse"` for classes, `"raw"` or `"other"` for
-#'   the numbers in `y_col`, `"multi_output"` for an output from each of its columns, `"input"` for
-#'   the images themselves, or `NULL` for no targets.
+#'   the numbers in `y_col`, `"multi_output"` for an output from each of its columns (by name, if
+#'   they have the outputs' names), `"input"` for the images themselves, or `NULL` for no targets.
 #' @param drop_duplicates Whether to keep only the first row of each file.
 #' @return A data set, as from [flow_images_from_directory()].
 #' @examples
@@ -51,7 +51,7 @@ flow_images_from_dataframe <- function(dataframe, directory = NULL, x_col = "fil
     batch_size, shuffle, seed, on_error, generator, subset
   )
   list2env(envir = images, list(
-    filenames = files[rows], directory = directory, class_mode = class_mode,
+    filenames = files[rows], directory = directory, class_mode = class_mode, y_col = unlist(y_col),
     target_size = resizing$size, saves = saving_config(save_to_dir, save_prefix, save_format)
   ))
   report_images(images$n, images)
@@ -83,6 +83,9 @@ existing_files <- function(paths) {
 
 # The `labels`, and for classes perhaps their `class_names` and whether each row's `is_known`.
 frame_labels <- function(columns, class_mode, classes) {
+  if (length(columns) == 0) {
+    abort_input("`y_col` names no column.", "For no targets, use `class_mode = NULL`.")
+  }
   if (class_mode == "multi_output") {
     return(list(labels = unname(columns)))
   }

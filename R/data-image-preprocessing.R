@@ -132,7 +132,7 @@ save_flow_images <- function(x, rows, step, saves) {
 # A flow that flows_through_r() feeds a model as a pipeline does, but with its classes by name.
 flow_source <- function(images, model, use) {
   predicts <- use$known$mode == "predict"
-  labels <- if (!predicts && isTRUE(images$label_mode != "input")) labels_of(images)
+  labels <- if (!predicts && isTRUE(images$label_mode != "input")) labels_for(images, model)
   if (is.factor(labels)) check_same_classes(labels, use$known$classes[[1]], use)
   batches <- batches_pipeline(images, predicts = predicts, value = function(batch) {
     if (!is.null(labels)) batch$value[[2]] <- take_rows(labels, batch$rows)

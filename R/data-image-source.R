@@ -91,8 +91,15 @@ labels_of <- function(images) {
   structure(images$labels + 1L, levels = images$class_names, class = "factor")
 }
 
-image_targets <- function(images, model, inputs, use) {
+# Columns that are named as the model's outputs go to those.
+labels_for <- function(images, model) {
   y <- labels_of(images)
+  if (is_bare_list(y) && setequal(images$y_col, output_names(model))) names(y) <- images$y_col
+  y
+}
+
+image_targets <- function(images, model, inputs, use) {
+  y <- labels_for(images, model)
   if (is.factor(y)) check_same_classes(y, use$known$classes[[1]], use)
   args <- c(use$arg, paste0(use$arg, "$labels"), "sample_weight")
   check_targets(model, inputs, y, images$sample_weight, use$class_weight, use$known, args)

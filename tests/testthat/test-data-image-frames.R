@@ -32,3 +32,29 @@ test_that("a data frame gives the files and each kind of target", {
   expect_warning(expect_equal(flow()$n, 3), "1 row without a file")
   expect_file_error(flow(x_col = "class"), "None of the files")
 })
+
+test_that("columns find their outputs, and sorted rows are noticed, on either thread", {
+  folder <- local_folder(each = 2)
+  frame <- data.frame(filename = dir(folder, recursive = TRUE), a = 1, b = 3)
+  frame$class <- dirname(frame$filename)
+  flow <- function(...) {
+    utils::capture.output(images <- flow_images_from_dataframe(frame, folder, ...))
+    images
+  }
+  input <- keras_input(c(4, 4, 3))
+  zero <- function(name) {
+    layer_dense(layer_flatten(input), 1, kernel_initializer = "zeros", name = name)
+  }
+  model <- compile(keras_model(input, list(zero("b"), zero("a"))), "sgd", "mae")
+  for (change in list(NULL, identity)) {
+    generator <- image_data_generator(preprocessing_function = change, validation_split = 0.25)
+    images <- function(...) flow(generator = generator, target_size = c(4, 4), ...)
+    losses <- evaluate(model, images(y_col = c("a", "b"), class_mode = "multi_output"))
+    expect_equal(c(losses$a_loss, losses$b_loss), c(1, 3))
+    sides <- lapply(c("training", "validation"), \(use) images(class_mode = "binary", subset = use))
+    expect_warning(
+      fit(image_classifier(), sides[[1]], validation_data = sides[[2]]), 'one side only: "dog"'
+    )
+  }
+  expect_input_error(flow(y_col = NULL, class_mode = "raw"), "names no column")
+})
