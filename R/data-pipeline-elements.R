@@ -16,6 +16,21 @@ as_sliceable <- function(x, arg) {
   if (length(dim(x)) == 1) c(plain_values(x)) else plain_values(x)
 }
 
+# Such a list would be read as a field for each sequence.
+refuse_bare_sequences <- function(x) {
+  if (!is_bare_list(x)) {
+    return()
+  }
+  are_vectors <- is.null(names(x)) && length(x) > 3 && all(vapply(x, is.vector, NA, "numeric"))
+  if (are_vectors && length(unique(lengths(x))) > 1) {
+    abort_input(
+      "`tensors` has a list of vectors of different lengths.",
+      "If each is a sample, use `pad_sequences()`, or put the list in `I()`."
+    )
+  }
+  for (part in x) refuse_bare_sequences(part)
+}
+
 # A flat list, named as errors should name them.
 named_fields <- function(x, arg) {
   if (!is_bare_list(x)) {
@@ -109,9 +124,20 @@ pad_fields <- function(fields, shape, value) {
 # A function of an element. As in tfdatasets, it gets the parts of a list without names apart.
 element_function <- function(f, arg) {
   f <- if (inherits(f, "formula")) rlang::as_function(f) else check_function(f, arg)
+  takes <- names(formals(f))
+  most <- if (is.primitive(f) || "..." %in% takes) Inf else length(takes)
   f <- for_tensor_code(f)
   function(element) {
     if (is_bare_list(element) && is.null(names(element))) {
+      if (length(element) > most) {
+        abort_input(
+          sprintf(
+            "`%s` takes %s, but an element has %s.", arg, counted(most, "argument"),
+            counted(length(element), "part")
+          ),
+          "Give it an argument for each part, as in `function(x, y)`."
+        )
+      }
       # Errors then show a short call, and not the arrays.
       eval(as.call(c(quote(f), lapply(seq_along(element), \(i) bquote(element[[.(i)]])))))
     } else {

@@ -1,13 +1,4 @@
-# How a pipeline feeds a model or adapt(), and the leaks that its lineage shows.
-#
-# A `lineage` has the `slices` that a pipeline started as, the `origin` whose samples it has all of,
-# the `shuffles` that give each pass a new order, and the `cuts`: those of them that it has taken or
-# skipped a part of.
-
-joint_lineage <- function(parts) {
-  all_of <- function(field) unlist(lapply(unname(parts), function(part) part$lineage[[field]]))
-  list(shuffles = all_of("shuffles"), cuts = all_of("cuts"))
-}
+# How a pipeline feeds a model or adapt().
 
 #' @export
 dataset_source.minnow_pipeline <- function(dataset, model, use) { # nolint: object_name_linter.
@@ -26,6 +17,8 @@ dataset_source.minnow_pipeline <- function(dataset, model, use) { # nolint: obje
       warn_of_last_fit(lineage$origin, trained_marks(model))
     }
   }
+  review_cuts(lineage$cuts, use)
+  if (length(model$own_steps) == 0) warn_of_unpaired(lineage$unpaired, use$arg)
   c(source, list(pipeline = dataset))
 }
 
@@ -138,74 +131,4 @@ adapt_generator <- function(dataset, steps) {
   if (is.null(steps)) check_ends(dataset, "data", "Give `steps`.")
   if (is.null(dataset$batch_size)) dataset <- dataset_batch(dataset, if (is.null(steps)) 256 else 1)
   element_reader(dataset, in_order = is.null(steps))
-}
-
-warn_of_pipeline_leaks <- function(training, validation) {
-  pipelines <- list(training$pipeline, validation$pipeline)
-  datasets <- list(pipelines[[1]] %||% training$dataset, pipelines[[2]] %||% validation$dataset)
-  if (length(compact(pipelines)) == 0 || identical(datasets[[1]], datasets[[2]])) {
-    return()
-  }
-  is_cut <- function(shuffle) any(vapply(pipelines[[2]]$lineage$cuts, identical, NA, shuffle))
-  if (any(vapply(pipelines[[1]]$lineage$cuts, is_cut, NA))) {
-    warn_minnow(
-      paste(
-        "`x` and `validation_data` are cut from one shuffled data set, whose order is new in each",
-        "pass. So they share samples, and the validation metrics are too good."
-      ),
-      "Use `split_dataset()`, or shuffle after `dataset_take()` and `dataset_skip()`."
-    )
-  }
-  warn_of_other_class_names(datasets[[1]]$class_names, datasets[[2]]$class_names, validation)
-  origins <- Map(function(pipeline, dataset) {
-    if (is.null(pipeline)) dataset else pipeline$lineage$origin
-  }, pipelines, datasets)
-  if (all(vapply(origins, inherits, NA, "minnow_images"))) {
-    warn_shared_images(origins[[1]], origins[[2]], NULL)
-  } else if (all(vapply(origins, is_pipeline, NA)) && is_streamed(training, validation)) {
-    warn_of_shared_slices(origins[[1]]$arrays, origins[[2]]$arrays)
-  }
-}
-
-is_streamed <- function(training, validation) {
-  !is.null(training$generator) || !is.null(validation$generator)
-}
-
-# The elements of a pipeline have class numbers, which can't be matched by name.
-warn_of_other_class_names <- function(trained, found, source) {
-  if (!is.null(source$generator) && length(trained) > 0 && length(found) > 0 &&
-    !identical(trained, found)) {
-    warn_minnow(
-      sprintf(
-        "`validation_data` numbers the classes %s, but `x` numbers %s.", listing(quoted(found)),
-        listing(quoted(trained))
-      ),
-      "Give both data sets the same `class_names`."
-    )
-  }
-}
-
-# Compares the arrays that two pipelines start from. A lone column of numbers may be mere indices.
-warn_of_shared_slices <- function(training, validation) {
-  sides <- lapply(list(training, validation), function(arrays) {
-    do.call(c, lapply(unname(named_fields(arrays, "")), \(x) if (is.data.frame(x)) x else list(x)))
-  })
-  is_dense <- function(field) is.atomic(field) && length(field) > 0
-  widths <- lapply(sides, vapply, function(field) length(field) / NROW(field), 0, USE.NAMES = FALSE)
-  is_index <- sum(widths[[1]]) == 1 && is.numeric(sides[[1]][[1]])
-  if (is_index || !identical(widths[[1]], widths[[2]]) ||
-    !all(vapply(do.call(c, sides), is_dense, NA))) {
-    return()
-  }
-  sources <- lapply(sides, function(fields) {
-    tables <- Map(function(field, a, b) {
-      if (!is_numeric_data(field)) field <- match(field, c(as.character(a), as.character(b)))
-      dense_table(field, NROW(field), length(field) / NROW(field))
-    }, fields, sides[[1]], sides[[2]])
-    table_source(tables, tables[[1]]$rows, 1)
-  })
-  warn_of_copies(
-    sources[[1]], sources[[2]], length(widths[[1]]), "`validation_data` has",
-    "Split the data so that no row is on both sides, and before you resample it."
-  )
 }

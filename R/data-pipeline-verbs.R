@@ -18,8 +18,8 @@
 #'
 #' @section Shuffling:
 #' Each pass has a new order, and `set.seed()` before `dataset_shuffle()` fixes them all. So
-#' `dataset_take()` and `dataset_skip()` after a shuffle give other elements each time, and `fit()`
-#' warns if its validation data was split off in that way. Use [split_dataset()].
+#' `dataset_take()` and `dataset_skip()` after a shuffle give other elements each time, and there is
+#' a warning if validation or test data was split off in that way. Use [split_dataset()].
 #'
 #' `predict()` leaves such a shuffle out, unless a later verb cuts, zips or caches its elements.
 #'
@@ -147,7 +147,7 @@ dataset_shuffle <- function(dataset, buffer_size, seed = NULL, reshuffle_each_it
   size <- if (is_number(buffer_size) && buffer_size > 2^30) 2^30 else check_whole(buffer_size)
   reshuffles <- check_flag(reshuffle_each_iteration %||% TRUE, "reshuffle_each_iteration")
   shuffle <- list2env(list(size = size, seed = check_seed(seed)))
-  key <- shuffle$seed %||% draw_seed()
+  key <- shuffle$key <- shuffle$seed %||% draw_seed()
   open <- function(in_order) {
     if (in_order && reshuffles) {
       return(parent$open(TRUE))
@@ -230,7 +230,7 @@ check_element_count <- function(count) {
 
 cut_pipeline <- function(parent, count, cut) {
   lineage <- parent$lineage
-  lineage$cuts <- c(lineage$cuts, lineage$shuffles)
+  lineage$cuts <- c(lineage$cuts, lapply(lineage$shuffles, \(one) list(shuffle = one, part = cut)))
   lineage$origin <- NULL
   new_pipeline(
     parent, count, function(in_order) cut(parent$open(FALSE)), parent$one, parent$many,
@@ -265,6 +265,9 @@ dataset_repeat <- function(dataset, count = NULL, name = NULL) {
 #' @export
 dataset_concatenate <- function(dataset, ..., name = NULL) {
   parts <- c(as_pipeline(dataset), lapply(list_dots(...), as_pipeline, "..."))
+  for (part in parts[-1]) {
+    warn_of_other_numbers(part$class_names, dataset$class_names, "A data set", "the first")
+  }
   open <- function(in_order) {
     place <- 0
     read <- handle_reader(NULL)

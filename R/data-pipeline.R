@@ -28,6 +28,7 @@
 #' @param dtype Has no effect, since R's numbers become float32 in a model.
 #' @return A data set. `tensor_slices_dataset()` has an element for each row, `tensors_dataset()`
 #'   has just one, and `zip_datasets()` lists one element of each data set, until the shortest ends.
+#'   Shuffled ones stay in step only if they have the same `seed`, so shuffle after you zip.
 #'
 #'   `length()` gives the number of elements: `Inf` if there is no end, and `NA` if it takes a pass
 #'   to count them. The verbs are also methods, as in `dataset$take(2)`.
@@ -44,6 +45,7 @@
 #' @export
 tensor_slices_dataset <- function(tensors) {
   data <- as_sliceable(tensors, "tensors")
+  refuse_bare_sequences(data)
   fields <- named_fields(data, "tensors")
   rows <- common_rows(lapply(fields, function(field) list(rows = NROW(field))))
   is_ragged <- any(vapply(fields, function(field) is.list(field) && !is.data.frame(field), NA))
@@ -84,7 +86,11 @@ zip_datasets <- function(...) {
   parts <- lapply(given, function(part) {
     if (is_bare_list(part)) zip_datasets(part) else as_pipeline(part, "...")
   })
+  lineage <- joint_lineage(parts)
+  is_paired <- length(parts) == 1 || are_in_step(parts)
+  if (!is_paired) lineage$unpaired <- c(lineage$unpaired, parts)
   open <- function(in_order) {
+    if (is_paired) align_passes(lineage$shuffles)
     readers <- lapply(parts, function(part) part$open(FALSE))
     function(n) {
       handles <- lapply(readers, function(read) read(n))
@@ -98,7 +104,7 @@ zip_datasets <- function(...) {
       own <- function(i) do.call(c, lapply(handles, `[[`, i))
       Map(function(part, i) part$many(own(i)), parts, seq_along(parts))
     },
-    batch_size = parts[[1]]$batch_size, lineage = joint_lineage(parts)
+    batch_size = parts[[1]]$batch_size, lineage = lineage
   )
 }
 
@@ -112,7 +118,7 @@ zip_datasets <- function(...) {
 # - `native` is a shuffled data set with the same samples, which the engine's threads can read in
 #   its place where their order does not show.
 # - `batch_size` is NULL for single samples, and NA if it is unknown.
-# - R/data-pipeline-source.R describes the `lineage`.
+# - R/data-pipeline-lineage.R describes the `lineage`.
 new_pipeline <- function(parent, count, open, one = identity, many = NULL, arrays = NULL,
                          batch_size = parent$batch_size, lineage = parent$lineage, native = NULL) {
   new_dataset("minnow_pipeline", list(

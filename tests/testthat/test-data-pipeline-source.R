@@ -141,3 +141,46 @@ test_that("what a model can't take is named", {
   expect_input_error(fitted(slices$take(0)$batch(4)), "no elements")
   expect_input_error(fitted(slices$batch(4), batch_size = 2), "batch_size")
 })
+
+test_that("test data that was cut from the training data's shuffle gets a warning", {
+  shuffled <- dataset_shuffle(slices, 40)
+  training <- shuffled$take(30)
+  model <- fitted(training$batch(8))
+  expect_warning(evaluate(model, shuffled$skip(30)$batch(8)), "one shuffled")
+  expect_silent(evaluate(model, training$batch(5)))
+})
+
+test_that("zipped data sets stay in step, or get a warning", {
+  inputs <- tensor_slices_dataset(x)
+  targets <- tensor_slices_dataset(y)
+  shuffled <- dataset_shuffle(slices, 40)
+  for (parts in list(
+    list(inputs$shuffle(40), targets), list(inputs$shuffle(40), targets$shuffle(40)),
+    list(shuffled$map(\(x, y) x), shuffled$map(\(x, y) y))
+  )) {
+    expect_warning(fitted(zip_datasets(parts)$batch(8)), "shuffled apart")
+  }
+  expect_no_warning(fitted(zip_datasets(inputs, targets)$shuffle(40)$batch(8)))
+  expect_no_warning(fitted(zip_datasets(shuffled, shuffled)$map(\(one, other) one)$batch(8)))
+  twins <- replicate(2, inputs$shuffle(40, seed = 1))
+  expect_no_warning(fitted(zip_datasets(twins)$map(\(a, b) list(a, b[1]))$batch(8)))
+  folder <- local_folder()
+  for (twins in list(twins, replicate(2, small_images(folder, seed = 1)))) {
+    iter_next(as_iterator(twins[[1]]))
+    expect_true(all(iterate(zip_datasets(twins), \(pair) identical(pair[[1]], pair[[2]]))))
+  }
+})
+
+test_that("class numbers that mean other classes get a warning", {
+  pets <- small_images(local_folder())
+  others <- small_images(local_folder(c("dog", "fox"), 3))
+  expect_warning(dataset_concatenate(pets, others), "numbers the classes")
+  by_name <- image_classifier()
+  fit(by_name, pets)
+  expect_warning(evaluate(by_name, others$map(list)), "numbers the classes")
+  by_number <- image_classifier()
+  fit(by_number, pets$map(list))
+  expect_warning(evaluate(by_number, others$map(list)), "numbers the classes")
+  expect_warning(evaluate(by_number, others), "numbers the classes")
+  expect_silent(evaluate(by_number, pets))
+})

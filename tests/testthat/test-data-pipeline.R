@@ -153,3 +153,9 @@ test_that("attaching tfdatasets tells what to delete", {
   hooks <- getHook(packageEvent("tfdatasets", "attach"))
   expect_message(hooks[[1]]("tfdatasets"), "Delete `library(tfdatasets)`", fixed = TRUE)
 })
+
+test_that("bare sequences, and a function with too few arguments, are named", {
+  expect_input_error(tensor_slices_dataset(list(lapply(1:5, seq_len), 1:5)), "pad_sequences")
+  pairs <- tensor_slices_dataset(list(1:3, 4:6))
+  expect_input_error(dataset_collect(dataset_map(pairs, \(x) x)), "takes 1 argument, but")
+})

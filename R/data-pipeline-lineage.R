@@ -1,0 +1,125 @@
+# Where a pipeline's samples come from, and the mistakes that this shows.
+#
+# A `lineage` has the `slices` that a pipeline started as, the `origin` whose samples it has all of,
+# and the `shuffles` that give each pass a new order. Each of its `cuts` is a `shuffle`, and the
+# `part` that was taken or skipped of it. The `unpaired` were zipped, but have different orders.
+
+joint_lineage <- function(parts) {
+  lapply(stats::setNames(nm = c("shuffles", "cuts", "unpaired")), function(field) {
+    do.call(c, lapply(unname(parts), function(part) part$lineage[[field]]))
+  })
+}
+
+# Whether each pass gives all `parts` one order. A shuffle that they share gives each its own.
+are_in_step <- function(parts) {
+  key_of <- function(shuffle) c(shuffle$key %||% shuffle$seed %||% NA, shuffle$size)
+  keys <- lapply(parts, function(part) unique(lapply(part$lineage$shuffles, key_of)))
+  length(unique(keys)) == 1 && !anyNA(unlist(keys)) && !anyDuplicated(joint_lineage(parts)$shuffles)
+}
+
+# A look at one of them alone has put it a pass ahead of the others.
+align_passes <- function(shuffles) {
+  latest <- max(-1, unlist(lapply(shuffles, `[[`, "pipeline_passes")))
+  for (shuffle in shuffles) shuffle$pipeline_passes <- latest
+}
+
+# Whole samples are zipped in different orders on purpose, as for mixup.
+warn_of_unpaired <- function(parts, arg) {
+  if (!all(vapply(parts, function(part) is_bare_list(element_reader(part, TRUE)()), NA))) {
+    warn_minnow(
+      sprintf("`%s` zips data sets that are shuffled apart, so its pairs are random.", arg),
+      "Zip them unshuffled, and call `dataset_shuffle()` on the result."
+    )
+  }
+}
+
+# A shuffle keeps the parts of it that were last trained on.
+review_cuts <- function(cuts, use) {
+  is_other <- function(cut) {
+    trained <- cut$shuffle$trained_parts
+    length(trained) > 0 && !any(vapply(trained, identical, NA, cut$part))
+  }
+  if (use$known$mode == "train") {
+    for (cut in cuts) cut$shuffle$trained_parts <- lapply(cuts, `[[`, "part")
+  } else if (use$known$mode != "predict" && any(vapply(cuts, is_other, NA))) {
+    warn_minnow(
+      paste(
+        code(use$arg), "and the training data are cut from one shuffled data set, whose order is",
+        "new in each pass. So they share samples, and the metrics are too good."
+      ),
+      "Use `split_dataset()`, or shuffle after `dataset_take()` and `dataset_skip()`."
+    )
+  }
+}
+
+# The elements of a pipeline have class numbers, which can't be matched by name.
+review_class_numbers <- function(dataset, source, model, use) {
+  has_numbers <- !is.null(source$pipeline) && !is.null(source$generator)
+  classes <- use$known$classes[1][[1]]
+  known <- if (has_labels(classes)) classes$levels
+  if (use$known$mode == "train") {
+    model$numbered_classes <- if (has_numbers) dataset$class_names
+  } else if (use$known$mode != "predict" && (has_numbers || is.null(known))) {
+    warn_of_other_numbers(
+      dataset$class_names, known %||% model$numbered_classes, code(use$arg), "the training data"
+    )
+  }
+}
+
+warn_of_other_numbers <- function(found, wanted, owner, other) {
+  both <- seq_len(min(length(found), length(wanted)))
+  if (any(found[both] != wanted[both])) {
+    warn_minnow(
+      sprintf(
+        "%s numbers the classes %s, but %s numbers %s.", owner, listing(quoted(found)), other,
+        listing(quoted(wanted))
+      ),
+      "Give both the same subfolders, even if some stay empty, and the same `class_names`."
+    )
+  }
+}
+
+warn_of_pipeline_leaks <- function(training, validation) {
+  pipelines <- list(training$pipeline, validation$pipeline)
+  datasets <- list(pipelines[[1]] %||% training$dataset, pipelines[[2]] %||% validation$dataset)
+  if (length(compact(pipelines)) == 0 || identical(datasets[[1]], datasets[[2]])) {
+    return()
+  }
+  origins <- Map(function(pipeline, dataset) {
+    if (is.null(pipeline)) dataset else pipeline$lineage$origin
+  }, pipelines, datasets)
+  if (all(vapply(origins, inherits, NA, "minnow_images"))) {
+    warn_shared_images(origins[[1]], origins[[2]], NULL)
+  } else if (all(vapply(origins, is_pipeline, NA)) && is_streamed(training, validation)) {
+    warn_of_shared_slices(origins[[1]]$arrays, origins[[2]]$arrays)
+  }
+}
+
+is_streamed <- function(training, validation) {
+  !is.null(training$generator) || !is.null(validation$generator)
+}
+
+# Compares the arrays that two pipelines start from. A lone column of numbers may be mere indices.
+warn_of_shared_slices <- function(training, validation) {
+  sides <- lapply(list(training, validation), function(arrays) {
+    do.call(c, lapply(unname(named_fields(arrays, "")), \(x) if (is.data.frame(x)) x else list(x)))
+  })
+  is_dense <- function(field) is.atomic(field) && length(field) > 0
+  widths <- lapply(sides, vapply, function(field) length(field) / NROW(field), 0, USE.NAMES = FALSE)
+  is_index <- sum(widths[[1]]) == 1 && is.numeric(sides[[1]][[1]])
+  if (is_index || !identical(widths[[1]], widths[[2]]) ||
+    !all(vapply(do.call(c, sides), is_dense, NA))) {
+    return()
+  }
+  sources <- lapply(sides, function(fields) {
+    tables <- Map(function(field, a, b) {
+      if (!is_numeric_data(field)) field <- match(field, c(as.character(a), as.character(b)))
+      dense_table(field, NROW(field), length(field) / NROW(field))
+    }, fields, sides[[1]], sides[[2]])
+    table_source(tables, tables[[1]]$rows, 1)
+  })
+  warn_of_copies(
+    sources[[1]], sources[[2]], length(widths[[1]]), "`validation_data` has",
+    "Split the data so that no row is on both sides, and before you resample it."
+  )
+}
