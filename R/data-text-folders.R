@@ -75,6 +75,7 @@ find_labelled_texts <- function(directory, labels, class_names, follow_links) {
   if (identical(labels, "inferred")) {
     classes <- class_folders(root, class_names, "class_names")
     paths <- lapply(classes$folders, find_texts, follow_links)
+    warn_of_other_files(root, classes$folders, unlist(paths))
     found <- list(
       paths = unlist(paths), labels = rep(seq_along(paths) - 1L, lengths(paths)),
       class_names = classes$names
@@ -90,6 +91,20 @@ find_labelled_texts <- function(directory, labels, class_names, follow_links) {
     )
   }
   c(found, if (is.null(found$labels)) file_labels(labels, found$paths, root, "file"))
+}
+
+warn_of_other_files <- function(root, folders, texts) {
+  others <- setdiff(list.files(folders, full.names = TRUE), texts)
+  others <- others[!dir.exists(others) & !basename(others) %in% c("Thumbs.db", "desktop.ini")]
+  if (length(others) > 0 && length(texts) > 0) {
+    warn_minnow(
+      sprintf(
+        "Left out %s without the ending .txt: %s.", counted(length(others), "file"),
+        listing(quoted(readable_text(relative_paths(others, root))), 3)
+      ),
+      "Rename those that are texts, or read them yourself and use `tensor_slices_dataset()`."
+    )
+  }
 }
 
 # In Keras's order: by folder, and then by name. `above` keeps links from leading in a circle.

@@ -21,7 +21,12 @@ for (case in cases) {
 }
 
 test_that("every loss has a recorded case, and is found by its name", {
-  kinds <- sub("loss_", "", supported_exports("^loss_"))
+  former <- c(
+    cosine_proximity = "cosine_similarity", kullback_leibler_divergence = "kl_divergence",
+    logcosh = "log_cosh"
+  )
+  for (name in names(former)) expect_identical(get(paste0("loss_", name))()$kind, former[[name]])
+  kinds <- setdiff(sub("loss_", "", supported_exports("^loss_")), names(former))
   expect_setequal(c(vapply(cases, \(case) case$made$kind, ""), "quantile"), kinds)
   for (kind in kinds) expect_identical(resolve(kind, "minnow_loss", loss_makers, "loss")$kind, kind)
 })

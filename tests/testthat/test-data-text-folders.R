@@ -16,7 +16,7 @@ reviews <- stats::setNames(
 )
 
 test_that("files are listed, labelled and split as in Keras", {
-  files <- c("a/z.txt", "a/B/1.TXT", "b/10.txt", "b/2.txt", "b/.x.txt", "b/x.md", "loose.txt")
+  files <- c("a/z.txt", "a/B/1.TXT", "b/10.txt", "b/2.txt", "b/.x.txt", "loose.txt")
   folder <- local_texts(stats::setNames(files, files))
   expect_output(text_dataset_from_directory(folder), 'Found 4 files in 2 classes: "a", "b"')
   batch <- function(...) generator_next(read_texts(folder, shuffle = FALSE, ...))
@@ -63,4 +63,14 @@ test_that("a model reads the texts themselves, or their tokens", {
   outer <- keras_model(input, inner(vectorize(input))) |> compile("sgd", "binary_crossentropy")
   expect_close(evaluate(outer, texts)$loss, evaluate(inner, tokens)$loss)
   expect_equal(evaluate(inner, tokens)$accuracy, 1)
+})
+
+test_that("files of a class that are passed over are pointed out", {
+  root <- withr::local_tempdir()
+  for (path in file.path(root, c("a/1.txt", "a/2.md", "b/1.txt"))) {
+    dir.create(dirname(path), showWarnings = FALSE)
+    writeLines("text", path)
+  }
+  expect_warning(texts <- read_texts(root), "1 file without .*a/2.md")
+  expect_identical(basename(texts$file_paths), c("1.txt", "1.txt"))
 })
