@@ -9,6 +9,7 @@
 #'   the input has too may be `NA`.
 #' @param bias_axes The letters of the output's axes along which the bias differs, or `NULL` for no
 #'   bias.
+#' @param kernel_regularizer,bias_regularizer See [regularizers].
 #' @inherit layer_dense return
 #' @examples
 #' keras_input(c(10, 8)) |> layer_einsum_dense("abc,cde->abde", c(NA, 2, 4), bias_axes = "de")

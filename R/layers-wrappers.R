@@ -191,7 +191,7 @@ layer_time_distributed <- function(object, layer, ...) {
   if (missing(layer)) abort_missing("layer")
   inner <- state_of(layer)
   dots <- check_dots(..., .known = layer_dots)
-  if (!layer_type(inner$kind)$is_stepwise) {
+  if (!layer_type(inner$kind)$is_stepwise || !is.null(inner$config$noise_shape)) {
     if (!missing(object)) force(object)
     last <- Find(is_leaf, if (is_sequential(inner)) utils::tail(inner$layers, 1) else list(inner))
     config <- list(last_activation = if (!is.null(last)) activation_of(last))

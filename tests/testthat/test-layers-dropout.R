@@ -42,3 +42,10 @@ test_that("a penalty on activity is added to the loss", {
   x <- rbind(c(1, -2))
   expect_close(evaluate(model, x, x)$loss, 0.5 * 3 + 2 * 5)
 })
+
+test_that("within layer_time_distributed(), a noise shape is that of each step's samples", {
+  inner <- layer_dropout(rate = 0.5, noise_shape = c(NA, 1))
+  y <- trained(layer_time_distributed(layer = inner), array(1, c(2, 20, 2)))
+  expect_identical(y[, , 1], y[, , 2])
+  expect_false(identical(y[1, , ], y[2, , ]))
+})
