@@ -7,6 +7,7 @@ fit_params <- function(sources, settings, verbose) {
 }
 
 fit_model <- function(model, data, sources, settings, callbacks, verbose, device, views = FALSE) {
+  warn_of_changes_for_others(model)
   limit_steps(sources$training, settings$steps_per_epoch, "steps_per_epoch")
   limit_steps(sources$validation, settings$validation_steps, "validation_steps")
   params <- fit_params(sources, settings, verbose)

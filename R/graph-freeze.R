@@ -2,9 +2,9 @@
 #'
 #' Training leaves a frozen layer's weights alone, and a frozen batch normalisation uses its stored
 #' statistics. The change holds from the next [fit()][fit.minnow_model()], with no need to compile
-#' again. But once another model that shares the layers is compiled, the change belongs to that
-#' model, and those compiled before keep the settings that they had. So, as in Keras, a GAN's
-#' discriminator trains on its own and is frozen within the combined model.
+#' again, in every model that has the layer. There is one exception, so that a GAN's discriminator
+#' trains as in Keras: a model that is compiled, then frozen whole, and then compiled within
+#' another, still trains on its own.
 #'
 #' With `from`, `to` or `which`, all other layers get the opposite setting, as in keras3.
 #'
@@ -84,13 +84,41 @@ note_trainable_at_compile <- function(model) {
   model$trainable_at_compile <- vapply(leaves, `[[`, NA, "trainable")
 }
 
-# The `specs` of a model's `leaves`, without the changes that another model was compiled for.
-trainable_as_compiled <- function(specs, leaves, model) {
+# The places among a model's `leaves` of those that have changed since it was compiled, and that
+# another model was then compiled with. Keras would train them as before.
+changed_for_others <- function(model, leaves) {
   former <- model$trainable_at_compile
-  if (length(former) == length(leaves) && is.null(model$own_steps)) {
-    for (i in seq_along(leaves)) {
-      if (identical(leaves[[i]]$trainable_change, "closed")) specs[[i]]$trainable <- former[i]
+  places <- integer()
+  for (i in if (length(former) == length(leaves) && is.null(model$own_steps)) seq_along(leaves)) {
+    layer <- leaves[[i]]
+    if (identical(layer$trainable_change, "closed") && layer$trainable != former[i]) {
+      places <- c(places, i)
     }
   }
+  places
+}
+
+is_frozen_whole <- function(model) !any(vapply(weight_entries(model), is_trained, NA))
+
+# Nobody fits a model to train nothing, so only there can a change be taken as meant for another.
+trainable_as_compiled <- function(specs, leaves, model) {
+  places <- changed_for_others(model, leaves)
+  if (length(places) > 0 && is_frozen_whole(model)) {
+    for (i in places) specs[[i]]$trainable <- model$trainable_at_compile[i]
+  }
   specs
+}
+
+warn_of_changes_for_others <- function(model) {
+  leaves <- leaves_of(model)
+  changed <- Filter(\(layer) length(layer$weights) > 0, leaves[changed_for_others(model, leaves)])
+  if (length(changed) > 0 && !is_frozen_whole(model)) {
+    warn_once(owner = model, warn_minnow(
+      sprintf(
+        "%s was %s after this model was compiled. Unlike in Keras, that holds for it too.",
+        layer_phrase(changed[[1]]), if (changed[[1]]$trainable) "unfrozen" else "frozen"
+      ),
+      "If the change was for another model only, freeze or unfreeze the layer before each fit."
+    ))
+  }
 }

@@ -29,7 +29,7 @@ test_that("a range or a choice sets the other layers the other way", {
   expect_input_error(freeze_weights(model, from = 3, to = 1), "in that order")
 })
 
-test_that("a change that another model was compiled for leaves the earlier models alone", {
+test_that("a model that was frozen whole for another still trains on its own", {
   set.seed(1)
   x <- matrix(rnorm(8), 4)
   critic <- keras_model_sequential(2) |> layer_dense(1) |> compile("sgd", "mse")
@@ -45,6 +45,20 @@ test_that("a change that another model was compiled for leaves the earlier model
   unfreeze_weights(critic)
   expect_true(moves_critic(combined))
   compile(critic, "sgd", "mse")
+  expect_warning(expect_true(moves_critic(combined)), "was unfrozen after this model")
+  freeze_weights(critic)
   expect_false(moves_critic(combined))
-  expect_true(moves_critic(critic))
+})
+
+test_that("any other change holds in every model, with a warning where Keras differs", {
+  input <- keras_input(1)
+  trunk <- layer_dense(units = 2)
+  head <- function() compile(keras_model(input, layer_dense(trunk(input), 1)), "sgd", "mse")
+  first <- head()
+  freeze_weights(trunk)
+  head()
+  before <- get_weights(trunk)
+  expect_warning(fit(first, 1:4, 1:4), "was frozen after this model")
+  expect_no_warning(fit(first, 1:4, 1:4))
+  expect_identical(get_weights(trunk), before)
 })
