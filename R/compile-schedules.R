@@ -24,7 +24,8 @@
 #' @param cycle Whether to go on after the period, with ever longer ones.
 #' @param warmup_target,warmup_steps The rate to climb to first, and the steps that takes.
 #' @param name Has no effect.
-#' @return A schedule. Called on numbers of steps, it gives their rates.
+#' @return A schedule. Called on numbers of steps, it gives their rates. `as.list()` gives its
+#'   settings, which `$` and `[[` read and set.
 #' @examples
 #' optimizer_adam(learning_rate_schedule_cosine_decay(0.01, decay_steps = 1000))
 #' @name schedules
@@ -51,22 +52,52 @@ scheduled_rates <- function(schedule, step) {
   vapply(check_numbers(step), engine_scheduled_rate, 0, schedule = schedule)
 }
 
-#' @export
-`$.minnow_schedule` <- function(x, name) fields_in(x)[[name]]
+# Programs may treat a schedule as the list of its fields, which is what older stored ones are.
 
 #' @export
-`[[.minnow_schedule` <- function(x, i, ...) fields_in(x)[[i]]
+`$.minnow_schedule` <- function(x, name) fields_in(x)[[name, exact = FALSE]]
+
+#' @export
+`[[.minnow_schedule` <- function(x, i, ...) fields_in(x)[[i, ...]]
+
+#' @export
+`[.minnow_schedule` <- function(x, i) fields_in(x)[i]
 
 #' @export
 names.minnow_schedule <- function(x) names(fields_in(x))
 
 #' @export
+length.minnow_schedule <- function(x) length(fields_in(x))
+
+#' @export
 as.list.minnow_schedule <- function(x, ...) fields_in(x)
 
 #' @export
-`$<-.minnow_schedule` <- function(x, name, value) { # nolint: object_name_linter.
-  as_schedule(compact(replace(fields_in(x), name, list(value))))
+as.character.minnow_schedule <- function(x, ...) as.character(fields_in(x))
+
+#' @export
+format.minnow_schedule <- function(x, ...) format(fields_in(x), ...)
+
+#' @export
+with.minnow_schedule <- function(data, expr, ...) {
+  eval(substitute(expr), fields_in(data), parent.frame())
 }
+
+#' @export
+`$<-.minnow_schedule` <- function(x, name, value) { # nolint: object_name_linter.
+  x[[name]] <- value
+  x
+}
+
+#' @export
+`[[<-.minnow_schedule` <- function(x, i, value) as_schedule(`[[<-`(fields_in(x), i, value))
+
+#' @export
+`[<-.minnow_schedule` <- function(x, i, value) as_schedule(`[<-`(fields_in(x), i, value))
+
+#' @method unlist minnow_schedule
+#' @export
+unlist.minnow_schedule <- function(x, ...) unlist(fields_in(x), ...)
 
 rate_schedule <- function(kind, initial_learning_rate, decay_steps, decay_rate, staircase) {
   new_schedule(

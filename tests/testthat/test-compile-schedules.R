@@ -40,3 +40,15 @@ test_that("a scheduled rate can be read but not set, and compile() starts it aga
   expect_equal(compile(model, optimizer, "mse")$optimizer$learning_rate, 0.1)
   expect_input_error(learning_rate_schedule_piecewise_constant_decay(1:2, 1:2), "one more rate")
 })
+
+test_that("a schedule is read and changed as the list of its settings", {
+  decay <- function(rate) learning_rate_schedule_exponential_decay(0.1, 10, rate)
+  fields <- as.list(decay(0.5))
+  readers <- list(length, unlist, format, as.character, \(x) x[1:2], \(x) with(x, decay_rate))
+  for (schedule in list(decay(0.5), structure(fields, class = class(decay(0.5))))) {
+    for (read in readers) expect_identical(read(schedule), read(fields))
+    for (set in list(`[<-`, `[[<-`)) expect_identical(set(schedule, "decay_rate", 0.9), decay(0.9))
+    schedule$decay_rate <- 0.9
+    expect_identical(schedule, decay(0.9))
+  }
+})
