@@ -14,6 +14,9 @@
 #' them all. So reset it for each epoch. A model that is compiled with a metric has totals of its
 #' own.
 #'
+#' A vector has a value for each sample. But for a metric that runs along the classes or units, as
+#' categorical accuracy, cosine similarity and the correlations do, it is one sample.
+#'
 #' @name metrics-by-hand
 #' @examples
 #' recall <- metric_recall()
@@ -62,6 +65,13 @@ names.minnow_metric <- function(x) names(fields_in(x))
 #' @export
 as.list.minnow_metric <- function(x, ...) fields_in(x)
 
+# For a column of metrics, as in a search's grid.
+#' @export
+as.character.minnow_metric <- function(x, ...) x$name
+
+#' @export
+format.minnow_metric <- function(x, ...) x$name
+
 # Its fields are locked, and go into models. An environment's attribute changes in place.
 seen_by <- function(metric) attr(fields_holder(metric), "seen")
 
@@ -75,7 +85,22 @@ update_by_hand <- function(metric, ...) {
   if (is_tracker(metric)) {
     keep_seen(metric, (seen_by(metric) %||% 0) + tracked_totals(...))
   } else {
-    keep_seen(metric, c(seen_by(metric), list(batch_by_hand(...))))
+    batch <- batch_by_hand(metric, ...)
+    check_like_first_batch(batch, seen_by(metric)[[1]] %||% batch)
+    keep_seen(metric, c(seen_by(metric), list(batch)))
+  }
+}
+
+check_like_first_batch <- function(batch, first) {
+  if (length(dim(batch[[1]])) != length(dim(first[[1]]))) {
+    abort_input("`y_pred` has more or fewer axes than in the first batch.", "Reset the metric.")
+  }
+  levels <- compact(lapply(list(batch, first), attr, "levels"))
+  if (length(unique(levels)) > 1) {
+    abort_input(
+      "`y_true` has other levels than in the first batch, so its classes have other numbers.",
+      "Give `factor()` the same `levels` for every batch."
+    )
   }
 }
 
@@ -104,16 +129,60 @@ tracked_totals <- function(values, sample_weight = NULL) {
   c(sum(weights * values), sum(weights))
 }
 
-batch_by_hand <- function(y_true, y_pred, sample_weight = NULL) {
+# Whether it compares whole rows, so that one unit alone would mean nothing.
+runs_along_units <- function(metric) {
+  is_multiclass(metric) || endsWith(metric$kind, "categorical_accuracy") ||
+    metric$kind %in% c("cosine", "kl_divergence", "pearson_correlation", "concordance_correlation")
+}
+
+batch_by_hand <- function(metric, y_true, y_pred, sample_weight = NULL) {
+  check_given(y_true, y_pred)
+  levels <- levels(y_true)
   y_pred <- numbers_by_hand(y_pred, "y_pred")
-  if (is.null(dim(y_pred))) y_pred <- matrix(y_pred)
   y_true <- numbers_by_hand(class_codes(y_true), "y_true")
+  if (is.null(dim(y_pred))) {
+    is_row <- runs_along_units(metric)
+    y_pred <- if (is_row) t(y_pred) else matrix(y_pred)
+    if (is_row && is.null(dim(y_true)) && !startsWith(metric$kind, "sparse")) y_true <- t(y_true)
+  }
+  # A batch that result() refuses would spoil all the others.
+  as_table(y_pred, dim(y_pred)[-1], NULL, "y_pred")
+  as_table(y_true, if (is.array(y_true)) dim(y_true)[-1] else 1, NULL, "y_true")
   if (NROW(y_true) != nrow(y_pred)) {
     abort_input(sprintf(
       "`y_true` has %s, but `y_pred` has %d.", counted(NROW(y_true), "sample"), nrow(y_pred)
     ))
   }
-  list(y_pred, y_true, weights_by_hand(sample_weight, utils::head(dim(y_pred), -1)))
+  weights <- weights_by_hand(sample_weight, utils::head(dim(y_pred), -1))
+  warn_of_batch(metric, y_true, y_pred, weights)
+  structure(list(y_pred, y_true, weights), levels = levels)
+}
+
+# In a model, the loss vets the targets, and the last activation tells what the output is.
+warn_of_batch <- function(metric, y_true, y_pred, weights) {
+  cuts <- has_trait(metric, "positives") || has_trait(metric, "counts_each_unit")
+  is_sparse <- startsWith(metric$kind, "sparse") && !isTRUE(metric$from_sorted_ids)
+  top <- if (length(y_true) < length(y_pred)) dim(y_pred)[length(dim(y_pred))] - 1 else 1
+  if ((cuts || is_sparse || is_binary(metric)) && any(c(y_true < 0 | y_true > top) & c(weights))) {
+    warn_minnow(
+      sprintf("The metric '%s' needs `y_true` from 0 to %d.", metric$name, top),
+      "Classes count from 0: subtract 1 from labels that count from 1, or pass a factor."
+    )
+  }
+  if (needs_probabilities(metric, cuts) && any(y_pred < 0 | y_pred > 1 + 1e-5)) {
+    warn_minnow(
+      sprintf("The metric '%s' needs probabilities, but `y_pred` is outside 0 to 1.", metric$name),
+      "Put logits through `op_sigmoid()` or `op_softmax()` first."
+    )
+  }
+}
+
+needs_probabilities <- function(metric, cuts) {
+  if (!is.null(metric$from_logits)) {
+    return(!metric$from_logits)
+  }
+  threshold <- metric[["threshold"]] %||% metric[["thresholds"]] %||% 0.5
+  cuts && is.null(metric$top_k) && all(threshold > 0 & threshold < 1)
 }
 
 # evaluate() takes a weight for each sample, so steps with weights of their own become samples.

@@ -53,3 +53,36 @@ test_that("the user's own metrics work by hand, and in a model apart from that",
   expect_identical(from_config(get_config(hits))$result(), 0)
   expect_close(custom_metric("gap", function(y_true, y_pred) y_true - y_pred)(c(3, 5), 1:2), 2.5)
 })
+
+test_that("a vector is one sample for a metric that runs along the units", {
+  p <- c(0.3, 0.4, 0.3)
+  expect_close(metric_categorical_accuracy()(c(0, 1, 0), p), 1)
+  expect_close(metric_categorical_crossentropy()(c(0, 1, 0), p), -log(0.4))
+  expect_close(metric_kl_divergence()(c(0, 1, 0), p), -log(0.4), 1e-4)
+  expect_close(metric_sparse_categorical_accuracy()(1, p), 1)
+  expect_close(metric_cosine_similarity()(1:2, 2:1), 0.8)
+  expect_close(metric_pearson_correlation()(1:3, c(1, 2, 7)), cor(1:3, c(1, 2, 7)))
+  expect_input_error(metric_sparse_categorical_accuracy()(0:2, p), "has 3 samples")
+})
+
+test_that("labels from 1, and logits in place of probabilities, are warned of", {
+  expect_warning(metric_sparse_categorical_accuracy()(1:3, diag(3)), "from 0 to 2")
+  expect_warning(metric_auc()(1:2, c(0.1, 0.9)), "from 0 to 1")
+  expect_warning(metric_auc()(0:1, c(-3, 2)), "needs probabilities")
+  expect_warning(metric_binary_accuracy()(0:1, c(-3, 0.2)), "needs probabilities")
+  expect_close(metric_auc(from_logits = TRUE)(0:1, c(-3, 2)), 1)
+  expect_close(metric_binary_accuracy(threshold = 0)(0:1, c(-3, 0.2)), 1)
+  expect_close(metric_sparse_categorical_accuracy()(c(0, -1), diag(2), 1:0), 1)
+})
+
+test_that("a batch that can't be used is refused at once, and the others are kept", {
+  metric <- metric_binary_accuracy()
+  metric$update_state(factor(c("a", "b")), c(0.1, 0.9))
+  expect_input_error(metric$update_state(factor("b"), 0.9), "other levels")
+  expect_input_error(metric$update_state(0:1, c(0, NaN)), "`y_pred` has NaN")
+  expect_input_error(metric$update_state(c(0, NA), 0:1), "`y_true` has NA")
+  expect_input_error(metric$update_state(array(1, c(1, 1, 1)), array(1, c(1, 1, 1))), "axes")
+  expect_input_error(metric$update_state(0:1), "y_pred")
+  expect_close(metric$result(), 1)
+  expect_identical(format(metric), "binary_accuracy")
+})
