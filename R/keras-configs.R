@@ -104,7 +104,13 @@ value_from_config <- function(origin, config) {
     return(if (is_score(origin)) sealed(class(origin), fields_in(origin)) else origin)
   }
   described <- value_description(origin) %||% abort_fixed_settings()
-  object_from_keras(replace(described, "config", list(config)))
+  made <- object_from_keras(replace(described, "config", list(config)))
+  # The readers of files pass over what they don't know.
+  lost <- setdiff(names(compact(config)), names(c(described$config, config_of(made))))
+  if (length(lost) > 0) {
+    abort_unsupported(lost[1], remedy_for_argument(lost[1], names(described$config)))
+  }
+  made
 }
 
 abort_fixed_settings <- function() {

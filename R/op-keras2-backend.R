@@ -42,10 +42,10 @@ print.minnow_backend <- function(x, ...) {
 with_axes_from_zero <- function(name) {
   fn <- get(name, topenv())
   function(...) {
-    arguments <- as.list(match.call(fn, as.call(c(fn, list(...)))))[-1]
+    arguments <- as.list(match.call(fn, as.call(c(fn, list_dots(...)))))[-1]
     for (arg in intersect(names(compact(arguments)), c("axis", "axes", "pattern"))) {
       axes <- unlisted(arguments[[arg]])
-      if (is.numeric(axes)) arguments[[arg]] <- axes + (axes >= 0)
+      if (is.numeric(axes)) arguments[[arg]] <- axes_from_zero(axes)
     }
     do.call(name, arguments, envir = topenv())
   }

@@ -98,9 +98,12 @@ tf_random <- function() {
     normal = function(shape, mean = 0, stddev = 1, dtype = "float32") {
       random_normal(shape, mean, stddev, dtype)
     },
-    uniform = function(shape, minval = 0, maxval = 1, dtype = "float32") {
-      draw <- if (tensor_dtype(dtype) == "int32") random_integer else random_uniform
-      draw(shape, minval, maxval, dtype)
+    uniform = function(shape, minval = 0, maxval = NULL, dtype = "float32") {
+      if (tensor_dtype(dtype) != "int32") {
+        return(random_uniform(shape, minval, maxval %||% 1, dtype))
+      }
+      if (is.null(maxval)) abort_input("Whole numbers need a `maxval`.")
+      random_integer(shape, minval, maxval, dtype)
     },
     set_seed = function(seed) set_random_seed(seed)
   )
@@ -179,7 +182,7 @@ csv_dataset <- function(filenames, record_defaults, compression_type = NULL, hea
   tables <- lapply(filenames, function(path) {
     with_file_errors(path, utils::read.csv(
       path, check_flag(header), field_delim,
-      colClasses = unname(classes[types])
+      colClasses = unname(classes[types]), na.strings = character()
     ))
   })
   tensor_slices_dataset(unname(as.list(do.call(rbind, tables))))

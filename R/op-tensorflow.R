@@ -127,6 +127,9 @@ names.minnow_module <- function(x) {
 }
 
 #' @export
+`[[.minnow_module` <- function(x, i) `$.minnow_module`(x, check_string(i))
+
+#' @export
 print.minnow_module <- function(x, ...) {
   say("<", .subset2(x, "path"), ", with ", counted(length(names(x)), "member"), ">")
   invisible(x)

@@ -96,3 +96,11 @@ test_that("a model from one function is made by that function", {
   expect_identical(dim(predict(from_config(get_config(model)), diag(3))), c(3L, 2L))
   expect_false(model$built)
 })
+
+test_that("a setting that is added to a config is used, or refused by name", {
+  config <- get_config(optimizer_sgd())
+  config$clipnorm <- 2
+  expect_identical(from_config(config), optimizer_sgd(name = config$name, clipnorm = 2))
+  config$lr <- 0.5
+  expect_input_error(from_config(config), "`lr`")
+})

@@ -88,3 +88,11 @@ test_that("a strategy has one replica, and its scope runs code in place", {
   with(strategy$scope(), replicas <- np_array(strategy$num_replicas_in_sync, "float32"))
   expect_identical(replicas, 1)
 })
+
+test_that("tf gives no silent NULL, zeros or missing text", {
+  expect_identical(tf[["float32"]], "float32")
+  expect_input_error(tf$random$uniform(shape(3), dtype = "int32"), "`maxval`")
+  path <- withr::local_tempfile(lines = "NA,1")
+  rows <- tf$data$experimental$CsvDataset(path, list("string", "float32"))
+  expect_false(is.na(iter_next(as_iterator(rows))[[1]]))
+})
