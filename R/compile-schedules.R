@@ -97,7 +97,7 @@ with.minnow_schedule <- function(data, expr, ...) {
 
 #' @method unlist minnow_schedule
 #' @export
-unlist.minnow_schedule <- function(x, ...) unlist(fields_in(x), ...)
+unlist.minnow_schedule <- function(x, ...) unlist(fields_in(x), ...) # nolint: object_name_linter.
 
 rate_schedule <- function(kind, initial_learning_rate, decay_steps, decay_rate, staircase) {
   new_schedule(
