@@ -141,6 +141,7 @@ reference:
       - set_memory_growth
       - get_memory_info
       - set_threads
+      - set_tf32
       - session_config
   - title: For Keras scripts
     contents:

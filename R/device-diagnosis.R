@@ -142,7 +142,8 @@ variable_problems <- function() {
   check_simd <- function(x, arg) check_choice(x, engine_instruction_sets(), arg)
   readers <- c(
     lapply(stats::setNames(nm = names(setting_checks)), function(name) \() from_environment(name)),
-    cublas = wants_cublas, simd = function() from_variable("MINNOW_SIMD", check_simd, FALSE)
+    cublas = wants_cublas, cuda_graphs = wants_graphs,
+    simd = function() from_variable("MINNOW_SIMD", check_simd, FALSE)
   )
   compact(Map(variable_of(names(readers)), readers, f = function(variable, read) {
     error <- tryCatch(read(), minnow_input_error = identity)

@@ -90,14 +90,16 @@ engine_place <- function(device) {
     list(ordinal = ordinal_of(device), threads = get_threads(), simd = Sys.getenv("MINNOW_SIMD")),
     if (device$type == "GPU") {
       list(
-        cublas = wants_cublas(), on_slow_compile = report_compiling,
-        on_no_room_for_cublas = report_no_room_for_cublas
+        cublas = wants_cublas(), graphs = wants_graphs(), tf32 = isTRUE(setting("tf32")),
+        on_slow_compile = report_compiling, on_no_room_for_cublas = report_no_room_for_cublas
       )
     }
   )
 }
 
 wants_cublas <- function() from_variable("MINNOW_CUBLAS", check_flag, is_flag = TRUE) %||% TRUE
+
+wants_graphs <- function() from_variable("MINNOW_CUDA_GRAPHS", check_flag, is_flag = TRUE) %||% TRUE
 
 report_no_room_for_cublas <- function() {
   message(

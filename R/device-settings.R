@@ -20,6 +20,7 @@
 #' @param device As in [use_device()].
 #' @param log_device_placement As in [set_log_device_placement()].
 #' @param threads As in [set_threads()].
+#' @param tf32 As in [set_tf32()].
 #' @param config A value from `session_config()` or `get_session()`.
 #' @return The settings. `set_session()` returns the former ones, invisibly.
 #' @examples
@@ -29,7 +30,7 @@
 #' @export
 session_config <- function(allow_growth = NULL, memory_limit = NULL, memory_fraction = NULL,
                            visible_devices = NULL, device = NULL, log_device_placement = NULL,
-                           threads = NULL) {
+                           threads = NULL, tf32 = NULL) {
   given <- mget(names(setting_checks))
   structure(Map(check_setting, names(given), given), class = "minnow_session")
 }
@@ -89,7 +90,8 @@ setting_checks <- list(
   },
   device = function(x, arg) if (identical(x, "auto")) x else device_key(x, arg),
   log_device_placement = function(x, arg) check_flag(x, arg),
-  threads = function(x, arg) check_whole(x, arg = arg)
+  threads = function(x, arg) check_whole(x, arg = arg),
+  tf32 = function(x, arg) check_flag(x, arg)
 )
 
 check_setting <- function(name, value, arg = name) {
@@ -99,7 +101,7 @@ check_setting <- function(name, value, arg = name) {
 from_environment <- function(name) {
   from_variable(
     setting_variables[[name]], setting_checks[[name]],
-    is_flag = name %in% c("allow_growth", "log_device_placement")
+    is_flag = name %in% c("allow_growth", "log_device_placement", "tf32")
   )
 }
 

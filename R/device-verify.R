@@ -35,6 +35,7 @@ device_matmul <- function(a, b) {
 #' @export
 verify_device <- function(device) {
   place <- engine_place(usable_devices(find_device(device)$name)[[1]])
+  place$tf32 <- FALSE
   errors <- engine_verify(place, verification_specs(), 37L)
   ok <- !is.na(errors) & errors < 1e-4
   data.frame(operation = names(errors), error = unname(errors), ok = unname(ok))

@@ -65,10 +65,12 @@ CudaOptions to_cuda_options(SEXP device) {
     if (Rf_isNull(field(device, name))) return {};
     return [function = Rcpp::Function(field(device, name))] { function(); };
   };
-  return {Rf_asLogical(field(device, "cublas")) == 1,
-          {},
-          listener("on_slow_compile"),
-          listener("on_no_room_for_cublas")};
+  const auto is_set = [device](const char* name) { return Rf_asLogical(field(device, name)) == 1; };
+  CudaOptions options{
+      is_set("cublas"), {}, listener("on_slow_compile"), listener("on_no_room_for_cublas")};
+  options.uses_graphs = is_set("graphs");
+  options.allows_tf32 = is_set("tf32");
+  return options;
 }
 
 // Each GPU's lock, by UUID.

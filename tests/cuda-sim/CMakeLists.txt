@@ -41,9 +41,9 @@ endfunction()
 
 add_custom_target(simulator)
 stand_in(cuda_sim lib libcuda.so.1 nvcuda.dll
-         blas.cpp devices.cpp ledger.cpp machine.cpp memory.cpp modules.cpp rules.cpp state.cpp
-         streams.cpp traps.cpp ptx/accesses.cpp ptx/instructions.cpp ptx/launch.cpp ptx/order.cpp
-         ptx/parse.cpp ptx/syntax.cpp)
+         blas.cpp devices.cpp graphs.cpp ledger.cpp machine.cpp memory.cpp modules.cpp rules.cpp
+         state.cpp streams.cpp traps.cpp ptx/accesses.cpp ptx/instructions.cpp ptx/launch.cpp
+         ptx/order.cpp ptx/parse.cpp ptx/syntax.cpp)
 # Only an fma instruction may fuse, and a register's lanes are read at more than one width.
 target_compile_options(cuda_sim PRIVATE -march=native -ffp-contract=off -fno-math-errno
                        -fno-trapping-math -fno-strict-aliasing -fno-semantic-interposition)

@@ -3,6 +3,8 @@
 #include <cublas_v2.h>
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "ptx/launch.h"
@@ -19,7 +21,14 @@ struct Blas : Object {
   CUstream stream = nullptr;
   std::uint64_t workspace = 0;
   std::size_t workspace_bytes = 0;
+  bool allows_tf32 = false;
 };
+
+// To the nearest with 10 bits after the point.
+float as_tf32(float x) {
+  if (!std::isfinite(x)) return x;
+  return std::bit_cast<float>((std::bit_cast<std::uint32_t>(x) + 0x1000U) & ~0x1FFFU);
+}
 
 cublasStatus_t status_of(CUresult result) {
   if (result == CUDA_SUCCESS) return CUBLAS_STATUS_SUCCESS;
@@ -50,20 +59,21 @@ struct Matrix {
 };
 
 void multiply(const Context& context, const Matrix& a, const Matrix& b, const Matrix& c,
-              std::size_t m, std::size_t n, std::size_t k) {
+              std::size_t m, std::size_t n, std::size_t k, bool in_tf32) {
+  const auto rounded = [in_tf32](float x) { return in_tf32 ? as_tf32(x) : x; };
   const float* left = a.in(context);
   const float* right = b.in(context);
   std::vector<float> packed(m * k);
   for (std::size_t p = 0; p < k; ++p) {
     for (std::size_t i = 0; i < m; ++i)
-      packed[p * m + i] = left[i * a.row_step + p * a.column_step];
+      packed[p * m + i] = rounded(left[i * a.row_step + p * a.column_step]);
   }
   for (std::size_t j = 0; j < n; ++j) {
     float* column = c.in(context) + j * c.column_step;
     std::fill_n(column, m, 0.0F);
     // Backwards, since nothing may count on the order of a sum.
     for (std::size_t p = k; p-- > 0;) {
-      const float factor = right[p * b.row_step + j * b.column_step];
+      const float factor = rounded(right[p * b.row_step + j * b.column_step]);
       for (std::size_t i = 0; i < m; ++i) column[i] += packed[p * m + i] * factor;
     }
   }
@@ -73,6 +83,7 @@ void multiply(const Context& context, const Matrix& a, const Matrix& b, const Ma
 
 SIM_EXPORT cublasStatus_t sim_create_blas(cublasHandle_t* handle, int oldest_driver,
                                           int oldest_gpu) {
+  refuse_in_capture();
   if (const CUresult result = enter_context("cublasCreate")) return status_of(result);
   require(driver_version() >= oldest_driver && current().gpu.capability >= oldest_gpu,
           "a cuBLAS that is too new for the driver or the GPU");
@@ -107,6 +118,14 @@ SIM_EXPORT cublasStatus_t sim_cublasSetWorkspace_v2(cublasHandle_t handle, void*
   return CUBLAS_STATUS_SUCCESS;
 }
 
+SIM_EXPORT cublasStatus_t sim_cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  if (const CUresult result = enter_context("cublasSetMathMode")) return status_of(result);
+  require(mode == CUBLAS_DEFAULT_MATH || mode == CUBLAS_TF32_TENSOR_OP_MATH,
+          "a mode of cuBLAS that is not simulated");
+  use<Blas>(handle).allows_tf32 = mode == CUBLAS_TF32_TENSOR_OP_MATH;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
 SIM_EXPORT cublasStatus_t sim_cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t form_a,
                                              cublasOperation_t form_b, int m, int n, int k,
                                              const float* alpha, const float* a, int lda,
@@ -122,15 +141,15 @@ SIM_EXPORT cublasStatus_t sim_cublasSgemm_v2(cublasHandle_t handle, cublasOperat
   require(!result.overlaps(left) && !result.overlaps(right), "a matmul that overlaps its factors");
   require(blas.workspace_bytes >= std::stoul(setting("CUDA_SIM_WORKSPACE", "0")),
           "a workspace that is smaller than was asked for");
-  ++driver().counts.matmuls;
+  const bool in_tf32 = blas.allows_tf32 && current().gpu.capability >= 80;
   use<Stream>(blas.stream)
-      .push([=, &context = current(), at = blas.workspace, bytes = blas.workspace_bytes] {
+      .push_matmul([=, &context = current(), at = blas.workspace, bytes = blas.workspace_bytes] {
         // Whatever was in the workspace is lost. Spoiling its ends is enough to show that.
         char* workspace = locate(context, at, bytes, 256);
         std::memset(workspace, 0xFF, 4096);
         std::memset(workspace + bytes - 4096, 0xFF, 4096);
         multiply(context, left, right, result, static_cast<std::size_t>(m),
-                 static_cast<std::size_t>(n), static_cast<std::size_t>(k));
+                 static_cast<std::size_t>(n), static_cast<std::size_t>(k), in_tf32);
         watch(context, 1.0 * m * n * k / ptx::kLanes / ptx::kInstructionsPerCycle);
       });
   return CUBLAS_STATUS_SUCCESS;

@@ -7,6 +7,7 @@ cublasStatus_t sim_create_blas(cublasHandle_t* handle, int oldest_driver, int ol
 decltype(cublasDestroy_v2) sim_cublasDestroy_v2;
 decltype(cublasSetStream_v2) sim_cublasSetStream_v2;
 decltype(cublasSetWorkspace_v2) sim_cublasSetWorkspace_v2;
+decltype(cublasSetMathMode) sim_cublasSetMathMode;
 decltype(cublasSgemm_v2) sim_cublasSgemm_v2;
 
 cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
@@ -21,6 +22,10 @@ cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
 
 cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, size_t bytes) {
   return sim_cublasSetWorkspace_v2(handle, workspace, bytes);
+}
+
+cublasStatus_t cublasSetMathMode(cublasHandle_t handle, cublasMath_t mode) {
+  return sim_cublasSetMathMode(handle, mode);
 }
 
 cublasStatus_t cublasSgemm_v2(cublasHandle_t handle, cublasOperation_t form_a,

@@ -11,6 +11,8 @@ struct Counts {
   std::uint64_t allocations;           // on a GPU, or pinned
   std::uint64_t uploaded, downloaded;  // bytes
   std::uint64_t uploads;
+  std::uint64_t graph_launches;  // whose kernels and matmuls count above as well
+  std::uint64_t queueing_calls;  // those that put work on a stream, where a graph takes one
 };
 
 // Of the launches of one kernel that have run.

@@ -14,6 +14,7 @@ namespace {
 // is left untouched, and so costs the host nothing.
 Block* new_block(std::size_t bytes) {
   constexpr std::size_t kMostPoisoned = std::size_t{64} << 20U;
+  refuse_in_capture();
   require(bytes > 0, "an allocation of no bytes");
   ++driver().counts.allocations;
   auto* block = make<Block>();
@@ -25,6 +26,7 @@ Block* new_block(std::size_t bytes) {
 }
 
 void destroy(Block& block) {
+  refuse_in_capture();
   block.alive = false;
   std::free(block.memory);
 }
@@ -108,6 +110,14 @@ SIM_EXPORT CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr to, const void* from, std::
             "pinned memory changed or was freed before its copy ran");
     std::memcpy(locate(context, to, bytes, 1), from, bytes);
   });
+  return CUDA_SUCCESS;
+}
+
+SIM_EXPORT CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, std::size_t bytes,
+                                    CUstream stream) {
+  SIM_TRY(enter_context("cuMemsetD8Async"));
+  use<Stream>(stream).push(
+      [=, &context = current()] { std::memset(locate(context, to, bytes, 1), value, bytes); });
   return CUDA_SUCCESS;
 }
 

@@ -21,6 +21,8 @@ struct Function : Object {
   unsigned most_shared_bytes = 48 * 1024;
 };
 
+std::uint64_t launches_made = 0;
+
 template <class T>
 T read(const char* bytes, std::size_t offset) {
   T value;
@@ -140,17 +142,13 @@ SIM_EXPORT CUresult cuLaunchKernel(CUfunction handle, unsigned grid_x, unsigned 
           "a block beyond its kernel's launch bounds");
   require(shared_bytes <= function.most_shared_bytes,
           "more than 48 KiB of shared memory without opting in");
-  const ptx::Launch launch{&current(),
-                           function.kernel,
-                           copy_argument(parameters, extra),
-                           {grid_x, grid_y},
-                           {block_x, block_y},
-                           grid_z,
-                           shared_bytes,
-                           ++driver().counts.launches % 2 == 0};
+  const ptx::Launch launch{
+      &current(),       function.kernel,         copy_argument(parameters, extra),
+      {grid_x, grid_y}, {block_x, block_y},      grid_z,
+      shared_bytes,     ++launches_made % 2 == 0};
   require(launch.argument.size() == function.kernel->argument_bytes,
           "nvcc and the host disagree on an argument's size");
-  use<Stream>(stream).push([launch, &function, &context = current()] {
+  use<Stream>(stream).push_kernel([launch, &function, &context = current()] {
     require(function.alive, "a module unloaded with its kernels still queued");
     watch(context, ptx::run(launch, driver().kernel_counts[launch.kernel->name]));
   });

@@ -15,6 +15,9 @@ bool is_sticky(int status) {
   return std::ranges::count(kSticky, status) > 0;
 }
 
+// Then kernels and matmuls are counted, and never run.
+bool is_dry() { return !setting("CUDA_SIM_DRY").empty(); }
+
 }  // namespace
 
 Driver& driver() {
@@ -27,7 +30,21 @@ ContextStack& context_stack() {
   return stack;
 }
 
+void Stream::push_kernel(std::function<void()> work) {
+  if (is_dry()) work = [] {};
+  ++(capture != nullptr ? capture->launches : driver().counts.launches);
+  capture != nullptr ? capture->nodes.push_back(std::move(work)) : push(std::move(work));
+}
+
+void Stream::push_matmul(std::function<void()> work) {
+  if (is_dry()) work = [] {};
+  ++(capture != nullptr ? capture->matmuls : driver().counts.matmuls);
+  capture != nullptr ? capture->nodes.push_back(std::move(work)) : push(std::move(work));
+}
+
 void Stream::push(std::function<void()> work) {
+  require(capture == nullptr, "a copy or a graph during a capture, which is not simulated");
+  ++driver().counts.queueing_calls;
   queue.push_back(std::move(work));
   if (queue.size() > kLongestQueue) finish(finished + 1);
 }
@@ -53,6 +70,10 @@ Context& current() {
   return context;
 }
 
+void refuse_in_capture() {
+  require(context_stack().capturing == nullptr, "a wait, an allocation or a free during a capture");
+}
+
 // CUDA_SIM_WATCHDOG is in seconds, at a cycle each nanosecond.
 void watch(Context& context, double cycles) {
   if (cycles > 1e9 * std::stod(setting("CUDA_SIM_WATCHDOG", "2"))) {
@@ -62,6 +83,8 @@ void watch(Context& context, double cycles) {
 
 CUresult enter_context(const char* call) {
   const CUresult planned = enter(call);
+  Stream* capturing = context_stack().capturing;
+  if (capturing != nullptr && planned != CUDA_SUCCESS) capturing->capture->is_invalid = true;
   if (is_sticky(planned)) current().fault = planned;
   return current().fault != CUDA_SUCCESS ? current().fault : planned;
 }

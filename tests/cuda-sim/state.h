@@ -21,12 +21,23 @@ struct Object {
   bool alive = true;
 };
 
+// What a stream has captured, with the arguments as they were then.
+struct Graph : Object {
+  std::vector<std::function<void()>> nodes;
+  std::uint64_t launches = 0, matmuls = 0;
+  bool is_invalid = false;  // since a call failed
+};
+
 // Work runs as late as the rules allow: when someone waits for it, or when the queue is full.
 struct Stream : Object {
   std::deque<std::function<void()>> queue;
   std::uint64_t finished = 0;
 
+  Graph* capture = nullptr;  // takes the work in place of the queue
+
   void push(std::function<void()> work);
+  void push_kernel(std::function<void()> work);
+  void push_matmul(std::function<void()> work);
   void finish(std::uint64_t count);
   [[nodiscard]] std::uint64_t pushed() const { return finished + queue.size(); }
 };
@@ -66,6 +77,7 @@ Driver& driver();
 struct ContextStack {
   Context* contexts[8];
   std::size_t size;
+  Stream* capturing;
 };
 ContextStack& context_stack();
 
@@ -76,6 +88,9 @@ CUresult enter_context(const char* call);
 CUresult enter_release(const char* call);
 
 Context& current();
+
+// For a call that could wait, or change what a graph relies on.
+void refuse_in_capture();
 
 // Ends the context if a launch of so many cycles is too long for a display's watchdog.
 void watch(Context& context, double cycles);

@@ -22,6 +22,7 @@ SIM_EXPORT CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
 SIM_EXPORT CUresult cuStreamDestroy_v2(CUstream handle) {
   const CUresult status = enter_release("cuStreamDestroy");
   auto& stream = use<Stream>(handle);
+  require(stream.capture == nullptr, "a capture that was never ended");
   require(stream.queue.empty(), "a stream destroyed with work queued, which nothing waits for");
   stream.alive = false;
   return status;
@@ -29,6 +30,7 @@ SIM_EXPORT CUresult cuStreamDestroy_v2(CUstream handle) {
 
 // A wait that reports a failure has still waited.
 SIM_EXPORT CUresult cuStreamSynchronize(CUstream handle) {
+  refuse_in_capture();
   const CUresult status = enter_context("cuStreamSynchronize");
   auto& stream = use<Stream>(handle);
   ++driver().counts.waits;
@@ -53,11 +55,13 @@ SIM_EXPORT CUresult cuEventRecord(CUevent handle, CUstream stream) {
   SIM_TRY(enter_context("cuEventRecord"));
   auto& event = use<Event>(handle);
   event.stream = &use<Stream>(stream);
+  require(event.stream->capture == nullptr, "an event during a capture, which is not simulated");
   event.position = event.stream->pushed();
   return CUDA_SUCCESS;
 }
 
 SIM_EXPORT CUresult cuEventSynchronize(CUevent handle) {
+  refuse_in_capture();
   SIM_TRY(enter_context("cuEventSynchronize"));
   const auto& event = use<Event>(handle);
   require(event.stream != nullptr, "a wait for an event that was never recorded");

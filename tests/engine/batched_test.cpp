@@ -131,6 +131,45 @@ TEST(Batched_cuda, EndsEachModelAsIfAlone) {
   EXPECT_EQ(cuda_pool(0).use().current, 0U);
 }
 
+// Alone and streamed, a model gets its rows from the host, a step at a time.
+TEST(Batched_cuda, EndsTheSameWhereTheGpuShufflesAndStepsShareARecord) {
+  constexpr Index kManyRows = 700;
+  Draws draws(2);
+  const Tables tables{table_of(draws.reals(kManyRows * 2), 2), table_of(draws.reals(kManyRows))};
+  // The second is too wide for the fused kernel.
+  for (const int units : {3, 700}) {
+    const auto make = [&](Index number) {
+      GraphBuilder graph{Shape{2}};
+      graph.add("dropout", {0}, {{"rate", 0.2}});
+      graph.dense(graph.dense(graph.last(), units, "relu"), 1);
+      auto trial = std::make_unique<Trial>();
+      trial->number = number;
+      trial->model = std::make_shared<const Model>(
+          compile(graph.finish(), {head()}, adam({{"decay", number == 1 ? 0.1 : 0.0}})));
+      trial->training = {tables, {number, 260 + number, 64, number}};
+      for (std::int32_t row = 0; number == 2 && row < kManyRows; row += 2) {
+        trial->training.options.listed_rows.push_back(row);
+      }
+      trial->validation = {tables, {500, 150, 64}};
+      trial->options.epochs = 2;
+      trial->options.steps_per_epoch = number == 3 ? 3 : 0;
+      Snapshot& state = trial->state.emplace();
+      state.progress.learning_rate = 0.01;
+      for (const Weight& weight : trial->model->network.weights()) {
+        const Reals reals = Draws(number).reals(weight.count, -0.2, 0.2);
+        state.write(weight, Region::weights, std::vector<float>(reals.begin(), reals.end()).data());
+      }
+      return trial;
+    };
+    for (const auto& trial : together(4, make)) {
+      std::unique_ptr<Trial> streamed = make(trial->number);
+      streamed->options.keeps_data = false;
+      EXPECT_EQ(trial->history.size(), 2U);
+      expect_same(*trial, *alone(std::move(streamed)));
+    }
+  }
+}
+
 TEST(Batched_cuda, StopsAtAWholeStep) {
   const std::unique_ptr<Fleet> fleet = make_wave_fleet(make_cuda_device(0), 1, /*turn=*/{});
   for (Index number = 0; number < 2; ++number) {

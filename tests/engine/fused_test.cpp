@@ -134,6 +134,86 @@ TEST(Fused_cuda, MeetsTheContractsOfScansAndSorts) {
   }
 }
 
+// Operands that are aligned and in multiples of four take other loops than the rest.
+TEST(Fused_cuda, MultipliesInEveryLayoutAndAlignment) {
+  constexpr Index kRoom = 2 * 36 * 36 + 4;
+  InOneBlock device;
+  Draws draws(1);
+  const Buffer memory = device.pool().allocate(bytes_of<float>(4 * kRoom), "a test", "operands");
+  const Floats start = memory.as<float>();
+  for (int trial = 0; trial < 200; ++trial) {
+    const auto size = [&] {
+      return draws.below(4) > 0 ? 4 + 4 * draws.below(9) : 1 + draws.below(36);
+    };
+    const Index a = draws.below(8) / 7;
+    const Index b = kRoom + draws.below(8) / 7;
+    op::MatMul o{start + a, start + b, start + 3 * kRoom, size(),
+                 size(),    size(),    trial % 2 == 1,    trial % 4 > 1};
+    const bool has_epilogue = draws.below(2) == 0;
+    if (has_epilogue) {
+      o.bias = o.gate = start + 2 * kRoom;
+      o.relu = draws.below(2) == 0;
+    } else {
+      o.batches = 2;
+      o.a_stride = o.m * o.k;
+      o.b_stride = o.k * o.n;
+    }
+    // Sums of small whole numbers are exact in any order.
+    std::vector<float> before(4 * kRoom);
+    for (float& value : before) value = static_cast<float>(draws.below(9) - 3);
+    std::vector<float> wanted = before;
+    for (Index at = 0; at < o.batches * o.m * o.n; ++at) {
+      const Index batch = at / o.n / o.m;
+      const Index i = at / o.n % o.m;
+      const Index j = at % o.n;
+      double sum = sum_of(o.k, [&](Index p) {
+        return before[a + batch * o.a_stride + (o.transpose_a ? p * o.m + i : i * o.k + p)] *
+               before[b + batch * o.b_stride + (o.transpose_b ? j * o.k + p : p * o.n + j)];
+      });
+      if (has_epilogue) sum = before[2 * kRoom + at] > 0 ? sum + before[2 * kRoom + j] : 0;
+      wanted[3 * kRoom + at] = static_cast<float>(o.relu ? std::max(sum, 0.0) : sum);
+    }
+    device.upload(start, before.data(), length(before));
+    device.run_one(o);
+    device.download(before.data(), start, length(before));
+    ASSERT_TRUE(before == wanted) << trial;
+  }
+}
+
+TEST(Fused_cuda, ShufflesAsTheHostDoes) {
+  const std::vector<Index> counts{1, 2, 63, 64, 65, 300, 5000};
+  // Under the second limits, each launch takes one step of one shuffle.
+  for (const cuda::LaunchLimits& limits : {cuda::LaunchLimits{}, cuda::LaunchLimits{1, 1}}) {
+    const std::unique_ptr<Device> device = make_cuda_device(0, {false, limits});
+    const auto take = [&](std::size_t bytes) {
+      return device->pool().allocate(bytes, "a test", "rows");
+    };
+    std::vector<Buffer> buffers;
+    std::vector<Shuffle> shuffles;
+    std::vector<std::vector<std::int32_t>> wanted;
+    for (const Index count : counts) {
+      const bool lists = count % 2 == 0;
+      std::vector<std::int32_t> rows = row_sequence(7, count);
+      for (std::int32_t& row : rows) row *= lists ? 3 : 1;
+      const Indices order =
+          buffers.emplace_back(take(bytes_of<std::int32_t>(2 * count))).as<std::int32_t>();
+      device->upload(order + count, rows.data(), count);
+      BatchOrder host(rows, 1, count);
+      host.start(5, 0);
+      wanted.push_back(host.rows());
+      shuffles.push_back({order, lists ? order + count : Indices{}, *host.key(), 7, narrow(count)});
+    }
+    const Buffer jobs = take(bytes_of<Shuffle>(length(shuffles)));
+    device->upload(jobs.as<Shuffle>(), shuffles.data(), length(shuffles));
+    device->fused()->shuffle(jobs.as<Shuffle>(), length(shuffles), counts.back());
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      std::vector<std::int32_t> order(counts[i]);
+      device->download(order.data(), shuffles[i].order, counts[i]);
+      EXPECT_EQ(order, wanted[i]) << counts[i];
+    }
+  }
+}
+
 TEST(Fused_cuda, AgreesWithTheGeneralPathOnEveryOperation) {
   const std::unique_ptr<Device> device = make_cuda_device(0);
   std::set<std::size_t> covered;

@@ -117,7 +117,7 @@ const LongWork kLongWork[] = {
      }},
     {"Elementwise",
      [](Zeros& z) {
-       op::Elementwise o = op::fill(z(150000), 150000, 1);
+       op::Elementwise o = op::fill(z(300000), 300000, 1);
        while (o.instruction_count < op::kMaxInstructions)
          o.code[o.instruction_count++] = {Function::gelu};
        return o;

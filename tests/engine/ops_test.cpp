@@ -29,6 +29,8 @@ TEST_P(Operation, MeetsItsContractOnAnyNumberOfThreads) {
     if (is_vast(length(after) / 16) || devices[0]->can_be_lost()) return;
     EXPECT_TRUE(c.run(*devices[2], operation) == after) << c.label() << "differs on 3 threads";
   });
+  // That operation has no size.
+  if (family.name == "ReadStep") return;
   EXPECT_TRUE(HasFailure() || split > 0) << "No case is large enough for threads.";
 }
 

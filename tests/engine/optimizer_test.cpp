@@ -223,7 +223,7 @@ TEST(Schedules, AndOptimizersRejectImpossibleSettings) {
   });
   rejection_of([] { Optimizer{sgd({{"momentum", 1.5}})}; });
   rejection_of([] { Optimizer{adam({{"epsilon", 1e300}})}; });
-  EXPECT_THAT(rejection_of([] { Optimizer{of_kind("lion")}; }), HasSubstr("\"lion\""));
+  EXPECT_THAT(rejection_of([] { Optimizer{of_kind("lynx")}; }), HasSubstr("\"lynx\""));
 }
 
 }  // namespace

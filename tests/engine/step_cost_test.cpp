@@ -17,9 +17,15 @@ constexpr Index kSteps = 6;
 constexpr Index kRows = kBatch * kSteps;
 
 sim::Counts operator-(const sim::Counts& a, const sim::Counts& b) {
-  return {a.launches - b.launches,       a.matmuls - b.matmuls,   a.waits - b.waits,
-          a.allocations - b.allocations, a.uploaded - b.uploaded, a.downloaded - b.downloaded,
-          a.uploads - b.uploads};
+  return {a.launches - b.launches,
+          a.matmuls - b.matmuls,
+          a.waits - b.waits,
+          a.allocations - b.allocations,
+          a.uploaded - b.uploaded,
+          a.downloaded - b.downloaded,
+          a.uploads - b.uploads,
+          a.graph_launches - b.graph_launches,
+          a.queueing_calls - b.queueing_calls};
 }
 
 struct Costs {
@@ -34,6 +40,7 @@ struct Training {
   bool may_fuse = false;
   bool wants_blas = true;
   bool is_large = true;  // too large to be batched, that is
+  bool uses_graphs = false;
 };
 
 // Of three epochs, for a classifier on top of the graph.
@@ -48,6 +55,7 @@ Costs costs_of(Training training) {
                       table_of(draws.integers(kRows, 3))};
   CudaOptions gpu{training.wants_blas};
   gpu.batches_models = !training.is_large;
+  gpu.uses_graphs = training.uses_graphs;
   const auto device = make_cuda_device(0, gpu);
   const auto source = make_table_source(*device, tables, {0, kRows, kBatch, 7});
   const std::unique_ptr<Executor> executor =
@@ -114,14 +122,26 @@ void expect_steps(const Training& training, std::uint64_t launches, std::uint64_
   const Costs costs = costs_of(training);
   ASSERT_EQ(length(costs.steps), 2 * (kSteps - 1));
   for (const sim::Counts& step : costs.steps) {
-    EXPECT_THAT(step, testing::FieldsAre(launches, matmuls, 0, 0, uploaded, 0, testing::_));
+    EXPECT_THAT(
+        step, testing::FieldsAre(launches, matmuls, 0, 0, uploaded, 0, testing::_, 0, testing::_));
   }
 }
 
 TEST(StepCost, IsOnlyLaunchesIfTheDataAreOnTheGpu) {
   expect_steps(dense_network(), 14, 8);
-  expect_steps(convolutional_network(), 16, 5);
+  expect_steps(convolutional_network(), 15, 3);
   expect_steps(recurrent_network(), 20, 11);
+}
+
+// The other two calls gather the batch, and give the graph its step.
+TEST(StepCost, IsOneLaunchOfAGraph) {
+  for (Training training : {dense_network(), convolutional_network(), recurrent_network()}) {
+    const sim::Counts plain = costs_of(training).steps.back();
+    training.uses_graphs = true;
+    for (const sim::Counts& step : costs_of(training).steps) {
+      EXPECT_THAT(step, testing::FieldsAre(plain.launches + 1, plain.matmuls, 0, 0, 0, 0, 0, 1, 3));
+    }
+  }
 }
 
 TEST(StepCost, HasNoLaunchForABiasOrAReluWithOurOwnMatmul) {

@@ -60,9 +60,46 @@ test_that("a compute 6.1 GPU works with either matmul, unless CUDA 13 has built 
   expect_identical(matmuls_in_cublas(), 0L)
 })
 
+test_that("TF32 rounds the factors of cuBLAS only once it is asked for", {
+  local_gpus("4096:86")
+  seen <- in_session({
+    multiply <- function() with_device("GPU", device_matmul(matrix(1 + 2^-12), matrix(1)))[[1]]
+    before <- multiply()
+    set_tf32()
+    list(before = before, after = multiply(), verified = all(verify_device("GPU")$ok))
+  })
+  expect_identical(seen, list(before = 1 + 2^-12, after = 1, verified = TRUE))
+})
+
+test_that("MINNOW_CUDA_GRAPHS turns graphs off, and changes no result", {
+  local_gpus(CUDA_SIM_PROFILE = withr::local_tempfile())
+  outcome <- function(graphs) {
+    withr::local_envvar(MINNOW_CUDA_GRAPHS = graphs)
+    weights <- in_session({
+      set.seed(1)
+      model <- keras_model_sequential(c(4, 4, 1)) |>
+        layer_random_flip() |>
+        layer_conv_2d(2, 3) |>
+        layer_flatten() |>
+        layer_dropout(0.3) |>
+        layer_dense(1)
+      compile(model, optimizer_lamb(), "mse")
+      x <- array(rnorm(24 * 16), c(24, 4, 4, 1))
+      fit(model, x, rnorm(24), batch_size = 4, epochs = 2, verbose = 0, device = "GPU")
+      get_weights(model)
+    })
+    profile <- utils::read.table(Sys.getenv("CUDA_SIM_PROFILE"), header = TRUE)
+    list(weights = weights, has_graphs = "minnow_set_step" %in% profile$kernel)
+  }
+  plain <- outcome("false")
+  expect_false(plain$has_graphs)
+  expect_identical(outcome(NA), list(weights = plain$weights, has_graphs = TRUE))
+})
+
 test_that("the simulator reports each kernel's instructions and traffic", {
   local_gpus(CUDA_SIM_PROFILE = withr::local_tempfile())
-  in_session(train_tiny(device = "GPU", epochs = 3))
+  # With one step in an epoch, no tick can add a launch.
+  in_session(train_tiny(device = "GPU", batch_size = 24, epochs = 3))
   profile <- utils::read.table(Sys.getenv("CUDA_SIM_PROFILE"), header = TRUE, row.names = "kernel")
   fused <- unlist(profile["minnow_fused", ])
   expect_named(fused, c("launches", "instructions", "fmas", "global_bytes", "shared_bytes"))

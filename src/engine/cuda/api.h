@@ -44,6 +44,9 @@ inline constexpr unsigned kEventWithoutTiming = 2;
 // The keys of a launch's list of extras, which ends with 0.
 inline constexpr std::uintptr_t kArgumentKey = 1;
 inline constexpr std::uintptr_t kArgumentSizeKey = 2;
+inline constexpr int kThreadLocalCapture = 1;
+inline constexpr int kBlasDefaultMath = 0;
+inline constexpr int kBlasTf32Math = 3;
 inline constexpr int kBlasPlain = 0;
 inline constexpr int kBlasTransposed = 1;
 
@@ -71,6 +74,8 @@ inline constexpr int kBlasTransposed = 1;
   X(deallocate_pinned,  cuMemFreeHost,                (void*))                                     \
   X(copy_to_device,     cuMemcpyHtoDAsync_v2,         (Address, const void*, std::size_t, Handle)) \
   X(copy_to_host,       cuMemcpyDtoHAsync_v2,         (void*, Address, std::size_t, Handle))       \
+  X(fill_bytes,         cuMemsetD8Async,              (Address, unsigned char, std::size_t,        \
+                                                       Handle))                                    \
   X(create_stream,      cuStreamCreate,               (Handle*, unsigned))                         \
   X(destroy_stream,     cuStreamDestroy_v2,           (Handle))                                    \
   X(wait_for_stream,    cuStreamSynchronize,          (Handle))                                    \
@@ -82,6 +87,12 @@ inline constexpr int kBlasTransposed = 1;
   X(unload_module,      cuModuleUnload,               (Handle))                                    \
   X(find_kernel,        cuModuleGetFunction,          (Handle*, Handle, const char*))              \
   X(set_kernel_limit,   cuFuncSetAttribute,           (Handle, int, int))                          \
+  X(begin_capture,      cuStreamBeginCapture_v2,      (Handle, int))                               \
+  X(end_capture,        cuStreamEndCapture,           (Handle, Handle*))                           \
+  X(instantiate,        cuGraphInstantiateWithFlags,  (Handle*, Handle, unsigned long long))       \
+  X(destroy_graph,      cuGraphDestroy,               (Handle))                                    \
+  X(destroy_executable, cuGraphExecDestroy,           (Handle))                                    \
+  X(launch_graph,       cuGraphLaunch,                (Handle, Handle))                            \
   X(launch,             cuLaunchKernel,               (Handle, unsigned, unsigned, unsigned,       \
                                                        unsigned, unsigned, unsigned, unsigned,     \
                                                        Handle, void**, void**))
@@ -91,6 +102,7 @@ inline constexpr int kBlasTransposed = 1;
   X(destroy,            cublasDestroy_v2,             (Handle))                                    \
   X(set_stream,         cublasSetStream_v2,           (Handle, Handle))                            \
   X(set_workspace,      cublasSetWorkspace_v2,        (Handle, Address, std::size_t))              \
+  X(set_math,           cublasSetMathMode,            (Handle, int))                               \
   X(multiply,           cublasSgemm_v2,               (Handle, int, int, int, int, int,            \
                                                        const float*, Address, int, Address, int,   \
                                                        const float*, Address, int))

@@ -10,6 +10,12 @@ namespace minnow::cuda {
 
 class Context;
 
+struct BlasSettings {
+  Address workspace = 0;
+  std::size_t workspace_bytes = 0;
+  bool allows_tf32 = false;
+};
+
 // Every call needs the context to be current.
 class CuBlas {
  public:
@@ -25,18 +31,20 @@ class CuBlas {
   [[nodiscard]] bool lacked_memory() const { return !is_open() && lacked_memory_; }
 
   // Makes some rows of the result, without its bias, ReLU or gate.
-  void multiply(const op::MatMul& o, Index first_row, Index rows, Address workspace,
-                std::size_t workspace_bytes) const;
+  void multiply(const op::MatMul& o, Index first_row, Index rows, const BlasSettings& settings);
 
  private:
   // Returns why that library is no use, or "".
-  std::string open(Context& context, void* library);
-  void start(Context& context);
+  std::string open(void* library);
+  void start();
+  void apply(const BlasSettings& settings);
   void check(const char* symbol, Status status) const;
 
+  Context& context_;
   Blas api_;
   Handle stream_;
   Handle handle_ = nullptr;
+  BlasSettings applied_;  // to the handle
   std::string note_;
   bool lacked_memory_ = false;
 };

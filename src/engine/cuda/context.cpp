@@ -10,7 +10,6 @@
 namespace minnow::cuda {
 namespace {
 
-constexpr std::size_t kStagingBytes = std::size_t{2} << 20U;
 constexpr Index kStagingAlignment = 256;
 constexpr std::chrono::seconds kSlowCompile(2);
 
@@ -67,15 +66,19 @@ void Context::load_kernels() {
   }
 }
 
+char* Context::allocate_pinned() {
+  void* bytes = nullptr;
+  call(api_.allocate_pinned, &bytes, kStagingBytes);
+  keep(api_.deallocate_pinned, bytes);
+  return static_cast<char*>(bytes);
+}
+
 void Context::open_stream() {
   const Scope scope(*this);
   call(api_.create_stream, &stream_, kNonBlockingStream);
   keep(api_.destroy_stream, stream_);
   for (Staging& half : staging_) {
-    void* bytes = nullptr;
-    call(api_.allocate_pinned, &bytes, kStagingBytes);
-    keep(api_.deallocate_pinned, bytes);
-    half.bytes = static_cast<char*>(bytes);
+    half.bytes = allocate_pinned();
     call(api_.create_event, &half.drained, kEventWithoutTiming);
     keep(api_.destroy_event, half.drained);
   }
@@ -83,9 +86,14 @@ void Context::open_stream() {
     call(api_.create_event, &mark, kEventWithoutTiming);
     keep(api_.destroy_event, mark);
   }
+  inbox_ = allocate_pinned();
+  // On a full GPU it stays null, and there are no graphs.
+  graph_step_ = {allocate(sizeof(Step))};
+  if (graph_step_)
+    releases_.emplace_back([this] { api_.deallocate.unchecked(graph_step_.address); });
 }
 
-const CuBlas& Context::blas() {
+CuBlas& Context::blas() {
   if (blas_) return *blas_;
   const Scope scope(*this);
   return blas_.emplace(*this, stream_);
@@ -163,10 +171,60 @@ void Context::download(void* to, std::uint64_t from, std::size_t bytes) {
   call(api_.wait_for_stream, stream_);
 }
 
+// A copy to pageable memory would wait for the stream.
+void Context::queue_download(void* to, std::uint64_t from, std::size_t bytes) {
+  if (bytes > kStagingBytes) return download(to, from, bytes);
+  std::size_t start = downloads_.empty() ? 0 : downloads_.back().start + downloads_.back().bytes;
+  if (start + bytes > kStagingBytes) {
+    wait();
+    start = 0;
+  }
+  const Scope scope(*this);
+  call(api_.copy_to_host, inbox_ + start, from, bytes, stream_);
+  downloads_.push_back({to, start, bytes});
+}
+
+void Context::zero(std::uint64_t address, std::size_t bytes) {
+  const Scope scope(*this);
+  if (bytes > 0) call(api_.fill_bytes, address, static_cast<unsigned char>(0), bytes, stream_);
+}
+
 void Context::wait() {
+  const std::vector<Download> downloads = std::exchange(downloads_, {});
   const Scope scope(*this);
   call(api_.wait_for_stream, stream_);
+  for (const Download& one : downloads) std::memcpy(one.to, inbox_ + one.start, one.bytes);
 }
+
+// A capture that is left open spoils the stream, so it is ended whatever happens.
+Graph Context::capture(const std::function<void()>& queue) {
+  if (!graph_step_ || api_.begin_capture.unchecked(stream_, kThreadLocalCapture) != 0) return {};
+  is_capturing_ = true;
+  bool is_whole = true;
+  try {
+    queue();
+  } catch (const std::exception&) {
+    is_whole = false;
+  }
+  is_capturing_ = false;
+  Handle graph = nullptr;
+  Handle executable = nullptr;
+  is_whole = api_.end_capture.unchecked(stream_, &graph) == 0 && is_whole &&
+             api_.instantiate.unchecked(&executable, graph, 0) == 0;
+  if (graph != nullptr) api_.destroy_graph.unchecked(graph);
+  if (!is_whole) return {};
+  return {executable, [this](Handle handle) { destroy_graph(handle); }};
+}
+
+// The driver keeps what queued launches still need.
+void Context::destroy_graph(Handle executable) noexcept {
+  if (inherited() || api_.push_context.unchecked(context_) != 0) return;
+  api_.destroy_executable.unchecked(executable);
+  Handle popped = nullptr;
+  api_.pop_context.unchecked(&popped);
+}
+
+void Context::launch_graph(const Graph& graph) { call(api_.launch_graph, graph.get(), stream_); }
 
 void Context::launch(Kernel kernel, const Grid& grid, void* argument, std::size_t bytes) {
   if (grid.blocks_x == 0) return;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "cuda/graph_routine.h"
 #include "cuda/launcher.h"
 
 namespace minnow {
@@ -86,11 +87,24 @@ class CudaDevice final : public Device, public FusedRunner, public BatchedRunner
     context_.download(to, from, bytes);
   }
 
+  void queue_download(void* to, std::uint64_t from, std::size_t bytes) override {
+    context_.queue_download(to, from, bytes);
+  }
+
+  [[nodiscard]] std::size_t download_room() const override { return Context::kStagingBytes; }
+
   void run(const Op* ops, std::size_t count, const Step& step) override {
     warm_up();
     const Context::Scope scope(context_);
-    cuda::launch({context_, scratch_.as<float>(), scratch_.bytes(), uses_blas_, options_.limits},
-                 ops, count, step);
+    cuda::launch(queue(), ops, count, step);
+  }
+
+  std::unique_ptr<Routine> routine(const std::vector<Op>& ops,
+                                   const RoutineTraits& traits) override {
+    warm_up();
+    return std::make_unique<cuda::GraphRoutine>(
+        traits.is_batchable ? without_blas(scratch_.as<float>()) : queue(), ops,
+        traits.multiplications, options_.uses_graphs);
   }
 
   void wait() override { context_.wait(); }
@@ -127,6 +141,13 @@ class CudaDevice final : public Device, public FusedRunner, public BatchedRunner
     context_.keep_pace();
   }
 
+  void shuffle(DevicePtr<Shuffle> shuffles, Index count, Index most_rows) override {
+    const Context::Scope scope(context_);
+    cuda::shuffle(without_blas({}), shuffles, count, most_rows);
+  }
+
+  void zero(std::uint64_t address, std::size_t bytes) override { context_.zero(address, bytes); }
+
   [[nodiscard]] Recording record(const std::vector<Op>& ops, Index field_floats,
                                  Floats scratch) const override {
     return cuda::record_step(without_blas(scratch), ops, field_floats);
@@ -137,18 +158,17 @@ class CudaDevice final : public Device, public FusedRunner, public BatchedRunner
     cuda::replay(context_, launches, jobs, count);
   }
 
-  void run_alone(const std::vector<Op>& ops, const Step& step) override {
-    warm_up();
-    const Context::Scope scope(context_);
-    cuda::launch(without_blas(scratch_.as<float>()), ops.data(), ops.size(), step);
-  }
-
   void keep_pace() override {
     const Context::Scope scope(context_);
     context_.keep_pace();
   }
 
  private:
+  [[nodiscard]] cuda::Queue queue() const {
+    return {context_,   scratch_.as<float>(), scratch_.bytes(),
+            uses_blas_, options_.limits,      options_.allows_tf32};
+  }
+
   // cuBLAS chooses its algorithm by the size of a batch too, so a model's result would depend on
   // its neighbours.
   [[nodiscard]] cuda::Queue without_blas(Floats scratch) const {

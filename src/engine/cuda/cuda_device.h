@@ -18,6 +18,8 @@ struct CudaOptions {
   std::function<void()> on_no_room_for_blas = {};
   // Without it, even a small model's matmuls go to cuBLAS.
   bool batches_models = true;
+  bool uses_graphs = true;   // for the steps of the general path
+  bool allows_tf32 = false;  // in cuBLAS
 };
 
 // What each device takes from the pool for itself, unless it runs only the fused kernel.

@@ -8,16 +8,25 @@ namespace minnow::cuda {
 
 inline constexpr int kWarpThreads = 32;
 inline constexpr int kBlockThreads = 256;
-// So many blocks must fit on a multiprocessor, which leaves each thread 80 registers.
-inline constexpr int kLeastBlocks = 3;
 // A block's shared memory: one value for each thread, during a reduction.
 inline constexpr unsigned kSharedBytes = kBlockThreads * sizeof(double);
+
+// A kernel's step is `fixed`, unless it is in a graph, and reads the `current` one.
+struct StepSource {
+  Step fixed;
+  DevicePtr<Step> current;
+};
+
+struct SetStepArgs {
+  DevicePtr<Step> current;
+  Step step;
+};
 
 // Compilers disagree on where a derived struct's members go, so no argument has a base.
 template <class Operation>
 struct AtStep {
   Operation operation;
-  Step step;
+  StepSource step;
 };
 
 // One launch's share of an operation whose `items` are independent, and take `steps` each. An item
@@ -32,6 +41,21 @@ template <class Operation>
 struct Sliced {
   Operation operation;
   Slice slice;
+};
+
+// In a large element-wise operation, a thread takes a bundle of elements through each instruction.
+// Shared memory has a bundle for each of its registers, and some to spare.
+inline constexpr int kBundle = 16;
+inline constexpr int kBundleThreads = 128;
+inline constexpr int kSpareBundles = 2;
+
+// The elements of `operation` are the first of each bundle: its `axis` has been cut down from
+// `extent`. The others lie the length of that shorter axis apart.
+struct Bundles {
+  op::Elementwise operation;
+  op::StridedView places;  // gives an element's number in the whole operation
+  Index extent;
+  int axis;
 };
 
 // Each row of the grid reduces its share of the terms, and leaves a row of results. First, a term
@@ -61,13 +85,19 @@ struct GatherBatchArgs {
   op::GatherBatch first, second;
 };
 
-// Into how many sets of rows the threads of a ScatterAdd divide a table.
+// Into how many sets of rows the threads of a ScatterAdd divide a table. It is a power of two.
 MINNOW_SHARED int scatter_buckets(const op::Indexing& o) {
   constexpr Index kRowsPerBucket = 64;
-  constexpr Index kMostBuckets = 256;
-  const Index buckets = (o.size + kRowsPerBucket - 1) / kRowsPerBucket;
-  return static_cast<int>(buckets < kMostBuckets ? buckets : kMostBuckets);
+  constexpr int kMostBuckets = 256;
+  int buckets = 1;
+  while (buckets < kMostBuckets && buckets * kRowsPerBucket < o.size) buckets *= 2;
+  return buckets;
 }
+
+// Where a warp takes a bucket, it has so many of its columns.
+inline constexpr int kScatterColumns = 4 * kWarpThreads;
+
+inline constexpr int kShuffleThreads = 64;
 
 // Where a matmul's result goes, and what op::Convolve would do to it on the way.
 struct Epilogue {
@@ -106,6 +136,12 @@ struct MatMulArgs {
   Index batches, depth, last_depth;
 };
 
+// The first operand is the patches of the images at `matmul.a.values`.
+struct ConvolutionArgs {
+  MatMulArgs matmul;
+  Window window;
+};
+
 // The patches of `count` outputs from `first`, one in each row of a matrix.
 struct PatchArgs {
   Window window;
@@ -129,12 +165,6 @@ struct PatchArgs {
   }
 };
 
-// Its operation's key is that of the step.
-struct MapArgs {
-  op::DrawMaps operation;
-  Index first_row;
-};
-
 // Its items are the states of a recurrence, and its steps are timesteps. Unless the kernel
 // `multiplies`, it takes one timestep, whose matmul has been done.
 template <class Operation>
@@ -154,12 +184,14 @@ struct BatchedArgs {
 // These also have a batched form.
 #define MINNOW_BATCHABLE_KERNELS(X)                         \
   X(elementwise, Sliced<AtStep<op::Elementwise>>)           \
+  X(bundles, Sliced<AtStep<Bundles>>)                       \
   X(reduce_rows, op::Reduce)                                \
   X(reduce_columns, ReduceColumnsArgs)                      \
   X(scan, ScanArgs)                                         \
   X(argsort, Sliced<SortPass>)                              \
   X(gather, op::Gather)                                     \
   X(scatter_add, Sliced<op::ScatterAdd>)                    \
+  X(scatter_by_warps, Sliced<op::ScatterAdd>)               \
   X(matmul, Sliced<MatMulArgs>)                             \
   X(finish_matmul, FinishArgs)                              \
   X(pooling, Sliced<op::Pooling>)                           \
@@ -175,9 +207,15 @@ struct BatchedArgs {
   MINNOW_BATCHABLE_KERNELS(X)                               \
   X(feed, BatchedArgs)                                      \
   X(gather_batch, GatherBatchArgs)                          \
+  X(shuffle, Sliced<DevicePtr<Shuffle>>)                    \
+  X(set_step, SetStepArgs)                                  \
+  X(read_step, AtStep<op::ReadStep>)                        \
+  X(convolve, Sliced<ConvolutionArgs>)                      \
+  X(convolve_transposed, Sliced<ConvolutionArgs>)           \
+  X(kernel_gradient, Sliced<ConvolutionArgs>)               \
   X(unfold, PatchArgs)                                      \
   X(fold, Sliced<PatchArgs>)                                \
-  X(draw_maps, MapArgs)                                     \
+  X(draw_maps, AtStep<op::DrawMaps>)                        \
   X(warp, op::Warp)                                         \
   X(enlargement_gradient, Sliced<op::WarpGradient>)         \
   X(warp_gradient, Sliced<op::WarpGradient>)                \
@@ -213,6 +251,21 @@ MINNOW_BATCHABLE_KERNELS(MINNOW_BATCHED)
 #undef MINNOW_BATCHED
 #undef MINNOW_ARGUMENT
 // NOLINTEND(bugprone-macro-parentheses)
+
+MINNOW_SHARED constexpr bool takes_bundles(Kernel kernel) {
+  return kernel == Kernel::bundles || kernel == Kernel::batched_bundles;
+}
+
+MINNOW_SHARED constexpr int most_threads(Kernel kernel) {
+  return takes_bundles(kernel) ? kBundleThreads : kBlockThreads;
+}
+
+// So many blocks must fit on a multiprocessor. That leaves a thread 128 registers in the fused
+// kernel, 96 for bundles, and otherwise 80.
+MINNOW_SHARED constexpr int least_blocks(Kernel kernel) {
+  if (kernel == Kernel::fused) return 2;
+  return takes_bundles(kernel) ? 5 : 3;
+}
 
 constexpr bool is_batchable(Kernel kernel) { return kernel < Kernel::feed; }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cuda/bundles.h"
 #include "cuda/grids.h"
 
 namespace minnow::cuda {
@@ -21,11 +22,25 @@ bool overlaps(Floats a, Index a_count, Floats b, Index b_count) {
 
 class Launcher {
  public:
-  Launcher(const Queue& queue, const Step& step) : queue_(queue), step_(step) {}
+  Launcher(const Queue& queue, const StepSource& step) : queue_(queue), step_(step) {}
+
+  [[nodiscard]] bool has_read_step() const { return has_read_step_; }
 
   void operator()(const op::Elementwise& o) {
-    run_sliced<Kernel::elementwise>(AtStep<op::Elementwise>{o, step_},
-                                    {o.count(), 1, o.instruction_count * kFunctionInstructions});
+    const StepSource step = o.is_random ? read_step() : StepSource{};
+    const Index cost = o.instruction_count * kFunctionInstructions;
+    const std::optional<Bundles> bundles =
+        o.count() >= queue_.limits.least_bundled_elements ? bundles_of(o) : std::nullopt;
+    if (!bundles) {
+      return run_sliced<Kernel::elementwise>(AtStep<op::Elementwise>{o, step},
+                                             {o.count(), 1, cost});
+    }
+    const Work work{bundles->operation.count(), 1, kBundle * cost};
+    for_slices(queue_.limits, work, [&](const Slice& slice) {
+      const auto blocks = static_cast<unsigned>(ceil_div(slice.items, kBundleThreads));
+      run<Kernel::bundles>({blocks, 1, kBundleThreads, 1, bundle_shared_bytes(o)},
+                           {{*bundles, step}, slice}, instructions_in(work, slice));
+    });
   }
 
   // A few long rows would each keep one block busy, and leave the rest idle.
@@ -68,8 +83,18 @@ class Launcher {
   void operator()(const op::ScatterAdd& o) {
     const op::Indexing& at = o.indexing;
     (*this)(op::fill(o.table, at.outer * at.size * at.inner, 0));
-    run_sliced<Kernel::scatter_add>(
-        o, {at.outer * scatter_buckets(at) * at.inner, at.count, kTapInstructions});
+    const int buckets = scatter_buckets(at);
+    if (buckets == 1 || at.count < kWarpThreads) {
+      return run_sliced<Kernel::scatter_add>(
+          o, {at.outer * buckets * at.inner, at.count, kTapInstructions});
+    }
+    const Work work{at.outer * buckets * ceil_div(at.inner, kScatterColumns), at.count,
+                    kTapInstructions, kWarpThreads};
+    for_slices(queue_.limits, work, [&](const Slice& slice) {
+      constexpr unsigned kWarps = 2;
+      run<Kernel::scatter_by_warps>({blocks_for(slice.items, kWarps), 1, kWarpThreads, kWarps},
+                                    {o, slice}, instructions_in(work, slice));
+    });
   }
 
   void operator()(const op::MatMul& o) { matmul(queue_, o); }
@@ -85,14 +110,15 @@ class Launcher {
   }
 
   void operator()(const op::CheckFinite& o) {
-    run<Kernel::check_finite>(over_elements(o.count), {o, step_});
+    run<Kernel::check_finite>(over_elements(o.count), {o, read_step()});
   }
 
-  void operator()(const op::Update& o) { run<Kernel::update>(over_elements(o.count), {o, step_}); }
+  void operator()(const op::Update& o) {
+    run<Kernel::update>(over_elements(o.count), {o, read_step()});
+  }
 
   void operator()(const op::ReadStep& o) {
-    (*this)(op::fill(o.rate, 1, step_.learning_rate));
-    (*this)(op::fill(o.updates, 1, step_.updates));
+    run<Kernel::read_step>(over_elements(1), {o, read_step()});
   }
 
   void operator()(const op::Accumulate& o) {
@@ -100,7 +126,7 @@ class Launcher {
         o.rows, o.weights, o.rows_per_weight, 1, [&](Index first, Index rows, Floats weights) {
           const op::Accumulate part{o.values + first,  weights, o.totals, rows,
                                     o.rows_per_weight, o.scale, o.fault};
-          run<Kernel::accumulate>(over_rows(1, rows), {part, step_}, rows * kTapInstructions);
+          run<Kernel::accumulate>(over_rows(1, rows), {part, read_step()}, rows * kTapInstructions);
         });
   }
 
@@ -117,6 +143,7 @@ class Launcher {
   }
 
   void operator()(const op::Convolve& o) {
+    if (convolve_implicitly(queue_, o)) return;
     for_patches(o.window, o.x, o.scratch, [&](const PatchArgs& run_of) {
       unfold(run_of);
       const Index start = run_of.first * o.filters;
@@ -128,6 +155,7 @@ class Launcher {
   }
 
   void operator()(const op::ConvolveTransposed& o) {
+    if (convolve_implicitly(queue_, o)) return;
     const Window& w = o.window;
     if (!is_pointwise(w)) (*this)(op::fill(o.y, w.inputs() * w.channels, 0));
     for_patches(w, o.y, o.scratch, [&](const PatchArgs& run_of) {
@@ -141,6 +169,7 @@ class Launcher {
   }
 
   void operator()(const op::KernelGradient& o) {
+    if (convolve_implicitly(queue_, o)) return;
     const Index count = o.window.patch() * o.filters;
     const Scratch rest{o.scratch.at + count, o.scratch.count - count};
     for_patches(o.window, o.inputs, rest, [&](const PatchArgs& run_of) {
@@ -166,9 +195,8 @@ class Launcher {
         o, {w.inputs() * w.channels, overlap(w.down) * overlap(w.across), kTapInstructions});
   }
 
-  void operator()(op::DrawMaps o) {
-    o.key = random_bits(o.key, step_.number);
-    run<Kernel::draw_maps>(over_elements(o.images), {o, step_.first_row});
+  void operator()(const op::DrawMaps& o) {
+    run<Kernel::draw_maps>(over_elements(o.images), {o, read_step()});
   }
 
   void operator()(const op::Warp& o) {
@@ -191,6 +219,22 @@ class Launcher {
 
   void operator()(const op::Recur& o) { recur<Kernel::recur>(o); }
   void operator()(const op::RecurGradient& o) { recur<Kernel::recur_gradient>(o); }
+
+  void run_all(const Op* ops, std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) {
+      if (i + 1 < count && run_together(ops[i], ops[i + 1])) {
+        ++i;
+      } else {
+        std::visit(*this, ops[i]);
+      }
+    }
+  }
+
+ private:
+  const StepSource& read_step() {
+    has_read_step_ = true;
+    return step_;
+  }
 
   // Runs two neighbours in a launch less, or returns false.
   bool run_together(const Op& first, const Op& second) {
@@ -219,7 +263,6 @@ class Launcher {
     return true;
   }
 
- private:
   // A block takes one row in one direction. If the kernel is small, it makes its own matmuls and
   // takes many timesteps in a launch. If not, all rows share a matmul at each timestep.
   template <Kernel kKernel, class Operation>
@@ -252,11 +295,6 @@ class Launcher {
       if (done > 0) matmul(queue_, terms);
       run_timesteps({0, net.states(), done, done + 1, done + 1 == net.steps});
     }
-  }
-
-  // Then the images are their own patches.
-  static bool is_pointwise(const Window& w) {
-    return w.patch() == w.channels && !w.pads() && w.outputs() == w.inputs();
   }
 
   // Calls body() for runs of outputs whose patches fit in `room`.
@@ -327,20 +365,30 @@ class Launcher {
   }
 
   const Queue& queue_;
-  const Step& step_;
+  StepSource step_;
+  bool has_read_step_ = false;
 };
 
 }  // namespace
 
 void launch(const Queue& queue, const Op* ops, std::size_t count, const Step& step) {
-  Launcher launcher(queue, step);
-  for (std::size_t i = 0; i < count; ++i) {
-    if (i + 1 < count && launcher.run_together(ops[i], ops[i + 1])) {
-      ++i;
-    } else {
-      std::visit(launcher, ops[i]);
-    }
-  }
+  Launcher(queue, {step, {}}).run_all(ops, count);
+}
+
+bool launch_for_graph(const Queue& queue, const std::vector<Op>& ops) {
+  Launcher launcher(queue, {{}, queue.context.graph_step()});
+  launcher.run_all(ops.data(), ops.size());
+  return launcher.has_read_step();
+}
+
+// Each step places a row for each thread.
+void shuffle(const Queue& queue, DevicePtr<Shuffle> shuffles, Index count, Index most_rows) {
+  const Work work{count, ceil_div(most_rows, kShuffleThreads), Index{10} * kShuffleThreads,
+                  kShuffleThreads};
+  for_slices(queue.limits, work, [&](const Slice& slice) {
+    queue.launch<Kernel::shuffle>({static_cast<unsigned>(slice.items), 1, kShuffleThreads, 1},
+                                  {shuffles, slice});
+  });
 }
 
 }  // namespace minnow::cuda

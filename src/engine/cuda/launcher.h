@@ -18,6 +18,7 @@ struct Queue {
   std::size_t scratch_bytes;
   bool uses_blas;
   LaunchLimits limits;
+  bool allows_tf32 = false;
   Recording* recording = nullptr;  // takes the launches in place of the GPU
 
   // A launch that was cut to the limits gives its `instructions`, since a batch multiplies them.
@@ -42,8 +43,19 @@ struct Queue {
 // For an optional operand, which stays null.
 inline Floats advanced(Floats operand, Index count) { return operand ? operand + count : operand; }
 
+// Then the images are their own patches.
+inline bool is_pointwise(const Window& w) {
+  return w.patch() == w.channels && !w.pads() && w.outputs() == w.inputs();
+}
+
 // Needs a Context::Scope.
 void launch(const Queue& queue, const Op* ops, std::size_t count, const Step& step);
+
+// The same during a capture. Returns whether any launch reads Context::graph_step().
+bool launch_for_graph(const Queue& queue, const std::vector<Op>& ops);
+
+// As in FusedRunner. Needs a Context::Scope.
+void shuffle(const Queue& queue, DevicePtr<Shuffle> shuffles, Index count, Index most_rows);
 
 // As in BatchedRunner. The second needs a Context::Scope.
 Recording record_step(Queue queue, const std::vector<Op>& ops, Index field_floats);
@@ -56,6 +68,12 @@ struct ConvolutionTerms {
 
 // On cuBLAS or on our own kernel.
 void matmul(const Queue& queue, const op::MatMul& o, const ConvolutionTerms& terms = {});
+
+// Each runs as one matmul that reads its patches straight from the images, or returns false where
+// it is better to write them out.
+bool convolve_implicitly(const Queue& queue, const op::Convolve& o);
+bool convolve_implicitly(const Queue& queue, const op::ConvolveTransposed& o);
+bool convolve_implicitly(const Queue& queue, const op::KernelGradient& o);
 
 // Applies an epilogue in place, if it does anything.
 void finish_matmul(const Queue& queue, const Epilogue& epilogue);

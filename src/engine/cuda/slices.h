@@ -13,7 +13,12 @@ namespace minnow::cuda {
 struct LaunchLimits {
   Index instructions = 10'000'000'000;    // of all threads
   Index thread_instructions = 1'000'000;  // of one
+  // With fewer, a thread for each element keeps more of the GPU busy than one for each bundle.
+  Index least_bundled_elements = Index{1} << 16;
 };
+
+// cuBLAS keeps a GPU far busier than the limits assume.
+inline constexpr Index kBlasTermsForInstruction = 4;
 
 struct Work {
   Index items, steps;

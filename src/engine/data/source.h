@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/stopwatch.h"
+#include "data/batch_order.h"
 #include "data/table.h"
 #include "device/device.h"
 
@@ -13,7 +14,7 @@ namespace minnow {
 struct Listing {
   const std::shared_ptr<const Table>* tables = nullptr;
   const Floats* copies = nullptr;
-  const std::int32_t* rows = nullptr;
+  const BatchOrder* order = nullptr;
 };
 
 // A batch has one field for each input, target and set of sample weights, in that order.

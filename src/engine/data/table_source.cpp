@@ -48,7 +48,7 @@ class TableSource final : public BatchSource {
   [[nodiscard]] const std::vector<Index>& widths() const override { return widths_; }
 
   [[nodiscard]] Listing listing() const override {
-    return {tables_.data(), copies_.data(), order_.rows().data() + order_.first()};
+    return {tables_.data(), copies_.data(), &order_};
   }
 
   void keep_on_device(bool delivers) override {

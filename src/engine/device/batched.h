@@ -51,8 +51,6 @@ class BatchedRunner {
                                          Floats scratch) const = 0;
   // Queues the step of each job.
   virtual void run_batched(const Launches& launches, DevicePtr<BatchedJob> jobs, Index count) = 0;
-  // As Device::run(), but with the very bits that a job would get.
-  virtual void run_alone(const std::vector<Op>& ops, const Step& step) = 0;
 
   // Waits for the work that was queued before the last call.
   virtual void keep_pace() = 0;

@@ -1,6 +1,7 @@
 // What the rest of the engine knows of a back end: memory, copies and operations.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,19 @@
 #include "memory/pool.h"
 
 namespace minnow {
+
+// A list of operations that will be run many times. It must not outlive them, or its device.
+class Routine {
+ public:
+  virtual ~Routine() = default;
+  // As Device::run().
+  virtual void run(const Step& step) = 0;
+};
+
+struct RoutineTraits {
+  bool is_batchable;  // then it gives the very bits that a job of a BatchedRunner would get
+  double multiplications;
+};
 
 // One ordered queue of work on one piece of hardware, for one thread at a time.
 //
@@ -26,9 +40,22 @@ class Device {
   virtual void upload_bytes(std::uint64_t to, const void* from, std::size_t bytes) = 0;
   virtual void download_bytes(void* to, std::uint64_t from, std::size_t bytes) = 0;
 
+  // A download that need not wait: `to` is filled by the next wait(), and must last until that has
+  // returned or thrown. So many bytes can be under way before this waits after all.
+  virtual void queue_download(void* to, std::uint64_t from, std::size_t bytes) {
+    download_bytes(to, from, bytes);
+  }
+  [[nodiscard]] virtual std::size_t download_room() const { return 0; }
+
   // After warm_up(), this takes nothing from the pool. `ops` may be changed or destroyed as soon as
   // this returns.
   virtual void run(const Op* ops, std::size_t count, const Step& step) = 0;
+
+  // Null if the device gains nothing from knowing that they repeat.
+  virtual std::unique_ptr<Routine> routine(const std::vector<Op>& /*ops*/,
+                                           const RoutineTraits& /*traits*/) {
+    return nullptr;
+  }
 
   virtual void wait() = 0;
 

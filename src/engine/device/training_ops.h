@@ -112,8 +112,7 @@ struct Update {
   auto writes() { return std::tie(weights, slots[0], slots[1], slots[2]); }
 };
 
-// Writes the step's learning rate and its count of updates, for an optimizer without a kernel. A
-// GPU gets them as constants of the launch, so that launch can't be recorded and run again.
+// Writes the step's learning rate and its count of updates, for an optimizer without a kernel.
 struct ReadStep {
   Floats rate, updates;
   static auto reads() { return std::tie(); }

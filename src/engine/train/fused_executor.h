@@ -40,7 +40,18 @@ class FusedExecutor final : public Executor {
   void read_totals(std::vector<double>& totals) override;
   Fault read_fault() override;
 
+  // The last record among the lane's steps, which later batches may join.
+  struct Run {
+    FusedStep header;
+    const BatchOrder* order;
+    std::size_t start;
+  };
+
   void upload_programs();
+  void upload_state();
+  void find_rows(FusedStep& header, Mode mode, const BatchOrder& order);
+  void append_step(const FusedStep& header, const Plan& plan, const Listing& batch);
+  void extend_run(float corrected_rate);
   float* in_state(const Weight& weight, Region region);
   char* append(const void* values, std::size_t bytes);
 
@@ -50,7 +61,10 @@ class FusedExecutor final : public Executor {
   ProgramPtr programs_;
   std::vector<float> state_;
   enum class Newer { neither, host, device } newer_ = Newer::host;  // copy of the state
+  bool is_blank_ = true;                                            // the device's copy
   bool resets_totals_ = false;
+  Run run_{};
+  std::optional<Key> shuffle_key_;  // of the lane's order
   std::size_t last_step_bytes_ = 0;
 };
 

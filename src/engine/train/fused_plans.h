@@ -53,6 +53,7 @@ class FusedPlans {
   std::vector<Entry> entries;
   Index weight_floats = 0, loaded_floats = 0, trained_floats = 0, state_floats = 0;
   Index total_count = 0, program_words = 0;
+  Index order_count = 0;  // the row numbers that a device needs room for, to shuffle its data
   std::size_t fast_bytes = 0, work_bytes = 0;
   std::size_t step_bytes = 0;   // the room for its steps
   std::size_t queue_bytes = 0;  // that, and for its jobs

@@ -21,7 +21,7 @@ PlanCache::PlanCache(Device& device, const Model& model) : device_(device), mode
   }
 }
 
-const Plan& PlanCache::plan_for(const BatchKind& kind) {
+const PlanCache::Bound& PlanCache::plan_for(const BatchKind& kind) {
   const auto found = std::find_if(entries_.begin(), entries_.end(),
                                   [&kind](const Entry& entry) { return entry.kind == kind; });
   if (found != entries_.end()) {
@@ -35,7 +35,7 @@ const Plan& PlanCache::plan_for(const BatchKind& kind) {
     grow_workspace(plan.workspace_bytes);
   if (entries_.size() == kMostPlans) entries_.pop_back();
   entries_.push_front({kind, std::move(plan), {}, constants});
-  rebind();
+  bind(entries_.front());
   return entries_.front().bound;
 }
 
@@ -59,7 +59,7 @@ void PlanCache::grow_workspace(std::size_t bytes) {
   const auto take = [&](std::size_t size) {
     workspace = device_.pool().allocate(size, model_.name, "activations");
     entries_ = std::move(entries);
-    rebind();
+    for (Entry& entry : entries_) bind(entry);
   };
   try {
     take(bytes);
@@ -69,13 +69,15 @@ void PlanCache::grow_workspace(std::size_t bytes) {
   }
 }
 
-void PlanCache::rebind() {
+void PlanCache::bind(Entry& entry) {
   RegionAddresses regions{};
   for (std::size_t i = 0; i < kRegionCount; ++i) regions[i] = buffers_[i].as<char>().address;
-  for (Entry& entry : entries_) {
-    regions[static_cast<std::size_t>(Region::constants)] = entry.constants.address;
-    entry.bound = bind_plan(entry.plan, regions);
-  }
+  regions[static_cast<std::size_t>(Region::constants)] = entry.constants.address;
+  entry.bound = {bind_plan(entry.plan, regions), nullptr};
+  const Plan& plan = entry.bound.plan;
+  // Where a step has several updates, each has rates of its own.
+  if (!plan.update_numbers.empty()) return;
+  entry.bound.routine = device_.routine(plan.ops, {plan.is_batchable, multiplications_in(plan)});
 }
 
 }  // namespace minnow

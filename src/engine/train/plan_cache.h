@@ -10,6 +10,11 @@ namespace minnow {
 
 class PlanCache {
  public:
+  struct Bound {
+    Plan plan;
+    std::unique_ptr<Routine> routine;  // of its operations, or null
+  };
+
   // Takes the persistent regions, and clears them.
   PlanCache(Device& device, const Model& model);
 
@@ -19,19 +24,19 @@ class PlanCache {
 
   // Ready to run until the next call that makes a plan. If there is no memory for it, the plans
   // that were there before stay.
-  const Plan& plan_for(const BatchKind& kind);
+  const Bound& plan_for(const BatchKind& kind);
 
  private:
   struct Entry {
     BatchKind kind;
     Plan plan;
-    Plan bound;
+    Bound bound;
     Floats constants;
   };
 
   Floats upload_once(const std::vector<float>& values);
   void grow_workspace(std::size_t bytes);
-  void rebind();
+  void bind(Entry& entry);
 
   Device& device_;
   const Model& model_;

@@ -73,8 +73,9 @@ Index PlanExecutor::fit_in_memory(const BatchKind& batch) {
 }
 
 // Where a step has several updates, each has rates of its own.
-void PlanExecutor::run_operations(const Plan& plan, const Step& step) {
-  if (plan.is_batchable) return device().batched()->run_alone(plan.ops, step);
+void PlanExecutor::run_operations(const PlanCache::Bound& bound, const Step& step) {
+  if (bound.routine) return bound.routine->run(step);
+  const Plan& plan = bound.plan;
   const auto reads_rates = [](const Op& o) {
     return std::holds_alternative<op::Update>(o) || std::holds_alternative<op::ReadStep>(o);
   };
@@ -93,19 +94,20 @@ void PlanExecutor::queue(const Feed& feed, Index rows, Step step, const OutputRe
   const BatchKind batch = kind_of(model(), feed, rows);
   const Index part_rows = fit_in_memory(batch);
   const bool trains = feed.mode == Mode::train;
-  const auto run_plan = [&](const Plan& plan) {
+  const auto run_plan = [&](const PlanCache::Bound& bound) {
     require_whole();
     torn_ = trains;
-    run_operations(plan, step);
+    run_operations(bound, step);
     torn_ = false;
   };
   if (trains && part_rows < rows) device().clear(plans_.buffer(Region::gradients));
   for (; step.first_row < rows; step.first_row += part_rows) {
     const Index count = std::min(part_rows, rows - step.first_row);
-    const Plan& plan = plans_.plan_for(part_of(batch, count));
+    const PlanCache::Bound& bound = plans_.plan_for(part_of(batch, count));
+    const Plan& plan = bound.plan;
     require_widths(*feed.source, plan);
     feed.source->deliver(plan.fields, step.first_row, count);
-    run_plan(plan);
+    run_plan(bound);
     if (read) read(plan.outputs, count);
   }
   if (feed.mode != Mode::predict && part_rows < rows) run_plan(plans_.plan_for(part_of(batch, 0)));

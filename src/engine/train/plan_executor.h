@@ -27,7 +27,7 @@ class PlanExecutor final : public Executor {
 
   Index fit_in_memory(const BatchKind& batch);
   void require_whole() const;
-  void run_operations(const Plan& plan, const Step& step);
+  void run_operations(const PlanCache::Bound& bound, const Step& step);
 
   PlanCache plans_;
   std::array<Index, 3> most_rows_{kMaxElements, kMaxElements, kMaxElements};  // at once, by mode

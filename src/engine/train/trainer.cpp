@@ -136,18 +136,17 @@ Logs Trainer::evaluate(BatchSource& source, Index steps) {
 
 void Trainer::predict(BatchSource& source, Index steps, const PredictionSink& sink) {
   const std::vector<Shape> shapes = executor_.model().network.output_shapes();
-  std::vector<float> values;
+  PredictionQueue predictions(executor_.device(), sink);
   notify(Event::predict_begin, 0);
   source.start(0, 0);
   start_pass(Mode::predict, source, steps);
   const OutputReader read = [&](const std::vector<Floats>& outputs, Index rows) {
     for (std::size_t i = 0; i < outputs.size(); ++i) {
-      values.resize(static_cast<std::size_t>(rows * element_count(shapes[i])));
-      executor_.device().download(values.data(), outputs[i], length(values));
-      sink(i, values.data(), rows);
+      predictions.add(i, outputs[i], rows, element_count(shapes[i]));
     }
   };
   while (!pass_.ended) continue_pass(read);
+  predictions.flush();
   notify(Event::predict_end, 0);
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "train/callback.h"
+#include "train/prediction_queue.h"
 
 namespace minnow {
 
@@ -34,9 +35,6 @@ struct FitOptions {
 struct Timing {
   double data = 0, compute = 0, callbacks = 0;
 };
-
-// Takes a batch's predictions for one output, row-major.
-using PredictionSink = std::function<void(std::size_t output, const float* values, Index rows)>;
 
 class Trainer {
  public:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "train/executor.h"
 #include "train/wave_batches.h"
@@ -13,6 +14,14 @@ namespace {
 constexpr double kMostLaneCost = 5e8;
 // Batched steps that share nothing take some 0.1 ms each, for their launches alone.
 constexpr Index kMostStepBatches = 1024;
+// By calculation, a block shuffles at a third of the host's pace, so a GPU needs several to gain.
+constexpr Index kLeastShufflingLanes = 4;
+
+bool shuffles_on_device(const std::vector<const FusedPlans*>& members) {
+  return std::count_if(members.begin(), members.end(), [](const FusedPlans* plans) {
+           return plans->order_count > 0;
+         }) >= kLeastShufflingLanes;
+}
 
 }  // namespace
 
@@ -28,10 +37,12 @@ Wave::Wave(Device& device, const std::vector<const FusedPlans*>& members, const 
     queue_bytes += plans->queue_bytes;
     work_bytes += plans->work_bytes;
   }
+  if (shuffles_on_device(members)) queue_bytes += bytes_of<Shuffle>(length(members));
   images_ = device.pool().allocate(image_bytes, owner, "weights");
   reports_ = device.pool().allocate(report_bytes, owner, "metrics");
   queue_ = device.pool().allocate(queue_bytes, owner, "steps");
   work_ = device.pool().allocate(work_bytes, owner, "activations");
+  device.fused()->zero(images_.as<char>().address, image_bytes);
   known_reports_.resize(report_bytes);
   device.upload(reports_.as<char>(), known_reports_.data(), length(known_reports_));
 
@@ -57,6 +68,19 @@ Wave::Wave(Device& device, const std::vector<const FusedPlans*>& members, const 
     image += plans->image_bytes();
     report += plans->report_bytes();
   }
+  if (shuffles_on_device(members)) take_orders(members, owner);
+}
+
+// Most of the room is left for the data, without which the orders are of no use.
+void Wave::take_orders(const std::vector<const FusedPlans*>& members, const std::string& owner) {
+  std::size_t bytes = 0;
+  for (const FusedPlans* plans : members) bytes += bytes_of<std::int32_t>(plans->order_count);
+  if (bytes > device_.pool().room() / 4) return;
+  orders_ = device_.pool().allocate_if_room(bytes, owner, "data");
+  Indices next = orders_.as<std::int32_t>();
+  for (std::size_t i = 0; next && i < members.size(); next = next + members[i++]->order_count) {
+    if (members[i]->order_count > 0) lanes_[i].order = next;
+  }
 }
 
 std::size_t Wave::form_of(const Launches& launches) {
@@ -80,8 +104,8 @@ void Wave::launch(Lane& lane) {
   launch(&lane, &lane + 1);
 }
 
-// The queue holds the jobs, and then the steps of each lane. The device's own order keeps its
-// upload behind the launches that read the former one.
+// The queue holds the jobs, the steps of each lane, and the shuffles. The device's own order keeps
+// its upload behind the launches that read the former one.
 void Wave::launch(Lane* first, Lane* end) {
   if (torn_) refuse_torn_model();
   std::vector<Lane*> busy;
@@ -102,6 +126,23 @@ void Wave::launch(Lane* first, Lane* end) {
   torn_ = false;
 }
 
+// Uploads what has been packed, and queues the lanes' shuffles.
+void Wave::send(const std::vector<Lane*>& lanes) {
+  const DevicePtr<Shuffle> shuffles{queue_.as<char>().address + packed_.size()};
+  Index count = 0;
+  Index most_rows = 0;
+  for (Lane* lane : lanes) {
+    const std::optional<Shuffle> shuffle = std::exchange(lane->shuffle, {});
+    if (!shuffle) continue;
+    const auto* bytes = reinterpret_cast<const char*>(&*shuffle);
+    packed_.insert(packed_.end(), bytes, bytes + sizeof(Shuffle));
+    most_rows = std::max<Index>(most_rows, shuffle->count);
+    ++count;
+  }
+  device_.upload(queue_.as<char>(), packed_.data(), length(packed_));
+  if (count > 0) device_.fused()->shuffle(shuffles, count, most_rows);
+}
+
 void Wave::launch_fused(const std::vector<Lane*>& lanes) {
   packed_.resize(bytes_of<FusedJob>(length(lanes)));
   std::size_t fast_bytes = 0;
@@ -112,7 +153,7 @@ void Wave::launch_fused(const std::vector<Lane*>& lanes) {
     packed_.insert(packed_.end(), lane->steps.begin(), lane->steps.end());
     fast_bytes = std::max(fast_bytes, lane->fast_bytes);
   }
-  device_.upload(queue_.as<char>(), packed_.data(), length(packed_));
+  send(lanes);
   device_.fused()->run_fused(queue_.as<FusedJob>(), length(lanes), fast_bytes);
 }
 
@@ -143,7 +184,7 @@ void Wave::launch_batched(const std::vector<Lane*>& lanes) {
       std::memcpy(&packed_[bytes_of<BatchedJob>(placed++)], &job, sizeof job);
     }
   }
-  device_.upload(queue_.as<char>(), packed_.data(), length(packed_));
+  send(lanes);
   auto jobs = queue_.as<BatchedJob>();
   for (const StepBatch& batch : batches) {
     device_.batched()->run_batched(forms_[batch.form], jobs, length(batch.lanes));

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 
 #include "device/device.h"
 #include "train/fused_plans.h"
@@ -27,16 +28,18 @@ class Wave {
     FusedJob job;  // its `step_count` is that of `steps`
     DevicePtr<Fault> fault;
     std::size_t fast_bytes, most_step_bytes;
-    std::vector<char> steps = {};  // not yet launched
-    double cost = 0;               // of those
-    bool is_known = false;         // whether the host's copy of its state is current
+    std::vector<char> steps = {};         // not yet launched
+    double cost = 0;                      // of those
+    bool is_known = false;                // whether the host's copy of its state is current
+    Indices order = {};                   // null if the host shuffles its rows
+    std::optional<Shuffle> shuffle = {};  // that comes before `steps`
     // If the wave is batched.
     std::uint64_t work = 0;
     std::vector<std::size_t> forms = {};  // of each plan
     std::vector<BatchedStep> batched_steps = {};
   };
 
-  // The members are all batched, or none is.
+  // The members are all batched, or none is. Their states start as zeros.
   Wave(Device& device, const std::vector<const FusedPlans*>& members, const std::string& owner);
 
   Device& device() { return device_; }
@@ -60,10 +63,12 @@ class Wave {
   void launch(Lane* first, Lane* end);
   void launch_fused(const std::vector<Lane*>& lanes);
   void launch_batched(const std::vector<Lane*>& lanes);
+  void send(const std::vector<Lane*>& lanes);
+  void take_orders(const std::vector<const FusedPlans*>& members, const std::string& owner);
   std::size_t form_of(const Launches& launches);
 
   Device& device_;
-  Buffer images_, reports_, queue_, work_;
+  Buffer images_, reports_, queue_, work_, orders_;
   std::vector<Lane> lanes_;
   std::vector<Launches> forms_;  // those that differ. A fused wave has none.
   std::vector<char> packed_;

@@ -11,7 +11,7 @@
 namespace minnow {
 namespace {
 
-// Twice what an H100 runs at once.
+// Three times what an H100 runs at once.
 constexpr Index kMostFusedTrials = 792;
 // These share one stream, so all that they gain is work to fill each other's waits.
 constexpr Index kMostPlainTrials = 4;

@@ -101,6 +101,19 @@ void shuffle(Warp& warp, const Instruction& instruction) {
   std::fill_n(operand(1), kLanes, 1);
 }
 
+// vote.sync.ballot.b32 d, predicate, member mask
+void vote(Warp& warp, const Instruction& instruction) {
+  const auto operand = [&](std::size_t i) { return warp.at<u32>(instruction.operands[i]); };
+  require(warp.lanes == kAllLanes, "a vote with a lane that is not in the warp");
+  require(warp.active == kAllLanes, "a vote that not every thread reaches");
+  Mask votes = 0;
+  for (unsigned lane = 0; lane < kLanes; ++lane) {
+    require(operand(2)[lane] == kAllLanes, "a vote in part of a warp, which is not simulated");
+    votes |= (operand(1)[lane] & 1U) << lane;
+  }
+  std::fill_n(operand(0), kLanes, votes);
+}
+
 // mov.b64 {low, high}, whole
 void unpack(Warp& warp, const Instruction& instruction) {
   for (unsigned half = 0; half < 2; ++half) {
@@ -234,6 +247,14 @@ class Table {
     add("and.pred", [](u32 a, u32 b) { return a & b & 1U; });
     add("or.pred", [](u32 a, u32 b) { return (a | b) & 1U; });
     add("xor.pred", [](u32 a, u32 b) { return (a ^ b) & 1U; });
+    add("brev.b32", [](u32 a) {
+      u32 reversed = 0;
+      for (u32 bit = 0; bit < 32; ++bit) reversed |= (a >> bit & 1U) << (31 - bit);
+      return reversed;
+    });
+    add("bfind.shiftamt.u32", [](u32 a) -> u32 { return a == 0 ? ~u32{0} : std::countl_zero(a); });
+    add("clz.b32", [](u32 a) -> u32 { return std::countl_zero(a); });
+    add("mul.wide.u16", [](std::uint16_t a, std::uint16_t b) { return u32{a} * b; });
     add("mul.wide.u32", [](u32 a, u32 b) { return u64{a} * b; });
     add("mul.wide.s32", [](std::int32_t a, std::int32_t b) { return std::int64_t{a} * b; });
     add("bfe.u32", [](u32 a, u32 start, u32 count) -> u32 {
@@ -252,6 +273,7 @@ class Table {
                      {}};
     forms["unpack.b64"] = {unpack, {false, false, true}};
     forms["shfl.sync.bfly.b32"] = {shuffle, std::vector<bool>(6)};
+    forms["vote.sync.ballot.b32"] = {vote, std::vector<bool>(3)};
   }
 };
 

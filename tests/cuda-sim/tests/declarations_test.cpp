@@ -84,6 +84,9 @@ static_assert(kSharedOptInAttribute == CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER
 static_assert(kKernelSharedAttribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
 static_assert(kNonBlockingStream == CU_STREAM_NON_BLOCKING);
 static_assert(kEventWithoutTiming == CU_EVENT_DISABLE_TIMING);
+static_assert(kThreadLocalCapture == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+static_assert(kBlasDefaultMath == CUBLAS_DEFAULT_MATH &&
+              kBlasTf32Math == CUBLAS_TF32_TENSOR_OP_MATH);
 static_assert(kBlasPlain == CUBLAS_OP_N && kBlasTransposed == CUBLAS_OP_T);
 
 TEST(Declarations, HaveTheKeysOfALaunch) {

@@ -144,6 +144,49 @@ TEST(Simulator, RefusesMistakesInKernels) {
         return r.first_of(r.memory) != first);
 }
 
+TEST(Simulator, TakesAVoteOfAWholeWarpOnly) {
+  const std::string vote = "vote.sync.ballot.b32 %r2, %p1, -1;";
+  SHOWS(Rig r("setp.lt.u32 %p1, %r0, 3;" + vote +
+              "cvt.rn.f32.u32 %f1, %r2; @!%p0 bra end; st.global.f32 [%rd0], %f1;");
+        r.launch("own", r.memory, 1, 32); return r.first_of(r.memory) == 7);
+  REFUSES("not in the warp", Rig r(vote); r.run("own", 0));
+  REFUSES("not every thread reaches", Rig r("@%p0 bra end;" + vote); r.launch("own", 0, 1, 32);
+          r.wait());
+}
+
+TEST(Simulator, RunsACaptureOnlyWhenItsGraphIsLaunched) {
+  SHOWS(Rig r; CUgraphExec graph = r.captured("touch", r.memory);
+        const float before = r.first_of(r.memory + 4); cuGraphLaunch(graph, r.stream);
+        cuGraphExecDestroy(graph); return std::isnan(before) && r.first_of(r.memory + 4) == 1);
+  SHOWS(Rig r; r.begin_capture(); setenv("CUDA_SIM_FAIL", "2:cuLaunchKernel", 1);
+        r.launch("touch", r.memory); auto* graph = reinterpret_cast<CUgraph>(&r);
+        return cuStreamEndCapture(r.stream, &graph) == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED &&
+               graph == nullptr && r.wait() == CUDA_SUCCESS);
+}
+
+TEST(Simulator, RefusesMistakesWithGraphs) {
+  REFUSES_RIG("during a capture", r.begin_capture(); r.wait());
+  REFUSES_RIG("during a capture", cuEventRecord(r.event, r.stream); r.begin_capture();
+              cuEventSynchronize(r.event));
+  REFUSES_RIG("during a capture", r.begin_capture(); cuEventRecord(r.event, r.stream));
+  REFUSES_RIG("during a capture", r.begin_capture(); cuMemAlloc(&r.memory, 4));
+  REFUSES_RIG("during a capture", r.begin_capture(); cuMemFree(r.memory));
+  REFUSES_RIG("during a capture", r.begin_capture();
+              cuMemcpyHtoDAsync(r.memory, r.pinned, 4, r.stream));
+  REFUSES_RIG("never ended", r.begin_capture(); r.begin_capture());
+  REFUSES_RIG("never ended", r.begin_capture(); cuStreamDestroy(r.stream));
+  REFUSES_RIG("bars other", cuStreamBeginCapture(r.stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  REFUSES_RIG("did not begin", r.begin_capture(); std::thread([&r] {
+                                                    cuCtxPushCurrent(r.context);
+                                                    CUgraph graph = nullptr;
+                                                    cuStreamEndCapture(r.stream, &graph);
+                                                  }).join());
+  REFUSES_RIG("has been freed", CUgraphExec graph = r.captured("touch", r.memory);
+              cuMemFree(r.memory); cuGraphLaunch(graph, r.stream); r.wait());
+  REFUSES_RIG("has been destroyed", CUgraphExec graph = r.captured("touch", r.memory);
+              cuGraphExecDestroy(graph); cuGraphLaunch(graph, r.stream));
+}
+
 TEST(Simulator, EndsAContextWhoseLaunchIsTooLong) {
   // By the simulator's reckoning, that kernel takes 18 microseconds for one thread.
   const auto status = [](const char* seconds, unsigned blocks) {

@@ -122,6 +122,20 @@ struct Rig {
     wait();
   }
 
+  void begin_capture() const { cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL); }
+
+  // Of one launch.
+  [[nodiscard]] CUgraphExec captured(const char* name, CUdeviceptr argument) const {
+    begin_capture();
+    launch(name, argument);
+    CUgraph graph = nullptr;
+    CUgraphExec executable = nullptr;
+    cuStreamEndCapture(stream, &graph);
+    cuGraphInstantiateWithFlags(&executable, graph, 0);
+    cuGraphDestroy(graph);
+    return executable;
+  }
+
   CUresult wait() const { return cuStreamSynchronize(stream); }
 
   [[nodiscard]] float first_of(CUdeviceptr address) const {

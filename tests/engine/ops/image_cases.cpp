@@ -70,7 +70,11 @@ void for_filterings(const Body& body) {
                                         {{2, {5, 3, 3}, {4, 3, 2}, 81}, 70},
                                         {{2, {3, 3}, {4, 4}, 6}, 5},
                                         {{2, {3, 2, 1, 2}, {4, 2, 1, 2}, 6}, 5},
-                                        {{1, {}, {4, 3, 2}, 3}, 300}};
+                                        {{1, {}, {4, 3, 2}, 3}, 300},
+                                        // So many filters and channels that cuBLAS takes them.
+                                        {{2, {4, 3, 2}, {3, 3, 2, 1, 1, 1}, 130}, 131},
+                                        // A gradient that a GPU runs as a convolution.
+                                        {{3, {9, 7, 3, 1, 2, 2}, {8, 9, 2, 1, 3, 1}, 67}, 19}};
   Draws draws(1);
   for (int i = 0; i < 40; ++i)
     all.push_back({random_window(draws, true), kCounts[draws.below(14)] % 40});

@@ -245,7 +245,7 @@ void reduce(const Check& check) {
 template <bool kScatters>
 void indexing(const Check& check) {
   const Index sizes[][4] = {{1, 1, 1, 1},  {1, 5, 3, 40},    {1, 200, 17, 33}, {1, 700, 70, 300},
-                            {37, 5, 1, 1}, {3, 130, 18, 25}, {9001, 3, 1, 2}};
+                            {37, 5, 1, 1}, {3, 130, 18, 25}, {9001, 3, 1, 2},  {2, 300, 131, 70}};
   for (const auto& [outer, size, inner, count] : sizes) {
     for (const bool batched : kBoth) {
       OpCase c(outer, size, inner, count, "batched", batched);

@@ -1,9 +1,11 @@
 // The kernels as one module.
+#include "cuda/kernels/bundles.cu"
 #include "cuda/kernels/fused.cu"
 #include "cuda/kernels/grid.cu"
 #include "cuda/kernels/images.cu"
 #include "cuda/kernels/matmul.cu"
 #include "cuda/kernels/recurrence.cu"
+#include "cuda/kernels/shuffle.cu"
 
 // A kernel that is listed but not written does not compile.
 namespace minnow::cuda {

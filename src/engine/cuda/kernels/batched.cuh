@@ -12,12 +12,14 @@ MINNOW_INLINE Step step_in(const Argument& /*argument*/) {
 }
 
 template <class Operation>
-MINNOW_INLINE const Step& step_in(const AtStep<Operation>& argument) {
-  return argument.step;
+MINNOW_INLINE Step step_in(const AtStep<Operation>& argument) {
+  if (given(argument.step.current)) return load(argument.step.current, 0);
+  return argument.step.fixed;
 }
 
-MINNOW_INLINE const Step& step_in(const Sliced<AtStep<op::Elementwise>>& argument) {
-  return argument.operation.step;
+template <class Operation>
+MINNOW_INLINE Step step_in(const Sliced<AtStep<Operation>>& argument) {
+  return step_in(argument.operation);
 }
 
 // A small argument is copied to registers, since any store might otherwise have changed it. A large

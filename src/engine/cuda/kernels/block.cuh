@@ -9,18 +9,13 @@ namespace minnow::cuda::block {
 // All that is counted here fits in shared memory, and a GPU divides 32 bits much faster than 64.
 using Index = int;
 
-MINNOW_INLINE unsigned place_of(Floats pointer) {
-  return static_cast<unsigned>(pointer.address) / static_cast<unsigned>(sizeof(float));
-}
-
 // Floats are in shared memory. Totals and the fault are in the GPU's ordinary memory.
-MINNOW_INLINE float load(Floats pointer, Index i) {
-  return load_shared<float>(place_of(pointer) + i);
+MINNOW_INLINE float* start_of(Floats pointer) {
+  return shared_at(static_cast<unsigned>(pointer.address));
 }
 
-MINNOW_INLINE void store(Floats pointer, Index i, float value) {
-  store_shared(place_of(pointer) + i, value);
-}
+MINNOW_INLINE float load(Floats pointer, Index i) { return start_of(pointer)[i]; }
+MINNOW_INLINE void store(Floats pointer, Index i, float value) { start_of(pointer)[i] = value; }
 
 MINNOW_INLINE double load(Doubles pointer, Index i) { return cuda::load(pointer, i); }
 MINNOW_INLINE void store(Doubles pointer, Index i, double value) { cuda::store(pointer, i, value); }
@@ -50,17 +45,21 @@ MINNOW_INLINE T combine_earlier_lanes(T start, T value, unsigned lanes, const Co
   return start;
 }
 
+#include "cuda/kernels/elements.inc"
 #include "cuda/kernels/row.inc"
 
-// Calls body(row) from every thread. A row gets as many lanes as share out the largest block.
+// Calls body(row) from every thread of each warp that has a row. A row gets as many lanes as share
+// out the largest block.
 template <class Body>
 MINNOW_INLINE void for_rows(Index rows, Index columns, const Body& body) {
-  Index lanes = 1;
-  while (lanes < kWarpThreads && lanes < columns && 2 * lanes * rows <= kBlockThreads) lanes *= 2;
-  const auto width = static_cast<unsigned>(lanes);
-  for (Index first = 0; first < rows; first += blockDim.x / width) {
-    const Index row = first + threadIdx.x / width;
-    body(Row{row, row * columns, row < rows ? columns : 0, threadIdx.x % width, width});
+  const int bits = min(min(bits_to_count(kWarpThreads), bits_to_count(columns)),
+                       max(bits_to_count(kBlockThreads) - bits_to_count(rows), 0));
+  const unsigned lanes = 1U << bits;
+  const Index leader = threadIdx.x / kWarpThreads * kWarpThreads >> bits;
+  MINNOW_ROLLED
+  for (Index first = 0; first + leader < rows; first += blockDim.x >> bits) {
+    const Index row = first + (threadIdx.x >> bits);
+    body(Row{row, row * columns, row < rows ? columns : 0, threadIdx.x & (lanes - 1), lanes});
   }
 }
 

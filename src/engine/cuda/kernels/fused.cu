@@ -4,6 +4,7 @@
 
 namespace minnow::cuda::block {
 
+#include "cuda/kernels/block_matmul.inc"
 #include "cuda/kernels/feed.inc"
 #include "cuda/kernels/primitives.inc"
 #include "cuda/kernels/training.inc"
@@ -31,63 +32,40 @@ MINNOW_INLINE void run(const op::ScatterAdd& o, const Step& /*step*/) {
                [&](Index item) { scatter_item(o, buckets, item, 0, at.count); });
 }
 
-// A thread makes four elements of one column, so each element of b that it loads is used four
-// times.
-MINNOW_INLINE void run(const op::MatMul& o, const Step& /*step*/) {
-  constexpr Index kTile = 4;
-  const auto m = static_cast<Index>(o.m);
-  const auto n = static_cast<Index>(o.n);
-  const auto k = static_cast<Index>(o.k);
-  const Index tiles = (m + kTile - 1) / kTile;
-  const Index a_step = o.transpose_a ? m : 1;
-  const Index b_step = o.transpose_b ? 1 : n;
-  for_cells(o.batches * tiles, n, [&](Index /*i*/, Index line, Index column) {
-    const Index batch = o.batches == 1 ? 0 : line / tiles;
-    const Index tile = line - batch * tiles;
-    const float bias = load_or(o.bias, column, 0);
-    Index a_starts[kTile];
-    float sums[kTile];
-    MINNOW_UNROLL
-    for (Index r = 0; r < kTile; ++r) {
-      const Index row = tile + r * tiles < m ? tile + r * tiles : tile;
-      a_starts[r] = batch * static_cast<Index>(o.a_stride) + (o.transpose_a ? row : row * k);
-      sums[r] = bias;
-    }
-    const Index b_start =
-        batch * static_cast<Index>(o.b_stride) + (o.transpose_b ? column * k : column);
-    // Columns that lie an even distance apart share banks, unless each starts its sum elsewhere.
-    Index p = o.transpose_b && k % 2 == 0 ? column % k : 0;
-    for (Index left = k; left > 0; --left, p = p + 1 == k ? 0 : p + 1) {
-      const float b = load(o.b, b_start + p * b_step);
-      MINNOW_UNROLL
-      for (Index r = 0; r < kTile; ++r) sums[r] += load(o.a, a_starts[r] + p * a_step) * b;
-    }
-    MINNOW_UNROLL
-    for (Index r = 0; r < kTile; ++r) {
-      if (tile + r * tiles >= m) break;
-      const Index i = (batch * m + tile + r * tiles) * n + column;
-      const float value = o.relu ? larger(sums[r], 0.0F) : sums[r];
-      store(o.c, i, load_or(o.gate, i, 1) > 0 ? value : 0.0F);
-    }
-  });
-}
+// One of the batches of a record in the queue. Registers are short, so its step is read where an
+// operation needs it.
+struct Turn {
+  std::uint64_t record;
+  Index later;  // than the first
+
+  [[nodiscard]] MINNOW_INLINE Step step() const {
+    const FusedStep batch = Cursor{record}.take<FusedStep>();
+    Step step = batch.step;
+    step.number += later * batch.number_gap;
+    step.updates += later;
+    if (later > 0) step.corrected_rate = cuda::load(Floats{record + batch.rates_start}, later - 1);
+    return step;
+  }
+};
 
 template <class Operation>
-MINNOW_INLINE void run_next(Cursor& program, const Step& step) {
-  // A list of instructions is read where it lies, since a copy would go to local memory.
-  if constexpr (std::is_same_v<Operation, op::Elementwise>) {
-    run(*reinterpret_cast<const Operation*>(program.skip<Operation>(1).address), step);
+MINNOW_INLINE void run_next(Cursor& program, const Turn& turn) {
+  // A list of instructions is read where it lies, since a copy would go to local memory. So is a
+  // matmul, whose tile needs the registers.
+  if constexpr (std::is_same_v<Operation, op::Elementwise> ||
+                std::is_same_v<Operation, op::MatMul>) {
+    run(*reinterpret_cast<const Operation*>(program.skip<Operation>(1).address), turn.step());
   } else {
-    run(program.take<Operation>(), step);
+    run(program.take<Operation>(), turn.step());
   }
 }
 
 // The switch is the same for every thread of the block. An operation of the list that has no run()
 // does not compile.
-MINNOW_INLINE void execute(Cursor& program, const Step& step) {
+MINNOW_INLINE void execute(Cursor& program, const Turn& turn) {
 #define MINNOW_ENUMERATE(Operation, name) name,
 #define MINNOW_CASE(Operation, name) \
-  case Opcode::name: return run_next<op::Operation>(program, step);
+  case Opcode::name: return run_next<op::Operation>(program, turn);
   enum class Opcode : std::uint64_t { MINNOW_FUSED_OPS(MINNOW_ENUMERATE) };
   switch (program.take<Opcode>()) { MINNOW_FUSED_OPS(MINNOW_CASE) }
 #undef MINNOW_CASE
@@ -96,25 +74,33 @@ MINNOW_INLINE void execute(Cursor& program, const Step& step) {
 }
 
 MINNOW_KERNEL(fused, jobs) {
-  const FusedJob job = cuda::load(jobs, blockIdx.x);
+  const auto job = [&] { return cuda::load(jobs, blockIdx.x); };
   const Floats fast{kFastMemoryStart};
-  for_elements(job.loaded + job.cleared,
-               [&](Index i) { store(fast, i, i < job.loaded ? cuda::load(job.state, i) : 0.0F); });
-  Cursor queue{job.steps};
-  for (Index done = 0; done < job.step_count; ++done) {
+  const FusedJob start = job();
+  for_elements(start.loaded + start.cleared, [&](Index i) {
+    store(fast, i, i < start.loaded ? cuda::load(start.state, i) : 0.0F);
+  });
+  Turn turn{start.steps, 0};
+  for (Index records = start.step_count; records > 0;) {
+    Cursor queue{turn.record};
     const auto batch = queue.take<FusedStep>();
-    if (batch.resets_totals != 0) {
-      for_elements(job.total_count, [&](Index i) { store(job.totals, i, 0.0); });
+    if (batch.resets_totals != 0 && turn.later == 0) {
+      for_elements(job().total_count, [&](Index i) { store(job().totals, i, 0.0); });
     }
-    feed(batch, queue, 0);
+    feed(batch, turn.later, queue, 0);
     barrier();
     Cursor program{batch.program.address};
-    for (Index i = 0; i < batch.operation_count; ++i) {
-      execute(program, batch.step);
+    for (Index left = batch.operation_count; left > 0; --left) {
+      execute(program, turn);
       barrier();
     }
+    const FusedStep done = Cursor{turn.record}.take<FusedStep>();
+    if (turn.later++ < done.later_batches) continue;
+    turn = {turn.record + done.rates_start + padded_to_word(done.later_batches * sizeof(float)), 0};
+    --records;
   }
-  for_elements(job.stored, [&](Index i) { cuda::store(job.state, i, load(fast, i)); });
+  const FusedJob end = job();
+  for_elements(end.stored, [&](Index i) { cuda::store(end.state, i, load(fast, i)); });
 }
 
 }  // namespace minnow::cuda::block

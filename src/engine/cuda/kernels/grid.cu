@@ -34,6 +34,54 @@ MINNOW_BATCHED_KERNEL(scatter_add, args) {
   });
 }
 
+// As scatter_item(), but the item is a warp's, and has several columns for each thread. The threads
+// look through the indices side by side, and then all add each pick that is theirs.
+MINNOW_INLINE void scatter_with_warp(const op::ScatterAdd& o, int buckets, Index item,
+                                     const Slice& slice) {
+  constexpr int kShare = kScatterColumns / kWarpThreads;
+  const op::Indexing& at = o.indexing;
+  const Index bands = (at.inner + kScatterColumns - 1) / kScatterColumns;
+  const Index column = item % bands * kScatterColumns + threadIdx.x;
+  const int bucket = static_cast<int>(item / bands) & (buckets - 1);
+  const Index table = item / bands / buckets;
+  const auto each_column = [&](const auto& body) {
+    MINNOW_UNROLL
+    for (int i = 0; i < kShare; ++i) {
+      if (column + i * kWarpThreads < at.inner) body(i, column + i * kWarpThreads);
+    }
+  };
+  float sums[kShare] = {};
+  Index held = -1;  // where the row of those sums starts
+  const auto put_back = [&] {
+    if (held >= 0) each_column([&](int i, Index j) { store(o.table, held + j, sums[i]); });
+  };
+  for (Index first = slice.first_step; first < slice.end_step; first += kWarpThreads) {
+    const Index own = first + threadIdx.x;
+    const bool is_ours = own < slice.end_step && (row_of(at, table, own) & (buckets - 1)) == bucket;
+    for (unsigned found = vote(is_ours); found != 0; found &= found - 1) {
+      const Index pick = first + lowest_bit(found);
+      const Index start = (table * at.size + row_of(at, table, pick)) * at.inner;
+      if (start != held) {
+        put_back();
+        held = start;
+        each_column([&](int i, Index j) { sums[i] = load(o.table, held + j); });
+      }
+      const Index picked = (table * at.count + pick) * at.inner;
+      each_column([&](int i, Index j) { sums[i] += load(o.picks, picked + j); });
+    }
+  }
+  put_back();
+}
+
+// Each row of the block's threads is a warp.
+MINNOW_BATCHED_KERNEL(scatter_by_warps, args) {
+  const int buckets = scatter_buckets(args.operation.indexing);
+  const Index stride = Index{gridDim.x} * blockDim.y;
+  for (Index i = Index{blockIdx.x} * blockDim.y + threadIdx.y; i < args.slice.items; i += stride) {
+    scatter_with_warp(args.operation, buckets, args.slice.first_item + i, args.slice);
+  }
+}
+
 // Neighbouring threads take neighbouring results, so that they read neighbouring floats.
 template <class Reducer>
 MINNOW_INLINE void reduce_columns(const ReduceColumnsArgs& args, const Reducer& reducer) {
@@ -75,6 +123,14 @@ MINNOW_KERNEL(gather_batch, both) {
   gather_rows(both.second);
 }
 
+MINNOW_KERNEL(set_step, args) { store(args.current, 0, args.step); }
+
+MINNOW_KERNEL(read_step, args) {
+  const Step step = step_in(args);
+  store(args.operation.rate, 0, step.learning_rate);
+  store(args.operation.updates, 0, step.updates);
+}
+
 // Starts a batched step.
 MINNOW_KERNEL(feed, args) {
   const BatchedJob job = load(args.jobs, blockIdx.z);
@@ -83,7 +139,7 @@ MINNOW_KERNEL(feed, args) {
   if (batch.resets_totals != 0) {
     for_elements(job.total_count, [&](Index i) { store(job.totals, i, 0.0); });
   }
-  feed(batch, queue, job.work);
+  feed(batch, 0, queue, job.work);
 }
 
 }  // namespace minnow::cuda::grid

@@ -80,6 +80,7 @@ MINNOW_INLINE T combine_earlier_lanes(T start, T value, unsigned lanes, const Co
   return start;
 }
 
+#include "cuda/kernels/elements.inc"
 #include "cuda/kernels/row.inc"
 
 // Calls body(row) from every thread of the block, so `body` may reduce.

@@ -129,8 +129,10 @@ MINNOW_BATCHED_KERNEL(unpooling, args) {
 
 MINNOW_KERNEL(draw_maps, args) {
   const op::DrawMaps& o = args.operation;
+  const Step step = step_in(args);
+  const Key key = draw_bits(o.key, step.number);
   for_elements(o.images, [&](Index image) {
-    const Map map = draw_map(o.jitter, o.height, o.width, o.key, args.first_row + image);
+    const Map map = draw_map(o.jitter, o.height, o.width, key, step.first_row + image);
     store(DevicePtr<Map>{o.maps.address}, image, map);
   });
 }

@@ -1,50 +1,6 @@
 // The primitives, written once for both a grid and one block of the fused kernel. The including
 // file has defined load(), store() and the loops.
 
-// Where an element lies along each axis.
-class Coordinates {
- public:
-  MINNOW_INLINE Coordinates(const op::Elementwise& o, Index i) : is_flat_(o.rank == 1), at_{i} {
-    MINNOW_UNROLL
-    for (int axis = 1; axis < op::kMaxRank; ++axis) {
-      if (axis >= o.rank) break;
-      const auto extent = static_cast<Index>(o.extents[axis - 1]);
-      at_[axis] = at_[axis - 1] / extent;
-      at_[axis - 1] -= at_[axis] * extent;
-    }
-  }
-
-  [[nodiscard]] MINNOW_INLINE Index offset_in(const op::StridedView& view) const {
-    Index offset = at_[0] * static_cast<Index>(view.strides[0]);
-    if (is_flat_) return offset;
-    MINNOW_UNROLL
-    for (int axis = 1; axis < op::kMaxRank; ++axis) {
-      offset += at_[axis] * static_cast<Index>(view.strides[axis]);
-    }
-    return offset;
-  }
-
- private:
-  bool is_flat_;
-  Index at_[op::kMaxRank];
-};
-
-// The key of a step's random numbers.
-MINNOW_INLINE Key step_key(const op::Elementwise& o, const Step& step) {
-  if (!o.is_random) return 0;
-  auto low = static_cast<std::uint32_t>(step.number);
-  auto high = static_cast<std::uint32_t>(step.number >> 32);
-  threefry(o.key, low, high);
-  return low | static_cast<Key>(high) << 32;
-}
-
-MINNOW_INLINE float random_uniform(Key key, std::int64_t place) {
-  auto low = static_cast<std::uint32_t>(place);
-  auto high = static_cast<std::uint32_t>(place >> 32);
-  threefry(key, low, high);
-  return unit_fraction<float>(low);
-}
-
 // Every branch on an instruction goes the same way for all threads. A register is found by
 // comparing, since an index would move them all to local memory.
 MINNOW_INLINE void interpret(const op::Elementwise& o, Index i, Key key, const Step& step) {
@@ -140,8 +96,14 @@ MINNOW_INLINE void run(const op::Reduce& o, const Step& /*step*/) {
     const auto x = [&](Index i) {
       return load(o.x, first + (i - row.start) * static_cast<Index>(o.inner));
     };
-    float result = o.reduction == Reduction::norm ? row.reduce(NormReducer{}, x)
-                                                  : row.reduce(FloatReducer{o.reduction}, x);
+    // Each reduction has a loop of its own, which does not branch for each term.
+    float result = 0;
+    switch (o.reduction) {
+      case Reduction::sum: result = row.sum(x); break;
+      case Reduction::norm: result = row.reduce(NormReducer{}, x); break;
+      case Reduction::product: result = row.reduce(FloatReducer{Reduction::product}, x); break;
+      default: result = row.reduce(FloatReducer{Reduction::max}, x);
+    }
     if (o.reduction == Reduction::argmax) {
       const float index = -row.largest(
           [&](Index i) { return x(i) == result ? static_cast<float>(row.start - i) : -HUGE_VALF; });
@@ -246,7 +208,7 @@ MINNOW_INLINE void scatter_item(const op::ScatterAdd& o, int buckets, Index item
   float sum = load(o.table, start + held * inner);
   for (Index pick = first; pick < end; ++pick) {
     const auto row = static_cast<int>(row_of(at, table, pick));
-    if (row % buckets != bucket) continue;
+    if ((row & (buckets - 1)) != bucket) continue;
     if (row != held) {
       store(o.table, start + held * inner, sum);
       held = row;

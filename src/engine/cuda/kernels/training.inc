@@ -9,29 +9,30 @@ MINNOW_INLINE void run(const op::Softmax& o, const Step& /*step*/) {
   });
 }
 
-// The smoothed probability that element `i` should have had.
-MINNOW_INLINE float label_of(const op::CrossEntropy& o, const Row& row, Index i) {
-  if (o.sparse)
-    return i - row.start == checked_index(load(o.target, row.number), o.columns) ? 1 : 0;
-  return load(o.target, i) * (1 - o.smoothing) + o.smoothing / static_cast<float>(o.columns);
-}
-
 MINNOW_INLINE void run(const op::CrossEntropy& o, const Step& /*step*/) {
   for_rows(o.rows, o.columns, [&](const Row& row) {
-    const auto label = [&](Index i) { return label_of(o, row, i); };
+    const Index chosen =
+        o.sparse ? row.start + checked_index(row.value_in(o.target), o.columns) : 0;
+    // The smoothed probability that element `i` should have had.
+    const auto label = [&](Index i) -> float {
+      if (o.sparse) return i == chosen ? 1 : 0;
+      return load(o.target, i) * (1 - o.smoothing) + o.smoothing / static_cast<float>(o.columns);
+    };
     const float shift = row.largest([&](Index i) { return load(o.logits, i); });
     const auto gap = [&](Index i) { return shift - load(o.logits, i); };
     const float sum = row.sum([&](Index i) { return exp_of(-gap(i)); });
-    const float mass = o.sparse ? 1 : row.sum(label);
-    const float shortfall =
-        row.sum([&](Index i) { return o.sparse && label(i) == 0 ? 0 : label(i) * gap(i); });
+    float mass = 1;
+    float shortfall = o.sparse && row.leads() ? gap(chosen) : 0;
+    if (!o.sparse) {
+      mass = row.sum(label);
+      shortfall = row.sum([&](Index i) { return label(i) * gap(i); });
+    }
     if (row.leads()) store(o.values, row.number, shortfall + mass * log_of(sum));
     if (!given(o.gradient)) return;
     const float scale =
         given(o.weights) ? o.scale * row.value_in(o.weights, o.rows_per_weight) : o.scale;
-    row.each([&](Index i) {
-      store(o.gradient, i, (exp_of(-gap(i)) * (mass / sum) - label(i)) * scale);
-    });
+    const float share = mass / sum;
+    row.each([&](Index i) { store(o.gradient, i, (exp_of(-gap(i)) * share - label(i)) * scale); });
   });
 }
 

@@ -1,0 +1,12 @@
+test_that("TF32 is off until a setter or its variable turns it on", {
+  local_settings()
+  withr::local_envvar(MINNOW_TF32 = NA)
+  expect_null(get_session()$tf32)
+  withr::local_envvar(MINNOW_TF32 = "1")
+  expect_true(get_session()$tf32)
+  expect_false(set_tf32(FALSE))
+  expect_false(get_session()$tf32)
+  set_session(session_config(tf32 = TRUE))
+  expect_true(set_tf32(FALSE))
+  expect_input_error(set_tf32("fast"), "`enable` must be")
+})
