@@ -2,10 +2,33 @@
 
 review_masks <- function(model, layers) {
   spec <- model_spec(model, "predict")
-  for (layer in utils::head(layers[engine_mask_droppers(spec)], 1)) warn_of_dropped_mask(layer)
+  # Without their masks, the engine finds these as it does those that drop one.
+  spanning <- which(vapply(layers, spans_steps, NA))
+  for (i in spanning) spec$graph$layers[[i]]$config$program$masks <- NULL
+  for (i in utils::head(engine_mask_droppers(spec), 1)) {
+    (if (i %in% spanning) warn_of_spanned_padding else warn_of_dropped_mask)(layers[[i]])
+  }
   if (!is.null(Find(function(layer) !is.null(layer$config$mask_value), layers))) {
     review_padding(spec$graph, layers)
   }
+}
+
+spans_steps <- function(layer) {
+  test <- layer_type(layer$kind)$spans_steps
+  shape <- layer$first_call$inputs[[1]]
+  !is.null(test) && !is.null(layer$config[["program"]]) && test(layer$config, shape)
+}
+
+# The `spans_steps` of a layer that acts along the setting `axis`.
+axis_spans_steps <- function(config, shape) {
+  any(axes_among(config$axis, length(shape) + 1) %in% seq_along(shape)[-1])
+}
+
+warn_of_spanned_padding <- function(layer) {
+  warn_minnow(
+    paste(layer_phrase(layer), "takes its statistics over all steps, so padding counts as data."),
+    "Normalise each step alone, as `layer_layer_normalization()` does by default."
+  )
 }
 
 warn_of_dropped_mask <- function(layer) {

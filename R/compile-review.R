@@ -12,6 +12,7 @@ review_model <- function(model) {
     if (is.null(model$preprocess) && is_preprocessed(layers)) warn_of_lost_preprocess()
     if (!is.null(Find(makes_mask, layers))) review_masks(model, layers)
     review_names(model)
+    review_categories(model)
     if (!is.null(Find(function(layer) !is.null(layer$row_words), layers))) review_words(model)
     for (i in seq_along(model$compiled$heads)) warn_of_second_activation(model, i)
   })
@@ -21,7 +22,9 @@ review_model <- function(model) {
 is_plain_model <- function(model) {
   for (layer in model$layers) {
     type <- layer_type(layer$kind)
-    suspects <- c(layer$layers, layer$columns, layer$is_preprocessed, type$makes_mask)
+    suspects <- c(
+      layer$layers, layer$columns, layer$is_preprocessed, type$makes_mask, type$categories
+    )
     if (length(suspects) > 0 || type$merges || has_lone_softmax(layer)) {
       return(FALSE)
     }
@@ -31,7 +34,8 @@ is_plain_model <- function(model) {
 
 has_lone_softmax <- function(layer) {
   shape <- layer$first_call$outputs[[1]]
-  any(shape[length(shape)] == 1, na.rm = TRUE) && any(layer$config[["activation"]] == "softmax")
+  activation <- if (layer$kind == "softmax") activation_of(layer) else layer$config[["activation"]]
+  any(shape[length(shape)] == 1, na.rm = TRUE) && any(activation == "softmax")
 }
 
 # Runs at compile(), and when targets are checked, which the models of a fleet share.

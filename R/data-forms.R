@@ -11,9 +11,14 @@ byte_form <- pixel_form(255)
 scaled_form <- function(form, factor) {
   if (isTRUE(factor == 1)) {
     form
-  } else if (isTRUE(startsWith(form %||% "", "from 0 to")) && isTRUE(factor > 0)) {
-    pixel_form(as.numeric(substring(form, 10)) * factor)
+  } else if (isTRUE(form_peak(form) * factor > 0)) {
+    pixel_form(form_peak(form) * factor)
   }
+}
+
+# NA unless the form is a range of pixels.
+form_peak <- function(form) {
+  if (startsWith(form %||% "", "from 0 to")) as.numeric(substring(form, 10)) else NA
 }
 
 images_form <- function(images) {
@@ -110,7 +115,12 @@ keep_forms <- function(model, forms) {
 note_trained_form <- function(model, i, source) {
   form <- source_form(model, i, source)
   layer <- model$inputs[[i]]$node$layer
-  if (!is.null(form)) warn_once(owner = model, review_form(model, i, form, "x"))
+  if (!is.null(form)) {
+    warn_once(owner = model, {
+      review_form(model, i, form, "x")
+      review_value_ranges(model, i, form)
+    })
+  }
   if (!identical(form, layer$form)) layer$form <- form
 }
 
@@ -132,6 +142,37 @@ review_form <- function(model, i, form, arg) {
   }
 }
 
+# For the image layers that input `i` reaches, in this model and in those within it.
+review_value_ranges <- function(model, i, form) {
+  input <- model$inputs[[i]]$node
+  for (node in model$nodes) {
+    layer <- node$layer
+    form_at <- function(port) scaled_form(form, factor_since(input, node$inputs[[port]]$node))
+    for (port in seq_along(layer$inputs)) review_value_ranges(layer, port, form_at(port))
+    if (!is.null(layer$config$value_range)) warn_of_value_range(layer, form_at(1))
+  }
+}
+
+warn_of_value_range <- function(layer, form) {
+  ends <- layer$config$value_range
+  ratio <- form_peak(form) / ends[2]
+  if (isTRUE(ratio > 16 || (ratio < 1 / 16 && !layer$kind %in% clipping_kinds))) {
+    warn_minnow(
+      sprintf(
+        "%s gets values %s, but its `value_range` is from %s to %s.", layer_phrase(layer), form,
+        format(ends[1]), format(ends[2])
+      ),
+      sprintf("Give it `value_range = c(0, %s)`.", format(form_peak(form)))
+    )
+  }
+}
+
+# These only clip to their `value_range`, so one that is too wide does little harm.
+clipping_kinds <- paste0("random_", c(
+  "contrast", "saturation", "hue", "color_degeneration", "sharpness", "gaussian_blur",
+  "elastic_transform"
+))
+
 # What the values of `input` have been multiplied by at `node`, or NA if more has been done to them.
 factor_since <- function(input, node) {
   factor <- 1
@@ -139,12 +180,17 @@ factor_since <- function(input, node) {
     config <- node$layer$config
     if (node$layer$kind == "rescaling" && length(config$scale) == 1 && all(config$offset == 0)) {
       factor <- factor * config$scale
-    } else if (!layer_type(node$layer$kind)$augments && node$layer$kind != "resizing") {
+    } else if (!keeps_pixel_range(node$layer)) {
       return(NA)
     }
     node <- node$inputs[[1]]$node
   }
   factor
+}
+
+keeps_pixel_range <- function(layer) {
+  keeps <- function(part) layer_type(part$kind)$augments || part$kind == "resizing"
+  keeps(layer) && all(vapply(layer$sublayers, keeps_pixel_range, NA))
 }
 
 warn_of_validation_form <- function(model, sources) {

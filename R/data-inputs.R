@@ -26,6 +26,15 @@ input_tables <- function(model, x, known, arg) {
   with_fed_shapes(model, tables, known)
 }
 
+# A data frame may have a column for each of several inputs.
+split_inputs <- function(x, count, wanted, arg) {
+  if (count > 1 && is.data.frame(x) && all(wanted %in% names(x))) {
+    check_repeated_names(names(x), wanted, arg)
+    x <- lapply(stats::setNames(nm = wanted), function(name) as.data.frame(x)[name])
+  }
+  split_parts(x, count, wanted, arg, "input")
+}
+
 # A Model() learns from its first data how many inputs it has.
 build_for_parts <- function(model, parts, arg) {
   if (is.null(model$core) || is_built(model)) {
@@ -49,7 +58,10 @@ input_table <- function(model, i, x, known, arg) {
     check_tokens(x, table, rules$tokens, arg)
   } else {
     tokenize <- layer_type(rules$text$kind)$text_table %||% text_table
+    # A lookup can read several columns.
+    if (NCOL(x) > 1) x <- arrange_columns(x, known$columns[[i]], arg)
     table <- tokenize(rules$text, x, arg, trained_shape(model, i, known) %||% 1)
+    if (NCOL(x) > 1) table$columns <- matrix_columns(x)
     table$is_text <- TRUE
   }
   review_input(model, i, table, rules, known, arg)
@@ -141,24 +153,31 @@ readers_of <- function(model, i) {
   readers <- NULL
   for (k in seq_along(calls$layers)) {
     layer <- calls$layers[[k]]
+    while (layer_type(layer$kind)$hands_on) layer <- layer$sublayers[[1]]
     readers <- c(readers, if (is_model_state(layer)) readers_of(layer, calls$ports[k]) else layer)
   }
   readers
 }
 
 # What the readers of an input add to its checks. One reads `text`, or it may hold so many different
-# `tokens`. It `is_whole` in Keras, and some layers scale it by a `zero_variance`.
-new_input_rules <- function(text = NULL, tokens = Inf, is_whole = FALSE, zero_variance = NULL) {
-  list(text = text, tokens = tokens, is_whole = is_whole, zero_variance = zero_variance)
+# `tokens`. It `is_whole` in Keras, and some layers scale it by a `zero_variance`. Its
+# `encoders` take it for categories.
+new_input_rules <- function(text = NULL, tokens = Inf, is_whole = FALSE, zero_variance = NULL,
+                            encoders = NULL) {
+  list(
+    text = text, tokens = tokens, is_whole = is_whole, zero_variance = zero_variance,
+    encoders = encoders
+  )
 }
 
 input_rules <- function(model, i) {
   readers <- readers_of(model, i)
-  text <- zero_variance <- NULL
+  text <- zero_variance <- encoders <- NULL
   tokens <- Inf
   for (layer in readers) {
     type <- layer_type(layer$kind)
     if (type$reads_text) text <- layer
+    if (!is.null(type$categories)) encoders <- c(encoders, layer)
     if (!is.null(type$token_count)) tokens <- min(tokens, type$token_count(layer$config))
     if (!is.null(type$moments) && any(type$moments(layer)$variance == 0)) {
       zero_variance <- c(zero_variance, layer)
@@ -167,7 +186,7 @@ input_rules <- function(model, i) {
   if (!is.null(text) && length(unique(readers)) > 1) {
     abort_input(sprintf("Layer '%s' must be the only one that reads its input.", text$name))
   }
-  new_input_rules(text, tokens, any(model$whole_inputs == i), zero_variance)
+  new_input_rules(text, tokens, any(model$whole_inputs == i), zero_variance, encoders)
 }
 
 text_reader <- function(model, i) input_rules(model, i)$text

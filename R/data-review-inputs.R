@@ -4,6 +4,7 @@
 review_input <- function(model, i, table, rules, known, arg) {
   if (rules$is_whole) warn_of_fractions(table, input_names(model)[i])
   for (layer in rules$zero_variance) warn_of_zero_variance(layer, table)
+  for (layer in rules$encoders) warn_of_lost_categories(layer, table, arg)
   if (known$mode != "train" && !is.null(rules$text)) {
     warn_of_long_padding(model, i, table, trained_shape(model, i, known))
   }
@@ -71,6 +72,22 @@ warn_of_fractions <- function(table, name) {
     warn_minnow(
       sprintf("Input '%s' takes integers in Keras, which cuts off the fractions.", name),
       "minnow keeps them. For Keras's results, apply `trunc()` to the data."
+    )
+  }
+}
+
+# A negative number is the usual way to ask for none.
+warn_of_lost_categories <- function(layer, table, arg) {
+  count <- layer_type(layer$kind)$categories(layer$config)
+  values <- c(lapply(table$parts, `[[`, "values"), list(table$values))
+  largest <- max(vapply(values, function(part) max(as.double(part), 0), 0))
+  if (largest >= count) {
+    warn_minnow(
+      sprintf(
+        "%s takes the categories 0 to %s, and leaves out the %s in `%s`.", layer_phrase(layer),
+        whole(count - 1), format(largest), arg
+      ),
+      "Number them from 0, as `as.integer(x) - 1` does for a factor, or raise `num_tokens`."
     )
   }
 }

@@ -8,7 +8,8 @@
 #'   names, ignoring other columns.
 #' * A sparse `Matrix`, which is expanded one batch at a time.
 #' * A vector: many samples if the input has one feature, and otherwise one sample.
-#' * A list of these for a model with several inputs, by name or by position.
+#' * A list of these for a model with several inputs, by name or by position. Or a data frame that
+#'   has a column of each input's name.
 #' * Text, for a model that starts with [layer_text_vectorization()].
 #' * A data set of [images][image_dataset_from_directory()] or of
 #'   [windows][timeseries_dataset_from_array()], which brings its own targets. So does a

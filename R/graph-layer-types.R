@@ -38,6 +38,8 @@ new_layer_type <- function(
     is_recurrent = FALSE,
     # The first axis of its samples is their steps, of which it takes any number.
     reads_steps = is_recurrent,
+    # It gives the values of its input to the first of its `sublayers`.
+    hands_on = FALSE,
     # It acts on each step alone, so layer_time_distributed() only passes it on.
     is_stepwise = FALSE,
     # function(config): whether it starts a mask.
@@ -69,6 +71,10 @@ new_layer_type <- function(
     moves_padding = NULL,
     # Without a mask, each further step of padding changes its result. So it does if it recurs.
     sums_steps = FALSE,
+    # function(config, shape): whether it keeps a mask, but mixes masked steps into the others.
+    spans_steps = NULL,
+    # function(config) for the number of categories that it encodes. It leaves out any others.
+    categories = NULL,
     # Without a mask, one step of padding gives the same result as many.
     picks_step = FALSE,
     # function(config) for the one input shape that it takes, or NULL while that is unknown.

@@ -4,7 +4,7 @@
 #' |---|---|
 #' | `layer_activation_elu()` | `x`, or below 0, `alpha * (exp(x) - 1)` |
 #' | `layer_activation_parametric_relu()` | `x`, or below 0, `x` times a learned slope |
-#' | `layer_activation_softmax()` | probabilities that sum to 1 over `axis` |
+#' | `layer_activation_softmax()` | probabilities along `axis`, with 0 for masked steps on it |
 #' | `layer_activation_selu()` | what `layer_activation("selu")` does. It is keras 2's |
 #' | `layer_activation_thresholded_relu()` | `x` above `theta`, and otherwise 0. It is keras 2's |
 #'
@@ -76,7 +76,13 @@ define_layer(
     if (identical(sample_axes(config$axis, shape), length(shape) + 0)) config$axis <- -1
     config
   },
-  compute = function(x, config, weights) op_softmax(x, config$axis)
+  compute = function(x, config, weights) {
+    if (!axis_spans_steps(config, static_shape(x)[-1])) {
+      return(op_softmax(x, config$axis))
+    }
+    mask <- primitive("mask", x)
+    op_softmax(kept_where(mask, x, hidden_logit), config$axis) * mask
+  }
 )
 
 check_layer_axes <- function(axis) {

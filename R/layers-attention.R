@@ -253,7 +253,7 @@ head_groups <- function(layer, hidden) {
 
 define_layer(
   "multi_head_attention",
-  call = attend_with_heads, trains_otherwise = TRUE, changes_range = TRUE,
+  call = attend_with_heads, trains_otherwise = TRUE, changes_range = TRUE, sums_steps = TRUE,
   activation = function(config) "linear", keras_groups = function(layer) head_groups(layer, "gate"),
   to_keras = function(config, layer) {
     axes <- intersect(c("output_shape", "attention_axes"), names(config))
@@ -266,7 +266,7 @@ define_layer(
 
 define_layer(
   "grouped_query_attention",
-  call = attend_with_heads, trains_otherwise = TRUE, changes_range = TRUE,
+  call = attend_with_heads, trains_otherwise = TRUE, changes_range = TRUE, sums_steps = TRUE,
   activation = function(config) "linear",
   keras = c(
     GroupQueryAttention = "layer_group_query_attention",
@@ -284,7 +284,8 @@ define_layer(
 #' Call the layer on `list(query, value)` or `list(query, value, key)`, with samples of shape
 #' (steps, features). The call also takes `use_causal_mask`, `return_attention_scores` and
 #' `training`, as that of [layer_multi_head_attention()] does, and `mask`, a list with one for each
-#' input. The result is zero where the query is masked.
+#' input. The value's mask hides steps, a key's is not read, and the result is zero where the query
+#' is masked.
 #'
 #' @inheritParams layer_multi_head_attention
 #' @param object That list, or nothing for the layer on its own.
@@ -368,11 +369,13 @@ without_causal <- function(config, layer) config[names(config) != "causal"]
 define_layer(
   "attention",
   call = attend_plainly, merges = TRUE, trains_otherwise = TRUE, changes_range = TRUE,
+  sums_steps = TRUE,
   keras_scalars = function(config) c("scale", "concat_score_weight"), to_keras = without_causal
 )
 
 define_layer(
   "additive_attention",
   call = attend_plainly, merges = TRUE, trains_otherwise = TRUE, changes_range = TRUE,
+  sums_steps = TRUE,
   to_keras = without_causal
 )

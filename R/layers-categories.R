@@ -58,9 +58,25 @@ encode_categories <- function(x, mode, width) {
 define_layer(
   "category_encoding",
   mask = "drops", keras_drops_mask = TRUE, takes_any_array = TRUE,
-  activation = function(config) "unknown",
+  activation = function(config) "unknown", categories = function(config) config$num_tokens,
   compute = function(x, config, weights) encode_categories(x, config$output_mode, config$num_tokens)
 )
+
+# It is easy to forget the number that a lookup gives to unknown values.
+review_categories <- function(model) {
+  for (node in model$nodes) {
+    taken <- layer_type(node$layer$kind)$categories
+    source <- if (!is.null(taken)) node$inputs[[1]]$node$layer
+    if (!identical(source$config$output_mode, "int")) next
+    count <- category_count(source)
+    if (count > taken(node$layer$config)) {
+      warn_minnow(
+        sprintf("%s gives %s categories, of which the last are lost.", layer_phrase(source), count),
+        sprintf("Give `layer_category_encoding()` `num_tokens = %s`.", whole(count))
+      )
+    }
+  }
+}
 
 #' @rdname layer_category_encoding
 #' @export

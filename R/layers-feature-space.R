@@ -3,7 +3,7 @@
 #' A feature space gives each named feature its own layers. Once [adapt()] has seen a data frame, a
 #' named list or a data set of those, it can be called on such data or on a named list of tensors.
 #' Its `$get_inputs()` and `$get_encoded_features()` are then the two ends of those layers, so a
-#' model that goes on from them takes the raw features, and is stored as any other.
+#' model that goes on from them takes the raw data frame, and is stored as any other.
 #'
 #' The features are joined in the order of their names, and then the crosses. A cross hashes
 #' otherwise than in Keras, and has at most 2,039 bins. There are no hashed features.
@@ -59,6 +59,8 @@ layer_feature_space <- function(object, features, output_mode = "concat", crosse
 
 as_feature <- function(feature, bins) {
   if (inherits(feature, "minnow_feature")) {
+    # One description may serve several columns or spaces, which each adapt a layer of their own.
+    if (isTRUE(feature$is_built_in)) feature$layer <- state_of(fresh_copy(feature$layer))
     return(feature)
   }
   makers <- list(
@@ -108,22 +110,24 @@ feature_custom <- function(dtype, preprocessor, output_mode) {
   structure(list(dtype = dtype, layer = layer, output_mode = mode), class = "minnow_feature")
 }
 
+built_in_feature <- function(...) replace(feature_custom(...), "is_built_in", TRUE)
+
 #' @rdname layer_feature_space
 #' @export
 feature_float <- function(name = NULL) {
-  feature_custom("float32", layer_identity(name = name), "float")
+  built_in_feature("float32", layer_identity(name = name), "float")
 }
 
 #' @rdname layer_feature_space
 #' @export
 feature_float_rescaled <- function(scale = 1, offset = 0, name = NULL) {
-  feature_custom("float32", layer_rescaling(scale = scale, offset = offset, name = name), "float")
+  built_in_feature("float32", layer_rescaling(scale = scale, offset = offset, name = name), "float")
 }
 
 #' @rdname layer_feature_space
 #' @export
 feature_float_normalized <- function(name = NULL) {
-  feature_custom("float32", layer_normalization(name = name), "float")
+  built_in_feature("float32", layer_normalization(name = name), "float")
 }
 
 #' @rdname layer_feature_space
@@ -131,7 +135,7 @@ feature_float_normalized <- function(name = NULL) {
 feature_float_discretized <- function(num_bins, bin_boundaries = NULL, output_mode = "one_hot",
                                       name = NULL) {
   bins <- if (is.null(bin_boundaries)) num_bins
-  feature_custom(
+  built_in_feature(
     "float32", layer_discretization(NULL, bin_boundaries, bins, name = name), output_mode
   )
 }
@@ -141,7 +145,7 @@ feature_float_discretized <- function(num_bins, bin_boundaries = NULL, output_mo
 feature_integer_categorical <- function(max_tokens = NULL, num_oov_indices = 1,
                                         output_mode = "one_hot", name = NULL) {
   lookup <- layer_integer_lookup(NULL, max_tokens, num_oov_indices, name = name)
-  feature_custom("int32", lookup, output_mode)
+  built_in_feature("int32", lookup, output_mode)
 }
 
 #' @rdname layer_feature_space
@@ -149,7 +153,7 @@ feature_integer_categorical <- function(max_tokens = NULL, num_oov_indices = 1,
 feature_string_categorical <- function(max_tokens = NULL, num_oov_indices = 1,
                                        output_mode = "one_hot", name = NULL) {
   lookup <- layer_string_lookup(NULL, max_tokens, num_oov_indices, name = name)
-  feature_custom("string", lookup, output_mode)
+  built_in_feature("string", lookup, output_mode)
 }
 
 feature_columns <- function(layer, data, arg) {
@@ -172,14 +176,20 @@ adapt_features <- function(layer, data, steps) {
     reader <- layer$features[[name]]$layer
     is_given <- any(c("vocabulary", "bin_boundaries", "mean") %in% names(reader$config))
     if (is_given || is.null(layer_type(reader$kind)$adapt)) next
-    adapt(handle_of(reader), cbind(unlist(lapply(batches, \(batch) as.vector(batch[[name]])))))
+    is_read <- vapply(layer$features, function(one) identical(one$layer, reader), NA)
+    values <- unlist(lapply(batches, \(batch) lapply(batch[is_read], as.vector)), use.names = FALSE)
+    withCallingHandlers(adapt(handle_of(reader), cbind(values, deparse.level = 0)),
+      minnow_input_error = function(error) {
+        abort_minnow("input", sprintf("The feature `%s` can't be adapted.", name), parent = error)
+      }
+    )
   }
   layer$encoder <- feature_encoder(layer)
 }
 
 category_count <- function(layer) {
   config <- layer$config
-  if (is_lookup(config)) length(config$vocabulary) else length(config$bin_boundaries) + 1
+  if (reads_text(layer)) length(config$vocabulary) else length(config$bin_boundaries) + 1
 }
 
 feature_encoder <- function(layer) {

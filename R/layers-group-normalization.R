@@ -65,6 +65,7 @@ compute_group_normalization <- function(x, config, weights) {
 define_layer(
   "group_normalization",
   weights = affine_weights, compute = compute_group_normalization,
+  spans_steps = function(config, shape) length(shape) > 1,
   activation = function(config) "linear", moves_padding = function(layer, value) TRUE
 )
 
@@ -82,6 +83,7 @@ layer_rms_normalization <- function(object, axis = -1L, epsilon = 1e-06, ...) {
 define_layer(
   "rms_normalization",
   keras = c(RMSNormalization = "layer_rms_normalization"), activation = function(config) "linear",
+  spans_steps = axis_spans_steps,
   weights = \(config, shape) list(scale = new_weight(shape[sample_axes(config$axis, shape)])),
   compute = function(x, config, weights) {
     op_rms_normalization(x, weights$scale, sort(check_axes(config$axis, x)), config$epsilon)

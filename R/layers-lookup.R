@@ -91,8 +91,12 @@ from_digits <- function(tokens) utils::type.convert(tokens, as.is = TRUE)
 
 # The tokens of any array, as an array of text.
 lookup_tokens <- function(x, config, arg) {
-  if (is.data.frame(x)) x <- if (ncol(x) == 1) x[[1]] else as.matrix(x)
-  x <- unlisted(x)
+  # as.matrix() would pad numbers to the widest in this data, and so make other tokens of them.
+  if (is.data.frame(x) && ncol(x) > 1) {
+    columns <- Map(lookup_tokens, x, list(config), paste0(arg, "$", names(x)))
+    return(unname(do.call(cbind, columns)))
+  }
+  x <- unlisted(only_column(x))
   check_no_na(x, arg)
   tokens <- if (has_numbers(config)) as_digits(x, arg) else check_text(c(x), arg)
   array(tokens, dim(x) %||% length(x))

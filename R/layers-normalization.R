@@ -64,6 +64,7 @@ layer_layer_normalization <- function(object, axis = -1L, epsilon = 0.001, cente
 
 define_layer(
   "layer_normalization",
+  spans_steps = axis_spans_steps,
   activation = function(config) "linear", moves_padding = function(layer, value) TRUE,
   composed_if = function(config, shapes) {
     is_last <- length(config$axis) == 1 && config$axis %in% c(-1, length(shapes[[1]]) + 1)

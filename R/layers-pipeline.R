@@ -17,7 +17,8 @@ layer_pipeline <- function(layers, name = NULL) {
   }
   inner <- lapply(unname(layers), state_of, arg = "layers")
   if (anyDuplicated(inner)) abort_input("`layers` has one layer twice.")
-  make_wrapper(NULL, "pipeline", list(), list(name = name), inner)
+  config <- activation_within(inner[[length(inner)]])
+  make_wrapper(NULL, "pipeline", config, list(name = name), inner)
 }
 
 define_layer(
@@ -26,7 +27,8 @@ define_layer(
     for (inner in layer$sublayers) inputs <- call_in_trace(inner, inputs)
     inputs
   },
-  augments = TRUE, activation = function(config) "unknown", keras_trainable = FALSE,
+  augments = TRUE, hands_on = TRUE, activation = function(config) wrapper_activation(config),
+  keras_trainable = FALSE,
   keras_within = function(layer) groups_of_layers(layer$sublayers),
   to_keras = function(config, layer) list(layers = lapply(unname(layer$sublayers), to_keras)),
   from_keras = function(config, class) {

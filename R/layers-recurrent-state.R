@@ -5,7 +5,8 @@
 #' must continue row `i` of the last one: use `shuffle = FALSE`, and one `batch_size` throughout.
 #' That is the input's batch size if it has one, and otherwise that of the first call since a reset.
 #'
-#' The states are not among the [weights][get_weights()]. `saveRDS()` keeps them, and files do not.
+#' The states are not among the [weights][get_weights()]. `saveRDS()` keeps them. Model files and
+#' [backups][callback_backup_and_restore()] do not, so training resumes from zero states.
 #'
 #' @param object A layer or a model, whose states become zero, or a metric, which starts anew.
 #' @return `object`, invisibly.

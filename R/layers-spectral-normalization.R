@@ -3,6 +3,7 @@
 #' At each training step, divides the kernel of `layer` by its largest singular value, as the
 #' discriminator of a GAN may need. That value is estimated by power iteration, which goes on from
 #' one step to the next. Its vector is the first of the layer's weights, where Keras has it second.
+#' As in Keras, a [frozen][freeze_weights()] kernel is divided too.
 #'
 #' @inheritParams layer_dense
 #' @param layer A layer that has a `kernel` or `embeddings`, such as `layer_dense(units = 8)`.
@@ -17,9 +18,10 @@
 layer_spectral_normalization <- function(object, layer, power_iterations = 1L, ...) {
   if (missing(layer)) abort_missing("layer")
   if (!missing(object)) force(object)
-  config <- list(power_iterations = check_whole(power_iterations))
+  inner <- state_of(layer)
+  config <- c(list(power_iterations = check_whole(power_iterations)), activation_within(inner))
   dots <- check_dots(..., .known = layer_dots)
-  make_wrapper(object, "spectral_normalization", config, dots, list(layer = state_of(layer)))
+  make_wrapper(object, "spectral_normalization", config, dots, list(layer = inner))
 }
 
 normalize_spectrum <- function(layer, inputs) {
@@ -55,7 +57,10 @@ divide_by_spectral_norm <- function(kernel, estimate, iterations) {
 
 define_layer(
   "spectral_normalization",
-  call = normalize_spectrum, activation = function(config) "unknown",
+  call = normalize_spectrum, hands_on = TRUE,
+  activation = function(config) wrapper_activation(config),
   keras_within = function(layer) "layer/", keras_repeats = wrapped_kernel,
-  to_keras = function(config, layer) c(config, list(layer = to_keras(layer$sublayers[[1]])))
+  to_keras = function(config, layer) {
+    c(config["power_iterations"], list(layer = to_keras(layer$sublayers[[1]])))
+  }
 )

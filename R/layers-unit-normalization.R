@@ -17,7 +17,7 @@ layer_unit_normalization <- function(object, axis = -1L, ...) {
 
 define_layer(
   "unit_normalization",
-  activation = function(config) "unknown",
+  activation = function(config) "unknown", spans_steps = axis_spans_steps,
   compute = function(x, config, weights) {
     norm <- primitive("norm", x, axes = engine_axes(config$axis), keepdims = TRUE)
     x / primitive("maximum", norm, 1e-12)

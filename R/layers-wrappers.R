@@ -31,6 +31,9 @@ layer_bidirectional <- function(object, layer, merge_mode = "concat", weights = 
   if (is.null(backward_layer) && inner$config$go_backwards) {
     abort_unsupported("go_backwards", "Both directions are run anyway.")
   }
+  if (is.null(backward_layer) && !is.null(inner$given_weights)) {
+    abort_unsupported("weights", "Give those of both directions to `layer_bidirectional()` itself.")
+  }
   if (is.null(backward_layer) && inner$kind %in% recurrent_kinds && !traces_call(inner)) {
     config <- c(
       inner$config, compact(as.list(parts_in(inner$functions))),
@@ -190,11 +193,13 @@ merge_modes <- c("concat", "sum", "mul", "ave")
 layer_time_distributed <- function(object, layer, ...) {
   if (missing(layer)) abort_missing("layer")
   inner <- state_of(layer)
+  if (is_stateful(inner)) {
+    abort_unsupported("stateful", "`layer_time_distributed()` starts each step anew.")
+  }
   dots <- check_dots(..., .known = layer_dots)
   if (!layer_type(inner$kind)$is_stepwise || !is.null(inner$config$noise_shape)) {
     if (!missing(object)) force(object)
-    last <- Find(is_leaf, if (is_sequential(inner)) utils::tail(inner$layers, 1) else list(inner))
-    config <- list(last_activation = if (!is.null(last)) activation_of(last))
+    config <- activation_within(inner)
     return(make_wrapper(object, "time_distributed", config, dots, list(layer = inner)))
   }
   # A Keras file keeps its weights within the wrapper.
@@ -204,8 +209,20 @@ layer_time_distributed <- function(object, layer, ...) {
   }
   if (!is.null(dots$trainable)) inner$trainable <- check_flag(dots$trainable, "trainable")
   list2env(first_layer_settings(dots), inner)
+  weights <- dots[["weights"]]
+  if (!is.null(weights)) {
+    if (is_built(inner)) assign_weights(inner, weights) else inner$given_weights <- weights
+  }
   if (missing(object) || is.null(object)) layer else compose(inner, object)
 }
+
+# The setting by which a wrapper tells compile() of the activation that ends its `inner` layer.
+activation_within <- function(inner) {
+  last <- Find(is_leaf, if (is_sequential(inner)) utils::tail(inner$layers, 1) else list(inner))
+  list(last_activation = if (!is.null(last)) activation_of(last))
+}
+
+wrapper_activation <- function(config) config$last_activation %||% "unknown"
 
 distribute_over_steps <- function(layer, inputs) {
   if (is_bare_list(inputs) || rank_of(inputs) < 3) {
@@ -236,7 +253,7 @@ distribute_over_steps <- function(layer, inputs) {
 define_layer(
   "time_distributed",
   reads_steps = TRUE, call = distribute_over_steps, changes_range = TRUE,
-  activation = function(config) config$last_activation %||% "unknown",
+  hands_on = TRUE, activation = wrapper_activation,
   keras_within = function(layer) "layer/",
   to_keras = function(config, layer) list(layer = to_keras(layer$sublayers[[1]]))
 )

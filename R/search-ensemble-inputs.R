@@ -9,13 +9,13 @@ new_route <- function(names, preprocess = NULL, raw_template = NULL) {
 # The part of `x` for each of the model's `count` inputs.
 input_parts <- function(model, x, count, arg) {
   if (is.null(model$routes)) {
-    return(split_parts(x, count, input_names(model), arg, "input"))
+    return(split_inputs(x, count, input_names(model), arg))
   }
   do.call(c, lapply(model$routes, function(route) {
     if (!is.null(route$preprocess)) {
       x <- run_preprocess(route$preprocess, like_template(x, route$raw_template))
     }
-    split_parts(x, length(route$names), route$names, arg, "input")
+    split_inputs(x, length(route$names), route$names, arg)
   }))
 }
 

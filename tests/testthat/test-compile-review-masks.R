@@ -63,3 +63,30 @@ test_that("padding is followed through dropout, recurrence, pooling, merges and 
   expect_warning(pooled(c(9, 2, 4)), "a mask already")
   expect_equal(c(expect_silent(pooled(c(0, 2, 4)))), 3)
 })
+
+test_that("a softmax over steps skips masked ones, and a normalisation over them warns", {
+  x <- array(c(1, 2, 0, 0), c(1, 4, 1))
+  after_mask <- function(layer) {
+    keras_model_sequential(c(NA, 1)) |> layer_masking() |> layer() |> predict(x) |> c()
+  }
+  expect_equal(
+    after_mask(layer_activation_softmax(axis = 2)), c(plogis(c(-1, 1)), 0, 0), tolerance = 1e-6
+  )
+  spanning <- list(
+    layer_group_normalization(groups = 1), layer_rms_normalization(axis = 2:3),
+    layer_unit_normalization(axis = 2),
+    layer_layer_normalization(axis = 2, center = FALSE, scale = FALSE)
+  )
+  x <- x[, 1:2, , drop = FALSE]
+  for (layer in spanning) {
+    model <- keras_model_sequential(c(2, 1)) |> layer_masking() |> layer()
+    expect_warning(predict(model, x), "over all steps")
+  }
+  expect_silent(after_mask(layer_rms_normalization()))
+  pooled <- keras_model_sequential(c(2, 1)) |>
+    layer_masking() |>
+    layer_global_average_pooling_1d() |>
+    layer_repeat_vector(2) |>
+    layer_group_normalization(1)
+  expect_silent(predict(pooled, x))
+})

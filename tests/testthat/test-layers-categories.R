@@ -5,7 +5,8 @@ test_that("categories are encoded alike on data and in a model", {
   for (mode in names(wanted)) {
     layer <- layer_category_encoding(num_tokens = 3, output_mode = mode)
     expect_equal(layer(x), wanted[[mode]])
-    expect_equal(predict(keras_model_sequential(3) |> layer(), x), wanted[[mode]])
+    expect_warning(y <- predict(keras_model_sequential(3) |> layer(), x), "leaves out the 7")
+    expect_equal(y, wanted[[mode]])
   }
   expect_equal(layer(c(2, 0)), diag(3)[c(3, 1), ])
   expect_equal(layer(cbind(c(2, 0))), diag(3)[c(3, 1), ])
@@ -26,4 +27,19 @@ test_that("adapt() finds bins that are equally full", {
   x <- rexp(3000)
   bins <- adapt(layer_discretization(num_bins = 5), x)(x)
   expect_equal(tabulate(bins + 1) / 3000, rep(0.2, 5), tolerance = 0.01)
+})
+
+test_that("a model warns of categories that it leaves out", {
+  model <- keras_model_sequential(1) |> layer_category_encoding(3, "one_hot")
+  expect_warning(predict(model, cbind(1:3)), "leaves out the 3")
+  expect_equal(expect_silent(predict(model, cbind(-1:2))), rbind(0, diag(3)))
+  expect_warning(predict(model, cbind(1:4)), "leaves out the 4")
+  after_lookup <- function(count) {
+    keras_model_sequential() |>
+      layer_string_lookup(vocabulary = c("a", "b")) |>
+      layer_category_encoding(count, "one_hot") |>
+      predict("b")
+  }
+  expect_warning(after_lookup(2), "num_tokens = 3")
+  expect_equal(c(expect_silent(after_lookup(3))), c(0, 0, 1))
 })

@@ -44,3 +44,22 @@ test_that("bad settings and images are refused", {
   expect_input_error(layer_random_posterization(factor = 9), "from 1 to 8")
   expect_input_error(layer_auto_contrast(value_range = 255), "`value_range`")
 })
+
+test_that("fit() warns of a `value_range` that is not that of the pixels", {
+  set.seed(1)
+  x <- array(runif(2 * 48, 0, 255), c(2, 4, 4, 3))
+  train <- function(x, ...) {
+    keras_model_sequential(c(4, 4, 3), layers = list(...)) |>
+      layer_global_average_pooling_2d() |>
+      layer_dense(1) |>
+      compile("adam", "mse") |>
+      fit(x, c(0.5, 2), epochs = 1, verbose = 0)
+  }
+  brighten <- function(...) layer_random_brightness(factor = 0.1, ...)
+  to_unit <- function() layer_rescaling(scale = 1 / 255)
+  nested <- keras_model_sequential(layers = list(brighten()))
+  expect_warning(train(x, to_unit(), nested), "value_range = c(0, 1)", fixed = TRUE)
+  expect_warning(train(x, brighten(value_range = 0:1)), "value_range = c(0, 255)", fixed = TRUE)
+  expect_silent(train(x, layer_pipeline(list(to_unit())), brighten(value_range = 0:1)))
+  expect_silent(train(x / 255, layer_random_contrast(factor = 0.1)))
+})

@@ -20,3 +20,28 @@ test_that("a feature space encodes each column, on data and in a model that is s
   expect_equal(unname(predict(load_model(path), as.list(mtcars[c("am", "cyl", "wt")]))), x)
   expect_input_error(space(mtcars[1:3]), "`wt`")
 })
+
+test_that("one description adapts to each column and in each space apart", {
+  data <- data.frame(a = c(1, 3), b = c(100, 300))
+  scaled <- feature_float_normalized()
+  space <- adapt(layer_feature_space(features = list(a = scaled, b = scaled)), data)
+  adapt(layer_feature_space(features = list(a = scaled)), data * 7)
+  expect_equal(unname(space(data)), cbind(c(-1, 1), c(-1, 1)), tolerance = 1e-6)
+  shared <- feature_custom("string", layer_string_lookup(), "one_hot")
+  words <- data.frame(a = "x", b = "y")
+  adapt(layer_feature_space(features = list(a = shared, b = shared)), words)
+  expect_setequal(shared$layer$config$vocabulary, c("[UNK]", "x", "y"))
+  data$b[2] <- NA
+  expect_input_error(adapt(layer_feature_space(features = list(b = scaled)), data), "feature `b`")
+})
+
+test_that("a model takes a data frame that has a column for each input", {
+  set.seed(1)
+  features <- list(Species = "string_categorical", Sepal.Width = "float_normalized")
+  space <- adapt(layer_feature_space(features = features), iris)
+  model <- keras_model(space$get_inputs(), layer_dense(space$get_encoded_features(), 1)) |>
+    compile("sgd", "mse")
+  fit(model, iris, iris$Petal.Width, epochs = 1, verbose = 0)
+  wanted <- predict(model, as.list(iris[names(features)]))
+  expect_identical(predict(model, transform(rev(iris), Species = relevel(Species, 3))), wanted)
+})

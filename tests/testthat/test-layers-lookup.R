@@ -67,3 +67,17 @@ test_that("a text layer takes functions, and says how to store them", {
   expect_file_error(save_model(model, withr::local_tempfile(fileext = ".keras")), "saveRDS")
   expect_input_error(adapt(layer_text_vectorization(split = toupper), "a"), "a list")
 })
+
+test_that("the columns that a lookup reads are matched by name", {
+  set.seed(1)
+  data <- data.frame(a = c("x", "y"), b = factor(c("y", "y")))
+  lookup <- adapt(layer_string_lookup(output_mode = "one_hot"), data)
+  input <- keras_input(2, dtype = "string")
+  model <- keras_model(input, lookup(input) |> layer_flatten() |> layer_dense(1)) |>
+    compile("sgd", "mse")
+  fit(model, data, c(0.5, 2), epochs = 1, verbose = 0)
+  path <- withr::local_tempfile(fileext = ".safetensors")
+  save_model(model, path)
+  expect_identical(predict(load_model(path), data[2:1]), predict(model, as.matrix(data)))
+  expect_input_error(lookup(data.frame(a = "x", b = 1)), "object\\$b")
+})

@@ -63,3 +63,35 @@ test_that("padding within steps and of whole steps is passed over", {
   padded[, 1:2, 1:3] <- words
   expect_equal(predict(model, padded), predict(model, words), tolerance = 1e-6)
 })
+
+test_that("a wrapper ignores no setting of its own or of its layer", {
+  set.seed(1)
+  steps <- function() keras_model_sequential(c(4, 2))
+  weights <- list(matrix(c(1, 2)), 3)
+  model <- layer_time_distributed(steps(), layer_dense(units = 1), weights = weights)
+  expect_equal(c(predict(model, array(1, c(1, 4, 2)))), rep(6, 4))
+  model <- layer_time_distributed(steps(), layer_dropout(rate = 0.5, noise_shape = c(NA, 1)))
+  kept <- model(array(1, c(8, 4, 2)), training = TRUE)
+  expect_identical(kept[, , 1], kept[, , 2])
+  expect_true(any(kept[, 1, 1] != kept[, 2, 1]))
+  expect_error(layer_time_distributed(layer = layer_gru(units = 1, stateful = TRUE)), "stateful")
+  given <- layer_simple_rnn(units = 1, weights = list(matrix(1, 2), matrix(2), 3))
+  expect_error(layer_bidirectional(steps(), given), "both directions")
+})
+
+test_that("tokens and activations are checked through a wrapper", {
+  wrappers <- list(
+    function(inner) layer_time_distributed(layer = inner),
+    function(inner) layer_spectral_normalization(layer = inner),
+    function(inner) layer_pipeline(list(inner))
+  )
+  for (wrap in wrappers) {
+    model_of <- function(inner) keras_model_sequential(c(2, 3), layers = list(wrap(inner)))
+    words <- model_of(layer_embedding(input_dim = 4, output_dim = 1))
+    expect_input_error(predict(words, array(4, c(1, 2, 3))), "out of range")
+    chances <- model_of(layer_dense(units = 1, activation = "sigmoid"))
+    expect_warning(compile(chances, "sgd", loss_binary_crossentropy(from_logits = TRUE)), "sigmoid")
+  }
+  lone <- keras_model_sequential(2) |> layer_dense(1) |> layer_activation_softmax()
+  expect_warning(compile(lone, "sgd", "binary_crossentropy"), "softmax")
+})
