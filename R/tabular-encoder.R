@@ -49,6 +49,21 @@ level_numbers <- function(values, part) {
   places[replace(as.integer(values), is.na(values), length(places))]
 }
 
+# A few new levels are to be expected, but not a column of nothing else where training had few.
+warn_of_unseen_levels <- function(columns, predictors) {
+  for (column in Filter(function(one) identical(one$parts$level$type, "dummies"), columns)) {
+    values <- raw_column(predictors[[column$name]], column$name)
+    values <- column_parts(column, values[spaced_rows(length(values), 1000)])$level
+    values <- values[!is.na(values)]
+    if (length(unique(values)) > 1 && all(level_numbers(values, column$parts$level) == 0)) {
+      warn_minnow(
+        sprintf("No value of %s was seen in training, so it is ignored.", code(column$name)),
+        sprintf("Spell them as there: %s.", listing(quoted(column$parts$level$levels)))
+      )
+    }
+  }
+}
+
 # Far values keep their order, within 3 of zero.
 smooth_clip <- function(x) {
   x <- pmin(pmax(x, -1e6), 1e6)

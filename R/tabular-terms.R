@@ -269,5 +269,11 @@ tabular_observed <- function(fit, data) {
   }
   needed <- setdiff(scan_code(response)$read, c(names(fit$terms$definitions), ls(baseenv())))
   if (is.name(response)) needed <- as.character(response)
-  evaluate_term(response, terms_frame(fit$terms, data, needed, "data"), "data")
+  frame <- terms_frame(fit$terms, data, needed, "data")
+  y <- evaluate_term(response, frame, "data")
+  if (is.call(response) && is.null(dim(y))) {
+    named <- function(x) stats::setNames(list(x), term_label(response))
+    warn_of_pooled_terms(named(response), named(y), needed, frame)
+  }
+  y
 }

@@ -97,3 +97,10 @@ test_that("what a family can't give is refused", {
   cox <- linear_fit(survival::Surv(time, event) ~ a, data)
   expect_warning(predict(cox, data, "survival", times = 1e4), "followed beyond")
 })
+
+test_that("a column that is spelled otherwise, and a response that is pooled, are pointed out", {
+  fit <- minnow(I(Sepal.Length / max(Sepal.Length)) ~ ., iris, hidden = integer(), verbose = 0)
+  expect_warning(predict(fit, transform(iris, Species = toupper(Species))), "No value of `Species`")
+  expect_silent(predict(fit, transform(iris, Species = replace(format(Species[1]), 2:150, "new"))))
+  expect_warning(feature_importance(fit, iris[1:50, ]), "depends on the other rows")
+})
