@@ -8,6 +8,7 @@
 #include "core/sampler.h"
 #include "core/window.h"
 #include "device/primitive_ops.h"
+#include "device/winograd.h"
 
 namespace minnow::op {
 
@@ -30,7 +31,8 @@ struct ConvolutionShape {
   // kernel's gradient, both keep parts of the sum as well.
   [[nodiscard]] Index scratch_for(Index patches, bool kernel_gradient) const {
     const Index sums = kernel_gradient ? gradient_parts() * window.patch() * filters : 0;
-    return sums + std::max(window.padded_floats(), patches * window.patch());
+    return sums + std::max({window.padded_floats(), patches * window.patch(),
+                            Winograd(window, filters).scratch_floats(kernel_gradient)});
   }
 
   // Enough for matmuls that keep a GPU busy.

@@ -78,6 +78,10 @@ void for_filterings(const Body& body) {
   Draws draws(1);
   for (int i = 0; i < 40; ++i)
     all.push_back({random_window(draws, true), kCounts[draws.below(14)] % 40});
+  // Winograd's tiles: padded or not, sticking out, and with several panels each way.
+  all.insert(all.end(), {{{2, same, same, 19}, 45},
+                         {{1, {21, 19, 3}, {23, 21, 3}, 16}, 70},
+                         {{1, {20, 20, 3, 1, 1, 1}, {22, 20, 3}, 130}, 16}});
   for (const op::ConvolutionShape& f : all) {
     const Index patches = draws.below(2) == 0 ? f.ample_patches() : 1 + f.window.outputs() / 3;
     const Index options = draws.below(32);

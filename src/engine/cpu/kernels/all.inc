@@ -19,6 +19,7 @@
 #include "cpu/kernels/matmul.inc"
 #include "cpu/kernels/reduce.inc"
 #include "cpu/kernels/softmax.inc"
+#include "cpu/kernels/winograd.inc"
 #include "cpu/kernels/convolution.inc"
 #include "cpu/kernels/pooling.inc"
 #include "cpu/kernels/warps.inc"

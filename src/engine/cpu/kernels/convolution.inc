@@ -67,7 +67,21 @@ void multiply_lattices(const float* a, const Lattice& across, const Lattice& alo
   });
 }
 
+// For the part of the result from `start`.
+Epilogue epilogue_of(const op::Convolution& o, Index start = 0) {
+  return {false, optional(o.bias), o.relu, optional(o.gate, start)};
+}
+
+Epilogue epilogue_of(const op::Convolve& o, Index start = 0) {
+  Epilogue epilogue = epilogue_of(static_cast<const op::Convolution&>(o), start);
+  epilogue.scale = optional(o.scale);
+  epilogue.shift = optional(o.shift);
+  epilogue.addend = optional(o.addend, start);
+  return epilogue;
+}
+
 void run(const op::Convolve& o, const Context& context) {
+  if (takes_tiles(o, false)) return convolve_tiles(o, forwards(o), epilogue_of(o), context);
   const float* images = with_padding(o.window, o.x, o.scratch.at, context);
   const Patches patches(o.window);
   const Matrix kernel{host(o.kernel), o.filters, o.window.patch()};
@@ -75,24 +89,17 @@ void run(const op::Convolve& o, const Context& context) {
   const int threads = threads_for(context, o.window.outputs() * o.filters, kernel.depth);
   parallel_for(threads, blocks.count(), [&](Index task) {
     const Block block = blocks[task];
-    const Index start = block.row * o.filters;
-    const Epilogue epilogue{false,
-                            optional(o.bias),
-                            o.relu,
-                            optional(o.gate, start),
-                            optional(o.scale),
-                            optional(o.shift),
-                            optional(o.addend, start)};
-    multiply_lattices(images, patches.corners, patches.taps, 0, kernel, host(o.y), block, epilogue);
+    multiply_lattices(images, patches.corners, patches.taps, 0, kernel, host(o.y), block,
+                      epilogue_of(o, block.row * o.filters));
   });
 }
 
-void run(const op::KernelGradient& o, const Context& context) {
+// Gives `sums` a kernel's gradient for each of `parts` runs of outputs.
+void sum_patch_gradients(const op::KernelGradient& o, Index parts, float* sums, Floats scratch,
+                         const Context& context) {
   const Index outputs = o.window.outputs();
   const Index count = o.window.patch() * o.filters;
-  const Index parts = o.gradient_parts();
-  const Floats sums = parts > 1 ? o.scratch.at : o.kernel;
-  const float* images = with_padding(o.window, o.inputs, o.scratch.at + parts * count, context);
+  const float* images = with_padding(o.window, o.inputs, scratch, context);
   const Patches patches(o.window);
   const Blocks blocks(o.window.patch(), o.filters);
   parallel_for(threads_for(context, count, outputs), parts * blocks.count(), [&](Index task) {
@@ -100,9 +107,21 @@ void run(const op::KernelGradient& o, const Context& context) {
     const Index first = outputs * part / parts;
     const Matrix slopes{host(o.outputs) + first * o.filters, o.filters,
                         outputs * (part + 1) / parts - first};
-    multiply_lattices(images, patches.taps, patches.corners, first, slopes,
-                      host(sums) + part * count, blocks[task % blocks.count()], {false});
+    multiply_lattices(images, patches.taps, patches.corners, first, slopes, sums + part * count,
+                      blocks[task % blocks.count()], {false});
   });
+}
+
+void run(const op::KernelGradient& o, const Context& context) {
+  const Index count = o.window.patch() * o.filters;
+  const Index parts = o.gradient_parts();
+  const Floats sums = parts > 1 ? o.scratch.at : o.kernel;
+  const Floats rest = o.scratch.at + parts * count;
+  if (takes_tiles(o, false)) {
+    sum_tile_gradients(o, parts, host(sums), host(rest), context);
+  } else {
+    sum_patch_gradients(o, parts, host(sums), rest, context);
+  }
   if (parts > 1) run(op::Reduce{Reduction::sum, sums, o.kernel, 1, parts, count}, context);
 }
 
@@ -139,6 +158,7 @@ void finish_scatter(const op::ConvolveTransposed o, const Block block, const flo
   const Window& w = o.window;
   const Index height = w.down.padded();
   const Index width = w.across.padded();
+  const Epilogue epilogue = epilogue_of(o);
   for (Index image = block.row; image < block.row + block.rows; ++image) {
     for (Index row = 0; row < w.down.input; ++row) {
       const float* from =
@@ -147,11 +167,8 @@ void finish_scatter(const op::ConvolveTransposed o, const Block block, const flo
       for (Index pixel = 0; pixel < Index{w.across.input} * w.channels; pixel += w.channels) {
         for_vectors(block.column, block.end_column, [&](Index channel, int lanes) {
           const Index i = line + pixel + channel;
-          Vec sum = load(from + pixel + channel, lanes);
-          if (o.bias) sum += load(host(o.bias) + channel, lanes);
-          if (o.relu) sum = larger(sum, Vec{});
-          if (o.gate) sum = load(host(o.gate) + i, lanes) > 0.0F ? sum : Vec{};
-          store(host(o.y) + i, lanes, sum);
+          const Vec sum = load(from + pixel + channel, lanes);
+          store(host(o.y) + i, lanes, epilogue.finish(sum, channel, i, lanes));
         });
       }
     }
@@ -160,6 +177,7 @@ void finish_scatter(const op::ConvolveTransposed o, const Block block, const flo
 
 // A task has whole images, since the sums of neighbouring pixels overlap.
 void run(const op::ConvolveTransposed& o, const Context& context) {
+  if (takes_tiles(o, true)) return convolve_tiles(o, backwards(o), epilogue_of(o), context);
   const Window& w = o.window;
   float* padded = host(w.pads() ? o.scratch.at : o.y);
   const Index pixels = Index{w.down.padded()} * w.across.padded();

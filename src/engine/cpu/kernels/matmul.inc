@@ -13,6 +13,32 @@ MINNOW_INLINE void for_slices(const op::MatMul& o, const Block& block, const Bod
   }
 }
 
+constexpr Index kPackedFloats = kBlockRows * (kPanelDepth + 16);
+
+// Gives the stride of `packed`, which gets the block's rows of A from `first`, `depth` long.
+Index pack_left(const op::MatMul& o, const Block& block, Index first, Index depth, float* packed) {
+  const Index stride = round_up(depth, 32) + 16;
+  if (o.transpose_a) {
+    pack_transposed({host(o.a), o.m, o.m, true},
+                    {first, depth, block.row, block.rows, packed, stride}, packed);
+  } else {
+    for (Index row = 0; row < block.rows; ++row) {
+      copy_row(host(o.a) + (block.row + row) * o.k + first, packed + row * stride, depth);
+    }
+  }
+  return stride;
+}
+
+void multiply_packed_block(const op::MatMul& o, const Block& block) {
+  alignas(64) float packed[kPackedFloats];
+  float* c = host(o.c) + block.row * o.n;
+  for_slices(o, block, [&](const Matrix& b, const Epilogue& epilogue, Index first) {
+    const Strided<false> places{packed, pack_left(o, block, first, b.depth, packed), c, o.n};
+    for_panels(b, block.column, block.end_column, block.rows,
+               [&](const Panel& panel) { multiply_panel(places, panel, epilogue, block.rows); });
+  });
+}
+
 void multiply_block(const op::MatMul& o, const Block& block) {
   float* c = host(o.c) + block.row * o.n;
   for_slices(o, block, [&](const Matrix& b, const Epilogue& epilogue, Index first) {
@@ -29,7 +55,7 @@ void multiply_block(const op::MatMul& o, const Block& block) {
 }
 
 void multiply_sparse_block(const op::MatMul& o, const Block& block) {
-  alignas(64) float turned[kBlockRows * kPanelDepth];
+  alignas(64) float turned[kPackedFloats];
   float* c = host(o.c) + block.row * o.n;
   Block whole_panels = block;
   whole_panels.end_column -= (block.end_column - block.column) % kSparseWidth;
@@ -38,9 +64,7 @@ void multiply_sparse_block(const op::MatMul& o, const Block& block) {
       return multiply_sparse({host(o.a) + block.row * o.k + first, o.k, c, o.n}, b, epilogue,
                              whole_panels);
     }
-    const Index stride = round_up(b.depth, kLanes);
-    pack_transposed({host(o.a), o.m, o.m, true},
-                    {first, b.depth, block.row, block.rows, turned, stride}, turned);
+    const Index stride = pack_left(o, block, first, b.depth, turned);
     multiply_sparse({turned, stride, c, o.n}, b, epilogue, whole_panels);
   });
   multiply_block(o, {block.row, block.rows, whole_panels.end_column, block.end_column});
@@ -51,19 +75,27 @@ MINNOW_INLINE bool skips_zeros(const op::MatMul& o) {
   return o.n >= 2 * kSparseWidth && o.m >= 24 && o.k >= 32 && is_sparse(host(o.a), o.m * o.k);
 }
 
+// Lines of A that are so far apart fall on a few sets of the cache, and evict each other.
+MINNOW_INLINE bool packs_left(const op::MatMul& o) {
+  const Index stride = o.transpose_a ? o.m : o.k;
+  return o.n >= 256 && stride >= 256 && stride % 128 == 0 && o.m > 6;
+}
+
 void multiply_matrices(const op::MatMul& o, const Context& context) {
-  // A wider block no longer keeps its C in cache.
-  constexpr Index kMostColumns = 256;
   const int threads = threads_for(context, o.m * o.n, o.k);
   const bool sparse = skips_zeros(o);
-  const auto multiply = sparse ? multiply_sparse_block : multiply_block;
-  if (threads == 1 && o.m <= kBlockRows && o.n <= kMostColumns)
+  const bool packs = !sparse && packs_left(o);
+  const auto multiply =
+      sparse ? multiply_sparse_block : (packs ? multiply_packed_block : multiply_block);
+  // A wider block no longer keeps its C in cache, but packs A less often.
+  const Index most_columns = packs ? 512 : 256;
+  if (threads == 1 && o.m <= kBlockRows && o.n <= most_columns)
     return multiply(o, {0, o.m, 0, o.n});
-  // Small tasks even out the threads' work, but each sparse one lists its rows again.
-  const Index tasks = Index{threads} * (sparse ? 1 : 8);
+  // Small tasks even out the threads' work, but each lists or packs its rows again.
+  const Index tasks = Index{threads} * (sparse ? 1 : (packs ? 2 : 8));
   const Index unit = sparse ? kSparseWidth : kPanelWidth;
   const Index across =
-      std::max(ceil_div(tasks, ceil_div(o.m, kBlockRows)), ceil_div(o.n, kMostColumns));
+      std::max(ceil_div(tasks, ceil_div(o.m, kBlockRows)), ceil_div(o.n, most_columns));
   const Blocks blocks(o.m, o.n, round_up(ceil_div(o.n, across), unit));
   parallel_for(threads, blocks.count(), [&](Index task) { multiply(o, blocks[task]); });
 }

@@ -14,6 +14,8 @@ struct Matrix {
   const float* values;
   Index stride, depth;
   bool transposed = false;
+  // Its rows lie close together, and are whole vectors.
+  bool is_packed = false;
 
   // Cuts the depth evenly.
   [[nodiscard]] MINNOW_INLINE Index panel_depth(Index panel_stride) const {
@@ -96,7 +98,8 @@ MINNOW_INLINE void for_panels(const Matrix& b, Index column, Index end, Index ro
     const bool readable = !b.transposed && (width == stride || (width > kLanes && !kMasksAreFree));
     // Packing would only add work if a single tile reads the panel, or if it lies close together.
     const bool in_place =
-        readable && (rows <= 6 || b.stride == stride || b.stride * b.depth <= kPanelFloats / 2);
+        b.is_packed ||
+        (readable && (rows <= 6 || b.stride == stride || b.stride * b.depth <= kPanelFloats / 2));
     const Index depth = b.panel_depth(stride);
     for (Index first = 0; first < b.depth; first += depth) {
       Panel panel{column, width, first, std::min(depth, b.depth - first), packed, stride};

@@ -31,6 +31,16 @@ struct Epilogue {
     epilogue.resumes = resumes || panel.first > 0;
     return epilogue;
   }
+
+  // For one vector of whole sums, which is at `place` in C.
+  [[nodiscard]] MINNOW_INLINE Vec finish(Vec sum, Index column, Index place, int lanes) const {
+    if (bias != nullptr) sum += load(bias + column, lanes);
+    if (scale != nullptr) sum *= load(scale + column, lanes);
+    if (shift != nullptr) sum += load(shift + column, lanes);
+    if (addend != nullptr) sum += load(addend + place, lanes);
+    if (relu) sum = larger(sum, Vec{});
+    return gate == nullptr ? sum : (load(gate + place, lanes) > 0.0F ? sum : Vec{});
+  }
 };
 
 // The two ways to find A and C. The element of A in row i, and at p within the panel, is at
