@@ -67,6 +67,7 @@ verification_specs <- function() {
 image_verifier <- function() {
   input <- keras_input(c(7, 6, 2))
   output <- layer_conv_2d(input, 5, 3, padding = "same", activation = "relu") |>
+    layer_depthwise_conv_2d(3, padding = "same") |>
     layer_max_pooling_2d(3, strides = 2) |>
     layer_random_rotation(0.1) |>
     layer_activation_relu(0.5, 0.1, 0.1) |>

@@ -188,7 +188,7 @@ op_relu <- function(x) tensor_op(primitive("relu", x), x)
 
 #' @rdname activations
 #' @export
-op_relu6 <- function(x) tensor_op(op_where(x >= 6, 6, op_relu(x)), x)
+op_relu6 <- function(x) tensor_op(primitive("capped_relu", x, 6), x)
 
 #' @rdname activations
 #' @export

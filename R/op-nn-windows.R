@@ -218,6 +218,10 @@ convolve_depthwise <- function(x, kernel, window) {
   channels <- kernel_channels(kernel)
   copies <- stretch_to(extend_axes(x, 1), c(sizes_of(x), channels[2]))
   if (channels[2] > 1) x <- group_axes(copies, c(as.list(seq_len(rank - 1)), list(rank + 0:1)))
+  if (rank < 5) {
+    kernel <- reshape_to(kernel, as.list(c(window$size, prod(channels))))
+    return(call_engine_layer("depthwise", engine_convolution(window, 1), list(x), list(kernel)))
+  }
   factors <- op_unstack(reshape_to(kernel, list(prod(window$size), prod(channels))))
   Reduce(`+`, Map(`*`, window_taps(x, window), factors))
 }

@@ -227,6 +227,7 @@ const std::map<std::string, std::vector<LayerUse>>& layer_uses() {
       {"average_pooling2d", pooling},
       {"conv2d", convolution},
       {"conv2d_transpose", convolution},
+      {"depthwise", {convolution[0], convolution[1], on_sequences("kernel_size", "causal")}},
       {"global_average_pooling2d", {on_images({})}},
       {"global_max_pooling2d", {on_images({})}},
       {"max_pooling2d", pooling},

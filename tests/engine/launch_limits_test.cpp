@@ -11,9 +11,11 @@ namespace minnow::test {
 namespace {
 
 std::vector<OpFamily> families_that_are_cut() {
-  const std::set<std::string> names{
-      "MatMul", "ConvolveTransposed", "Pooling",    "Unpooling", "WarpGradient", "ScatterAdd",
-      "Recur",  "RecurGradient",      "Accumulate", "Histogram", "Elementwise",  "Argsort"};
+  const std::set<std::string> names{"MatMul",    "ConvolveTransposed",  "Pooling",
+                                    "Unpooling", "WarpGradient",        "ScatterAdd",
+                                    "Recur",     "RecurGradient",       "Accumulate",
+                                    "Histogram", "Elementwise",         "Argsort",
+                                    "Depthwise", "DepthwiseTransposed", "DepthwiseGradient"};
   std::vector<OpFamily> families = all_families();
   const auto is_whole = [&names](const OpFamily& family) { return names.count(family.name) == 0; };
   families.erase(std::remove_if(families.begin(), families.end(), is_whole), families.end());

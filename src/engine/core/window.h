@@ -23,6 +23,36 @@ struct WindowAxis {
     return before + (reach > input ? reach : input);
   }
 
+  // The taps that meet no padding, and the places that they read.
+  struct Taps {
+    int count = 0;
+    int first_tap = 0, tap_step = 1, first_source = 0, source_step = 1;
+
+    [[nodiscard]] MINNOW_SHARED int tap(int i) const { return first_tap + i * tap_step; }
+    [[nodiscard]] MINNOW_SHARED int source(int i) const { return first_source + i * source_step; }
+  };
+
+  // Those of the output `place`, or going backwards, those on the input `place`.
+  [[nodiscard]] MINNOW_SHARED Taps taps_of(int place, bool backwards) const {
+    Taps taps;
+    if (!backwards) {
+      int end = size;
+      while (taps.first_tap < end && source(place, taps.first_tap) < 0) ++taps.first_tap;
+      while (taps.first_tap < end && source(place, end - 1) >= input) --end;
+      return {end - taps.first_tap, taps.first_tap, 1, source(place, taps.first_tap), dilation};
+    }
+    for (int tap = 0; tap < size; ++tap) {
+      const int shift = place - source(0, tap);
+      const int at = stride == 1 ? shift : shift / stride;
+      if (shift < 0 || at * stride != shift || at >= output) continue;
+      if (taps.count == 0) taps = {0, tap, 1, at, 1};
+      if (taps.count == 1)
+        taps = {1, taps.tap(0), tap - taps.tap(0), taps.source(0), at - taps.source(0)};
+      ++taps.count;
+    }
+    return taps;
+  }
+
   struct Span {
     int begin, end;
   };

@@ -216,6 +216,9 @@ struct BatchedArgs {
   X(unfold, PatchArgs)                                      \
   X(fold, Sliced<PatchArgs>)                                \
   X(draw_maps, AtStep<op::DrawMaps>)                        \
+  X(depthwise, Sliced<op::Depthwise>)                       \
+  X(depthwise_transposed, Sliced<op::DepthwiseTransposed>)  \
+  X(depthwise_gradient, Sliced<op::DepthwiseGradient>)      \
   X(warp, op::Warp)                                         \
   X(enlargement_gradient, Sliced<op::WarpGradient>)         \
   X(warp_gradient, Sliced<op::WarpGradient>)                \

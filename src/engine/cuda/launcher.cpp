@@ -152,6 +152,9 @@ class Launcher {
               false, false, o.bias, o.relu, advanced(o.gate, start)},
              {o.scale, o.shift, advanced(o.addend, start)});
     });
+    if (o.ceiling == HUGE_VALF) return;
+    const Index count = o.window.outputs() * o.filters;
+    (*this)(op::dense_map(Function::capped_relu, o.y, {}, o.y, count, o.ceiling));
   }
 
   void operator()(const op::ConvolveTransposed& o) {
@@ -179,6 +182,24 @@ class Launcher {
                          o.window.patch(), o.filters, run_of.count, /*transpose_a=*/true});
       if (run_of.first > 0) (*this)(op::dense_map(Function::add, o.kernel, sum, o.kernel, count));
     });
+  }
+
+  void operator()(const op::Depthwise& o) {
+    const Window& w = o.window;
+    run_sliced<Kernel::depthwise>(o, {w.outputs() * w.channels, taps_of(w), kTapInstructions});
+  }
+
+  void operator()(const op::DepthwiseTransposed& o) {
+    const Window& w = o.window;
+    run_sliced<Kernel::depthwise_transposed>(
+        o, {w.inputs() * w.channels, taps_of(w), kTapInstructions});
+  }
+
+  void operator()(const op::DepthwiseGradient& o) {
+    const Window& w = o.window;
+    const Index outputs = ceil_div(w.images * w.down.output, o.parts()) * w.across.output;
+    run_sliced<Kernel::depthwise_gradient>(o, {o.parts() * w.patch(), outputs, kTapInstructions});
+    (*this)(op::Reduce{Reduction::sum, o.scratch.at, o.kernel, 1, o.parts(), w.patch()});
   }
 
   void operator()(const op::Pooling& o) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 #include "core/random.h"
@@ -53,9 +54,11 @@ struct Convolution : ConvolutionShape {
 };
 
 // From the window's inputs to its outputs. After the bias and before ReLU come, each optional, a
-// `scale` and a `shift` for each filter, and then an `addend` for each element.
+// `scale` and a `shift` for each filter, and then an `addend` for each element. ReLU gives no more
+// than the `ceiling`.
 struct Convolve : Convolution {
   Floats scale = {}, shift = {}, addend = {};
+  float ceiling = HUGE_VALF;
   auto reads() { return std::tie(x, kernel, bias, gate, scale, shift, addend); }
 };
 
@@ -65,6 +68,50 @@ struct ConvolveTransposed : Convolution {};
 struct KernelGradient : ConvolutionShape {
   Floats inputs, outputs, kernel;
   Scratch scratch;
+  auto reads() { return std::tie(inputs, outputs); }
+  auto writes() { return std::tie(kernel, scratch.at); }
+};
+
+// Convolves each channel by itself. The kernel has a row for each tap, and a column for each
+// channel. The result is finished as that of Convolve is.
+struct Depthwise {
+  Window window;
+  Floats x, kernel, y;
+  Floats bias = {}, scale = {}, shift = {};
+  bool relu = false;
+  float ceiling = HUGE_VALF;
+  auto reads() { return std::tie(x, kernel, bias, scale, shift); }
+  auto writes() { return std::tie(y); }
+};
+
+// From the window's outputs to its inputs.
+struct DepthwiseTransposed {
+  Window window;
+  Floats x, kernel, y;
+  auto reads() { return std::tie(x, kernel); }
+  auto writes() { return std::tie(y); }
+};
+
+// The kernel's gradient is summed in parts, each of whole rows of the outputs. The scratch has room
+// for a kernel for each part.
+struct DepthwiseGradient {
+  Window window;
+  Floats inputs, outputs, kernel;
+  Scratch scratch;
+
+  [[nodiscard]] static Index scratch_for(const Window& window) {
+    constexpr Index kLeastOutputs = 128;
+    constexpr Index kMostFloats = Index{1} << 18;
+    const Index parts = std::min({window.outputs() / kLeastOutputs, kMostFloats / window.patch(),
+                                  window.images * window.down.output});
+    return std::max<Index>(parts, 1) * window.patch();
+  }
+
+  [[nodiscard]] MINNOW_SHARED Index parts() const { return scratch.count / window.patch(); }
+  [[nodiscard]] MINNOW_SHARED Index first_line(Index part) const {
+    return window.images * window.down.output * part / parts();
+  }
+
   auto reads() { return std::tie(inputs, outputs); }
   auto writes() { return std::tie(kernel, scratch.at); }
 };

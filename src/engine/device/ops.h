@@ -33,19 +33,22 @@ namespace minnow {
   X(CheckFinite, check_finite)               \
   X(Update, update)
 
-#define MINNOW_OPS(X)                        \
-  MINNOW_FUSED_OPS(X)                        \
-  X(GatherBatch, gather_batch)               \
-  X(ReadStep, read_step)                     \
-  X(Convolve, convolve)                      \
-  X(ConvolveTransposed, convolve_transposed) \
-  X(KernelGradient, kernel_gradient)         \
-  X(Pooling, pooling)                        \
-  X(Unpooling, unpooling)                    \
-  X(DrawMaps, draw_maps)                     \
-  X(Warp, warp)                              \
-  X(WarpGradient, warp_gradient)             \
-  X(Recur, recur)                            \
+#define MINNOW_OPS(X)                          \
+  MINNOW_FUSED_OPS(X)                          \
+  X(GatherBatch, gather_batch)                 \
+  X(ReadStep, read_step)                       \
+  X(Convolve, convolve)                        \
+  X(ConvolveTransposed, convolve_transposed)   \
+  X(KernelGradient, kernel_gradient)           \
+  X(Depthwise, depthwise)                      \
+  X(DepthwiseTransposed, depthwise_transposed) \
+  X(DepthwiseGradient, depthwise_gradient)     \
+  X(Pooling, pooling)                          \
+  X(Unpooling, unpooling)                      \
+  X(DrawMaps, draw_maps)                       \
+  X(Warp, warp)                                \
+  X(WarpGradient, warp_gradient)               \
+  X(Recur, recur)                              \
   X(RecurGradient, recur_gradient)
 // clang-format on
 

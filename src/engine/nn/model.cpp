@@ -120,6 +120,10 @@ double multiplications_in(const Plan& plan) {
       add_terms(o.batches * o.m * o.n, o.k);
     } else if constexpr (std::is_base_of_v<op::ConvolutionShape, Operation>) {
       add_terms(o.window.outputs() * o.filters, o.window.patch());
+    } else if constexpr (std::is_same_v<Operation, op::Depthwise> ||
+                         std::is_same_v<Operation, op::DepthwiseTransposed> ||
+                         std::is_same_v<Operation, op::DepthwiseGradient>) {
+      add_terms(o.window.outputs(), o.window.patch());
     } else if constexpr (std::is_same_v<Operation, op::Recur> ||
                          std::is_same_v<Operation, op::RecurGradient>) {
       add_terms(o.net.states() * o.net.steps * o.net.width(), o.net.units);

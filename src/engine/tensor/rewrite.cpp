@@ -13,6 +13,10 @@ const op::Elementwise* lone_function(const Op& operation) {
   return is_lone && o->is_dense(o->outputs[0]) ? o : nullptr;
 }
 
+bool is_capped_relu(const op::Elementwise& o) {
+  return o.code[0].function == Function::capped_relu && o.code[0].operands[1] == op::kConstant;
+}
+
 // The steps of an epilogue, in the order that they are taken.
 enum Stage : std::size_t { kBias, kScale, kShift, kAddend, kRelu, kGate, kStages };
 
@@ -22,6 +26,7 @@ struct EpilogueFields {
   Index columns;
   std::array<Floats*, kStages> operands;
   bool* relu;
+  float* ceiling = nullptr;
 
   // Takes that step, if it has it and has taken none after it.
   [[nodiscard]] bool take(Stage stage, Floats operand) const {
@@ -39,8 +44,15 @@ std::optional<EpilogueFields> epilogue_of(Op& operation) {
     return EpilogueFields{&o->c, o->n, {&o->bias, {}, {}, {}, {}, &o->gate}, &o->relu};
   }
   if (auto* o = std::get_if<op::Convolve>(&operation)) {
+    return EpilogueFields{&o->y,
+                          o->filters,
+                          {&o->bias, &o->scale, &o->shift, &o->addend, {}, &o->gate},
+                          &o->relu,
+                          &o->ceiling};
+  }
+  if (auto* o = std::get_if<op::Depthwise>(&operation)) {
     return EpilogueFields{
-        &o->y, o->filters, {&o->bias, &o->scale, &o->shift, &o->addend, {}, &o->gate}, &o->relu};
+        &o->y, o->window.channels, {&o->bias, &o->scale, &o->shift}, &o->relu, &o->ceiling};
   }
   if (auto* o = std::get_if<op::ConvolveTransposed>(&operation)) {
     return EpilogueFields{
@@ -65,7 +77,7 @@ class EpilogueFuser {
   void fuse(std::size_t reader) {
     const op::Elementwise* o = lone_function(plan_.ops[reader]);
     if (o == nullptr || !is_scratch(o->outputs[0].data.address)) return;
-    if (o->input_count != info_of(o->code[0].function).arity) return;
+    if (o->input_count != info_of(o->code[0].function).arity && !is_capped_relu(*o)) return;
     for (int side = 0; side < std::min(o->input_count, 2); ++side) {
       const Dataflow::Buffer* buffer = dense_input(*o, side);
       if (buffer == nullptr || buffer->readers != 1 || !flow_.can_delay(buffer->writer, reader)) {
@@ -107,6 +119,10 @@ class EpilogueFuser {
     if (gate) return fields->take(kGate, gate);
     const Function function = o.code[0].function;
     if (function == Function::relu) return fields->take(kRelu, {});
+    if (is_capped_relu(o) && fields->ceiling != nullptr) {
+      *fields->ceiling = o.code[0].constant;
+      return fields->take(kRelu, {});
+    }
     if (function != Function::add && function != Function::multiply) return false;
     const op::StridedView& other = o.inputs[1 - side];
     const bool by_column = is_row_vector(o, other, fields->columns);

@@ -109,10 +109,12 @@ void convolve(const Check& check) {
     const auto shift = c.random(columns);
     const auto addend = c.random(length(sums));
     const Floats y = c.output(length(sums));
+    const bool caps = (options & 3) == 3;
     const auto finished = [&](Index i) {
       double sum = sums[i] + (options & 1 ? bias[i % columns] : 0);
       if (kForward && options & 8) sum = sum * scale[i % columns] + shift[i % columns];
       if (kForward && options & 16) sum += addend[i];
+      if (kForward && caps) sum = std::min(sum, 0.75);
       return (options & 2 && sum < 0) || (options & 4 && gate[i] <= 0) ? 0 : sum;
     };
     c.expect(y, length(sums), finished, std::sqrt(f.window.patch() * f.filters / columns));
@@ -122,6 +124,7 @@ void convolve(const Check& check) {
       operation.scale = scale.only_if(options & 8);
       operation.shift = shift.only_if(options & 8);
       operation.addend = addend.only_if(options & 16);
+      if (caps) operation.ceiling = 0.75F;
     }
     check(c, operation);
   });
@@ -138,6 +141,78 @@ void kernel_gradient(const Check& check) {
     c.expect(
         kernel, length(sums), [&](Index i) { return sums[i]; }, std::sqrt(f.window.outputs()));
     check(c, op::KernelGradient{f, x, dy, kernel, c.scratch(f.scratch_for(patches, true))});
+  });
+}
+
+// The operands of a depthwise convolution, and what each is found to be from the other two.
+struct DepthwiseSums {
+  Reals x, kernel, y;
+  Reals to_x, to_kernel, to_y;
+
+  DepthwiseSums(const Window& w, Draws& draws)
+      : to_x(w.inputs() * w.channels), to_kernel(w.patch()), to_y(w.outputs() * w.channels) {
+    const auto like = [&draws](Reals values) {
+      for (double& value : values) value = static_cast<double>(draws.below(257) - 128) / 128;
+      return values;
+    };
+    x = like(to_x), kernel = like(to_kernel), y = like(to_y);
+    for_taps(w, [&](Index output, Index tap, Index input) {
+      for (Index channel = 0; channel < w.channels; ++channel) {
+        const Index i = input * w.channels + channel, o = output * w.channels + channel;
+        const Index k = tap * w.channels + channel;
+        to_x[i] += y[o] * kernel[k], to_kernel[k] += x[i] * y[o], to_y[o] += x[i] * kernel[k];
+      }
+    });
+  }
+};
+
+template <class Body>
+void for_depthwise_windows(const Body& body) {
+  const WindowAxis same{14, 14, 3, 1, 1, 1};
+  // Several parts and every run of vectors, and taps that a stride and a dilation leave out.
+  std::vector<Window> all{{2, same, same, 117}, {1, {20, 4, 5, 4, 2, 1}, {19, 5, 7, 2, 2, 2}, 5}};
+  Draws draws(1);
+  for (int i = 0; i < 30; ++i) all.push_back(random_window(draws, true));
+  for (const Window& w : all) {
+    OpCase c(describe(w));
+    body(c, w, DepthwiseSums(w, draws), draws.below(16));
+  }
+}
+
+void depthwise(const Check& check) {
+  for_depthwise_windows([&](OpCase& c, const Window& w, const DepthwiseSums& sums, Index options) {
+    const auto bias = c.random(w.channels), scale = c.random(w.channels);
+    const auto shift = c.random(w.channels);
+    const bool relu = (options & 4) != 0;
+    const float ceiling = relu && options & 8 ? 0.75F : HUGE_VALF;
+    const Floats y = c.output(length(sums.y));
+    const auto finished = [&](Index i) {
+      double sum = sums.to_y[i] + (options & 1 ? bias[i % w.channels] : 0);
+      if (options & 2) sum = sum * scale[i % w.channels] + shift[i % w.channels];
+      return relu ? std::clamp<double>(sum, 0, ceiling) : sum;
+    };
+    c.expect(y, length(sums.y), finished, 3);
+    check(c, op::Depthwise{w, c.given(sums.x), c.given(sums.kernel), y, bias.only_if(options & 1),
+                           scale.only_if(options & 2), shift.only_if(options & 2), relu, ceiling});
+  });
+}
+
+void depthwise_transposed(const Check& check) {
+  for_depthwise_windows([&](OpCase& c, const Window& w, const DepthwiseSums& sums, Index) {
+    const Floats x = c.output(length(sums.x));
+    c.expect(
+        x, length(sums.x), [&](Index i) { return sums.to_x[i]; }, 1);
+    check(c, op::DepthwiseTransposed{w, c.given(sums.y), c.given(sums.kernel), x});
+  });
+}
+
+void depthwise_gradient(const Check& check) {
+  for_depthwise_windows([&](OpCase& c, const Window& w, const DepthwiseSums& sums, Index) {
+    const Floats kernel = c.output(w.patch());
+    c.expect(
+        kernel, w.patch(), [&](Index i) { return sums.to_kernel[i]; }, 1);
+    check(c, op::DepthwiseGradient{w, c.given(sums.x), c.given(sums.y), kernel,
+                                   c.scratch(op::DepthwiseGradient::scratch_for(w))});
   });
 }
 
@@ -333,6 +408,9 @@ std::vector<OpFamily> image_families() {
   return {MINNOW_FAMILY(Convolve, convolve<op::Convolve>),
           MINNOW_FAMILY(ConvolveTransposed, convolve<op::ConvolveTransposed>),
           MINNOW_FAMILY(KernelGradient, kernel_gradient),
+          MINNOW_FAMILY(Depthwise, depthwise),
+          MINNOW_FAMILY(DepthwiseTransposed, depthwise_transposed),
+          MINNOW_FAMILY(DepthwiseGradient, depthwise_gradient),
           MINNOW_FAMILY(Pooling, pooling),
           MINNOW_FAMILY(Unpooling, unpooling),
           MINNOW_FAMILY(DrawMaps, draw_maps),

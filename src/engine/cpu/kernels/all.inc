@@ -21,6 +21,7 @@
 #include "cpu/kernels/softmax.inc"
 #include "cpu/kernels/winograd.inc"
 #include "cpu/kernels/convolution.inc"
+#include "cpu/kernels/depthwise.inc"
 #include "cpu/kernels/pooling.inc"
 #include "cpu/kernels/warps.inc"
 #include "cpu/kernels/recurrence.inc"

@@ -77,6 +77,7 @@ Epilogue epilogue_of(const op::Convolve& o, Index start = 0) {
   epilogue.scale = optional(o.scale);
   epilogue.shift = optional(o.shift);
   epilogue.addend = optional(o.addend, start);
+  epilogue.ceiling = o.ceiling;
   return epilogue;
 }
 

@@ -24,6 +24,11 @@ struct Epilogue {
   const float* gate = nullptr;
   // As op::Convolve has them, and only for places that are Listed.
   const float *scale = nullptr, *shift = nullptr, *addend = nullptr;
+  float ceiling = HUGE_VALF;
+
+  [[nodiscard]] MINNOW_INLINE Vec capped(Vec sum) const {
+    return ceiling < sum ? splat<Vec>(ceiling) : sum;
+  }
 
   // For one of the panels of a sum that is `depth` long.
   [[nodiscard]] MINNOW_INLINE Epilogue within(const Panel& panel, Index depth) const {
@@ -38,7 +43,7 @@ struct Epilogue {
     if (scale != nullptr) sum *= load(scale + column, lanes);
     if (shift != nullptr) sum += load(shift + column, lanes);
     if (addend != nullptr) sum += load(addend + place, lanes);
-    if (relu) sum = larger(sum, Vec{});
+    if (relu) sum = capped(larger(sum, Vec{}));
     return gate == nullptr ? sum : (load(gate + place, lanes) > 0.0F ? sum : Vec{});
   }
 };
@@ -159,6 +164,9 @@ MINNOW_INLINE void store_tile(const Places& places, const Panel& panel, const Ep
       const float* addend = epilogue.addend + panel.column;
       for_tile(sums, strips,
                [&](Vec& sum, int r, Index j, int n) { sum += load(addend + at(r, j), n); });
+    }
+    if (epilogue.ceiling < HUGE_VALF) {
+      for_tile(sums, strips, [&](Vec& sum, auto... /*place*/) { sum = epilogue.capped(sum); });
     }
   }
   if (epilogue.relu) {

@@ -1,5 +1,6 @@
 // The kernels as one module.
 #include "cuda/kernels/bundles.cu"
+#include "cuda/kernels/depthwise.cu"
 #include "cuda/kernels/fused.cu"
 #include "cuda/kernels/grid.cu"
 #include "cuda/kernels/images.cu"

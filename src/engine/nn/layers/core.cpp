@@ -97,6 +97,7 @@ class ReluLayer final : public ElementwiseLayer {
  private:
   [[nodiscard]] Tensor compute(const Tensor& x, const Call& /*call*/) const override {
     if (slope_ == 0 && threshold_ == 0 && !ceiling_) return relu(x);
+    if (slope_ == 0 && threshold_ == 0 && *ceiling_ >= 0) return capped_relu(x, *ceiling_);
     const Tensor above = ceiling_ ? where(less_equal(*ceiling_, x), *ceiling_, x) : x;
     const Tensor below = slope_ * (x - threshold_);
     return where(less_equal(x, threshold_), below, above);

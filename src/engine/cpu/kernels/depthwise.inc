@@ -1,0 +1,115 @@
+// Depthwise convolutions, whose vectors run along the channels.
+
+// Calls body(count, channel, lanes) for runs of `count` vectors, each of which has a sum of its
+// own.
+template <class Body>
+MINNOW_INLINE __attribute__((flatten)) void for_channel_runs(Index channels, const Body& body) {
+  Index channel = 0;
+  for (; channel + 4 * kLanes <= channels; channel += 4 * kLanes) {
+    body(std::integral_constant<int, 4>{}, channel, kLanes);
+  }
+  for (; channel + 2 * kLanes <= channels; channel += 2 * kLanes) {
+    body(std::integral_constant<int, 2>{}, channel, kLanes);
+  }
+  for_vectors(channel, channels, [&](Index first, int lanes) {
+    body(std::integral_constant<int, 1>{}, first, lanes);
+  });
+}
+
+// Makes one row of the window's outputs, or going backwards, of its inputs.
+template <bool kBackwards>
+void depthwise_line(const Window w, const float* x, const float* kernel, float* y,
+                    const Epilogue epilogue, Index line) {
+  const auto results = [](const WindowAxis& axis) { return kBackwards ? axis.input : axis.output; };
+  const auto sources = [](const WindowAxis& axis) { return kBackwards ? axis.output : axis.input; };
+  const Index channels = w.channels;
+  const Index row_floats = sources(w.across) * channels;
+  const float* image = x + line / results(w.down) * sources(w.down) * row_floats;
+  const WindowAxis::Taps down =
+      w.down.taps_of(static_cast<int>(line % results(w.down)), kBackwards);
+  for (int column = 0; column < results(w.across); ++column) {
+    const WindowAxis::Taps across = w.across.taps_of(column, kBackwards);
+    const Index pixel = (line * results(w.across) + column) * channels;
+    for_channel_runs(channels, [&](auto count, Index channel, int lanes) {
+      Vec sums[decltype(count)::value] = {};
+      for (int i = 0; i < down.count; ++i) {
+        const float* values = image + down.source(i) * row_floats + channel;
+        const float* weights = kernel + Index{down.tap(i)} * w.across.size * channels + channel;
+        for (int j = 0; j < across.count; ++j) {
+          MINNOW_UNROLL
+          for (Index v = 0; v < decltype(count)::value; ++v) {
+            sums[v] += load(values + across.source(j) * channels + v * kLanes, lanes) *
+                       load(weights + across.tap(j) * channels + v * kLanes, lanes);
+          }
+        }
+      }
+      MINNOW_UNROLL
+      for (Index v = 0; v < decltype(count)::value; ++v) {
+        const Index at = channel + v * kLanes;
+        store(y + pixel + at, lanes, epilogue.finish(sums[v], at, pixel + at, lanes));
+      }
+    });
+  }
+}
+
+void run(const op::Depthwise& o, const Context& context) {
+  const Window& w = o.window;
+  const Epilogue epilogue{false,   optional(o.bias),  o.relu,
+                          nullptr, optional(o.scale), optional(o.shift),
+                          nullptr, o.ceiling};
+  for_lines(context, w.images * w.down.output, w.outputs() * w.patch(), [&](Index line) {
+    depthwise_line<false>(w, host(o.x), host(o.kernel), host(o.y), epilogue, line);
+  });
+}
+
+void run(const op::DepthwiseTransposed& o, const Context& context) {
+  const Window& w = o.window;
+  for_lines(context, w.images * w.down.input, w.outputs() * w.patch(), [&](Index line) {
+    depthwise_line<true>(w, host(o.x), host(o.kernel), host(o.y), {false}, line);
+  });
+}
+
+// Adds the terms of one row of the outputs to `sums`.
+void sum_depthwise_line(const op::DepthwiseGradient o, Index line, float* sums) {
+  const Window& w = o.window;
+  const Index channels = w.channels;
+  const float* slopes = host(o.outputs) + line * w.across.output * channels;
+  const WindowAxis::Taps down = w.down.taps_of(static_cast<int>(line % w.down.output), false);
+  for (int i = 0; i < down.count; ++i) {
+    const Index row = line / w.down.output * w.down.input + down.source(i);
+    const float* values = host(o.inputs) + row * w.across.input * channels;
+    for (int tap = 0; tap < w.across.size; ++tap) {
+      float* totals = sums + (Index{down.tap(i)} * w.across.size + tap) * channels;
+      for_channel_runs(channels, [&](auto count, Index channel, int lanes) {
+        Vec terms[decltype(count)::value] = {};
+        for (int column = 0; column < w.across.output; ++column) {
+          const int at = w.across.source(column, tap);
+          if (at < 0 || at >= w.across.input) continue;
+          MINNOW_UNROLL
+          for (Index v = 0; v < decltype(count)::value; ++v) {
+            terms[v] += load(values + at * channels + channel + v * kLanes, lanes) *
+                        load(slopes + column * channels + channel + v * kLanes, lanes);
+          }
+        }
+        MINNOW_UNROLL
+        for (Index v = 0; v < decltype(count)::value; ++v) {
+          float* total = totals + channel + v * kLanes;
+          store(total, lanes, load(total, lanes) + terms[v]);
+        }
+      });
+    }
+  }
+}
+
+void run(const op::DepthwiseGradient& o, const Context& context) {
+  const Window& w = o.window;
+  const Index parts = o.parts();
+  for_lines(context, parts, w.outputs() * w.patch(), [&](Index part) {
+    float* sums = host(o.scratch.at) + part * w.patch();
+    clear_row(sums, w.patch());
+    for (Index line = o.first_line(part); line < o.first_line(part + 1); ++line) {
+      sum_depthwise_line(o, line, sums);
+    }
+  });
+  run(op::Reduce{Reduction::sum, o.scratch.at, o.kernel, 1, parts, w.patch()}, context);
+}
