@@ -23,6 +23,16 @@ networks <- list(
       layer_bidirectional(layer_lstm(units = 64)) |>
       layer_dense(1, activation = "sigmoid")
   },
+  transformer = function(workload, shape) {
+    input <- keras_input(shape)
+    x <- layer_embedding(input, 20000, 64)
+    for (block in 1:2) {
+      x <- layer_layer_normalization(x + layer_multi_head_attention(num_heads = 4, key_dim = 16)(x, x))
+      x <- layer_layer_normalization(x + layer_dense(layer_dense(x, 256, activation = "relu"), 64))
+    }
+    keras_model(input, layer_dense(layer_global_average_pooling_1d(x), 1, activation = "sigmoid"))
+  },
+  mobilenet = function(workload, shape) application_mobilenet_v2(shape, weights = NULL),
   resnet = function(workload, shape) application_resnet(18, weights = NULL, input_shape = shape),
   product = function(workload, shape) {
     layer <- layer_dense(units = shape, use_bias = FALSE)

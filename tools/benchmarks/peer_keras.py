@@ -8,6 +8,15 @@ from keras import layers
 from workload import Call, EpochDone, Outcome, Workload
 
 
+def encoder() -> Any:
+    tokens = keras.Input((128,), dtype="int32")
+    x = layers.Embedding(20000, 64)(tokens)
+    for _ in range(2):
+        x = layers.LayerNormalization()(x + layers.MultiHeadAttention(4, 16)(x, x))
+        x = layers.LayerNormalization()(x + layers.Dense(64)(layers.Dense(256, "relu")(x)))
+    return keras.Model(tokens, layers.GlobalAveragePooling1D()(x))
+
+
 def network(work: Workload) -> Any:
     keras.utils.set_random_seed(1)
     if work.network == "dense":
@@ -17,6 +26,8 @@ def network(work: Workload) -> Any:
     elif work.network == "bilstm":
         stack = [keras.Input((100,), dtype="int32"), layers.Embedding(20000, 128)]
         stack += [layers.Bidirectional(layers.LSTM(64)), layers.Dense(1, "sigmoid")]
+    elif work.network == "transformer":
+        stack = [encoder(), layers.Dense(1, "sigmoid")]
     else:
         stack = [keras.Input((32, 32, 3))]
         for filters in (32, 32, 64):

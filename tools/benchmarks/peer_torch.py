@@ -28,6 +28,52 @@ class BiLstm(nn.Module):  # type: ignore[misc]
         return self.dense(torch.hstack(tuple(states)))
 
 
+class Transformer(nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(20000, 64)
+        self.blocks = nn.Sequential(*[
+            nn.TransformerEncoderLayer(64, 4, 256, 0, layer_norm_eps=1e-3, batch_first=True)
+            for _ in range(2)
+        ])
+        self.dense = nn.Linear(64, 1)
+        nn.init.uniform_(self.embedding.weight, -0.05, 0.05)
+
+    def forward(self, tokens: Any) -> Any:
+        return self.dense(self.blocks(self.embedding(tokens.long())).mean(1))
+
+
+class InvertedResidual(nn.Module):  # type: ignore[misc]
+    def __init__(self, channels: int, filters: int, stride: int, expansion: int) -> None:
+        super().__init__()
+        wide = channels * expansion
+        widen = [nn.Conv2d(channels, wide, 1), nn.ReLU6(inplace=True)] if expansion > 1 else []
+        self.body = nn.Sequential(
+            *widen, nn.Conv2d(wide, wide, 3, stride, 1, groups=wide), nn.ReLU6(inplace=True),
+            nn.Conv2d(wide, filters, 1),
+        )
+        self.adds = channels == filters
+
+    def forward(self, x: Any) -> Any:
+        return self.body(x).add_(x) if self.adds else self.body(x)
+
+
+def mobilenet_v2() -> Any:
+    """With each normalisation folded into its convolution."""
+    blocks, channels = [], 32
+    stages = (16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)
+    for filters, count, stride in stages:
+        for block in range(count):
+            expansion = 6 if blocks else 1
+            blocks.append(InvertedResidual(channels, filters, 1 if block else stride, expansion))
+            channels = filters
+    return nn.Sequential(
+        nn.Conv2d(3, 32, 3, 2, 1), nn.ReLU6(inplace=True), *blocks, nn.Conv2d(320, 1280, 1),
+        nn.ReLU6(inplace=True), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(1280, 1000),
+        nn.Softmax(1),
+    ).to(memory_format=torch.channels_last)
+
+
 class Residual(nn.Module):  # type: ignore[misc]
     def __init__(self, channels: int, filters: int) -> None:
         super().__init__()
@@ -56,6 +102,8 @@ def network(work: Workload) -> Any:
         return nn.Sequential(*stack)
     if work.network == "bilstm":
         return BiLstm()
+    if work.network == "transformer":
+        return Transformer()
     stack = []
     for channels, filters in ((3, 32), (32, 32), (32, 64)):
         stack += [nn.Conv2d(channels, filters, 3), nn.ReLU(), nn.MaxPool2d(2)]
@@ -106,8 +154,8 @@ def train(work: Workload) -> Call:
 
 def predict(work: Workload) -> Call:
     device, x = DEVICES[work.device], torch.as_tensor(work.x)
-    if work.network == "resnet":
-        x, built = x.permute(0, 3, 1, 2), resnet_18()
+    if work.network in ("resnet", "mobilenet"):
+        x, built = x.permute(0, 3, 1, 2), (resnet_18 if work.network == "resnet" else mobilenet_v2)()
     else:
         built = nn.Sequential(*[nn.Linear(x.shape[1], x.shape[1], bias=False)] * work.repeats)
         nn.init.xavier_uniform_(built[0].weight)

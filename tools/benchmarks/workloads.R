@@ -54,9 +54,9 @@ photo_data <- function(folder = "build/photos") {
   list(folder = normalizePath(folder))
 }
 
-token_data <- function() {
+token_data <- function(steps = 100) {
   set.seed(1)
-  x <- matrix(sample.int(19999, 2048 * 100, replace = TRUE), 2048)
+  x <- matrix(sample.int(19999, 2048 * steps, replace = TRUE), 2048)
   list(x = x, y = x[, 1] %% 2L)
 }
 
@@ -105,8 +105,10 @@ workloads <- list(
   cnn = new_workload("cnn", image_data, c("torch", keras_peers)),
   folder = new_workload("cnn", photo_data, c("keras-tensorflow", "generator-tensorflow")),
   bilstm = new_workload("bilstm", token_data, c("torch", keras_peers)),
+  transformer = new_workload("transformer", function() token_data(128), c("torch", keras_peers)),
   start = dense_workload(iris_data, c(4, 16, 3), "keras-tensorflow", epochs = 20),
   resnet = new_workload("resnet", noise_data(96, 224, 224, 3), "torch", predicts = TRUE),
+  mobilenet = new_workload("mobilenet", noise_data(96, 224, 224, 3), "torch", predicts = TRUE),
   product = new_workload(
     "product", noise_data(1024, 1024), c("openblas", "onednn"), 1024, predicts = TRUE, repeats = 100
   )
