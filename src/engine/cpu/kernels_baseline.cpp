@@ -5,8 +5,14 @@ namespace minnow::cpu {
 namespace {
 
 constexpr int kLanes = 4;
+#if defined(__aarch64__)
+// NEON has 32 registers, as AVX-512 has, where SSE2 has 16.
+constexpr int kTileRows = 8;
+constexpr int kPanelVectors = 4;
+#else
 constexpr int kTileRows = 4;
 constexpr int kPanelVectors = 2;
+#endif
 constexpr bool kMasksAreFree = false;
 using Vec = float __attribute__((vector_size(16)));
 

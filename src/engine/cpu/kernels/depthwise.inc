@@ -18,8 +18,8 @@ MINNOW_INLINE __attribute__((flatten)) void for_channel_runs(Index channels, con
 
 // Makes one row of the window's outputs, or going backwards, of its inputs.
 template <bool kBackwards>
-void depthwise_line(const Window w, const float* x, const float* kernel, float* y,
-                    const Epilogue epilogue, Index line) {
+__attribute__((flatten)) void depthwise_line(const Window w, const float* x, const float* kernel,
+                                             float* y, const Epilogue epilogue, Index line) {
   const auto results = [](const WindowAxis& axis) { return kBackwards ? axis.input : axis.output; };
   const auto sources = [](const WindowAxis& axis) { return kBackwards ? axis.output : axis.input; };
   const Index channels = w.channels;
@@ -70,7 +70,8 @@ void run(const op::DepthwiseTransposed& o, const Context& context) {
 }
 
 // Adds the terms of one row of the outputs to `sums`.
-void sum_depthwise_line(const op::DepthwiseGradient o, Index line, float* sums) {
+__attribute__((flatten)) void sum_depthwise_line(const op::DepthwiseGradient o, Index line,
+                                                 float* sums) {
   const Window& w = o.window;
   const Index channels = w.channels;
   const float* slopes = host(o.outputs) + line * w.across.output * channels;

@@ -115,8 +115,9 @@ struct Points {
 
 // Gives `to` a row for each of `count` tiles, of `channels` from those that `images` points at.
 template <int kSize, class Along>
-void transform_tiles(const float* images, const Side side, const float* zeros, TileWalk walk,
-                     Index count, Index channels, const Points to) {
+__attribute__((flatten)) void transform_tiles(const float* images, const Side side,
+                                              const float* zeros, TileWalk walk, Index count,
+                                              Index channels, const Points to) {
   for (Index tile = 0; tile < count; ++tile, walk.next()) {
     Index offsets[kSize * kSize];
     const float* pixels[kSize * kSize];
@@ -176,8 +177,9 @@ void transform_taps(const TiledConvolution c, const float* kernel, Index row, In
 }
 
 // Takes `width` columns of `sums` to the channels of `y` from `column`.
-void finish_tiles(const Points sums, const Side results, TileWalk walk, Index count, Index column,
-                  Index width, const Epilogue epilogue, float* y) {
+__attribute__((flatten)) void finish_tiles(const Points sums, const Side results, TileWalk walk,
+                                           Index count, Index column, Index width,
+                                           const Epilogue epilogue, float* y) {
   for (Index tile = 0; tile < count; ++tile, walk.next()) {
     Index offsets[4];
     walk.find<2>(results, offsets);
@@ -206,14 +208,19 @@ void convolve_tiles(const op::Convolution& o, const TiledConvolution& c, const E
     }
   });
   const Index tiles = TileWalk::count(c.results, o.window.images);
-  const Index tasks = ceil_div(tiles, Winograd::kTiles);
+  const Index blocks = ceil_div(tiles, Winograd::kTiles);
+  // With few tiles for each thread, tasks share the filters, and each transforms the tiles again.
+  const Index shares = ceil_div(2 * Index{context.threads} - 1, blocks);
+  const Index span = round_up(ceil_div(filters, shares), Winograd::kChannels);
   const auto convolve = [&](Index task, float* slot) {
-    const Index count = std::min(Winograd::kTiles, tiles - task * Winograd::kTiles);
-    const TileWalk walk(c.results, task * Winograd::kTiles);
+    const Index first = task % blocks * Winograd::kTiles;
+    const Index count = std::min(Winograd::kTiles, tiles - first);
+    const Index end = std::min((task / blocks + 1) * span, filters);
+    const TileWalk walk(c.results, first);
     const Points pixels(slot, Winograd::kTiles, Winograd::tile_stride(depth));
     const Points sums(pixels.end(), Winograd::kTiles, kPanelWidth);
     transform_tiles<4, FromPixels>(host(o.x), c.source, zeros, walk, count, depth, pixels);
-    for (Index column = 0; column < filters; column += kPanelWidth) {
+    for (Index column = task / blocks * span; column < end; column += kPanelWidth) {
       const Index width = std::min(kPanelWidth, filters - column);
       for (int point = 0; point < kPoints; ++point) {
         const Matrix b{kernel + c.panel_at(column, point), kPanelWidth, depth, false, true};
@@ -226,8 +233,8 @@ void convolve_tiles(const op::Convolution& o, const TiledConvolution& c, const E
       finish_tiles(sums, c.results, walk, count, column, width, epilogue, host(o.y));
     }
   };
-  for_tasks_in_slots(context, tasks, kernel + plan.kernel_floats(), plan.slots(false),
-                     plan.slot_floats(false), convolve);
+  for_tasks_in_slots(context, blocks * ceil_div(filters, span), kernel + plan.kernel_floats(),
+                     plan.slots(false), plan.slot_floats(false), convolve);
 }
 
 MINNOW_INLINE TiledConvolution forwards(const op::ConvolutionShape& o) {
