@@ -143,7 +143,13 @@ class Launcher {
   }
 
   void operator()(const op::Convolve& o) {
-    if (convolve_implicitly(queue_, o)) return;
+    if (!convolve_implicitly(queue_, o)) convolve_patches(o);
+    if (o.ceiling == HUGE_VALF) return;
+    const Index count = o.window.outputs() * o.filters;
+    (*this)(op::dense_map(Function::capped_relu, o.y, {}, o.y, count, o.ceiling));
+  }
+
+  void convolve_patches(const op::Convolve& o) {
     for_patches(o.window, o.x, o.scratch, [&](const PatchArgs& run_of) {
       unfold(run_of);
       const Index start = run_of.first * o.filters;
@@ -152,9 +158,6 @@ class Launcher {
               false, false, o.bias, o.relu, advanced(o.gate, start)},
              {o.scale, o.shift, advanced(o.addend, start)});
     });
-    if (o.ceiling == HUGE_VALF) return;
-    const Index count = o.window.outputs() * o.filters;
-    (*this)(op::dense_map(Function::capped_relu, o.y, {}, o.y, count, o.ceiling));
   }
 
   void operator()(const op::ConvolveTransposed& o) {
