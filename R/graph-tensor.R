@@ -85,7 +85,8 @@ define_layer(
 #' @param shape The size of each axis of one sample.
 #' @param batch_size That of a [stateful][reset_state()] model. Any other takes batches of any size.
 #' @param batch_shape `shape` with the batch size or `NA` in front, as another way to give them.
-#' @param dtype `NULL`, `"float32"` or `"int32"`. Values are held as float32 either way.
+#' @param dtype `NULL`, `"float32"`, `"int32"`, `"int64"` or `"bool"`, which are all held as
+#'   float32, or `"string"` for a layer that reads text.
 #' @param sparse Has no effect, since every input takes a sparse matrix.
 #' @param name A name, by which a list of data can be matched to the inputs.
 #' @param tensor In place of `shape`, a tensor from which [k_function()] computes this input.
@@ -118,7 +119,7 @@ keras_input <- function(shape = NULL, batch_size = NULL, dtype = NULL, sparse = 
 #' @export
 layer_input <- keras_input
 
-input_dtypes <- c("float32", "int32", "int64", "string")
+input_dtypes <- c("float32", "int32", "int64", "bool", "string")
 
 sample_shape <- function(batch_shape, arg) {
   if (length(batch_shape) < 2) abort_argument(arg, "a batch size or NA, and a shape", batch_shape)

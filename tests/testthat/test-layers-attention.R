@@ -132,3 +132,14 @@ test_that("a wrong call of attention names its fault", {
   expect_error(layer_attention(x), "list\\(query, value\\)")
   expect_error(layer_group_query_attention(NULL, 2, 3, 2), "multiple")
 })
+
+test_that("an attention mask can be a boolean input", {
+  set.seed(1)
+  x <- array(rnorm(6), c(1, 3, 2))
+  steps <- keras_input(c(3, 2))
+  allowed <- keras_input(c(3, 3), dtype = "bool")
+  attend <- layer_multi_head_attention(num_heads = 1, key_dim = 2)
+  model <- keras_model(list(steps, allowed), attend(steps, steps, attention_mask = allowed))
+  causal <- array(lower.tri(diag(3), diag = TRUE), c(1, 3, 3))
+  expect_equal(predict(model, list(x, causal)), attend(x, x, use_causal_mask = TRUE))
+})
