@@ -6,6 +6,7 @@
 \alias{Metric}
 \alias{new_metric_class}
 \alias{LearningRateSchedule}
+\alias{new_learning_rate_schedule_class}
 \title{Define a loss, a metric or a schedule as a class}
 \usage{
 Loss(
@@ -53,6 +54,18 @@ new_metric_class(
 )
 
 LearningRateSchedule(
+  classname,
+  call = NULL,
+  initialize = NULL,
+  get_config = NULL,
+  ...,
+  public = list(),
+  private = list(),
+  inherit = NULL,
+  parent_env = parent.frame()
+)
+
+new_learning_rate_schedule_class(
   classname,
   call = NULL,
   initialize = NULL,

@@ -124,8 +124,8 @@ be.
 \section{Shuffling}{
 
 Each pass has a new order, and \code{set.seed()} before \code{dataset_shuffle()} fixes them all. So
-\code{dataset_take()} and \code{dataset_skip()} after a shuffle give other elements each time, and \code{fit()}
-warns if its validation data was split off in that way. Use \code{\link[=split_dataset]{split_dataset()}}.
+\code{dataset_take()} and \code{dataset_skip()} after a shuffle give other elements each time, and there is
+a warning if validation or test data was split off in that way. Use \code{\link[=split_dataset]{split_dataset()}}.
 
 \code{predict()} leaves such a shuffle out, unless a later verb cuts, zips or caches its elements.
 }

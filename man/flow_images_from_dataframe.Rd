@@ -44,8 +44,8 @@ flow_images_from_dataframe(
 are a factor's levels, or the sorted values.}
 
 \item{class_mode}{\code{"categorical"}, \code{"binary"} or \code{"sparse"} for classes, \code{"raw"} or \code{"other"} for
-the numbers in \code{y_col}, \code{"multi_output"} for an output from each of its columns, \code{"input"} for
-the images themselves, or \code{NULL} for no targets.}
+the numbers in \code{y_col}, \code{"multi_output"} for an output from each of its columns (by name, if
+they have the outputs' names), \code{"input"} for the images themselves, or \code{NULL} for no targets.}
 
 \item{batch_size}{The number of images in each step. \code{NULL} gives a
 \link[=tensor_slices_dataset]{pipeline} of single ones.}

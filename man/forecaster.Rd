@@ -72,9 +72,12 @@ are fitted on the whole series.
 \section{Times}{
 
 Rows can be in any order. Their times must be regular: seconds to hours, days, weekdays, weeks,
-months, quarters, years, or evenly spaced numbers. A step that has no row, or whose value is
-\code{NA}, is missing: it is never a target, and the value before it stands in for it as an input. A
-yearly, quarterly or monthly \code{ts} that starts in a year from 1000 on gets dates.
+months, quarters, years, or evenly spaced numbers. Dates can also be written as \code{"2024-12-31"},
+\code{"2024-12"}, \code{20241231} or \code{202412}. A yearly, quarterly or monthly \code{ts} that starts in a year
+from 1000 on gets dates.
+
+A step that has no row, or whose value is \code{NA}, is missing: it is never a target, and the value
+before it stands in for it as an input. Forecasts start after the last row that has a value.
 }
 
 \examples{

@@ -24,9 +24,9 @@ that takes a layer and returns \code{TRUE} or \code{FALSE}.}
 \description{
 Training leaves a frozen layer's weights alone, and a frozen batch normalisation uses its stored
 statistics. The change holds from the next \link[=fit.minnow_model]{fit()}, with no need to compile
-again. But once another model that shares the layers is compiled, the change belongs to that
-model, and those compiled before keep the settings that they had. So, as in Keras, a GAN's
-discriminator trains on its own and is frozen within the combined model.
+again, in every model that has the layer. There is one exception, so that a GAN's discriminator
+trains as in Keras: a model that is compiled, then frozen whole, and then compiled within
+another, still trains on its own.
 }
 \details{
 With \code{from}, \code{to} or \code{which}, all other layers get the opposite setting, as in keras3.

@@ -110,7 +110,13 @@ These let most scripts that were written for the keras package run as they are.
 \tabular{ll}{
    keras 2 \tab Stands for \cr
    \code{input_shape} on the first layer, an embedding's \code{input_length} \tab the model's \code{input_shape} \cr
-   an optimizer's \code{lr} \tab \code{learning_rate} \cr
+   \code{input_dim} on the first layer \tab the same, for samples with one axis \cr
+   a layer's \code{weights} \tab \code{\link[=set_weights]{set_weights()}}, as soon as it is built \cr
+   \code{keras_model_sequential(list(...))} \tab its \code{layers} \cr
+   \code{batch_size}, \code{epochs} and the rest by position \tab the same by name \cr
+   \code{"val_acc"} or \code{"mean_absolute_error"}, to monitor or plot \tab \code{"val_accuracy"} or \code{"mae"} \cr
+   \code{on_batch_begin}, \code{on_batch_end} \tab \code{on_train_batch_begin}, \code{on_train_batch_end} \cr
+   an optimizer's \code{lr}, as an argument or a field \tab \code{learning_rate} \cr
    an optimizer's \code{decay} \tab the rate divided by \code{1 + decay * steps} \cr
    \code{loss = loss_huber}, uncalled \tab \code{loss = loss_huber()} \cr
    \code{fit_generator()} \tab \link[=fit.minnow_model]{fit()} \cr

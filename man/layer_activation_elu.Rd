@@ -33,7 +33,7 @@ a function that can be applied many times with the same weights.}
 \item{alpha}{The size of the lowest output.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{alpha_initializer, alpha_regularizer, alpha_constraint}{Those of the slopes: see
 \link{initializers}, \link{regularizers} and \link{constraints}.}
@@ -53,7 +53,7 @@ The model (invisibly), a tensor, an array or the layer, as \code{object} decides
    Function \tab Gives \cr
    \code{layer_activation_elu()} \tab \code{x}, or below 0, \code{alpha * (exp(x) - 1)} \cr
    \code{layer_activation_parametric_relu()} \tab \code{x}, or below 0, \code{x} times a learned slope \cr
-   \code{layer_activation_softmax()} \tab probabilities that sum to 1 over \code{axis} \cr
+   \code{layer_activation_softmax()} \tab probabilities along \code{axis}, with 0 for masked steps on it \cr
    \code{layer_activation_selu()} \tab what \code{layer_activation("selu")} does. It is keras 2's \cr
    \code{layer_activation_thresholded_relu()} \tab \code{x} above \code{theta}, and otherwise 0. It is keras 2's \cr
 }

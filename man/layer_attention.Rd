@@ -42,7 +42,8 @@ keys. Those are dot products in \code{layer_attention()} (Luong's), and in
 Call the layer on \code{list(query, value)} or \code{list(query, value, key)}, with samples of shape
 (steps, features). The call also takes \code{use_causal_mask}, \code{return_attention_scores} and
 \code{training}, as that of \code{\link[=layer_multi_head_attention]{layer_multi_head_attention()}} does, and \code{mask}, a list with one for each
-input. The result is zero where the query is masked.
+input. The value's mask hides steps, a key's is not read, and the result is zero where the query
+is masked.
 }
 \examples{
 query <- array(rnorm(24), c(2, 3, 4))

@@ -63,7 +63,7 @@ normalisation takes one or more. They count from 1, which is the batch, or from 
 \item{synchronized}{Has no effect, since a model trains on one device.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{rms_scaling}{Whether to only divide by the standard deviation and apply gamma.}
 }

@@ -31,7 +31,7 @@ a function that can be applied many times with the same weights.}
 \item{backward_layer}{Another recurrent layer, with \code{go_backwards = TRUE}, in place of that copy.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.

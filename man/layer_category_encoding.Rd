@@ -39,7 +39,7 @@ a function that can be applied many times with the same weights.}
 \item{sparse}{Only the default is supported.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{bin_boundaries}{Rising numbers.}
 

@@ -168,7 +168,7 @@ output: see \link{regularizers}.}
 \item{kernel_constraint, bias_constraint}{See \link{constraints}.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{output_padding}{Rows and columns to add at the far end, each fewer than its stride.}
 }

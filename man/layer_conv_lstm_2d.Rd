@@ -150,7 +150,9 @@ returned in that order too.}
 \code{\link[=reset_state]{reset_state()}}.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
+
+\item{unroll}{Has no effect.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.

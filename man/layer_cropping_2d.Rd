@@ -47,7 +47,7 @@ a function that can be applied many times with the same weights.}
 \item{data_format}{\code{NULL} or \code{"channels_last"}.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{padding, cropping}{One number for all ends, one for each axis, or a list with a pair for
 each axis. For sequences, two numbers are the start and the end.}

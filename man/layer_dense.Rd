@@ -45,7 +45,7 @@ output: see \link{regularizers}.}
 \item{lora_rank, lora_alpha}{Not supported.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.

@@ -126,7 +126,7 @@ function, or an R function of your own, which is \link[=tracing]{traced}.}
 \item{depthwise_constraint, pointwise_constraint, bias_constraint}{See \link{constraints}.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{filters}{The number of channels in the output.}
 }

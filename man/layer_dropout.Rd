@@ -60,7 +60,7 @@ a function that can be applied many times with the same weights.}
 \item{seed}{A whole number to use in place of the model's seed.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{name, dtype}{The layer's name, and \code{NULL} or \code{"float32"}.}
 

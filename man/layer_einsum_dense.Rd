@@ -42,12 +42,14 @@ bias.}
 
 \item{kernel_initializer, bias_initializer}{See \link{initializers}.}
 
+\item{kernel_regularizer, bias_regularizer}{See \link{regularizers}.}
+
 \item{kernel_constraint, bias_constraint}{See \link{constraints}.}
 
 \item{lora_rank, lora_alpha}{Not supported.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.

@@ -91,7 +91,7 @@ A layer, or the description of a feature.
 A feature space gives each named feature its own layers. Once \code{\link[=adapt]{adapt()}} has seen a data frame, a
 named list or a data set of those, it can be called on such data or on a named list of tensors.
 Its \verb{$get_inputs()} and \verb{$get_encoded_features()} are then the two ends of those layers, so a
-model that goes on from them takes the raw features, and is stored as any other.
+model that goes on from them takes the raw data frame, and is stored as any other.
 }
 \details{
 The features are joined in the order of their names, and then the crosses. A cross hashes

@@ -29,7 +29,7 @@ the mask is dropped.}
 \item{arguments}{A named list of further arguments for \code{f}.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 }
 \value{
 As \code{\link[=layer_dense]{layer_dense()}}. A result with one value for each sample is a column to other layers.

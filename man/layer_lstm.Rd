@@ -129,7 +129,7 @@ returned in that order too.}
 \item{unroll, use_cudnn}{Have no effect.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{reset_after}{Whether a GRU's reset gate acts after the state's matmul, with a bias of its
 own, or before it, as was the default in keras 2.2.}

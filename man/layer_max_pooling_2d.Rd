@@ -117,7 +117,7 @@ default, windows lie side by side.}
 \item{name}{The layer's name.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{keepdims}{Whether the pooled axes stay, with length 1.}
 }

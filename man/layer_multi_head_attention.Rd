@@ -81,7 +81,7 @@ output: see \link{regularizers}.}
 \item{seed}{Takes the place of the model's seed for the dropout.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{sliding_window}{If given, a step attends only to those that are fewer steps away.}
 }

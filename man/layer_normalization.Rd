@@ -27,7 +27,7 @@ one feature.}
 \item{invert}{Whether to undo the standardization instead.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{data}{Data in any of the forms in \link{minnow-data}.}
 

@@ -20,7 +20,7 @@ a function that can be applied many times with the same weights.}
 \item{dims}{The new order of a sample's axes. They count from 1, without the batch.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{n}{The number of copies.}
 }

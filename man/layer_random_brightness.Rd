@@ -127,7 +127,7 @@ a function that can be applied many times with the same weights.}
 \item{seed}{Takes the place of the model's seed for this layer.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{data_format}{\code{NULL} or \code{"channels_last"}.}
 

@@ -96,7 +96,7 @@ channel, or \code{NULL} for noise.}
 \item{seed}{Takes the place of the model's seed for this layer.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{factor}{A range for the chance that an image is changed. For sharpness it is the amount: 0
 blurs, 0.5 changes nothing, and 1 sharpens.}

@@ -53,7 +53,7 @@ two sides or by padding them with \code{fill_value}.}
 \item{data_format}{\code{NULL} or \code{"channels_last"}.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{seed}{Takes the place of the model's seed for this layer.}
 

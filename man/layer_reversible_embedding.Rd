@@ -48,8 +48,8 @@ table.}
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.
 }
 \description{
-Called on tokens, this is \code{\link[=layer_embedding]{layer_embedding()}}. Called as \code{layer(x, reverse = TRUE)}, it turns each
-vector into a logit for every token, as the last layer of a language model does.
+Called on tokens, this is \code{\link[=layer_embedding]{layer_embedding()}}. Called as \code{layer(x, reverse = TRUE)}, it turns
+each vector into a logit for every token, as the last layer of a language model does.
 }
 \examples{
 tokens <- keras_input(shape(NA))

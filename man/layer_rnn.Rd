@@ -167,10 +167,12 @@ returned in that order too.}
 \item{stateful}{Whether each batch goes on from the states of the one before: see
 \code{\link[=reset_state]{reset_state()}}.}
 
+\item{unroll}{Has no effect.}
+
 \item{zero_output_for_mask}{Whether the output is zero at a masked step, and not the one before.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{units}{The size of the state and of the output.}
 
@@ -182,6 +184,8 @@ layer of a sequential model.}
 \item{kernel_initializer, recurrent_initializer, bias_initializer}{See \link{initializers}.}
 
 \item{unit_forget_bias}{Whether the forget gate's bias starts at 1.}
+
+\item{kernel_regularizer, recurrent_regularizer, bias_regularizer}{See \link{regularizers}.}
 
 \item{kernel_constraint, recurrent_constraint, bias_constraint}{See \link{constraints}.}
 

@@ -16,7 +16,7 @@ a function that can be applied many times with the same weights.}
 \item{power_iterations}{The number of iterations at each step.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.
@@ -25,6 +25,7 @@ The model (invisibly), a tensor, an array or the layer, as \code{object} decides
 At each training step, divides the kernel of \code{layer} by its largest singular value, as the
 discriminator of a GAN may need. That value is estimated by power iteration, which goes on from
 one step to the next. Its vector is the first of the layer's weights, where Keras has it second.
+As in Keras, a \link[=freeze_weights]{frozen} kernel is divided too.
 }
 \examples{
 keras_model_sequential(4) |>

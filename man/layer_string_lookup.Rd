@@ -66,7 +66,7 @@ With several, a number takes that of its remainder. Strings can have at most one
 \item{name}{The layer's name.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 }
 \value{
 The model (invisibly), a tensor, an array or the layer, as \code{object} decides.

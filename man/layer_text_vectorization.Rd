@@ -62,7 +62,7 @@ result. Otherwise there is a warning if the padding goes far beyond that of trai
 \item{name}{The layer's name.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{include_special_tokens}{Whether to include \code{""} and \code{"[UNK]"}.}
 }

@@ -30,7 +30,7 @@ a function that can be applied many times with the same weights.}
 \item{interpolation}{\code{"nearest"}, \code{"bilinear"}, \code{"bicubic"}, \code{"lanczos3"} or \code{"lanczos5"}.}
 
 \item{...}{Arguments that every layer takes: \code{name}, \code{trainable}, and \code{input_shape} for the first
-layer of a sequential model.}
+layer of a sequential model. See also \link[=keras2]{keras 2's spellings}.}
 
 \item{padding}{One number for all sides, two for the rows and the columns, or
 \code{list(c(top, bottom), c(left, right))}.}

@@ -20,6 +20,9 @@ Outside \link[=fit.minnow_model]{fit()}, a metric works on R arrays:
 metric, a \code{\link[=Metric]{Metric()}} included, keeps its batches until it is reset, and \code{result()} goes through
 them all. So reset it for each epoch. A model that is compiled with a metric has totals of its
 own.
+
+A vector has a value for each sample. But for a metric that runs along the classes or units, as
+categorical accuracy, cosine similarity and the correlations do, it is one sample.
 }
 \examples{
 recall <- metric_recall()

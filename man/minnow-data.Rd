@@ -16,7 +16,8 @@ column names and levels that it was first trained on, and matches later data by 
 names, ignoring other columns.
 \item A sparse \code{Matrix}, which is expanded one batch at a time.
 \item A vector: many samples if the input has one feature, and otherwise one sample.
-\item A list of these for a model with several inputs, by name or by position.
+\item A list of these for a model with several inputs, by name or by position. Or a data frame that
+has a column of each input's name.
 \item Text, for a model that starts with \code{\link[=layer_text_vectorization]{layer_text_vectorization()}}.
 \item A data set of \link[=image_dataset_from_directory]{images} or of
 \link[=timeseries_dataset_from_array]{windows}, which brings its own targets. So does a

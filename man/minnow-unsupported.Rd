@@ -72,7 +72,6 @@
 \alias{model_from_saved_model}
 \alias{mobilenet_load_model_hdf5}
 \alias{mobilenet_v2_load_model_hdf5}
-\alias{install_keras}
 \alias{implementation}
 \alias{\%py_class\%}
 \alias{create_layer_wrapper}

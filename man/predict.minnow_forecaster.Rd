@@ -23,7 +23,8 @@
 \item{object, x}{The result of \code{\link[=forecaster]{forecaster()}}.}
 
 \item{newdata}{A later stretch of the same series, in the same form, to forecast from its end
-without training again. It needs at least \code{object$lags} steps.}
+without training again. It needs at least \code{object$lags} steps. There is a warning if it ends
+before the training data did, or disagrees with it.}
 
 \item{...}{Not used.}
 

@@ -22,7 +22,8 @@ must continue row \code{i} of the last one: use \code{shuffle = FALSE}, and one 
 That is the input's batch size if it has one, and otherwise that of the first call since a reset.
 }
 \details{
-The states are not among the \link[=get_weights]{weights}. \code{saveRDS()} keeps them, and files do not.
+The states are not among the \link[=get_weights]{weights}. \code{saveRDS()} keeps them. Model files and
+\link[=callback_backup_and_restore]{backups} do not, so training resumes from zero states.
 }
 \examples{
 model <- keras_model_sequential(input_batch_shape = c(1, 1, 1)) |> layer_gru(2, stateful = TRUE)

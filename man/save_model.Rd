@@ -76,6 +76,9 @@ gives its \code{.h5} files no checksum, so a weight that was altered in one of t
 Keras can't load what was \link[=tracing]{written in R}. Such a file is written with a warning that
 names those parts, and minnow loads it whole.
 
+Operations among a graph's layers, such as \code{x * 2}, are loaded too, and then count as written in
+R. Those that take or give indices are refused.
+
 A layer or a setting that minnow lacks is refused by name. If it lacks only the loss, a metric
 or the optimizer, you get the model uncompiled, with a warning. In a file from keras 2,
 \code{"hard_sigmoid"} is \code{\link[=k_hard_sigmoid]{k_hard_sigmoid()}}, which Keras 3 no longer has.

@@ -81,7 +81,8 @@ learning_rate_schedule_cosine_decay_restarts(
 \item{warmup_target, warmup_steps}{The rate to climb to first, and the steps that takes.}
 }
 \value{
-A schedule. Called on numbers of steps, it gives their rates.
+A schedule. Called on numbers of steps, it gives their rates. \code{as.list()} gives its
+settings, which \code{$} and \code{[[} read and set.
 }
 \description{
 Give one of these to an \link[=optimizers]{optimizer} as its \code{learning_rate}. The rate then depends on

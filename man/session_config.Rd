@@ -13,7 +13,8 @@ session_config(
   visible_devices = NULL,
   device = NULL,
   log_device_placement = NULL,
-  threads = NULL
+  threads = NULL,
+  tf32 = NULL
 )
 
 get_session()
@@ -33,6 +34,8 @@ with commas between them.}
 \item{log_device_placement}{As in \code{\link[=set_log_device_placement]{set_log_device_placement()}}.}
 
 \item{threads}{As in \code{\link[=set_threads]{set_threads()}}.}
+
+\item{tf32}{As in \code{\link[=set_tf32]{set_tf32()}}.}
 
 \item{config}{A value from \code{session_config()} or \code{get_session()}.}
 }

@@ -29,6 +29,7 @@ batch of them a data frame. Put a list of sequences of different lengths in \cod
 \value{
 A data set. \code{tensor_slices_dataset()} has an element for each row, \code{tensors_dataset()}
 has just one, and \code{zip_datasets()} lists one element of each data set, until the shortest ends.
+Shuffled ones stay in step only if they have the same \code{seed}, so shuffle after you zip.
 
 \code{length()} gives the number of elements: \code{Inf} if there is no end, and \code{NA} if it takes a pass
 to count them. The verbs are also methods, as in \code{dataset$take(2)}.

@@ -54,8 +54,8 @@ Without one, they are dropped.}
 
 \item{object, tokenizer}{A tokenizer.}
 
-\item{x, texts}{Strings, or a list with the words of each text. \code{NA} has no words. \code{x} can also be
-a generator of strings, or a list of sequences, which are counted for \code{"tfidf"}.}
+\item{x, texts}{Strings, or a list with each text as one string or as its words. \code{NA} has no
+words. \code{x} can also be a generator of strings, or a list of sequences to count for \code{"tfidf"}.}
 
 \item{mode}{What stands for a word in a text: 1, its count, its tf-idf or its share of the text.}
 
@@ -67,7 +67,8 @@ can be read too, and nothing in them is run.}
 \value{
 A tokenizer has its arguments as fields, and \code{document_count}. Its \code{word_index},
 \code{word_counts} and \code{word_docs} are lists named by word, and \code{index_word} and \code{index_docs} by
-number.
+number. It has the methods \code{fit_on_texts()}, \code{texts_to_sequences()}, \code{texts_to_matrix()},
+\code{sequences_to_matrix()} and \code{sequences_to_texts()}, which gives a string for each sequence.
 
 \code{texts_to_sequences()} returns a list of integer vectors, and \code{texts_to_sequences_generator()}
 an \link[=as_iterator]{iterator} of them. In a matrix, the first column is for the number 0.
