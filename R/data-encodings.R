@@ -37,8 +37,10 @@ lapply_or_null <- function(x, f, ...) if (!is.null(x)) lapply(x, f, ...)
 
 # Those of the input's own layer, which models cut from this one share, or else of its readers.
 known_columns <- function(model, i) {
-  model$inputs[[i]]$node$layer$columns %||% readers_columns(model, i)[1][[1]] %||%
-    trained_columns(model, i)
+  # As a lazy argument, this call would deepen the stack for each model within a model.
+  columns <- model$inputs[[i]]$node$layer$columns
+  if (is.null(columns)) columns <- readers_columns(model, i)[1][[1]]
+  columns %||% trained_columns(model, i)
 }
 
 # Those that a layer was trained on in another model. It may be put to a new use here.

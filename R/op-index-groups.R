@@ -50,6 +50,7 @@ op_one_hot <- function(x, num_classes, axis = -1L, dtype = NULL, sparse = FALSE,
 
 # keras3's own guide encodes labels from 0 without saying so.
 label_positions <- function(x, size, first) {
+  x <- as_traced(x)
   known <- known_value(x)
   if (first == 0 || !any(known == 0, na.rm = TRUE)) {
     return(group_places(x, size, first, "x")$positions)

@@ -117,9 +117,20 @@ engine_convolution <- function(window, filters) {
   )
 }
 
+window_reaches <- function(window) (window$size - 1) * window$dilation_rate + 1
+
+check_window_fits <- function(x, window) {
+  reaches <- window_reaches(window)
+  long <- reaches[which(reaches > static_shape(x)[seq_along(reaches) + 1])]
+  if (window$padding != "same" && length(long) > 0) {
+    abort_input(sprintf("A window of %d doesn't fit in shape %s.", long[1], shape_text(x)))
+  }
+}
+
 # What each place in the window sees as the window slides, with the last axis changing fastest.
 window_taps <- function(x, window, fill = NULL) {
-  reaches <- (window$size - 1) * window$dilation_rate + 1
+  check_window_fits(x, window)
+  reaches <- window_reaches(window)
   counts <- list()
   for (i in seq_along(reaches)) {
     size <- size_of(x, i + 1)
@@ -127,8 +138,6 @@ window_taps <- function(x, window, fill = NULL) {
     if (window$padding == "same") {
       overhang <- size_max((ceiling(size / stride) - 1) * stride + reaches[i] - size, 0)
       x <- bordered(x, i + 1, floor(overhang / 2), ceiling(overhang / 2), fill = fill)
-    } else if (!is_traced(size) && size < reaches[i]) {
-      abort_input(sprintf("A window of %d doesn't fit in shape %s.", reaches[i], shape_text(x)))
     }
     counts[[i]] <- floor((size_of(x, i + 1) - reaches[i]) / stride) + 1
   }
@@ -219,6 +228,7 @@ convolve_depthwise <- function(x, kernel, window) {
   copies <- stretch_to(extend_axes(x, 1), c(sizes_of(x), channels[2]))
   if (channels[2] > 1) x <- group_axes(copies, c(as.list(seq_len(rank - 1)), list(rank + 0:1)))
   if (rank < 5) {
+    check_window_fits(x, window)
     kernel <- reshape_to(kernel, as.list(c(window$size, prod(channels))))
     return(call_engine_layer("depthwise", engine_convolution(window, 1), list(x), list(kernel)))
   }

@@ -48,7 +48,9 @@ warn_minnow <- function(problem, remedy = NULL, class = NULL) {
 entry_frame <- function() {
   namespace <- topenv()
   methods <- getNamespaceInfo(namespace, "S3methods")[, 3]
-  public <- mget(c(getNamespaceExports(namespace), methods), namespace, ifnotfound = list(NULL))
+  names <- intersect(c(getNamespaceExports(namespace), methods), names(namespace))
+  # One that has not been loaded can't be running, and to load them all would take long.
+  public <- mget(names[!rlang::env_binding_are_lazy(namespace, names)], namespace)
   for (frame in rev(seq_len(sys.nframe()))) {
     running <- sys.function(frame)
     if (any(vapply(public, identical, NA, running))) {

@@ -320,15 +320,17 @@ TEST_P(Gradients, ThroughFrozenConvolutionsWithACappedRelu) {
   GraphBuilder graph{Shape{4, 3, 2}};
   graph.dense(0, 2);
   for (const char* kind : {"conv2d", "depthwise"}) {
+    // Wide enough to reach both kinks.
+    graph.add("rescaling", {graph.last()}, {{"scale", 6.0}, {"offset", -1.0}});
     graph.freeze(graph.add(kind, {graph.last()}, sliding("kernel_size", 1, "same").settings));
     graph.freeze(graph.add("batch_normalization", {graph.last()}, {{"epsilon", 1.0}}));
     graph.add("re_lu", {graph.last()},
-              {{"negative_slope", 0.0}, {"threshold", 0.0}, {"max_value", 0.5}});
+              {{"negative_slope", 0.0}, {"threshold", 0.0}, {"max_value", 2.0}});
   }
   check(graph.finish());
   const Plan plan = make_plan(compile(graph.finish()), {Mode::predict, kRows});
   const auto* last = std::get_if<op::Depthwise>(&plan.ops.back());
-  EXPECT_TRUE(last != nullptr && last->scale && last->relu && last->ceiling == 0.5F);
+  EXPECT_TRUE(last != nullptr && last->scale && last->relu && last->ceiling == 2);
 }
 
 TEST_P(Gradients, OfEveryActivation) {

@@ -102,7 +102,7 @@ test_that("an axis of space may be open", {
 test_that("kernels and windows that don't suit are refused", {
   expect_refusal(op_conv(series, array(1, c(2, 3, 1))), "doesn't suit an input with 2 channels")
   expect_refusal(op_conv(series, diag(2)), "`kernel` must have 3 axes")
-  expect_refusal(op_depthwise_conv(series, array(1, c(7, 2, 1))), "spans 7 along an axis of only 6")
+  expect_refusal(op_depthwise_conv(series, array(1, c(7, 2, 1))), "A window of 7 doesn't fit")
   expect_refusal(op_max_pool(series, c(2, 2)), "`pool_size`")
   expect_refusal(op_max_pool(series, 2, data_format = "first"), "`data_format`")
 })

@@ -78,8 +78,8 @@ MINNOW_BINARY(maximum, largest_or_nan(a, b), a < b || std::isnan(b) ? b : a,
               less(b, a) + 0.5 * equal(a, b), less(a, b) + 0.5 * equal(a, b))
 MINNOW_BINARY(minimum, -largest_or_nan(-a, -b), a > b || std::isnan(b) ? b : a,
               less(a, b) + 0.5 * equal(a, b), less(b, a) + 0.5 * equal(a, b))
-// ReLU up to the ceiling b, which is not negative.
-MINNOW_BINARY(capped_relu, b < a ? b : larger(a, T{}), b < a ? b : (a < 0 ? 0 : a),
+// ReLU up to the ceiling b.
+MINNOW_BINARY(capped_relu, b < larger(a, T{}) ? b : larger(a, T{}), std::min(std::max(a, 0.0), b),
               less(0, y) * less(y, b), less_equal(b, y))
 MINNOW_BINARY(less, indicator<T>(a < b), a < b, 0, 0)
 MINNOW_BINARY(less_equal, indicator<T>(a <= b), a <= b, 0, 0)
