@@ -34,7 +34,8 @@ layer_input(
 
 \item{batch_size}{That of a \link[=reset_state]{stateful} model. Any other takes batches of any size.}
 
-\item{dtype}{\code{NULL}, \code{"float32"} or \code{"int32"}. Values are held as float32 either way.}
+\item{dtype}{\code{NULL}, \code{"float32"}, \code{"int32"}, \code{"int64"} or \code{"bool"}, which are all held as
+float32, or \code{"string"} for a layer that reads text.}
 
 \item{sparse}{Has no effect, since every input takes a sparse matrix.}
 

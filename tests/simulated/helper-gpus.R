@@ -62,3 +62,8 @@ local_neighbour <- function(code, frame = parent.frame()) {
   meet(folder, 2)
   process
 }
+
+# The simulator's context, and the step that graphs read, which lives as long as it does.
+# A tiny network loads no cuBLAS, which would take 8 MiB more.
+step_bytes <- 32
+context_bytes <- 100 * 2^20 + step_bytes

@@ -26,7 +26,7 @@ test_that("the freest GPU is taken, though CUDA and nvidia-smi number them diffe
   expect_identical(seen$status$description, paste("Simulated GPU", c("8.6", "7.5")))
   expect_identical(seen$status$index, 1:0)
   expect_identical(seen$status$temperature, c(41, 40))
-  expect_identical(as.double(seen$status$memory_used), c(100 * 2^20, 0))
+  expect_identical(as.double(seen$status$memory_used), c(context_bytes, 0))
   expect_match(seen$table, "GPU:0 +Simulated GPU 8.6 +4 GiB +8.6 +1", all = FALSE)
   expect_identical(seen$device, "GPU:1")
 })

@@ -1,6 +1,3 @@
-# A tiny network loads no cuBLAS, which would take 8 MiB more.
-context_bytes <- 100 * 2^20
-
 test_that("eight sessions train on one GPU at once, and keep only their contexts", {
   local_gpus()
   folder <- withr::local_tempdir()
@@ -42,7 +39,8 @@ test_that("without growth, a session reserves its fraction or what is free, and 
   })
   expect_identical(held$before, 0)
   expect_equal(held$fraction - context_bytes, 0.4 * 2^32, tolerance = 1e-6)
-  expect_identical(held$unlimited, 2^32 - 512 * 2^20)
+  # A reservation is whole blocks of 256 bytes.
+  expect_identical(held$unlimited, 2^32 - 512 * 2^20 - 256 + step_bytes)
   expect_identical(held$growing, context_bytes)
 })
 

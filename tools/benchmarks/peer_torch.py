@@ -60,7 +60,8 @@ class InvertedResidual(nn.Module):  # type: ignore[misc]
 
 def mobilenet_v2() -> Any:
     """With each normalisation folded into its convolution."""
-    blocks, channels = [], 32
+    blocks: list[InvertedResidual] = []
+    channels = 32
     stages = (16, 1, 1), (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)
     for filters, count, stride in stages:
         for block in range(count):
@@ -155,7 +156,8 @@ def train(work: Workload) -> Call:
 def predict(work: Workload) -> Call:
     device, x = DEVICES[work.device], torch.as_tensor(work.x)
     if work.network in ("resnet", "mobilenet"):
-        x, built = x.permute(0, 3, 1, 2), (resnet_18 if work.network == "resnet" else mobilenet_v2)()
+        x = x.permute(0, 3, 1, 2)
+        built = resnet_18() if work.network == "resnet" else mobilenet_v2()
     else:
         built = nn.Sequential(*[nn.Linear(x.shape[1], x.shape[1], bias=False)] * work.repeats)
         nn.init.xavier_uniform_(built[0].weight)

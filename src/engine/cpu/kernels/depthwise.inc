@@ -5,10 +5,10 @@
 template <class Body>
 MINNOW_INLINE __attribute__((flatten)) void for_channel_runs(Index channels, const Body& body) {
   Index channel = 0;
-  for (; channel + 4 * kLanes <= channels; channel += 4 * kLanes) {
+  for (; channel + Index{4} * kLanes <= channels; channel += Index{4} * kLanes) {
     body(std::integral_constant<int, 4>{}, channel, kLanes);
   }
-  for (; channel + 2 * kLanes <= channels; channel += 2 * kLanes) {
+  for (; channel + Index{2} * kLanes <= channels; channel += Index{2} * kLanes) {
     body(std::integral_constant<int, 2>{}, channel, kLanes);
   }
   for_vectors(channel, channels, [&](Index first, int lanes) {

@@ -255,7 +255,8 @@ MINNOW_INLINE TiledConvolution backwards(const op::ConvolutionShape& o) {
 MINNOW_INLINE bool takes_tiles(const op::ConvolutionShape& o, bool goes_back) {
   if (!Winograd(o.window, o.filters).suits()) return false;
   const Side results = (goes_back ? backwards(o) : forwards(o)).results;
-  return 2 * 4 * TileWalk::count(results, o.window.images) < 3 * o.window.outputs();
+  const Index covered = 4 * TileWalk::count(results, o.window.images);
+  return 2 * covered < 3 * o.window.outputs();
 }
 
 // Gives `sums` a kernel's gradient for each of `parts` runs of tiles.
