@@ -27,7 +27,8 @@ networks <- list(
     input <- keras_input(shape)
     x <- layer_embedding(input, 20000, 64)
     for (block in 1:2) {
-      x <- layer_layer_normalization(x + layer_multi_head_attention(num_heads = 4, key_dim = 16)(x, x))
+      attention <- layer_multi_head_attention(num_heads = 4, key_dim = 16)
+      x <- layer_layer_normalization(x + attention(x, x))
       x <- layer_layer_normalization(x + layer_dense(layer_dense(x, 256, activation = "relu"), 64))
     }
     keras_model(input, layer_dense(layer_global_average_pooling_1d(x), 1, activation = "sigmoid"))
