@@ -13,7 +13,10 @@ from_keras <- function(object, shared = new.env()) {
     return(shared[[key]])
   }
   # The oldest sequential models are only a list of layers.
-  config <- if (is.null(names(object$config))) list(layers = object$config) else object$config
+  config <- object$config
+  if (identical(object$class_name, "Sequential") && is.null(names(config))) {
+    config <- list(layers = config)
+  }
   state <- switch(check_string(object$class_name, arg = "class_name"),
     Sequential = sequential_from_keras(config, object$build_config, shared),
     Functional = ,

@@ -104,3 +104,10 @@ test_that("a setting that is added to a config is used, or refused by name", {
   config$lr <- 0.5
   expect_input_error(from_config(config), "`lr`")
 })
+
+test_that("a class that has no settings is made from an empty config", {
+  layer_double <- Layer("Double", call = function(x) 2 * x)
+  described <- list(class_name = "Double", config = list())
+  layer <- with_custom_object_scope(list(layer_double), deserialize_keras_object(described))
+  expect_equal(layer(matrix(c(1, 2))), matrix(c(2, 4)))
+})
