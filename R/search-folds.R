@@ -17,13 +17,17 @@ check_folds <- function(folds, rows) {
     }
     return(as.double(folds))
   }
+  folds_of_ids(check_fold_ids(folds, rows))
+}
+
+check_fold_ids <- function(folds, rows) {
   if (!is.atomic(folds) || length(folds) != rows || anyNA(folds) || length(unique(folds)) < 2) {
     abort_argument(
       "folds", sprintf("a count, the fold of each of the %s rows, or resamples", whole(rows)),
       folds, "It takes two folds or more, and no NA."
     )
   }
-  folds_of_ids(folds)
+  folds
 }
 
 # Resamples hold the data that they were made from, and a vector may name its rows.
