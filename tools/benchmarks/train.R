@@ -9,6 +9,8 @@ data <- workload$data()
 models <- build_models(workload, data)
 
 samples <- if (is.null(data$folder)) nrow(data$x) else length(dir(data$folder, recursive = TRUE))
+# As system.time() does. A collection of what came before would outlast the shortest workloads.
+invisible(gc())
 start <- Sys.time()
 histories <- run_workload(workload, models, data)
 time <- as.numeric(Sys.time() - start, units = "secs")
