@@ -19,7 +19,8 @@
 #' as one sample.
 #'
 #' If `y_pred` has column names, as from `predict()`, the levels or the columns of `y_true` are
-#' matched to them. The same holds for a loss that you call on R arrays.
+#' matched to them. The same holds for a loss that you call on R arrays. If `y_pred` has two columns
+#' that sum to 1, then precision, recall and AUC are those of the second class, as in `evaluate()`.
 #'
 #' @name metrics-by-hand
 #' @examples
@@ -219,11 +220,28 @@ result_by_hand <- function(metric) {
   } else if (!is_tracker(metric)) {
     batches <- with_row_weights(seen)
     # The user's own may depend on where batches end.
-    metric_of_batches(metric, if (metric$kind == "function") batches else joined_batches(batches))
+    if (metric$kind != "function") batches <- joined_batches(batches)
+    metric_of_batches(settled_by_hand(metric, batches), batches)
   } else if (metric$kind == "mean" && seen[2] != 0) {
     seen[1] / seen[2]
   } else {
     seen[1]
+  }
+}
+
+# As settle_metric() does for a softmax of two units, which only the values show here.
+settled_by_hand <- function(metric, batches) {
+  are_shares <- function(x) {
+    identical(utils::tail(dim(x), 1), 2L) && all(abs(rowSums(matrix(x, ncol = 2)) - 1) < 1e-3)
+  }
+  has_two_classes <- function(batch) {
+    are_shares(batch[[1]]) && (length(batch[[2]]) < length(batch[[1]]) || are_shares(batch[[2]]))
+  }
+  pools <- counts_positives(metric) && is.null(metric$class_id)
+  if (pools && all(vapply(batches, has_two_classes, NA))) {
+    sealed(class(metric), c(fields_in(metric), class_id = 1))
+  } else {
+    metric
   }
 }
 
@@ -237,8 +255,11 @@ metric_of_batches <- function(metric, batches) {
   # With a seed of its own, the model leaves R's random numbers alone.
   model <- handle_of(new_functional(list(input), list(layer_dropout(input, 0)), "metric", seed = 0))
   taken <- 0
-  # Such a model is not for training, so its review would mislead.
-  suppressWarnings(classes = "minnow_warning", {
+  # Such a model has no real loss or activation, so the rest of its review would mislead.
+  keep_class_warnings <- function(warning) {
+    if (!inherits(warning, "minnow_class_warning")) invokeRestart("muffleWarning")
+  }
+  withCallingHandlers(minnow_warning = keep_class_warnings, {
     compile(model, "sgd", function(y_true, y_pred) 0, weighted_metrics = list(metric))
     evaluate(
       model, function() batches[[taken <<- taken + 1]],

@@ -71,7 +71,8 @@ warn_of_pooling <- function(metric, head, table) {
   if (pools && counts_positives(config) && has_one_class_each(table, head$units)) {
     warn_minnow(
       sprintf("The metric '%s' pools all classes, so the common ones decide it.", metric$name),
-      sprintf("Use `metric_%s(class_id =)`, which counts classes from 0.", config$kind)
+      sprintf("Use `metric_%s(class_id =)`, which counts classes from 0.", config$kind),
+      "minnow_class_warning"
     )
   }
 }
@@ -139,11 +140,22 @@ class_counts <- function(data, rows = TRUE) {
   for (i in seq_along(counts)) {
     head <- data$heads[[i]]
     for (metric in head$metrics) {
-      numbers <- if (is_one_against_rest(metric$config, head)) data$targets[[i]]$numbers()
+      numbers <- if (is_one_against_rest(metric$config, head)) {
+        data$targets[[i]]$numbers() %||% classes_by_values(data$targets[[i]], head$units)
+      }
       if (!is.null(numbers)) counts[[i]] <- tabulate(numbers[rows] + 1, max(head$units, 2))
     }
   }
   counts
+}
+
+# Under a loss that is not for classes, such as the user's own, only the targets can show them.
+classes_by_values <- function(table, units) {
+  values <- table$parts[[1]]$values
+  if (length(values) == table$rows * units && all(values %in% 0:1)) {
+    values <- matrix(values, ncol = units)
+    if (units == 1) c(values) else if (all(rowSums(values) == 1)) max.col(values, "first") - 1L
+  }
 }
 
 is_one_against_rest <- function(metric, head) {
@@ -173,7 +185,7 @@ review_class_counts <- function(model, data, counts, mode) {
           "`%s` lacks a class, so '%s' is undefined, and is given as 0.", names(data$targets)[1],
           metric$name
         ),
-        "Give rows of both classes together."
+        "Give rows of both classes together.", "minnow_class_warning"
       )
     }
     # A model that fits gives probabilities near that share, which the thresholds must part.
@@ -181,14 +193,21 @@ review_class_counts <- function(model, data, counts, mode) {
     if (is_coarse && is.null(config[["thresholds"]])) {
       warn_once(owner = model, warn_minnow(
         sprintf("The metric '%s' has too few thresholds for so rare a class.", metric$name),
-        "It may come out too near 0.5. Use `metric_auc(thresholds = plogis(seq(-15, 15, 0.05)))`."
+        "It may come out too near 0.5. Use `metric_auc(thresholds = plogis(seq(-15, 15, 0.05)))`.",
+        "minnow_class_warning"
       ))
     }
   })
 }
 
-warn_of_single_errors <- function(head) {
+warn_of_single_rows <- function(head) {
   for (metric in head$metrics) {
+    if (has_trait(metric$config, "needs_rows")) {
+      warn_minnow(
+        sprintf("A fold has one row, which is too few for '%s'.", metric$name),
+        "Use fewer folds, or evaluate the out-of-fold predictions: `keep = \"predictions\"`."
+      )
+    }
     if (head$units == 1 && identical(metric$config$kind, "root_mean_squared_error")) {
       warn_minnow(
         sprintf("A fold has one row, so its '%s' is the absolute error.", metric$name),
@@ -200,7 +219,7 @@ warn_of_single_errors <- function(head) {
 
 # For the `rows` that a fold holds out.
 review_held_out <- function(data, rows) {
-  if (length(rows) == 1) for (head in data$heads) warn_of_single_errors(head)
+  if (length(rows) == 1) for (head in data$heads) warn_of_single_rows(head)
   for_class_shares(data, class_counts(data, rows), function(metric, share) {
     if (share %in% c(0, if (has_trait(metric$config, "needs_negatives")) 1)) {
       warn_minnow(

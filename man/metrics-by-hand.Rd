@@ -26,7 +26,8 @@ units, such as categorical accuracy, cosine similarity and the correlations. The
 as one sample.
 
 If \code{y_pred} has column names, as from \code{predict()}, the levels or the columns of \code{y_true} are
-matched to them. The same holds for a loss that you call on R arrays.
+matched to them. The same holds for a loss that you call on R arrays. If \code{y_pred} has two columns
+that sum to 1, then precision, recall and AUC are those of the second class, as in \code{evaluate()}.
 }
 \examples{
 recall <- metric_recall()

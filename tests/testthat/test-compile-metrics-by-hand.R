@@ -109,3 +109,24 @@ test_that("R2 warns of targets that float32 can't square, and is right once they
   expect_warning(evaluate(model, matrix(1:50), y), "Subtract their mean")
   expect_silent(evaluate(model, matrix(1:50), y - 1000))
 })
+
+test_that("two columns of probabilities are two classes, as in evaluate()", {
+  y <- rep(0:1, c(27, 3))
+  second <- c(rep(0.1, 26), 0.6, 0.2, 0.7, 0.9)
+  p <- cbind(1 - second, second, deparse.level = 0)
+  expect_close(metric_recall()(to_categorical(y), p), 2 / 3)
+  expect_close(metric_precision()(to_categorical(y), p), 2 / 3)
+  expect_close(metric_auc()(to_categorical(y), p), 80 / 81)
+  expect_close(metric_recall(class_id = 0)(to_categorical(y), p), 26 / 27)
+  # Two labels of their own are pooled.
+  expect_close(metric_recall()(cbind(y, 1), p), (1 + 3) / 33)
+  expect_warning(metric_auc()(to_categorical(y, 3), cbind(p, 0)), "pools all classes")
+})
+
+test_that("an AUC that is undefined or coarse is pointed out", {
+  expect_warning(metric_auc()(rep(1, 4), 1:4 / 5), "lacks a class")
+  y <- rep(0:1, c(998, 2))
+  p <- seq(0, 0.004, length.out = 1000)
+  expect_warning(metric_auc()(y, p), "too few thresholds")
+  expect_gt(expect_silent(metric_auc(thresholds = plogis(seq(-15, 15, 0.05)))(y, p)), 0.97)
+})

@@ -98,4 +98,16 @@ test_that("a root mean squared error on folds of one row is pointed out", {
   expect_warning(search(metric_root_mean_squared_error(), 4), "is the absolute error")
   expect_silent(search(metric_root_mean_squared_error(), 2))
   expect_silent(search("mse", 4))
+  expect_warning(search(metric_r2_score(), 4), "too few for 'r2_score'")
+  expect_silent(search(metric_r2_score(), 2))
+})
+
+test_that("an AUC that lacks a class is pointed out under any loss", {
+  for (loss in list("mse", \(y_true, y_pred) op_abs(y_true - y_pred))) {
+    model <- keras_model_sequential(1) |>
+      layer_dense(1, activation = "sigmoid") |>
+      compile("sgd", loss, list(metric_auc()))
+    expect_warning(evaluate(model, 1:4, rep(1, 4), verbose = 0), "lacks a class")
+    expect_silent(evaluate(model, 1:4, c(0, 1, 1, 0), verbose = 0))
+  }
 })
