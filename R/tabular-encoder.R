@@ -49,7 +49,7 @@ level_numbers <- function(values, part) {
   places[replace(as.integer(values), is.na(values), length(places))]
 }
 
-# A few new levels are to be expected, but not a column of nothing else where training had few.
+# A few new levels are to be expected, but not a column of nothing else.
 warn_of_unseen_levels <- function(columns, predictors) {
   for (column in Filter(function(one) !is.null(one$parts$level), columns)) {
     values <- raw_column(predictors[[column$name]], column$name)
@@ -59,8 +59,8 @@ warn_of_unseen_levels <- function(columns, predictors) {
     if (length(unseen) == 0) next
     # Codes or flags in place of words are no new level, however few.
     is_recoded <- (is.numeric(values) || is.logical(values)) && !any(is_number_text(known))
-    if (column$parts$level$type == "dummies" && length(unseen) == length(labels) &&
-      (length(unseen) > 1 || is_recoded)) {
+    plausible <- if (is_recoded) 0 else if (column$parts$level$type == "dummies") 1 else 9
+    if (length(unseen) == length(labels) && length(unseen) > plausible) {
       warn_minnow(
         sprintf("No value of %s was seen in training, so it is ignored.", code(column$name)),
         sprintf("Spell them as there: %s.", listing(quoted(known)))
@@ -118,12 +118,20 @@ encode_part <- function(values, part) {
   absent <- is.na(values)
   if (any(absent)) values[absent] <- part$centre
   if (part$type == "flag") {
-    return(list(flags = c(values > mean(part$limits), if (part$has_missing) absent)))
+    return(list(flags = c(as_flag(values, part$limits), if (part$has_missing) absent)))
   }
   list(
     numbers = smooth_clip((values - part$centre) / part$spread),
     flags = if (part$has_missing) absent
   )
+}
+
+# A new value between the two of training gets its share. The others stay small, as logicals.
+as_flag <- function(values, limits) {
+  is_between <- values > limits[1] & values < limits[2]
+  flags <- values > mean(limits)
+  if (any(is_between)) flags[is_between] <- (values[is_between] - limits[1]) / diff(limits)
+  flags
 }
 
 used_parts <- function(columns) {

@@ -2,8 +2,10 @@
 
 warn_of_response_among <- function(predictors, columns, y, rows) {
   used <- vapply(columns, is_used_column, NA) & vapply(predictors, \(x) is.null(dim(x)), NA)
-  if (is.atomic(y) && is.null(dim(y))) {
-    warn_of_target_input(list2DF(predictors[used]), y[rows], as_utf8(names(predictors)[used]))
+  if (is.atomic(y)) {
+    # A survival response is a matrix too.
+    y <- if (is.matrix(y)) unclass(y)[rows, , drop = FALSE] else y[rows]
+    warn_of_target_input(list2DF(predictors[used]), y, as_utf8(names(predictors)[used]))
   }
 }
 

@@ -124,7 +124,7 @@ parts_of_terms <- function(terms) {
   used <- which(rowSums(factors) > 0)
   calls <- variables[used]
   names(calls) <- vapply(calls, term_label, "")
-  refuse_special_terms(names(calls)[vapply(calls, is.call, NA)])
+  refuse_special_terms(Filter(is.call, calls))
   list(
     calls = calls,
     products = lapply(seq_len(ncol(factors)), function(j) unname(which(factors[used, j] > 0))),
@@ -134,13 +134,18 @@ parts_of_terms <- function(terms) {
 }
 
 # Other packages give these a meaning, which would be lost without a word.
-refuse_special_terms <- function(labels) {
-  special <- "^((survival|mgcv)::)?(strata|cluster|frailty|tt|s|te|ti|Error)\\(|^1 \\|"
-  found <- labels[matches(special, labels)]
+refuse_special_terms <- function(calls) {
+  special <- "^(((survival|mgcv)::)?(strata|cluster|frailty|tt|s|te|ti|Error)|\\|\\|?)$"
+  heads <- vapply(calls, function(call) deparse1(call[[1]]), "")
+  found <- heads[matches(special, heads)]
   if (length(found) > 0) {
     abort_input(
-      sprintf("The formula can't have the term %s.", code(found[1])),
-      "Give the column by itself. The networks learn curves and interactions."
+      sprintf("The formula can't have the term %s.", code(names(found)[1])),
+      if (startsWith(found[1], "|")) {
+        "For a random effect, give the group as a factor. For a logical or, write `I(a | b)`."
+      } else {
+        "Give the column by itself. The networks learn curves and interactions."
+      }
     )
   }
 }

@@ -121,6 +121,8 @@ test_that("a known level in another spelling is pointed out, and a new one is no
   for (sex in list(FALSE, 1)) expect_warning(ask(sex), "No value of `sex` was seen")
   expect_warning(ask(c("female", "male")), "No value of `sex` was seen")
   expect_silent(ask(c("F", "X", NA), c("Town21", "Town22", NA)))
+  expect_warning(ask(town = 3L), "No value of `town` was seen")
+  expect_warning(ask(town = paste0("T", 1:10)), "No value of `town` was seen")
   expect_silent(ask(NA))
   expect_silent(ask(factor("F", c("F", "f"))))
 })
@@ -145,4 +147,9 @@ test_that("an unknown value of a column with two levels counts as the commoner",
     flags <- encoded(training, data.frame(smoker = c(common, rare, NA, "unknown")))$flags
     expect_identical(c(flags), c(1L, 0L, 1L, 1L))
   }
+})
+
+test_that("a number between the only two of training gets its share of the flag", {
+  flags <- encoded(data.frame(dose = c(2, 10, 2)), data.frame(dose = c(0, 2, 4, 6, 10, 12)))$flags
+  expect_identical(c(flags), c(0, 0, 0.25, 0.5, 1, 1))
 })

@@ -14,3 +14,12 @@ test_that("the response under another name is pointed out", {
   expect_warning(minnow(mpg ~ ., cars, hidden = integer()), "`mileage`.*too good")
   expect_no_warning(minnow(mpg ~ . - mileage, cars, hidden = integer()))
 })
+
+test_that("so is a column of a survival response", {
+  lung <- survival::lung[c("time", "status", "age", "sex")]
+  lung$outcome <- survival::Surv(lung$time, lung$status)
+  quick <- function(formula) minnow(formula, lung, effort = "quick", hidden = 4, folds = 2)
+  expect_warning(quick(outcome ~ . - status), "`time`.*too good")
+  expect_warning(quick(outcome ~ . - time), "`status`.*too good")
+  expect_no_warning(quick(outcome ~ . - time - status))
+})

@@ -161,3 +161,19 @@ test_that("a response or weights with the rows' names in another order are point
   )
   expect_silent(exact_fit(x = mtcars["wt"], y = sorted(mtcars$mpg)[rownames(mtcars)]))
 })
+
+test_that("text that a term makes is categories, even if it looks like numbers", {
+  days <- data.frame(day = as.Date("2020-01-01") + 0:27, k = 1:4, y = sin(1:28))
+  for (formula in c(y ~ format(day, "%u"), y ~ paste(k))) {
+    fit <- minnow(formula, days, hidden = integer())
+    expect_equal(coef(fit), coef(lm(formula, days)))
+  }
+})
+
+test_that("a random effect is refused, and a logical or can be written as the message says", {
+  for (formula in c(mpg ~ (wt | cyl), mpg ~ (1 + wt || cyl), mpg ~ wt + (1 | cyl))) {
+    expect_input_error(minnow(formula, mtcars), "For a random effect")
+  }
+  formula <- mpg ~ I(am | vs)
+  expect_equal(coef(minnow(formula, mtcars, hidden = integer())), coef(lm(formula, mtcars)))
+})
