@@ -183,55 +183,19 @@ check_lengths <- function(predictors, rows) {
   }
 }
 
-# Sorts the names in `calls` into the `variables` that new data must have, and `definitions` that
-# are stored. What has a value for each row is data, wherever it was found.
-outer_names <- function(calls, columns, scope, rows) {
-  is_call <- vapply(calls, is.call, NA)
-  uses <- scan_code(as.call(c(quote(list), unname(calls[is_call]))))
-  read <- union(vapply(calls[vapply(calls, is.name, NA)], as.character, ""), uses$read)
-  outer <- setdiff(read, columns)
-  is_data <- vapply(outer, function(name) is_row_data(get0(name, scope), rows), NA)
-  uses$read <- outer[!is_data]
-  list(variables = setdiff(read, uses$read), definitions = definitions_for(uses, scope, rows))
-}
-
-is_row_data <- function(value, rows) !is.function(value) && NROW(value) == rows
-
-# Each is a value, or the code that gives a function. `found` are those so far.
-definitions_for <- function(uses, scope, rows, found = list()) {
-  for (name in setdiff(c(uses$read, uses$called), names(found))) {
-    value <- get0(name, scope, if (name %in% uses$read) "any" else "function")
-    if (identical(value, get0(name, baseenv()))) next
-    if (is_row_data(value, rows)) {
-      abort_input(
-        sprintf("A function in the formula reads %s, which a fit does not keep.", code(name)),
-        "Give it columns as arguments, and work out any mean or scale beforehand."
-      )
-    }
-    if (!is.function(value)) {
-      if (is.atomic(value) || is.list(value)) found[[name]] <- value
-    } else if (isNamespace(environment(value) %||% .BaseNamespaceEnv)) {
-      found[[name]] <- function_reference(value)
-    } else {
-      value <- utils::removeSource(value)
-      found[[name]] <- call("function", formals(value), body(value))
-      found <- definitions_for(scan_code(value), environment(value), rows, found)
-    }
-  }
-  found
-}
-
-function_reference <- function(fn) {
-  home <- environment(fn) %||% .BaseNamespaceEnv
-  name <- Find(function(name) identical(get0(name, home), fn), getNamespaceExports(home))
-  if (!is.null(name)) call("::", as.name(getNamespaceName(home)), as.name(name))
-}
-
 named_columns <- function(terms, data, arg) {
   columns <- table_columns(data, arg)
   is_unnamed <- attr(columns, "by_position") ||
     (terms$by_position && !all(terms$variables %in% names(columns)))
-  if (is_unnamed && length(columns) == length(terms$variables)) names(columns) <- terms$variables
+  if (is_unnamed && length(columns) == length(terms$variables)) {
+    names(columns) <- terms$variables
+    if (!terms$by_position && length(columns) > 1 && any(terms$variables %in% terms$named)) {
+      warn_minnow(
+        sprintf("`%s` has no column names, so they are taken from the formula.", arg),
+        sprintf("That order is %s. Name the columns to be sure.", listing(code(terms$variables)))
+      )
+    }
+  }
   columns
 }
 
@@ -255,14 +219,6 @@ terms_frame <- function(terms, data, needed, arg) {
   }
   hidden <- setdiff(names(terms$definitions), c(terms$variables, needed))
   list2env(columns[!names(columns) %in% hidden], parent = definitions_scope(terms, globalenv()))
-}
-
-definitions_scope <- function(terms, parent) {
-  scope <- new.env(parent = parent)
-  for (name in names(terms$definitions)) {
-    do.call(delayedAssign, list(name, terms$definitions[[name]], scope, scope))
-  }
-  scope
 }
 
 tabular_observed <- function(fit, data) {

@@ -177,3 +177,9 @@ test_that("a random effect is refused, and a logical or can be written as the me
   formula <- mpg ~ I(am | vs)
   expect_equal(coef(minnow(formula, mtcars, hidden = integer())), coef(lm(formula, mtcars)))
 })
+
+test_that("columns without names follow the formula, with a warning", {
+  fit <- minnow(mpg ~ log(wt) + drat, mtcars, hidden = integer())
+  expect_warning(unnamed <- predict(fit, cbind(2.62, 3.9)), "order is `wt`, `drat`")
+  expect_identical(unnamed, predict(fit, cbind(drat = 3.9, wt = 2.62)))
+})
