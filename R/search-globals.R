@@ -11,6 +11,10 @@ with_own_globals <- function(value, copies = utils::hashtab("address")) {
     attributes(parts) <- attributes(value)
     return(parts)
   }
+  if (can_adapt(value)) {
+    # The next fold may adapt it again.
+    return(copies[[value]] <- copies[[value]] %||% unserialize(serialize(value, NULL)))
+  }
   if (!may_read_globals(value)) {
     return(value)
   }
@@ -27,6 +31,11 @@ with_own_globals <- function(value, copies = utils::hashtab("address")) {
     if (length(own) == 0) copies[[value]] <- value
   }
   copies[[value]]
+}
+
+can_adapt <- function(value) {
+  adapts <- function(layer) !is.null(layer_type(layer$kind)$adapt)
+  inherits(value, "minnow_layer") && any(vapply(parts_of(state_of(value)), adapts, NA))
 }
 
 # A package's own functions need nothing, but one that it makes can wrap the user's.

@@ -51,8 +51,9 @@
 #'
 #' Each model that a search returns applies its own transformation to all data that it gets later.
 #' The columns and factor levels are first put in the order of `x`, and new levels are put last,
-#' with a warning. The model holds a copy of the global variables that the function reads. Save such
-#' a model with [saveRDS()], because [save_model()] can't store the function.
+#' with a warning. The model holds a copy of the global variables that the function reads, and of
+#' layers that can be adapted. Other layers and models stay shared. Save such a model with
+#' [saveRDS()], because [save_model()] can't store the function.
 #'
 #' @param build A function that returns a new, compiled model. Its arguments are the
 #'   hyperparameters.

@@ -206,8 +206,9 @@ for one row depends on the other rows, as it does with a plain call of \code{sca
 
 Each model that a search returns applies its own transformation to all data that it gets later.
 The columns and factor levels are first put in the order of \code{x}, and new levels are put last,
-with a warning. The model holds a copy of the global variables that the function reads. Save such
-a model with \code{\link[=saveRDS]{saveRDS()}}, because \code{\link[=save_model]{save_model()}} can't store the function.
+with a warning. The model holds a copy of the global variables that the function reads, and of
+layers that can be adapted. Other layers and models stay shared. Save such a model with
+\code{\link[=saveRDS]{saveRDS()}}, because \code{\link[=save_model]{save_model()}} can't store the function.
 }
 
 \examples{

@@ -29,3 +29,18 @@ test_that("a kept model has what its preprocess takes from the workspace and fro
     expect_close(predict(model, many_x), by_hand)
   }
 })
+
+test_that("a model keeps its own copy of a layer that `preprocess` adapts", {
+  scaler <- layer_normalization()
+  preprocess <- function(x, y) {
+    adapt(scaler, x)
+    function(x) as.array(scaler(x))
+  }
+  x <- matrix(1:8)
+  folds <- cross_validate(
+    \() regressor(1), x, 8:1, folds = rep(1:2, each = 4), epochs = 1, preprocess = preprocess,
+    keep = "predictions"
+  )
+  kept <- folds$predictions[[1]]
+  expect_close(mean((kept[[2]] - (8:1)[kept$row])^2), folds$loss[1])
+})
