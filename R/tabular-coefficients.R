@@ -12,6 +12,21 @@ coef.minnow_fit <- function(object, ...) {
   )
 }
 
+# Other contrasts give other coefficients, and may do so under the same names.
+warn_of_contrasts <- function(predictors) {
+  has_others <- function(x) {
+    is_default <- identical(getOption("contrasts")[[1]], "contr.treatment")
+    (is.factor(x) || is.character(x)) && (!is.null(attr(x, "contrasts")) || !is_default)
+  }
+  names <- names(Filter(has_others, predictors))
+  if (length(names) > 0) {
+    warn_minnow(
+      sprintf("The contrasts of %s are ignored.", listing(code(names))),
+      "`coef()` compares each level with the first. For others, give `model.matrix()`'s columns."
+    )
+  }
+}
+
 # `coefficients` give eta from `design`, which has a column for every level. With a penalty, all of
 # those are needed.
 reported_coefficients <- function(coefficients, design, table, columns, family, is_penalised) {

@@ -51,7 +51,7 @@ level_numbers <- function(values, part) {
 
 # A few new levels are to be expected, but not a column of nothing else.
 warn_of_unseen_levels <- function(columns, predictors) {
-  for (column in Filter(function(one) !is.null(one$parts$level), columns)) {
+  for (column in Filter(function(one) one$kind == "category" && !is.null(one$parts$level), columns)) {
     values <- raw_column(predictors[[column$name]], column$name)
     labels <- levels(droplevels(column_parts(column, unique(values))$level))
     known <- column$parts$level$levels

@@ -63,9 +63,10 @@
 #' With `hidden = integer()` and `penalty = 0`, `minnow()` fits only the linear model of the
 #' formula, in double precision and on all rows. `coef()` gives its coefficients, which agree with
 #' those of `glm()`, `MASS::polr()` or `survival::coxph()`, with or without case weights. There are
-#' two differences from those functions. Rows with a missing predictor are kept, and the missing
-#' value gets a term of its own. The model also always has an intercept. An infinite predictor is
-#' read as the nearest finite value of training, with a warning.
+#' three differences from those functions. Rows with a missing predictor are kept, and the missing
+#' value gets a term of its own. The model always has an intercept. Every factor has treatment
+#' contrasts, even an ordered one. An infinite predictor is read as the nearest finite value of
+#' training, with a warning.
 #'
 #' @section Reproducibility and saving:
 #' Call `set.seed()` first to make a fit reproducible. A fit with a `time_limit` is not, because it

@@ -18,6 +18,7 @@ minnow <- function(formula, data, family = "auto", ..., x, y, weights = NULL, of
   given <- table_arguments(intersect(c("formula", "data", "x", "y"), names(call)), environment())
   names(call)[match(given$names, names(call))] <- names(given$names)
   table <- read_table(given$values, substitute(weights), substitute(offset), parent.frame())
+  warn_of_unaligned_rows(given$values, table, folds)
   label <- term_label(table$terms$response %||% quote(y))
   response <- new_response(table$y, family, table$weights, table$offset, label)
   if (length(response$rows) < response$count) {
@@ -73,9 +74,13 @@ read_table <- function(given, weights, offset, caller) {
     table <- read_formula(formula, columns, if (!is.null(offset)) list(offset))
   }
   table$weights <- eval(weights, columns, caller)
-  args <- c(if (is.null(given$formula)) c("x", "y") else c("data", "formula"), "weights")
-  warn_of_row_order(list(given$x %||% given$data, table$y, table$weights), args, NROW(table$y))
   table
+}
+
+warn_of_unaligned_rows <- function(given, table, folds) {
+  args <- c(if (is.null(given$formula)) c("x", "y") else c("data", "formula"), "weights", "folds")
+  parts <- list(given$x %||% given$data, table$y, table$weights, if (length(folds) > 1) folds)
+  warn_of_row_order(parts, args, NROW(table$y))
 }
 
 # The fold of each of the response's rows.
@@ -104,6 +109,7 @@ fit_table <- function(table, response, folds, options) {
   warn_of_response_among(table$predictors, columns, table$y, response$rows)
   if (exact) {
     warn_of_infinite_predictors(table$predictors)
+    warn_of_contrasts(table$predictors)
     design <- linear_design(columns, table$predictors, length(folds), table$terms$products, FALSE)
     warn_of_copied_rows(encode_inputs(columns, table$predictors, length(folds)), response, folds)
     trained <- list(

@@ -42,18 +42,19 @@ time_details <- function(times, text) {
 
 as_times <- function(values, column) {
   zone <- column$details$zone %||% "UTC"
+  # Where training had no zone, what counts is the time on the clock.
+  kept <- if (column$kind == "date") "\\1" else if (isTRUE(column$details$is_clock)) "\\1\\2\\3"
   if (inherits(values, "POSIXct")) {
-    # Where training had no zone, what counts is the time on the clock.
-    if (column$kind == "date") {
-      return(text_as_times(format(values, "%F"), zone))
+    if (is.null(kept)) {
+      return(values)
     }
-    return(if (isTRUE(column$details$is_clock)) on_the_clock(values, zone) else values)
+    values <- format(replace(values, !is.finite(values), NA), "%F %R:%OS6")
   }
   if (inherits(values, "Date") && zone == "UTC") {
     return(.POSIXct(as.double(values) * 86400, zone))
   }
   text <- as.character(values)
-  times <- text_as_times(text, zone)
+  times <- text_as_times(if (is.null(kept)) text else sub(iso_date, kept, trimws(text)), zone)
   check_converted(times, text, column, "dates")
   times
 }

@@ -138,9 +138,10 @@ too small for early stopping, so the folds of a member choose the number of epoc
 With \code{hidden = integer()} and \code{penalty = 0}, \code{minnow()} fits only the linear model of the
 formula, in double precision and on all rows. \code{coef()} gives its coefficients, which agree with
 those of \code{glm()}, \code{MASS::polr()} or \code{survival::coxph()}, with or without case weights. There are
-two differences from those functions. Rows with a missing predictor are kept, and the missing
-value gets a term of its own. The model also always has an intercept. An infinite predictor is
-read as the nearest finite value of training, with a warning.
+three differences from those functions. Rows with a missing predictor are kept, and the missing
+value gets a term of its own. The model always has an intercept. Every factor has treatment
+contrasts, even an ordered one. An infinite predictor is read as the nearest finite value of
+training, with a warning.
 }
 
 \section{Reproducibility and saving}{

@@ -153,3 +153,10 @@ test_that("a number between the only two of training gets its share of the flag"
   flags <- encoded(data.frame(dose = c(2, 10, 2)), data.frame(dose = c(0, 2, 4, 6, 10, 12)))$flags
   expect_identical(c(flags), c(0, 0, 0.25, 0.5, 1, 1))
 })
+
+test_that("a word of a text is not taken for a column's levels", {
+  text <- c(outer(c("high", "low", "same", "odd"), paste(c("level", "levels", "rate"), 1:12), paste))
+  column <- learn_column(text, "note")
+  expect_true("level" %in% names(column$parts))
+  expect_silent(warn_of_unseen_levels(list(column), list(note = "low level")))
+})

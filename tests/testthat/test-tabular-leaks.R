@@ -23,3 +23,9 @@ test_that("so is a column of a survival response", {
   expect_warning(quick(outcome ~ . - time), "`status`.*too good")
   expect_no_warning(quick(outcome ~ . - time - status))
 })
+
+test_that("folds that name the rows in another order are pointed out", {
+  folds <- rev(setNames(rep(1:4, 8), rownames(mtcars)))
+  expect_warning(minnow(mpg ~ wt, mtcars, folds = folds, hidden = integer()), "`folds`")
+  expect_no_warning(minnow(mpg ~ wt, mtcars, folds = rev(folds), hidden = integer()))
+})

@@ -103,3 +103,14 @@ test_that("a linear model warns of an infinite predictor", {
   expect_warning(predict(linear(y ~ log(x), data[-1, ]), data), "1 infinite value")
   expect_close(predict(linear(y ~ log1p(x), data), data), data$y)
 })
+
+test_that("contrasts that are ignored are pointed out, and their columns can be given instead", {
+  cars <- transform(mtcars, cyl = factor(cyl))
+  withr::with_options(list(contrasts = c("contr.sum", "contr.poly")), {
+    expect_warning(minnow(mpg ~ cyl, cars, hidden = integer()), "contrasts of `cyl`")
+  })
+  contrasts(cars$cyl) <- contr.sum(3)
+  expect_warning(minnow(mpg ~ cyl, cars, hidden = integer()), "contrasts of `cyl`")
+  fit <- minnow(model.matrix(~cyl, cars)[, -1], cars$mpg, hidden = integer())
+  expect_equal(coef(fit), coef(lm(mpg ~ cyl, cars)))
+})

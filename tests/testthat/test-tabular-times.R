@@ -34,3 +34,10 @@ test_that("a curve over text that holds numbers runs over those numbers", {
   }
   expect_equal(grid_of(data), grid_of(mtcars))
 })
+
+test_that("where training had no zone, text with an offset is read by its own clock", {
+  days <- as.Date("2024-01-01") + 0:9
+  expect_identical(read_as(days, "2024-03-08T20:00-05:00"), read_as(days, as.Date("2024-03-08")))
+  hours <- sprintf("2024-01-01 %02d:00", 0:9)
+  expect_identical(read_as(hours, "2024-01-20T06:00+09:00"), read_as(hours, "2024-01-20 06:00"))
+})
