@@ -111,7 +111,7 @@ check_like_first_batch <- function(batch, first) {
 
 numbers_by_hand <- function(x, arg) {
   if (is_any_tensor(x) || is_bare_list(x)) x <- as.array(as_traced(x, arg))
-  if (is.data.frame(x)) x <- as.matrix(x)
+  if (is.data.frame(x)) x <- plain_matrix(x)
   check_constant(x, arg)
   if (length(dim(x)) < 2) as.double(x) else array(as.double(x), dim(x))
 }

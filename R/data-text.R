@@ -143,7 +143,7 @@ adapt_batches <- function(data, steps) {
     batches <- c(batches, list(if (is_bare_list(batch)) batch[[1]] else batch))
   }
   if (sum(vapply(batches, NROW, 0)) == 0) abort_input("`data` has no rows.")
-  batches
+  lapply(batches, plain_columns)
 }
 
 # A table for the engine: dense for sequences, and sparse for the other modes. Without a mask,

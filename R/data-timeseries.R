@@ -127,7 +127,7 @@ target_samples <- function(targets, rows) {
     return(unlist(lapply(targets, target_samples, rows), recursive = FALSE))
   }
   if (is.numeric(targets) && length(dim(targets)) <= 2) {
-    columns <- asplit(as.matrix(take_rows(plain_values(targets), rows)), 2)
+    columns <- asplit(as.matrix(take_rows(plain_columns(targets), rows)), 2)
     varies <- function(column) !anyNA(column) && length(unique(column)) > 1
     Filter(varies, lapply(evenly(columns, 10), as.vector))
   }

@@ -180,7 +180,7 @@ sequences_to_matrix <- function(tokenizer, sequences,
 }
 
 as_word_sequences <- function(sequences) {
-  if (length(dim(sequences)) == 2) sequences <- asplit(as.matrix(sequences), 1)
+  if (length(dim(sequences)) == 2) sequences <- asplit(as.matrix(plain_columns(sequences)), 1)
   numbers <- if (is.list(sequences)) unlist(sequences, use.names = FALSE) %||% integer()
   if (!is.numeric(numbers) || !isTRUE(all(numbers >= 0 & numbers == trunc(numbers)))) {
     abort_argument("sequences", "a list of vectors of whole numbers from 0", sequences)

@@ -33,11 +33,17 @@ value_labels <- function(x) {
   if (!anyNA(found)) found
 }
 
-plain_matrix <- function(frame) {
-  frame <- as.data.frame(frame)
-  frame[] <- lapply(frame, plain_values)
-  as.matrix(frame)
+# For an array, or for each column of a data frame or a list.
+plain_columns <- function(x) {
+  if (!is.data.frame(x) && !is_bare_list(x)) {
+    return(plain_values(x))
+  }
+  if (is.data.frame(x)) x <- as.data.frame(x)
+  x[] <- lapply(x, plain_values)
+  x
 }
+
+plain_matrix <- function(frame) as.matrix(plain_columns(as.data.frame(frame)))
 
 # Beyond this, float32 can't tell one whole number from the next.
 most_classes <- 2^24

@@ -87,6 +87,7 @@ is_lookup <- function(config) !is.null(config$num_oov_indices)
 has_numbers <- function(config) !is.null(config$token_dtype)
 
 as_digits <- function(x, arg) {
+  x <- plain_values(x)
   if (!(is.numeric(x) || is.logical(x)) || !all(is.finite(x) & x == trunc(x) & abs(x) <= 2^53)) {
     abort_argument(arg, "whole numbers", x, "`layer_string_lookup()` takes text and factors.")
   }

@@ -61,7 +61,8 @@ as_traced <- function(x, arg = "x") {
   if (is_bare_list(x) && length(x) > 0) {
     return(tensor_op(op_stack(x, axis = 1), x))
   }
-  traced_constant(if (is.data.frame(x) || isS4(x)) as.matrix(x) else plain_values(x), arg)
+  x <- plain_columns(x)
+  traced_constant(if (is.data.frame(x) || isS4(x)) as.matrix(x) else x, arg)
 }
 
 check_constant <- function(x, arg) {

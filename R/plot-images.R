@@ -129,7 +129,7 @@ model_changes <- function(model) {
 
 # Targets that are images or lists get none.
 image_captions <- function(y, class_names) {
-  if (is.data.frame(y)) y <- as.matrix(y)
+  if (is.data.frame(y)) y <- plain_matrix(y)
   if (is.null(y) || is.list(y) || length(dim(y)) > 2) {
     return(NULL)
   }

@@ -78,7 +78,7 @@ target_overlap <- function(y) {
   if (is_bare_list(y)) {
     return(max(0, vapply(y, target_overlap, 0)))
   }
-  if (is.data.frame(y)) y <- as.matrix(y)
+  if (is.data.frame(y)) y <- plain_matrix(y)
   if (!is.array(y) || length(dim(y)) < 2 || any(dim(y)[1:2] < 2)) {
     return(0)
   }

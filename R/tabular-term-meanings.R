@@ -59,7 +59,7 @@ warn_of_lost_text <- function(values, type, name) {
 
 as_plain_type <- function(values, type, name) {
   if (!is.character(values) && !is.factor(values)) {
-    values
+    plain_values(values)
   } else if (is.character(type)) {
     as.character(values)
   } else {

@@ -39,3 +39,23 @@ test_that("sizes beyond the limits are refused before anything is allocated", {
   long <- layer_text_vectorization(vocabulary = "a", output_sequence_length = 2^30)
   expect_input_error(long(c("a", "a")), "2\\^31 elements")
 })
+
+test_that("64-bit integers are looked up, adapted on and computed with by their values", {
+  skip_if_not_installed("bit64")
+  values <- 1:6 * 10
+  results <- function(x) {
+    adapted <- function(layer, data) {
+      adapt(layer, data)
+      as.array(layer(data))
+    }
+    line <- minnow(y ~ I(0.5 * x), data.frame(x = values, y = values), hidden = integer())
+    list(
+      as.array(layer_integer_lookup(vocabulary = values)(x)), adapted(layer_integer_lookup(), x),
+      adapted(layer_discretization(num_bins = 3), x),
+      adapted(layer_feature_space(features = list(x = "float_normalized")), data.frame(x)),
+      op_sum(data.frame(x, b = 1)), metric_sum()(data.frame(x, b = 1)),
+      predict(line, data.frame(x))
+    )
+  }
+  expect_identical(results(bit64::as.integer64(values)), results(values))
+})
