@@ -36,19 +36,25 @@ warn_of_unpaired <- function(parts, arg) {
   }
 }
 
-# A shuffle keeps the parts of it that were last trained on.
+# A shuffle keeps the parts of it that were last used to train and to validate.
 review_cuts <- function(cuts, use) {
-  is_other <- function(cut) {
-    trained <- cut$shuffle$trained_parts
-    length(trained) > 0 && !any(vapply(trained, identical, NA, cut$part))
+  mode <- use$known$mode
+  for (cut in if (mode %in% c("train", "validate")) cuts) {
+    cut$shuffle$used_parts[[mode]] <- lapply(cuts, `[[`, "part")
   }
-  if (use$known$mode == "train") {
-    for (cut in cuts) cut$shuffle$trained_parts <- lapply(cuts, `[[`, "part")
-  } else if (use$known$mode != "predict" && any(vapply(cuts, is_other, NA))) {
+  was_other <- function(earlier) {
+    any(vapply(cuts, function(cut) {
+      parts <- cut$shuffle$used_parts[[earlier]]
+      length(parts) > 0 && !any(vapply(parts, identical, NA, cut$part))
+    }, NA))
+  }
+  sides <- c(train = "training", validate = "validation")
+  other <- if (mode %in% c("validate", "evaluate")) Find(was_other, names(sides))
+  if (!is.null(other)) {
     warn_minnow(
       paste(
-        code(use$arg), "and the training data are cut from one shuffled data set, whose order is",
-        "new in each pass. So they share samples, and the metrics are too good."
+        code(use$arg), "and the", sides[[other]], "data are cut from one shuffled data set, whose",
+        "order is new in each pass. So they share samples, and the metrics are too good."
       ),
       "Use `split_dataset()`, or shuffle after `dataset_take()` and `dataset_skip()`."
     )

@@ -32,6 +32,7 @@ split_dataset <- function(dataset, left_size = NULL, right_size = NULL, shuffle 
   if (check_flag(shuffle)) {
     handles <- handles[engine_permutation(length(handles), check_seed(seed) %||% draw_seed())]
   }
+  if (shuffle || length(whole$lineage$shuffles) > 0) warn_of_split_windows(whole$lineage$origin)
   lapply(list(utils::head(handles, sizes[1]), utils::tail(handles, sizes[2])), function(own) {
     part <- new_pipeline(
       whole, length(own), function(in_order) handle_reader(own), samples$one, samples$many,
@@ -39,6 +40,15 @@ split_dataset <- function(dataset, left_size = NULL, right_size = NULL, shuffle 
     )
     if (is.null(batch_size)) part else dataset_batch(part, batch_size)
   })
+}
+
+warn_of_split_windows <- function(origin) {
+  if (inherits(origin, "minnow_windows")) {
+    warn_minnow(
+      "The windows are split at random, so held-out ones lie among those for training.",
+      "Make and split them unshuffled, and then call `dataset_shuffle()` on the training part."
+    )
+  }
 }
 
 side_sizes <- function(left, right, count) {
