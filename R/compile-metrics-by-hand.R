@@ -237,7 +237,7 @@ settled_by_hand <- function(metric, batches) {
   has_two_classes <- function(batch) {
     are_shares(batch[[1]]) && (length(batch[[2]]) < length(batch[[1]]) || are_shares(batch[[2]]))
   }
-  pools <- counts_positives(metric) && is.null(metric$class_id)
+  pools <- has_positive_class(metric) && is.null(metric$class_id)
   if (pools && all(vapply(batches, has_two_classes, NA))) {
     sealed(class(metric), c(fields_in(metric), class_id = 1))
   } else {

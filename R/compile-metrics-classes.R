@@ -14,7 +14,7 @@
 #'
 #' For IoU, the predicted class is the unit with the highest value if the output has `num_classes`
 #' units, or the rounded value if it has one unit. A class that occurs in neither the targets nor
-#' the predictions is left out of the mean.
+#' the predictions is left out of the mean. On a softmax of two units, `binary_iou` reads unit 2.
 #'
 #' @inheritParams metrics
 #' @inheritParams class_losses

@@ -66,6 +66,7 @@ iou_totals <- function(y_true, y_pred, weights, config) {
   } else if (config$kind == "binary_iou") {
     y_true <- true_labels(y_true, y_pred)
     y_pred <- zero_one(y_pred >= config$threshold)
+    if (!is.null(config$class_id)) weights <- weights * only_unit(config$class_id, y_pred)
   } else if (has_one_unit(y_pred) && !isFALSE(config$sparse_y_pred)) {
     y_pred <- op_round(y_pred)
   } else {
@@ -83,6 +84,8 @@ iou_totals <- function(y_true, y_pred, weights, config) {
   list(totals = agreement_totals(is_each(y_true), is_each(y_pred), weights), result = mean_overlap)
 }
 
+only_unit <- function(unit, y_pred) zero_one(positions(size_of(y_pred, rank_of(y_pred))) == unit)
+
 # A class that neither side has does not count.
 mean_overlap <- function(totals) {
   either <- totals$actual + totals$chosen - totals$both
@@ -99,7 +102,7 @@ rate_at_totals <- function(y_true, y_pred, weights, config) {
         last_size(y_pred) - 1
       ))
     }
-    weights <- weights * zero_one(positions(size_of(y_pred, rank_of(y_pred))) == config$class_id)
+    weights <- weights * only_unit(config$class_id, y_pred)
   }
   # A prediction's bin is the number of thresholds below it.
   count <- config$num_thresholds

@@ -35,11 +35,13 @@ settle_metric <- function(metric, head) {
   }
   if (has_trait(metric, "picks")) {
     metric$kind <- accuracy_kind(metric, head)
-  } else if (head$units == 2 && picks_one_class(head) && counts_positives(metric)) {
+  } else if (head$units == 2 && picks_one_class(head) && has_positive_class(metric)) {
     metric$class_id <- metric$class_id %||% 1
   }
   metric_on_output(metric, head)
 }
+
+has_positive_class <- function(metric) counts_positives(metric) || metric$kind == "binary_iou"
 
 # Says how the metric gets probabilities from the output.
 metric_on_output <- function(metric, head) {

@@ -190,10 +190,10 @@ review_metric <- function(metric, head, output) {
         sprintf("Use `metric_%s(class_id =)` for each class.", config$kind)
       ))
     }
-    if (has_trait(config, "counts_each_unit")) {
+    if (has_trait(config, "counts_each_unit") || config$kind == "binary_iou") {
       return(warn_minnow(
         problem("counts each class that the ", output, " rules out, so it is too high"),
-        "Use \"accuracy\"."
+        if (config$kind == "binary_iou") "Use `metric_iou()`." else "Use \"accuracy\"."
       ))
     }
   }

@@ -263,7 +263,7 @@ loss: one-hot rows, class numbers counted from 0, or a factor.
 
 For IoU, the predicted class is the unit with the highest value if the output has \code{num_classes}
 units, or the rounded value if it has one unit. A class that occurs in neither the targets nor
-the predictions is left out of the mean.
+the predictions is left out of the mean. On a softmax of two units, \code{binary_iou} reads unit 2.
 }
 \examples{
 model <- keras_model_sequential(4) |>

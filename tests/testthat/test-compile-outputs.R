@@ -101,3 +101,17 @@ test_that("accuracy on sigmoids is by label, unless each sample has one class", 
   model <- passing(1, "sigmoid", "binary_crossentropy", "categorical_accuracy")
   expect_close(metrics_on(model, c(-1, 1), c(1, 1))[2], 0.5)
 })
+
+test_that("a binary IoU reads the second of two exclusive units, and warns of more", {
+  second <- c(0.9, 0.8, 0.3, 0.6, 0.1, 0.1, 0.2, 0.4)
+  y <- c(1, 1, 1, 0, 0, 0, 0, 0)
+  softmax <- function(units) {
+    keras_model_sequential(units) |>
+      layer_activation("softmax") |>
+      compile("sgd", "sparse_categorical_crossentropy", metric_binary_iou(target_class_ids = 1))
+  }
+  p <- cbind(1 - second, second, deparse.level = 0)
+  expect_close(evaluate(softmax(2), log(p), y, verbose = 0)[[2]], 2 / 4)
+  expect_close(metric_binary_iou(target_class_ids = 1)(to_categorical(y), p), 2 / 4)
+  expect_warning(softmax(3), "Use `metric_iou")
+})
