@@ -89,18 +89,15 @@ passes_transform <- function(task, trial, j) {
 # A transform that finds its statistics or levels in the rows that it is given treats the held-out
 # rows unlike the training rows. The first rows are compared, since lags look only backwards.
 warn_of_joint_transform <- function(task, transform) {
-  rows <- utils::head(task$folds[[1]]$held_out, 50)
-  first_rows <- function(count) {
-    x <- take_rows(task$x, utils::head(rows, count))
-    result <- transformed(task, transform, x)
+  first_two <- function(rows) {
+    result <- transformed(task, transform, take_rows(task$x, rows))
     table_values(as_table(take_rows(result, 1:2), NULL, NULL, "x"))
   }
-  is_joint <- function() {
-    among_many <- first_rows(50)
-    alone <- first_rows(2)
-    !isTRUE(all.equal(alone, among_many, tolerance = 1e-4)) && !draws_numbers()
+  is_joint <- function(rows) {
+    among_many <- first_two(rows)
+    !isTRUE(all.equal(first_two(rows[1:2]), among_many, tolerance = 1e-4)) && !draws_numbers(rows)
   }
-  draws_numbers <- function() {
+  draws_numbers <- function(rows) {
     with_seed(task, 0, 0, {
       before <- globalenv()$.Random.seed
       suppressMessages(suppressWarnings(transform(take_rows(task$x, rows))))
@@ -108,10 +105,23 @@ warn_of_joint_transform <- function(task, transform) {
     })
   }
   # A transform need not work on two rows.
-  if (length(rows) > 2 && tryCatch(is_joint(), error = function(error) FALSE)) {
+  shows <- function(rows) length(rows) > 2 && tryCatch(is_joint(rows), error = \(error) FALSE)
+  if (!is.null(Find(shows, probe_rows(task)))) {
     warn_minnow(
       "The function from `preprocess` gives a row other values when it comes with other rows.",
-      "Find means, ranges and levels in `preprocess` itself, and only apply them in its result."
+      paste(
+        "Find means, ranges and levels in `preprocess` itself, and only apply them in its result.",
+        "Keep the rows in order: look values up with `match()`, since `merge()` sorts."
+      )
     )
   }
+}
+
+# Sorting shows only on rows that are out of order, and an imputed mean only on a row with an NA.
+probe_rows <- function(task) {
+  fold <- task$folds[[1]]
+  backwards <- if (is.null(fold$is_ordered)) rev(spaced_rows(task$rows, 50))
+  is_table <- length(dim(task$x)) == 2 && !isS4(task$x) && anyNA(task$x)
+  incomplete <- if (is_table) which(rowSums(is.na(task$x)) > 0)[1]
+  list(utils::head(fold$held_out, 50), backwards, c(incomplete, if (is_table) backwards))
 }

@@ -47,3 +47,17 @@ test_that("folds that name the rows in another order are pointed out", {
     expect_no_warning(cross_validate(build_fixed, mtcars[6:7], mtcars$mpg, folds))
   }
 })
+
+test_that("a transform that sorts, numbers levels or imputes is noticed on a sorted table", {
+  x <- data.frame(group = rep(c("a", "b", "c"), each = 10), z = replace(sin(1:30), 17, NA))
+  search <- function(transform) {
+    cross_validate(\() regressor(1), x, cos(1:30), 3, epochs = 1, preprocess = \(x, y) transform)
+  }
+  means <- data.frame(group = c("a", "b", "c"), mean = 1:3)
+  joint <- list(
+    \(x) merge(x, means)["mean"], \(x) cbind(as.integer(factor(x$group))),
+    \(x) cbind(replace(x$z, is.na(x$z), mean(x$z, na.rm = TRUE)))
+  )
+  for (transform in joint) expect_warning(search(transform), "comes with other rows")
+  expect_no_warning(search(\(x) cbind(means$mean[match(x$group, means$group)])))
+})
