@@ -136,6 +136,10 @@ first_of_month <- function(months) as.Date(ISOdate(months %/% 12, months %% 12 +
 
 # The steps of the season that such data usually has, or 1 for none.
 usual_period <- function(calendar) {
+  # Whole days are counted in seconds if they cross a change of the clocks.
+  if (calendar$unit == "second" && calendar$by >= 86400) {
+    calendar <- list(unit = "day", by = calendar$by / 86400)
+  }
   season <- c(month = 12, day = if (calendar$by == 7) 364 else 7, weekday = 5, second = 86400)
   steps <- unname(season[calendar$unit]) / calendar$by
   if (isTRUE(steps == round(steps) && steps <= 1440)) steps else 1
