@@ -175,7 +175,11 @@ is_row_number <- function(values, name) {
   all(values == round(values), !anyDuplicated(values), length(values) >= 10, is_in_order)
 }
 
-words_in <- function(text) strsplit(tolower(as_utf8(text)), "[^\\p{L}\\p{N}]+", perl = TRUE)
+# Marks are the vowels of many scripts. A symbol, such as an emoji, is a word by itself.
+words_in <- function(text) {
+  text <- gsub("(\\p{So}\\p{M}*)", " \\1 ", tolower(as_utf8(text)), perl = TRUE)
+  strsplit(text, "[^\\p{L}\\p{M}\\p{N}\\p{So}]+", perl = TRUE)
+}
 
 # Those that are in the most rows, but not in all.
 common_words <- function(text) {

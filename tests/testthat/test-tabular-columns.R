@@ -160,3 +160,9 @@ test_that("a word of a text is not taken for a column's levels", {
   expect_true("level" %in% names(column$parts))
   expect_silent(warn_of_unseen_levels(list(column), list(note = "low level")))
 })
+
+test_that("a word keeps its marks, and an emoji is a word", {
+  day <- "\u0926\u093f\u0928"
+  words <- words_in(paste0(day, ", good\U0001F600\U0001F621"))
+  expect_identical(words, list(c(day, "good", "\U0001F600", "\U0001F621")))
+})
