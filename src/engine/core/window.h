@@ -23,6 +23,8 @@ struct WindowAxis {
     return before + (reach > input ? reach : input);
   }
 
+  [[nodiscard]] bool halves() const { return size == 2 && stride == 2 && before == 0; }
+
   // The taps that meet no padding, and the places that they read.
   struct Taps {
     int count = 0;

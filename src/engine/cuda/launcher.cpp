@@ -318,8 +318,7 @@ class Launcher {
     const Window& w = o.window;
     const Window& pool = pooling.window;
     const auto halves = [](const WindowAxis& axis, const WindowAxis& convolved) {
-      return axis.input == convolved.output && axis.size == 2 && axis.stride == 2 &&
-             axis.before == 0;
+      return axis.input == convolved.output && axis.halves();
     };
     if (pooling.mode != op::PoolMode::max || !(pooling.x == o.y) || pool.images != w.images ||
         pool.channels != o.filters || !halves(pool.down, w.down) ||

@@ -244,6 +244,10 @@ void for_poolings(const Body& body) {
   std::vector<Window> all{{6, {20, 10, 3, 2}, {21, 10, 2, 2}, 19},
                           {2, {4, 2, 3, 2, 1, 1}, {5, 3, 3, 2, 1, 1}, 101}};
   for (int i = 0; i < 30; ++i) all.push_back(random_window(draws, false));
+  // Windows of 2 by 2: that fit, that leave a row and a column over, and that stick out.
+  all.push_back({4, {6, 3, 2, 2}, {4, 2, 2, 2}, 32});
+  all.push_back({3, {5, 2, 2, 2}, {7, 3, 2, 2}, 19});
+  all.push_back({3, {5, 3, 2, 2}, {7, 3, 2, 2}, 3});
   // As for zero padding, some of whose windows hold nothing.
   all.push_back({2, {3, 7, 1, 1, 1, 2}, {2, 5, 1, 1, 1, 1}, 3});
   for (const Window& w : all) {

@@ -69,13 +69,42 @@ __attribute__((flatten)) void max_pool_line(const op::Pooling o, Index line) {
   }
 }
 
+// The usual pooling, whose windows of 2 by 2 neither overlap nor meet padding.
+MINNOW_INLINE bool halves(const Window& w) {
+  return w.down.halves() && w.across.halves() && !w.pads();
+}
+
+__attribute__((flatten)) void halve_line(const op::Pooling o, Index line) {
+  const Window& w = o.window;
+  const Index channels = w.channels;
+  const Index below = w.across.input * channels;
+  const float* from =
+      host(o.x) + (line / w.down.output * w.down.input + line % w.down.output * 2) * below;
+  const Index end = (line + 1) * w.across.output * channels;
+  for (Index pixel = line * w.across.output * channels; pixel < end; pixel += channels) {
+    for_vectors(0, channels, [&](Index channel, int lanes) {
+      Vec most = load(from + channel, lanes);
+      Vec tap{};
+      MINNOW_UNROLL
+      for (int i = 1; i < 4; ++i) {
+        const Vec value = load(from + i / 2 * below + i % 2 * channels + channel, lanes);
+        tap = value > most ? splat<Vec>(static_cast<float>(i)) : tap;
+        most = largest_or_nan(most, value);
+      }
+      store(host(o.y) + pixel + channel, lanes, most);
+      store(host(o.taps) + pixel + channel, lanes, tap);
+    });
+    from += 2 * channels;
+  }
+}
+
 void run(const op::Pooling& o, const Context& context) {
   const Window& w = o.window;
   if (o.only_pads()) return pad_images(w, host(o.x), host(o.y), context);
-  for_lines(context, w.images * w.down.output, w.outputs() * w.patch(), [&o](Index line) {
+  const auto with_taps = halves(w) ? halve_line : pool_line<op::PoolMode::max>;
+  for_lines(context, w.images * w.down.output, w.outputs() * w.patch(), [&](Index line) {
     switch (o.mode) {
-      case op::PoolMode::max:
-        return o.taps ? pool_line<op::PoolMode::max>(o, line) : max_pool_line(o, line);
+      case op::PoolMode::max: return o.taps ? with_taps(o, line) : max_pool_line(o, line);
       case op::PoolMode::average: return pool_line<op::PoolMode::average>(o, line);
       case op::PoolMode::sum: return pool_line<op::PoolMode::sum>(o, line);
     }
@@ -114,10 +143,32 @@ void unpool_line(const op::Unpooling o, Index line) {
   }
 }
 
+// No input is in two windows, so nothing is summed.
+__attribute__((flatten)) void unhalve_line(const op::Unpooling o, Index line) {
+  const Window& w = o.window;
+  const Index channels = w.channels;
+  const Index y = line % w.down.input;
+  const Index columns = y / 2 < w.down.output ? w.across.output : 0;
+  const Index first = (line / w.down.input * w.down.output + y / 2) * w.across.output;
+  const auto left = static_cast<float>(y % 2 * 2);
+  float* to = host(o.x) + line * w.across.input * channels;
+  for (Index column = 0; column < columns; ++column, to += 2 * channels) {
+    for_vectors(0, channels, [&](Index channel, int lanes) {
+      const Index i = (first + column) * channels + channel;
+      Vec slope = load(host(o.y) + i, lanes);
+      if (o.gate) slope = load(host(o.gate) + i, lanes) > 0.0F ? slope : Vec{};
+      const Vec tap = load(host(o.taps) + i, lanes);
+      store(to + channel, lanes, tap == left ? slope : Vec{});
+      store(to + channels + channel, lanes, tap == left + 1 ? slope : Vec{});
+    });
+  }
+  clear_row(to, (w.across.input - 2 * columns) * channels);
+}
+
 void run(const op::Unpooling& o, const Context& context) {
   const Window& w = o.window;
-  for_lines(context, w.images * w.down.input, w.inputs() * w.channels, [&o](Index line) {
-    if (o.mode == op::PoolMode::max) return unpool_line<true>(o, line);
-    unpool_line<false>(o, line);
-  });
+  const auto of_largest = halves(w) ? unhalve_line : unpool_line<true>;
+  const auto make = o.mode == op::PoolMode::max ? of_largest : unpool_line<false>;
+  for_lines(context, w.images * w.down.input, w.inputs() * w.channels,
+            [&](Index line) { make(o, line); });
 }
