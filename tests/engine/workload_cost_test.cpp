@@ -153,7 +153,7 @@ TEST(WorkloadCost, OfAnElement) {
     bias.rank = 2;
     bias.extents[0] = bias.inputs[0].strides[1] = bias.outputs[0].strides[1] = columns;
     bias.extents[1] = rows;
-    EXPECT_LT(cost("bias", bias), by_quads ? 20 : 23);
+    EXPECT_LT(cost("bias", bias), by_quads ? 20 : 21);
     EXPECT_LT(cost("sigmoid", map(Function::sigmoid)), by_quads ? 42 : 51);
   }
 }

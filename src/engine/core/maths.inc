@@ -92,13 +92,32 @@ MINNOW_INLINE T exp_minus_one_near_zero(T r) {
 
 constexpr float kLeastExponent = -88;
 
+// e^x as (fraction + 1) times a power of two.
+template <class T>
+struct Exponential {
+  T fraction, power;
+};
+
 // From kLeastExponent to 89.
 template <class T>
-MINNOW_INLINE T exp_of_bounded(T bounded) {
+MINNOW_INLINE Exponential<T> split_exp(T bounded) {
   const T shifted = bounded * 1.44269504F + kRoundingShift;
   const T exponent = shifted - kRoundingShift;
   const T rest = (bounded - exponent * kLn2High) - exponent * kLn2Low;
-  return (exp_minus_one_near_zero(rest) + 1.0F) * from_bits((bits_of(shifted) + 127U) << 23U);
+  return {exp_minus_one_near_zero(rest), from_bits((bits_of(shifted) + 127U) << 23U)};
+}
+
+template <class T>
+MINNOW_INLINE T exp_of_bounded(T bounded) {
+  const Exponential<T> e = split_exp(bounded);
+  return (e.fraction + 1.0F) * e.power;
+}
+
+// Up to 88, beyond which the power is infinite.
+template <class T>
+MINNOW_INLINE T exp_minus_one_of_bounded(T bounded) {
+  const Exponential<T> e = split_exp(bounded);
+  return e.fraction * e.power + (e.power - 1.0F);
 }
 
 // Gives 0 below -87.7 and infinity above 88.4.
@@ -161,7 +180,7 @@ MINNOW_INLINE T softplus(T x) {
 
 template <class T>
 MINNOW_INLINE T hyperbolic_tangent(T x) {
-  const T grown = exp_minus_one(2.0F * smaller(x, splat<T>(10)));
+  const T grown = exp_minus_one_of_bounded(2.0F * clamped(x, -10, 10));
   return grown / (grown + 2.0F);
 }
 

@@ -44,14 +44,32 @@ struct Footprint {
   }
 };
 
+// Of a place that has pixels on every side, as most do.
+MINNOW_INLINE Footprint inner_footprint(const Sampling& sampling, float y, float x) {
+  const auto top = static_cast<int>(y);
+  const auto left = static_cast<int>(x);
+  const float below = y - static_cast<float>(top);
+  const float right = x - static_cast<float>(left);
+  const int line = sampling.width * sampling.channels;
+  const int start = top * line + left * sampling.channels;
+  return {{start, start + sampling.channels, start + line, start + line + sampling.channels},
+          {(1 - below) * (1 - right), (1 - below) * right, below * (1 - right), below * right},
+          0};
+}
+
 MINNOW_INLINE Footprint footprint_of(const Sampling& sampling, const Map& map, int row,
                                      int column) {
-  const auto y = static_cast<float>(row);
-  const auto x = static_cast<float>(column);
-  const Neighbours down =
-      neighbours_of(map.down[0] * y + map.down[1] * x + map.down[2], sampling.height, sampling);
-  const Neighbours across = neighbours_of(map.across[0] * y + map.across[1] * x + map.across[2],
-                                          sampling.width, sampling);
+  const auto along = [row, column](const float(&terms)[3]) {
+    return terms[0] * static_cast<float>(row) + terms[1] * static_cast<float>(column) + terms[2];
+  };
+  const float y = along(map.down);
+  const float x = along(map.across);
+  if (sampling.bilinear && y >= 0 && y < static_cast<float>(sampling.height - 1) && x >= 0 &&
+      x < static_cast<float>(sampling.width - 1)) {
+    return inner_footprint(sampling, y, x);
+  }
+  const Neighbours down = neighbours_of(y, sampling.height, sampling);
+  const Neighbours across = neighbours_of(x, sampling.width, sampling);
   Footprint footprint{};
   MINNOW_UNROLL
   for (int i = 0; i < 4; ++i) {

@@ -3,7 +3,7 @@
 // Where an element lies along each axis.
 class Coordinates {
  public:
-  MINNOW_INLINE Coordinates(const op::Elementwise& o, Index i) : is_flat_(o.rank == 1), at_{i} {
+  MINNOW_INLINE Coordinates(const op::Elementwise& o, Index i) : rank_(o.rank), at_{i} {
     MINNOW_UNROLL
     for (int axis = 1; axis < op::kMaxRank; ++axis) {
       if (axis >= o.rank) break;
@@ -15,9 +15,9 @@ class Coordinates {
 
   [[nodiscard]] MINNOW_INLINE Index offset_in(const op::StridedView& view) const {
     Index offset = at_[0] * static_cast<Index>(view.strides[0]);
-    if (is_flat_) return offset;
     MINNOW_UNROLL
     for (int axis = 1; axis < op::kMaxRank; ++axis) {
+      if (axis >= rank_) break;
       offset += at_[axis] * static_cast<Index>(view.strides[axis]);
     }
     return offset;
@@ -32,7 +32,7 @@ class Coordinates {
   }
 
  private:
-  bool is_flat_;
+  int rank_;
   Index at_[op::kMaxRank];
 };
 
