@@ -137,13 +137,23 @@ composed_activation <- function(config) default_activation(config[names(config) 
 
 traced_token_count <- function(config) config$token_count %||% Inf
 
-layer_types <- new.env(parent = emptyenv())
+# Each type is a variable of the package, so that R loads only those that a session uses.
+type_prefix <- "layer type "
+
+used_layer_types <- new.env(parent = emptyenv())
+
+defined_layer_type <- function(kind) topenv()[[paste0(type_prefix, kind)]]
+
+defined_kinds <- function() {
+  names <- names(topenv())
+  substring(names[startsWith(names, type_prefix)], nchar(type_prefix) + 1)
+}
 
 default_layer_type <- new_layer_type()
 
 define_layer <- function(kind, ...) {
-  if (!is.null(layer_types[[kind]])) stop("The layer ", kind, " is defined twice.")
-  assign(kind, new_layer_type(...), layer_types)
+  if (!is.null(defined_layer_type(kind))) stop("The layer ", kind, " is defined twice.")
+  assign(paste0(type_prefix, kind), new_layer_type(...), topenv())
 }
 
 # A layer that has a form for each number of axes of space. Each name has a %d for that number.
@@ -155,8 +165,11 @@ define_spatial <- function(axes, kind, class, maker, ...) {
 }
 
 layer_type <- function(kind) {
-  type <- layer_types[[kind]]
-  if (is.null(type)) default_layer_type else type
+  type <- used_layer_types[[kind]]
+  if (is.null(type)) {
+    type <- used_layer_types[[kind]] <- defined_layer_type(kind) %||% default_layer_type
+  }
+  type
 }
 
 # A layer of any kind whose settings hold a `program` of primitives is run as that.

@@ -2,7 +2,7 @@
 
 # Each class, with our kind and the function that makes it. The first class of a kind is written.
 keras_layers <- function() {
-  declared <- compact(eapply(layer_types, `[[`, "keras"))
+  declared <- compact(lapply(stats::setNames(nm = defined_kinds()), \(kind) layer_type(kind)$keras))
   makers <- unlist(unname(declared))
   others <- setdiff(supported_exports("^layer_"), makers)
   kinds <- sub("layer_", "", others, fixed = TRUE)

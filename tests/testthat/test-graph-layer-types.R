@@ -13,7 +13,7 @@ test_that("a kind without an entry is named and shown as itself, and runs as its
 })
 
 test_that("an exported function is enough to give its kind a class in Keras", {
-  expect_null(layer_types$batch_normalization$keras)
+  expect_null(layer_type("batch_normalization")$keras)
   expect_identical(keras_class("batch_normalization"), "BatchNormalization")
   layer <- layer_from_keras("BatchNormalization", list(name = "a", momentum = 0.5))
   expect_identical(layer$config$momentum, 0.5)
