@@ -35,7 +35,14 @@ normalize <- function(x, axis = -1, order = 2) op_normalize(x, axis, order)
 #' @rdname keras2-helpers
 #' @export
 predict_proba <- function(object, x, batch_size = NULL, verbose = 0, steps = NULL) {
-  predict(object, x, batch_size = batch_size, verbose = verbose, steps = steps)
+  outputs <- predict(object, x, batch_size = batch_size, verbose = verbose, steps = steps)
+  if (!is.list(outputs) && any(outputs < 0 | outputs > 1, na.rm = TRUE)) {
+    warn_minnow(
+      "The model's output is outside 0 to 1, so these are not probabilities.",
+      "Put logits through `op_sigmoid()` or `op_softmax()`."
+    )
+  }
+  outputs
 }
 
 #' @rdname keras2-helpers

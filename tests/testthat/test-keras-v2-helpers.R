@@ -9,6 +9,7 @@ test_that("keras 2's small helpers do what they stand for", {
   }
   model <- seeded()
   expect_identical(predict_proba(model, diag(2)), predict(seeded(), diag(2), verbose = 0))
+  expect_warning(predict_proba(layer_rescaling(seeded(), 1, 2), diag(2)), "not probabilities")
   expect_message(use_condaenv("r-keras"), "no Python")
   expect_warning(expect_identical(multi_gpu_model(model, 8), model), "not on 8 GPUs")
 })
