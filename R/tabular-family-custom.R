@@ -25,6 +25,8 @@ settle_custom <- function(family, y, w, offset) {
     name = "custom", columns = ncol(y), centre = numeric(family$outputs),
     model = own_loss_model(family$loss, ncol(y), family$outputs, any(w != w[1]))
   )
+  # The loss is computed in float32.
+  warn_of_precision(as_table(y, NULL, NULL, "y"), colMeans(y), apply(y, 2, stats::var), "y")
   family$centre <- best_constant(family, y, w, offset)
   family$scale <- own_loss_scale(family, y, w, offset)
   warn_of_bounded_loss(family, y, w, offset)

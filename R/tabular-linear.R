@@ -43,13 +43,28 @@ fit_linear <- function(response, x, penalty = 0) {
     c(colSums(by_eta), crossprod(basis, by_slope[, moved, drop = FALSE]))
   }
   precision <- max(family_record(response$family)$precision, if (penalty > 0) 2^-20)
-  values <- stats::optim(
-    start, objective, gradient,
-    method = "L-BFGS-B",
-    control = list(maxit = 1000, lmm = 20, factr = precision / .Machine$double.eps)
-  )$par
+  values <- minimum_of(objective, gradient, start, precision, is_exact = penalty == 0)
   slopes <- slopes_of(values) / spreads
   rbind(values[seq_len(width)] - drop(means %*% slopes), slopes)
+}
+
+# Rows whose variances differ widely, as counts do, need more steps and a longer memory.
+minimum_of <- function(objective, gradient, start, precision, is_exact, most_steps = 3000) {
+  descend <- function(from, steps, memory) {
+    control <- list(maxit = steps, lmm = memory, factr = precision / .Machine$double.eps)
+    stats::optim(from, objective, gradient, method = "L-BFGS-B", control = control)
+  }
+  result <- descend(start, if (is_exact) 100 else 1000, 20)
+  if (is_exact && result$convergence == 1) {
+    result <- descend(result$par, most_steps, 100)
+    if (result$convergence == 1) {
+      warn_minnow(
+        "The linear model has not converged, so its coefficients are inexact.",
+        "Give it fewer terms, or a `penalty`."
+      )
+    }
+  }
+  result$par
 }
 
 # Directions in which the centred columns of `x` are uncorrelated, so that few steps are needed.
@@ -59,6 +74,12 @@ whitening_basis <- function(x, w, penalty) {
     return(matrix(0, 0, 0))
   }
   if (any(w != 1)) x <- x * sqrt(w)
+  if (penalty == 0) {
+    # A cross product would lose what little tells such terms as `time * group` apart.
+    parts <- svd(x, nu = 0)
+    kept <- parts$d > 1e-10 * parts$d[1]
+    return(parts$v[, kept, drop = FALSE] * by_column(sqrt(nrow(x)) / parts$d[kept], ncol(x)))
+  }
   is_wide <- ncol(x) > nrow(x)
   parts <- eigen((if (is_wide) tcrossprod(x) else crossprod(x)) / nrow(x), symmetric = TRUE)
   kept <- parts$values > 1e-13 * parts$values[1]

@@ -49,7 +49,8 @@ such as \code{poisson()}, the result of a function on this page, or a loss funct
 The default, \code{"auto"}, chooses by the class of the response. Numbers are gaussian, even if they
 are all whole. A factor, character or logical response is binomial if two classes occur in it.
 With more classes it is multinomial, or ordinal if it is an ordered factor. A \code{Surv()} response
-gets the Cox model.
+gets the Cox model. The classes of a character response are sorted as in the C locale, with
+capitals first, and a binomial model's coefficients are for the second class.
 
 Each family supports only the link in the table, so \code{binomial("probit")} is an error. An
 \code{offset()} in the formula is added on the link scale. The multinomial family can't have one.

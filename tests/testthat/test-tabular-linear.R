@@ -114,3 +114,30 @@ test_that("contrasts that are ignored are pointed out, and their columns can be 
   fit <- minnow(model.matrix(~cyl, cars)[, -1], cars$mpg, hidden = integer())
   expect_equal(coef(fit), coef(lm(mpg ~ cyl, cars)))
 })
+
+test_that("a term that is nearly a multiple of another keeps its effect", {
+  data <- data.frame(time = as.POSIXct("2024-05-01 10:00", "UTC") + 0:119 * 30, group = c("a", "b"))
+  data$y <- ifelse(data$group == "a", 1:120, 120:1) / 12 + sin(1:120) / 10
+  fit <- minnow(y ~ time * group, data, hidden = integer())
+  expect_equal(coef(fit), coef(lm(y ~ time * group, data)), tolerance = 1e-6)
+})
+
+test_that("counts of very different sizes converge, and a fit that can't says so", {
+  withr::local_seed(1)
+  data <- expand.grid(place = factor(1:20), year = 1:5)
+  data$people <- 10^seq(3, 9, length.out = 20)[data$place]
+  data$y <- rpois(100, data$people * exp(rnorm(20, -5)[data$place] + 0.05 * data$year))
+  formula <- y ~ place + year + offset(log(people))
+  fit <- minnow(formula, data, "poisson", hidden = integer(), folds = rep(1:2, c(40, 60)))
+  expect_equal(coef(fit), coef(glm(formula, poisson, data)), tolerance = 1e-4)
+  sizes <- 10^seq(0, 8, length.out = 200)
+  expect_warning(
+    minimum_of(\(x) sum(sizes * x^2), \(x) 2 * sizes * x, rep(1, 200), 0, TRUE, most_steps = 5),
+    "has not converged"
+  )
+})
+
+test_that("a loss in float32 warns of a response that it would blur", {
+  data <- data.frame(x = 1:20, y = 1.7e9 + 20 * 1:20)
+  expect_warning(minnow(y ~ x, data, loss_huber(), hidden = integer()), "float32")
+})
