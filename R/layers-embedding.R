@@ -1,7 +1,9 @@
 #' Embedding layer
 #'
 #' An embedding layer maps each token, which is a whole number counted from 0, to a learned vector.
-#' The vectors are the rows of an embedding matrix. A token that is out of range is an error.
+#' The vectors are the rows of an embedding matrix. A token that is out of range is an error. If the
+#' model computes or selects the token itself, as with `x[, 1]`, its vector is `NaN` instead, which
+#' stops training.
 #'
 #' @inheritParams layer_dense
 #' @param input_dim The size of the vocabulary, which is the largest token plus 1.

@@ -54,7 +54,9 @@ model. It is the layer's output if \code{object} is a tensor or an array, and th
 }
 \description{
 An embedding layer maps each token, which is a whole number counted from 0, to a learned vector.
-The vectors are the rows of an embedding matrix. A token that is out of range is an error.
+The vectors are the rows of an embedding matrix. A token that is out of range is an error. If the
+model computes or selects the token itself, as with \code{x[, 1]}, its vector is \code{NaN} instead, which
+stops training.
 }
 \examples{
 table <- rbind(c(0, 0), c(1, 2), c(3, 4))

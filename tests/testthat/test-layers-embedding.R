@@ -129,3 +129,13 @@ test_that("a reversible embedding gives logits by its own table", {
   set_weights(model, list(table))
   expect_equal(predict(model, rbind(c(2, 0)))[1, , ], tcrossprod(table)[c(3, 1), ])
 })
+
+test_that("a token that the model selects is NaN if it is out of range, and stops training", {
+  input <- keras_input(2)
+  model <- keras_model(input, layer_embedding(input[, 1], 3, 2)) |> compile(loss = "mse")
+  x <- cbind(c(0, 2, 3, -1), 99)
+  vectors <- predict(model, x, verbose = 0)
+  expect_close(vectors[1:2, ], get_weights(model)[[1]][c(1, 3), ])
+  expect_true(all(is.nan(vectors[3:4, ])))
+  expect_error(fit(model, x, x), "below its `input_dim`", class = "minnow_diverged_error")
+})

@@ -176,6 +176,12 @@ struct Indexing {
 struct Gather {
   Indexing indexing;
   Floats table, picks;
+  bool is_strict = false;  // so that an index that is out of range picks NaN
+
+  [[nodiscard]] MINNOW_SHARED bool misses(float index) const {
+    return is_strict && !(index > -1 && index < static_cast<float>(indexing.size));
+  }
+
   auto reads() { return std::tie(indexing.indices, table); }
   auto writes() { return std::tie(picks); }
 };

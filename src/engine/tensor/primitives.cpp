@@ -343,11 +343,13 @@ Tensor argsort(const Tensor& x, Index axis) {
   return transpose(tape.record({std::move(y)}), order);
 }
 
-Tensor gather(const Tensor& table, const Tensor& indices, Index axis, bool batched) {
+Tensor gather(const Tensor& table, const Tensor& indices, Index axis, bool batched,
+              bool is_strict) {
   Tape& tape = table.tape();
   const primitive::Gather how{axis_of(table, axis), batched};
   View picks = tape.allocate(picks_shape(table.shape(), indices, how));
-  tape.emit(op::Gather{indexing_of(table.shape(), indices, how), data_of(table), picks.data});
+  tape.emit(
+      op::Gather{indexing_of(table.shape(), indices, how), data_of(table), picks.data, is_strict});
   return tape.record({std::move(picks), how, {table, indices}});
 }
 

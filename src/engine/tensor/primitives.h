@@ -101,7 +101,9 @@ Tensor argsort(const Tensor& x, Index axis);
 
 // The axes of `indices` take the place of `axis`. If they are `batched`, they start with the axes
 // of the table before that one, and each part of the table has its own.
-Tensor gather(const Tensor& table, const Tensor& indices, Index axis, bool batched = false);
+// If it `is_strict`, an index that is out of range gives NaN.
+Tensor gather(const Tensor& table, const Tensor& indices, Index axis, bool batched = false,
+              bool is_strict = false);
 // The reverse: a table, `size` long on that axis, whose rows are the sums of their picks. Here the
 // axis counts from 0 only.
 Tensor scatter_add(const Tensor& picks, const Tensor& indices, Index axis, Index size,

@@ -18,7 +18,15 @@ PassEvents events_of(Mode mode) {
   return {Event::predict_batch_begin, Event::predict_batch_end, Event::other_tick};
 }
 
-std::string divergence_report(const Fault& fault, Index epoch, Index batch, bool untrained) {
+bool has_embedding(const Model& model) {
+  const auto& weights = model.network.weights();
+  return std::any_of(weights.begin(), weights.end(), [](const Weight& weight) {
+    return weight.spec.name.find("embeddings") != std::string::npos;
+  });
+}
+
+std::string divergence_report(const Model& model, const Fault& fault, Index epoch, Index batch,
+                              bool untrained) {
   const std::string sign = fault.cause == Fault::loss       ? "the loss is not finite"
                            : fault.cause == Fault::gradient ? "the update is too large to apply"
                                                             : "a batch's variance is not finite";
@@ -30,6 +38,7 @@ std::string divergence_report(const Fault& fault, Index epoch, Index batch, bool
   return "Training diverged in epoch " + std::to_string(epoch + 1) + ", batch " +
          std::to_string(batch + 1) + ": " + sign + ".\n" + cause +
          "\nIn a loss of your own, keep the arguments of `log()` and `sqrt()` above 0." +
+         (has_embedding(model) ? "\nKeep an embedding's tokens below its `input_dim`." : "") +
          "\nThat step was not applied: the model is as it was before it.";
 }
 
@@ -220,8 +229,8 @@ void Trainer::check_divergence() {
   const Fault fault = executor_.settle();
   if (fault.cause == Fault::none) return;
   const auto batch = static_cast<Index>(fault.step - epoch_first_step_);
-  throw Error(ErrorKind::diverged,
-              divergence_report(fault, epoch_, batch, executor_.progress().updates == 0));
+  throw Error(ErrorKind::diverged, divergence_report(executor_.model(), fault, epoch_, batch,
+                                                     executor_.progress().updates == 0));
 }
 
 }  // namespace minnow

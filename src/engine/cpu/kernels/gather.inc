@@ -1,7 +1,7 @@
 // Picking rows by their indices, and adding them back.
 
-MINNOW_INLINE Index row_of(const op::Indexing& o, Index table, Index pick) {
-  return checked_index(host(o.indices)[table * o.index_stride + pick], o.size);
+MINNOW_INLINE float index_of(const op::Indexing& o, Index table, Index pick) {
+  return host(o.indices)[table * o.index_stride + pick];
 }
 
 void run(const op::Gather& o, const Context& context) {
@@ -9,8 +9,11 @@ void run(const op::Gather& o, const Context& context) {
   for_ranges(context, at.outer * at.count, span_of(at.inner), [&o, at](Index begin, Index end) {
     Index table = begin / at.count;
     for (Index i = begin, pick = begin % at.count; i < end; ++i) {
-      const Index row = table * at.size + row_of(at, table, pick);
-      copy_row(host(o.table) + row * at.inner, host(o.picks) + i * at.inner, at.inner);
+      const float index = index_of(at, table, pick);
+      const Index row = table * at.size + checked_index(index, at.size);
+      float* to = host(o.picks) + i * at.inner;
+      copy_row(host(o.table) + row * at.inner, to, at.inner);
+      if (o.misses(index)) std::fill_n(to, at.inner, NAN);
       if (++pick < at.count) continue;
       pick = 0;
       ++table;
@@ -24,7 +27,7 @@ MINNOW_INLINE void scatter_rows(const op::ScatterAdd& o, Index table, Index begi
   float* rows = host(o.table) + table * at.size * at.inner;
   clear_row(rows + begin * at.inner, (end - begin) * at.inner);
   for (Index pick = 0; pick < at.count; ++pick) {
-    const Index row = row_of(at, table, pick);
+    const Index row = checked_index(index_of(at, table, pick), at.size);
     if (row < begin || row >= end) continue;
     const float* terms = host(o.picks) + (table * at.count + pick) * at.inner;
     float* sums = rows + row * at.inner;

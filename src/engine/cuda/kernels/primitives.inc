@@ -177,8 +177,12 @@ MINNOW_INLINE void sort_element(const op::Argsort& o, int width, Index i) {
   store(target, row + run + rank, static_cast<float>(column));
 }
 
+MINNOW_INLINE float index_of(const op::Indexing& o, Index table, Index pick) {
+  return load(o.indices, table * static_cast<Index>(o.index_stride) + pick);
+}
+
 MINNOW_INLINE Index row_of(const op::Indexing& o, Index table, Index pick) {
-  return checked_index(load(o.indices, table * static_cast<Index>(o.index_stride) + pick), o.size);
+  return checked_index(index_of(o, table, pick), o.size);
 }
 
 MINNOW_INLINE void run(const op::Gather& o, const Step& /*step*/) {
@@ -186,8 +190,10 @@ MINNOW_INLINE void run(const op::Gather& o, const Step& /*step*/) {
   const auto count = static_cast<Index>(at.count);
   for_cells(at.outer * count, at.inner, [&](Index i, Index pick, Index column) {
     const Index table = pick / count;
-    const Index row = table * at.size + row_of(at, table, pick - table * count);
-    store(o.picks, i, load(o.table, row * at.inner + column));
+    const float index = index_of(at, table, pick - table * count);
+    const Index row = table * at.size + checked_index(index, at.size);
+    const float value = load(o.table, row * at.inner + column);
+    store(o.picks, i, o.misses(index) ? __builtin_nanf("") : value);
   });
 }
 

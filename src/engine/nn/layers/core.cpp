@@ -49,7 +49,8 @@ class Embedding final : public Layer {
 
   [[nodiscard]] std::vector<Masked> apply(const Call& call) const override {
     const Tensor tokens = stop_gradient(call.x());
-    const Tensor y = gather(call.weights[0], tokens, 0);
+    // Tokens that the model has computed can't be checked beforehand.
+    const Tensor y = gather(call.weights[0], tokens, 0, /*batched=*/false, /*is_strict=*/true);
     if (!config_.flag("mask_zero")) return {{y}};
     return {{y, reshape(not_equal(tokens, 0), with_columns(call.output, 1))}};
   }
