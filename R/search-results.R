@@ -78,6 +78,11 @@ warn_of_unlike_losses <- function(records, metric) {
       "The candidates are ranked by losses that are defined differently, and so don't compare.",
       "Compile them all with one metric, and name it as `metric`."
     )
+  } else if (metric == "loss" && any(unlist(lapply(records, `[[`, "adds_loss")))) {
+    warn_minnow(
+      "The candidates are ranked by a loss that includes the terms of `add_loss()`.",
+      "If those are penalties, compile with a metric, and name it as `metric`."
+    )
   }
 }
 

@@ -8,12 +8,12 @@
 new_trial_record <- function(scores = NULL, epochs_run = NULL, loss_definition = NULL,
                              restored_epoch = NULL, curves = NULL, models = NULL,
                              predictions = NULL, paused = NULL, refit_seconds = NULL,
-                             is_cut = NULL, skips_steps = NULL, error = NULL) {
+                             is_cut = NULL, skips_steps = NULL, adds_loss = NULL, error = NULL) {
   compact(list(
     scores = scores, epochs_run = epochs_run, loss_definition = loss_definition,
     restored_epoch = restored_epoch, curves = curves, models = models, predictions = predictions,
     paused = paused, refit_seconds = refit_seconds, is_cut = is_cut, skips_steps = skips_steps,
-    error = error
+    adds_loss = adds_loss, error = error
   ))
 }
 
@@ -213,6 +213,7 @@ trial_record <- function(task, trial, outcome) {
   new_trial_record(
     metrics, length(history$epochs), loss_definition(trial), history$restored_epoch,
     curves = if (task$is_watched) history$metrics, skips_steps = skips_steps(model),
+    adds_loss = if (any(vapply(leaves_of(model), adds_loss, NA))) TRUE,
     models = if (trial$fold == 0 || "models" %in% task$keep) handle_of(model),
     predictions = if (trial$fold > 0 && "predictions" %in% task$keep) {
       held_out_predictions(task, trial)

@@ -165,8 +165,9 @@ the fold. So after \code{set.seed()}, a search without a time limit gives the sa
 number of threads or workers.
 
 The held-out \code{loss} does not include regularization penalties, although the loss from
-\code{\link[=evaluate]{evaluate()}} does. You get a warning if the candidates are ranked by different loss functions, or
-if a fold is evaluated on its own training rows or on duplicates of them.
+\code{\link[=evaluate]{evaluate()}} does. Both include terms from \code{add_loss()}. You get a warning if the candidates are
+ranked by such a loss or by different loss functions, or if a fold is evaluated on its own
+training rows or on duplicates of them.
 
 If a trial fails, its message is recorded in the column \code{error}, and the other trials continue.
 If you interrupt a search, it returns the finished trials with a warning, and has no best model.

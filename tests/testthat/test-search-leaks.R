@@ -61,3 +61,20 @@ test_that("a transform that sorts, numbers levels or imputes is noticed on a sor
   for (transform in joint) expect_warning(search(transform), "comes with other rows")
   expect_no_warning(search(\(x) cbind(means$mean[match(x$group, means$group)])))
 })
+
+test_that("a ranking by a loss with terms of add_loss() is pointed out", {
+  penalised <- Layer("Penalised", call = function(x) {
+    self$add_loss(op_mean(x^2))
+    x
+  })
+  build <- function(units) {
+    keras_model_sequential(1) |>
+      layer_dense(units) |>
+      penalised() |>
+      layer_dense(1) |>
+      compile("sgd", "mse", "mae")
+  }
+  search <- function(...) grid_search(build, list(units = 1:2), sin(1:9), cos(1:9), epochs = 1, ...)
+  expect_warning(search(), "includes the terms of `add_loss")
+  expect_no_warning(search(metric = "mae"))
+})
