@@ -112,13 +112,14 @@ digits_as_dates <- function(numbers) {
 # Years with a quarter, a week or a day after them, as in 2024.4 or 202452, jump at each new year.
 review_period_codes <- function(numbers, name) {
   known <- numbers[is.finite(numbers)]
-  is_code <- function(scale, base, most) {
+  is_code <- function(scale, base, least, most) {
     codes <- known * scale
     years <- unique(round(codes) %/% base)
-    all(abs(codes - round(codes)) < 1e-6, round(codes) %% base %in% seq_len(most)) &&
+    all(abs(codes - round(codes)) < 1e-6, round(codes) %% base %in% least:most) &&
       all(years %in% 1800:2199) && length(years) > 1 && length(years) < length(codes)
   }
-  if (any(mapply(is_code, c(1, 10, 1, 1), c(10, 10, 100, 1000), c(4, 4, 53, 366)))) {
+  # The days before a year's first Monday may be its week 0.
+  if (any(mapply(is_code, c(1, 10, 1, 1), c(10, 10, 100, 1000), c(1, 1, 0, 1), c(4, 4, 53, 366)))) {
     warn_minnow(
       paste(
         code(name), "looks like years with a number within each. It is read as plain numbers, so",

@@ -117,8 +117,16 @@ warn_of_misread_text <- function(column, values) {
 
 # `stringsAsFactors` makes a factor of numbers for one cell such as "?".
 warn_of_misread_factor <- function(values, name) {
-  if (!matches("^(as\\.)?factor\\(", name)) {
-    warn_of_marked_numbers(levels(droplevels(values)), name, "the order of its values is lost")
+  if (matches("^(as\\.)?factor\\(", name)) {
+    return()
+  }
+  levels <- levels(droplevels(values))
+  warn_of_marked_numbers(levels, name, "the order of its values is lost")
+  if (length(levels) >= 20 && !is.ordered(values) && all(matches(iso_date, levels))) {
+    warn_minnow(
+      sprintf("%s is a factor of dates, so their order is lost.", code(name)),
+      "Use `as.Date()`. For categories, write `factor(x)` in the formula."
+    )
   }
 }
 

@@ -26,10 +26,22 @@ with_classes <- function(family, y, name) {
       "Use `ordered(y, levels = )`, with the classes from lowest to highest."
     )
   }
+  if (family$name == "ordinal") warn_of_text_order(levels(used), name)
   c(family, list(
     levels = levels(used), all_levels = all_levels,
     is_ordered = is.ordered(y) || family$name == "ordinal"
   ))
+}
+
+# factor() sorts text such as "1", "10" and "2" by its letters.
+warn_of_text_order <- function(levels, name) {
+  numbers <- if (all(is_number_text(levels))) as.double(levels)
+  if (is.unsorted(numbers) && is.unsorted(rev(numbers))) {
+    warn_minnow(
+      sprintf("The classes of %s are in the order %s.", code(name), listing(quoted(levels))),
+      "For the order of the numbers, use `ordered(as.numeric(as.character(y)))`."
+    )
+  }
 }
 
 check_response_classes <- function(y, family, name) {

@@ -139,12 +139,16 @@ warn_of_pooled_terms <- function(calls, values, variables, frame) {
 }
 
 # Sets of rows to work a term out on. A cap shows only at a column's ends, an imputed mean only at
-# an NA, and quantiles need several rows.
+# an NA, pooled levels only at a rare one, and quantiles need several rows.
 trial_rows <- function(columns, count) {
   telling <- lapply(Filter(function(x) is.numeric(x) && length(x) == count, columns), function(x) {
     some <- spaced_rows(count, 1000)
     lower_half <- sort(utils::head(some[order(x[some])], length(some) / 2))
     list(which.min(x), which.max(x), utils::head(which(is.na(x)), 1), lower_half)
   })
-  Filter(length, c(spaced_rows(count, 5), unlist(telling, recursive = FALSE)))
+  rare <- lapply(Filter(function(x) is_labels(x) && length(x) == count, columns), function(x) {
+    firsts <- match(x, x)
+    which.min(tabulate(firsts, count)[firsts])
+  })
+  Filter(length, c(spaced_rows(count, 5), unlist(telling, recursive = FALSE), rare))
 }

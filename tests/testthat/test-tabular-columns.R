@@ -166,3 +166,12 @@ test_that("a word keeps its marks, and an emoji is a word", {
   words <- words_in(paste0(day, ", good\U0001F600\U0001F621"))
   expect_identical(words, list(c(day, "good", "\U0001F600", "\U0001F621")))
 })
+
+test_that("a factor of dates is pointed out", {
+  data <- expand.grid(day = format(as.Date("2024-01-01") + 0:19), store = 1:3)
+  data$y <- sin(1:60)
+  linear <- function(formula) minnow(formula, data, hidden = integer())
+  expect_warning(linear(y ~ day), "factor of dates")
+  expect_no_warning(linear(y ~ as.Date(day)))
+  expect_no_warning(linear(y ~ factor(day)))
+})

@@ -154,3 +154,9 @@ test_that("the centre and scale of a user's loss are found from the loss", {
   expect_error(settled(function(y_true, y_pred) log(-y_true) * y_pred), "not finite")
   expect_warning(new_response(0:3, loss_poisson()), "use `exp\\(y_pred\\)`")
 })
+
+test_that("ordered classes that are numbers sorted as text are pointed out", {
+  grades <- factor(as.character(rep(c(1, 2, 10), 4)))
+  expect_warning(new_response(grades, "ordinal"), "order \"1\", \"10\", \"2\"")
+  expect_no_warning(new_response(ordered(as.numeric(as.character(grades)))))
+})
