@@ -15,8 +15,10 @@ coef.minnow_fit <- function(object, ...) {
 # Other contrasts give other coefficients, and may do so under the same names.
 warn_of_contrasts <- function(predictors) {
   has_others <- function(x) {
-    is_default <- identical(getOption("contrasts")[[1]], "contr.treatment")
-    (is.factor(x) || is.character(x)) && (!is.null(attr(x, "contrasts")) || !is_default)
+    given <- attr(x, "contrasts") %||% getOption("contrasts")[[1]]
+    is_treatment <- identical(given, "contr.treatment") ||
+      identical(unname(given), diag(nlevels(x))[, -1, drop = FALSE])
+    (is.factor(x) || is.character(x)) && !is_treatment
   }
   names <- names(Filter(has_others, predictors))
   if (length(names) > 0) {

@@ -75,10 +75,7 @@ whitening_basis <- function(x, w, penalty) {
   }
   if (any(w != 1)) x <- x * sqrt(w)
   if (penalty == 0) {
-    # A cross product would lose what little tells such terms as `time * group` apart.
-    parts <- svd(x, nu = 0)
-    kept <- parts$d > 1e-10 * parts$d[1]
-    return(parts$v[, kept, drop = FALSE] * by_column(sqrt(nrow(x)) / parts$d[kept], ncol(x)))
+    return(exact_basis(x))
   }
   is_wide <- ncol(x) > nrow(x)
   parts <- eigen((if (is_wide) tcrossprod(x) else crossprod(x)) / nrow(x), symmetric = TRUE)
@@ -87,4 +84,19 @@ whitening_basis <- function(x, w, penalty) {
   vectors <- parts$vectors[, kept, drop = FALSE]
   if (is_wide) vectors <- crossprod(x, vectors) / by_column(sqrt(nrow(x) * values), ncol(x))
   vectors / by_column(sqrt(values + penalty), ncol(x))
+}
+
+# A cross product would lose what little tells such terms as `time * group` apart.
+exact_basis <- function(x) {
+  decomposed <- qr(x, LAPACK = TRUE)
+  parts <- svd(qr.R(decomposed)[, order(decomposed$pivot), drop = FALSE], nu = 0)
+  kept <- parts$d > 1e-10 * parts$d[1]
+  # lm() would leave such a column out, where glm() keeps it.
+  if (any(parts$d[kept] < 1e-7 * parts$d[1])) {
+    warn_minnow(
+      "Some terms are nearly collinear, so their coefficients may be huge and unstable.",
+      "Leave out a column that the others add up to, or centre a column before you take its powers."
+    )
+  }
+  parts$v[, kept, drop = FALSE] * by_column(sqrt(nrow(x)) / parts$d[kept], ncol(x))
 }

@@ -113,7 +113,7 @@ fit_table <- function(table, response, folds, options) {
     design <- linear_design(columns, table$predictors, length(folds), table$terms$products, FALSE)
     warn_of_copied_rows(encode_inputs(columns, table$predictors, length(folds)), response, folds)
     trained <- list(
-      bags = list(exact_bag(response, design, folds, options$penalty %||% 0)),
+      bags = list(warn_once(exact_bag(response, design, folds, options$penalty %||% 0))),
       device = "CPU:0", is_cut = FALSE
     )
     trained$coefficients <- reported_coefficients(

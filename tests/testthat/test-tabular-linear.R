@@ -109,6 +109,8 @@ test_that("contrasts that are ignored are pointed out, and their columns can be 
   withr::with_options(list(contrasts = c("contr.sum", "contr.poly")), {
     expect_warning(minnow(mpg ~ cyl, cars, hidden = integer()), "contrasts of `cyl`")
   })
+  contrasts(cars$cyl) <- contr.treatment(levels(cars$cyl))
+  expect_no_warning(minnow(mpg ~ cyl, cars, hidden = integer()))
   contrasts(cars$cyl) <- contr.sum(3)
   expect_warning(minnow(mpg ~ cyl, cars, hidden = integer()), "contrasts of `cyl`")
   fit <- minnow(model.matrix(~cyl, cars)[, -1], cars$mpg, hidden = integer())
@@ -120,6 +122,13 @@ test_that("a term that is nearly a multiple of another keeps its effect", {
   data$y <- ifelse(data$group == "a", 1:120, 120:1) / 12 + sin(1:120) / 10
   fit <- minnow(y ~ time * group, data, hidden = integer())
   expect_equal(coef(fit), coef(lm(y ~ time * group, data)), tolerance = 1e-6)
+})
+
+test_that("columns that add up to another but for rounding are pointed out, once", {
+  data <- data.frame(a = sin(1:50), b = cos(1:50), y = sin((1:50)^2))
+  data$total <- round(data$a + data$b, 8)
+  expect_match(capture_warnings(minnow(y ~ ., data, hidden = integer())), "nearly collinear")
+  expect_length(capture_warnings(minnow(y ~ ., data, hidden = integer())), 1)
 })
 
 test_that("counts of very different sizes converge, and a fit that can't says so", {
