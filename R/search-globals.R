@@ -34,8 +34,7 @@ with_own_globals <- function(value, copies = utils::hashtab("address")) {
 }
 
 can_adapt <- function(value) {
-  adapts <- function(layer) !is.null(layer_type(layer$kind)$adapt)
-  inherits(value, "minnow_layer") && any(vapply(parts_of(state_of(value)), adapts, NA))
+  inherits(value, "minnow_layer") && !is.null(layer_type(state_of(value)$kind)$adapt)
 }
 
 # A package's own functions need nothing, but one that it makes can wrap the user's.
