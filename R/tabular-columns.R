@@ -11,7 +11,8 @@ new_column <- function(name, kind, missing, details = list(), parts = list()) {
 learn_column <- function(values, name, is_named = FALSE, exact = FALSE) {
   values <- raw_column(values, name)
   text <- if (is.character(values)) values
-  if (!is.null(text) && !asks_for_labels(name)) values <- text_as_values(text)
+  if (!is.null(text) && !startsWith(name, "as.character(")) values <- text_as_values(text)
+  if (!is.null(text) && is.numeric(values) && makes_labels(name)) values <- text
   column <- new_column(name, column_kind(values, name, is_named, exact), count_missing(values))
   column$details <- column_details(values, column$kind, text, exact)
   column$parts <- lapply(column_parts(column, values), learn_part, exact)
@@ -23,9 +24,9 @@ learn_column <- function(values, name, is_named = FALSE, exact = FALSE) {
   column
 }
 
-# A term that makes text of its own means categories, as in lm().
-asks_for_labels <- function(name) {
-  matches("^(as\\.character|formatC?|paste0?|sprintf|strftime|substr(ing)?)\\(", name)
+# A term that turns numbers into text means categories, as in lm().
+makes_labels <- function(name) {
+  matches("^(as\\.character|formatC?|paste0?|sprintf|strftime)\\(", name)
 }
 
 column_details <- function(values, kind, text, exact) {
@@ -102,7 +103,7 @@ text_as_values <- function(text) {
 warn_of_misread_text <- function(column, values) {
   is_label <- column$kind %in% c("category", "identifier", "text")
   if (is_label && is.factor(values)) warn_of_misread_factor(values, column$name)
-  if (!is_label || !is.character(values) || asks_for_labels(column$name)) {
+  if (!is_label || !is.character(values) || makes_labels(column$name)) {
     return()
   }
   values <- unique(values[spaced_rows(length(values), 20000)])

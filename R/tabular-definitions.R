@@ -30,7 +30,7 @@ definitions_for <- function(uses, scope, rows, visible = list()) {
 
 definition_of <- function(value, name, rows, visible) {
   if (is.environment(value)) {
-    return(if (!nzchar(environmentName(value))) fields_in(value))
+    return(if (!nzchar(environmentName(value))) environment_code(value))
   }
   if (is_row_data(value, rows)) {
     abort_input(
@@ -45,6 +45,10 @@ definition_of <- function(value, name, rows, visible) {
   } else {
     closure_code(utils::removeSource(value), rows, visible)
   }
+}
+
+environment_code <- function(value) {
+  bquote(base::structure(base::list2env(.(fields_in(value))), class = .(oldClass(value))))
 }
 
 # It brings its own variables, since another function may have others by the same names.

@@ -63,7 +63,7 @@ warn_of_unseen_levels <- function(columns, predictors) {
     if (length(unseen) == length(labels) && length(unseen) > plausible) {
       warn_minnow(
         sprintf("No value of %s was seen in training, so it is ignored.", code(column$name)),
-        sprintf("Spell them as there: %s.", listing(quoted(known)))
+        sprintf("If they are not new, spell them as there: %s.", listing(quoted(known)))
       )
     } else {
       warn_of_respelled_levels(unseen, known, column$name)

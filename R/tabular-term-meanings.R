@@ -127,7 +127,9 @@ warn_of_pooled_terms <- function(calls, values, variables, frame) {
       own <- lapply(columns, take_rows, rows)
       alone <- tryCatch(suppressWarnings(eval(calls[[name]], own, frame)), error = ignore)
       wanted <- as.vector(take_rows(values[[name]], rows))
-      !is.null(alone) && !isTRUE(all.equal(as.vector(alone), wanted, check.attributes = FALSE))
+      # By itself, an NA may be of another type.
+      !is.null(alone) && !all(is.na(alone), is.na(wanted)) &&
+        !isTRUE(all.equal(as.vector(alone), wanted, check.attributes = FALSE))
     }
     if (any(vapply(trial_rows(columns, NROW(values[[name]])), differs, NA))) {
       warn_minnow(

@@ -137,7 +137,9 @@ parts_of_terms <- function(terms) {
 refuse_special_terms <- function(calls) {
   special <- "^(((survival|mgcv)::)?(strata|cluster|frailty|tt|s|te|ti|Error)|\\|\\|?)$"
   heads <- vapply(calls, function(call) deparse1(call[[1]]), "")
-  found <- heads[matches(special, heads)]
+  compares <- function(call) any(c("<", ">", "<=", ">=", "==", "!=", "%in%") %in% all.names(call))
+  is_or <- heads == "|" & vapply(calls, function(call) compares(call[[length(call)]]), NA)
+  found <- heads[matches(special, heads) & !is_or]
   if (length(found) > 0) {
     abort_input(
       sprintf("The formula can't have the term %s.", code(names(found)[1])),

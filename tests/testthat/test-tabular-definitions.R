@@ -28,6 +28,7 @@ test_that("functions may call themselves and each other", {
 test_that("an environment is kept as it was, and so is a function that a package made", {
   settings <- list2env(list(k = 2))
   expect_predicts_as_lm(mpg ~ I(wt^settings$k), forget = settings$k <- 5)
+  expect_predicts_as_lm(mpg ~ I(wt^get("k", envir = settings)), forget = settings$k <- 3)
   for (make in c(stats::approxfun, stats::splinefun)) {
     curve <- make(c(0, 3, 6), c(0, 5, 6))
     expect_predicts_as_lm(mpg ~ curve(wt))

@@ -109,4 +109,6 @@ test_that("a term that pools rare levels is noticed wherever their rows are", {
   lump <- function(x) ifelse(x %in% utils::head(names(sort(-table(x))), 2), x, "other")
   data <- data.frame(group = replace(rep(c("a", "b"), 50), 2:3, c("c", "d")), y = sin(1:100))
   expect_warning(minnow(y ~ lump(group), data, hidden = integer()), "depends on the other rows")
+  data$group[2] <- NA
+  expect_no_warning(minnow(y ~ ifelse(group == "a", 1, 0), data, hidden = integer()))
 })

@@ -168,14 +168,16 @@ test_that("text that a term makes is categories, even if it looks like numbers",
     fit <- minnow(formula, days, hidden = integer())
     expect_equal(coef(fit), coef(lm(formula, days)))
   }
+  expect_identical(learn_column(paste(days$day, "10:00"), "paste(day, hour)")$kind, "time")
 })
 
 test_that("a random effect is refused, and a logical or can be written as the message says", {
   for (formula in c(mpg ~ (wt | cyl), mpg ~ (1 + wt || cyl), mpg ~ wt + (1 | cyl))) {
     expect_input_error(minnow(formula, mtcars), "For a random effect")
   }
-  formula <- mpg ~ I(am | vs)
-  expect_equal(coef(minnow(formula, mtcars, hidden = integer())), coef(lm(formula, mtcars)))
+  for (formula in c(mpg ~ I(am | vs), mpg ~ (hp > 200 | cyl == 4))) {
+    expect_equal(coef(minnow(formula, mtcars, hidden = integer())), coef(lm(formula, mtcars)))
+  }
 })
 
 test_that("columns without names follow the formula, with a warning", {
