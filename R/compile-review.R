@@ -184,23 +184,30 @@ review_metric <- function(metric, head, output) {
     return()
   }
   if (head$units > 2 && is.null(config$class_id) && picks_one_class(head)) {
-    if (counts_positives(config)) {
-      return(warn_minnow(
-        problem("pools all classes of the ", output, ", so the common ones decide it"),
-        sprintf("Use `metric_%s(class_id =)` for each class.", config$kind)
-      ))
-    }
-    if (has_trait(config, "counts_each_unit") || config$kind == "binary_iou") {
-      return(warn_minnow(
-        problem("counts each class that the ", output, " rules out, so it is too high"),
-        if (config$kind == "binary_iou") "Use `metric_iou()`." else "Use \"accuracy\"."
-      ))
+    fault <- fault_on_classes(config, output)
+    if (!is.null(fault)) {
+      return(warn_minnow(problem(fault[1]), fault[2]))
     }
   }
   if (!is.null(config$from_logits) && lacks_probabilities(config, head)) {
     warn_minnow(
       problem("needs probabilities, but the ", output, " is ", quoted(head$activation)),
       sprintf("Use `metric_%s(from_logits = TRUE)`.", config$kind)
+    )
+  }
+}
+
+# The problem and its remedy, for a metric that is not made for many classes of which one holds.
+fault_on_classes <- function(metric, output) {
+  if (counts_positives(metric)) {
+    c(
+      paste0("pools all classes of the ", output, ", so the common ones decide it"),
+      sprintf("Use `metric_%s(class_id =)` for each class.", metric$kind)
+    )
+  } else if (has_trait(metric, "counts_each_unit") || metric$kind == "binary_iou") {
+    c(
+      paste0("counts each class that the ", output, " rules out, so it is too high"),
+      if (metric$kind == "binary_iou") "Use `metric_iou()`." else "Use \"accuracy\"."
     )
   }
 }

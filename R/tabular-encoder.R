@@ -51,7 +51,8 @@ level_numbers <- function(values, part) {
 
 # A few new levels are to be expected, but not a column of nothing else.
 warn_of_unseen_levels <- function(columns, predictors) {
-  for (column in Filter(function(one) one$kind == "category" && !is.null(one$parts$level), columns)) {
+  has_levels <- function(column) column$kind == "category" && !is.null(column$parts$level)
+  for (column in Filter(has_levels, columns)) {
     values <- raw_column(predictors[[column$name]], column$name)
     labels <- levels(droplevels(column_parts(column, unique(values))$level))
     known <- column$parts$level$levels

@@ -2,7 +2,7 @@ expect_predicts_as_lm <- function(formula, forget = NULL) {
   wanted <- unname(predict(lm(formula, mtcars), mtcars[1:3, ]))
   fit <- unserialize(serialize(minnow(formula, mtcars, hidden = integer()), NULL))
   forget
-  expect_equal(predict(fit, mtcars[1:3, ]), wanted, tolerance = 1e-6)
+  testthat::expect_equal(predict(fit, mtcars[1:3, ]), wanted, tolerance = 1e-6)
 }
 
 test_that("each function of a formula keeps its own variables", {
