@@ -25,8 +25,8 @@
 #' @inheritParams losses
 #' @param apply_class_balancing Whether positive labels get the weight `alpha`, and negative ones
 #'   `1 - alpha`.
-#' @param alpha In a focal loss, the weight of the positive label, or the weight of each class. In
-#'   the Tversky loss, the weight of false positives.
+#' @param alpha In a focal loss, the weight of the positive label, or the weight of each class in
+#'   the order of the output's units. In the Tversky loss, the weight of false positives.
 #' @param beta In the Tversky loss, the weight of false negatives.
 #' @param gamma In a focal loss, the focusing parameter: each sample's cross-entropy is multiplied
 #'   by its error to this power. In the circle loss, the scale of the similarities.
@@ -98,6 +98,13 @@ loss_categorical_focal_crossentropy <- function(y_true, y_pred, alpha = 0.25, ga
 
 focal_config <- function(args, alpha = check_numbers(args$alpha, "alpha")) {
   if (any(alpha < 0)) abort_argument("alpha", "weights of 0 or more", alpha)
+  classes <- names(args$alpha)
+  if (length(classes) > 1 && !isTRUE(is_usual_order(classes))) {
+    warn_minnow(
+      sprintf("`alpha` is taken by position, and not by its names %s.", listing(quoted(classes))),
+      "Put it in the order of the classes, as with `unname(alpha[levels(y)])`."
+    )
+  }
   c(entropy_config(args), list(alpha = alpha, gamma = check_number(args$gamma, 0, arg = "gamma")))
 }
 

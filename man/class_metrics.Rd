@@ -198,8 +198,8 @@ create an object for \code{compile()}.}
 \item{apply_class_balancing}{Whether positive labels get the weight \code{alpha}, and negative ones
 \code{1 - alpha}.}
 
-\item{alpha}{In a focal loss, the weight of the positive label, or the weight of each class. In
-the Tversky loss, the weight of false positives.}
+\item{alpha}{In a focal loss, the weight of the positive label, or the weight of each class in
+the order of the output's units. In the Tversky loss, the weight of false positives.}
 
 \item{gamma}{In a focal loss, the focusing parameter: each sample's cross-entropy is multiplied
 by its error to this power. In the circle loss, the scale of the similarities.}

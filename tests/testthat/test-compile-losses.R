@@ -34,3 +34,9 @@ test_that("losses that can't run are refused with the reason", {
   expect_input_error(loss_categorical_crossentropy(axis = 2), "`axis`")
   expect_input_error(loss_quantile(1), "below 1")
 })
+
+test_that("class weights of a focal loss whose names are out of order are pointed out", {
+  alpha <- c(virginica = 1, setosa = 0.1, versicolor = 0.2)
+  expect_warning(loss_categorical_focal_crossentropy(alpha = alpha), "by position")
+  expect_silent(loss_categorical_focal_crossentropy(alpha = alpha[levels(iris$Species)]))
+})
