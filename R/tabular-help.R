@@ -21,6 +21,7 @@
 #' | constants and identifiers | Left out, with a message |
 #'
 #' Convert numeric codes, such as postcodes, to factors, or they will be treated as quantities.
+#' Among numbers, text such as "n/a", "?" or "None" is read as missing.
 #' Numbers that a term makes into text, as with `format()` or `paste()`, are taken for categories.
 #' Text such as "$1,200" or "31/12/2024" is not converted, and a column of it gets a warning.
 #'

@@ -155,7 +155,7 @@ test_that("a number between the only two of training gets its share of the flag"
 })
 
 test_that("a word of a text is not taken for a column's levels", {
-  text <- c(outer(c("high", "low", "same", "odd"), paste(c("level", "levels", "rate"), 1:12), paste))
+  text <- c(outer(c("high", "low", "odd"), paste(c("level", "levels", "rate"), 1:18), paste))
   column <- learn_column(text, "note")
   expect_true("level" %in% names(column$parts))
   expect_silent(warn_of_unseen_levels(list(column), list(note = "low level")))
@@ -174,4 +174,11 @@ test_that("a factor of dates is pointed out", {
   expect_warning(linear(y ~ day), "factor of dates")
   expect_no_warning(linear(y ~ as.Date(day)))
   expect_no_warning(linear(y ~ factor(day)))
+})
+
+test_that("text that becomes one number, or none, is pointed out", {
+  linear <- function(...) minnow(y ~ x, data.frame(x = c(...), y = sin(1:20)), hidden = integer())
+  expect_warning(linear("3.1", "3.9", "3.10", "3.11"), "\"3.1\", \"3.10\" are one")
+  expect_warning(linear("None", "1", "2", "3", NA), "\"None\" is missing")
+  expect_no_warning(linear("n/a", "1", " 1", "2", "3", NA, "4", "5", "6", "7"))
 })
