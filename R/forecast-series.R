@@ -22,12 +22,28 @@ read_series <- function(data, value, time, arg, calendar = NULL) {
   if (!is.numeric(data) || length(dim(data)) > 2 || length(data) == 0) {
     abort_argument(arg, "a time series, numbers or a data frame", data)
   }
+  values <- series_columns(data, value)
+  dates <- if (!is.numeric(calendar$like)) dates_in_names(data)
+  if (!is.null(dates)) {
+    frame <- cbind(values, .time = dates)
+    return(read_series_frame(frame, value %||% names(values), ".time", arg, calendar))
+  }
   if (!is.null(time)) abort_input(sprintf("`%s` has no column %s of times.", arg, code(time)))
-  own <- calendar_of_ts(stats::as.ts(data))
+  new_series(series_values(values, value, arg), calendar_of_ts(stats::as.ts(data)))
+}
+
+series_columns <- function(data, value) {
   values <- matrix(as.double(data), NROW(data))
-  names <- colnames(data) %||% if (ncol(values) == length(value)) value else "value"
+  names <- if (is.matrix(data)) colnames(data)
+  names <- names %||% if (ncol(values) == length(value)) value else "value"
   colnames(values) <- make.unique(rep_len(names, ncol(values)), "_")
-  new_series(series_values(as.data.frame(values), value, arg), own)
+  as.data.frame(values)
+}
+
+# As tapply() and rowsum() leave them.
+dates_in_names <- function(data) {
+  names <- if (!stats::is.ts(data)) rownames(data) %||% names(data)
+  if (length(names) > 0 && all(matches(iso_date, names))) names
 }
 
 read_series_frame <- function(data, value, time, arg, calendar) {

@@ -34,7 +34,8 @@
 #' that has a value. There is a warning if they reach times that are always missing, such as the
 #' days on which a shop is closed.
 #'
-#' @param data A `ts`, a numeric vector or matrix, or a data frame with a column of times.
+#' @param data A `ts`, a numeric vector or matrix, or a data frame with a column of times. Names or
+#'   row names such as "2024-12-31" are the times of a vector or a matrix.
 #' @param horizon The number of steps to forecast. The default is one season, or 10 if there is no
 #'   season.
 #' @param ... Not used.

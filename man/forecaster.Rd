@@ -17,7 +17,8 @@ forecaster(
 )
 }
 \arguments{
-\item{data}{A \code{ts}, a numeric vector or matrix, or a data frame with a column of times.}
+\item{data}{A \code{ts}, a numeric vector or matrix, or a data frame with a column of times. Names or
+row names such as "2024-12-31" are the times of a vector or a matrix.}
 
 \item{horizon}{The number of steps to forecast. The default is one season, or 10 if there is no
 season.}

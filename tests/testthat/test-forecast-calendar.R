@@ -8,3 +8,16 @@ test_that("codes of years and weeks are pointed out, even with a week 0", {
   weeks <- unique(as.integer(format(as.Date("2021-01-01") + 0:729, "%Y%W")))
   expect_warning(review_period_codes(weeks, "week"), "looks like years")
 })
+
+test_that("dates in names are the times, in any order and with gaps", {
+  days <- format(as.Date("2024-01-01") + c(9:6, 4:0))
+  values <- setNames(c(10:7, 5:1), days)
+  for (data in list(values, as.matrix(values), tapply(values, days, sum))) {
+    series <- read_series(data, NULL, NULL, "data")
+    expect_identical(c(series$values), c(1:5, NA, 7:10) + 0)
+  }
+  fit <- forecaster(setNames(sin(1:60), as.Date("2024-01-01") + 0:59), 1, folds = 1)
+  expect_identical(predict(fit)$time, as.Date("2024-03-01"))
+  later <- setNames(sin(1:61), as.Date("2024-01-01") + 0:60)
+  expect_identical(predict(fit, later)$time, as.Date("2024-03-02"))
+})
