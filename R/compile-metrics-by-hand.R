@@ -142,6 +142,9 @@ runs_along_units <- function(metric) {
 
 batch_by_hand <- function(metric, y_true, y_pred, sample_weight = NULL) {
   check_given(y_true, y_pred)
+  if (is.atomic(y_true) && is.atomic(y_pred)) {
+    warn_of_row_order(list(y_true, y_pred), c("y_true", "y_pred"), NROW(y_true))
+  }
   y_true <- named_targets(y_true, y_pred)
   levels <- levels(y_true)
   y_pred <- numbers_by_hand(y_pred, "y_pred")

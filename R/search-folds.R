@@ -34,7 +34,24 @@ check_fold_ids <- function(folds, rows) {
 warn_of_reordered_folds <- function(x, folds, rows) {
   if (inherits(folds, "rset")) folds <- folds$splits[[1]]
   if (inherits(folds, "rsplit")) folds <- folds$data
-  warn_of_row_order(list(x, folds), c("x", "folds"), rows)
+  moved <- if (is.data.frame(folds) && length(dim(x)) == 2) reordered_column(x, folds)
+  if (is.null(moved)) {
+    return(warn_of_row_order(list(x, folds), c("x", "folds"), rows))
+  }
+  warn_minnow(
+    sprintf("`x` and the data of `folds` have the rows of %s in another order.", code(moved)),
+    "Resamples go by position, so make them after you sort the rows."
+  )
+}
+
+# The name of a column that has the same values in both tables, but not in the same rows.
+reordered_column <- function(x, data) {
+  is_moved <- function(name) {
+    own <- as.vector(column_at(x, name))
+    other <- as.vector(column_at(data, name))
+    length(own) > 0 && !identical(own, other) && identical(sort(own), sort(other))
+  }
+  Find(is_moved, utils::head(intersect(colnames(x), names(data)), 20))
 }
 
 fold_of_split <- function(split, rows) {

@@ -130,3 +130,9 @@ test_that("an AUC that is undefined or coarse is pointed out", {
   expect_warning(metric_auc()(y, p), "too few thresholds")
   expect_gt(expect_silent(metric_auc(thresholds = plogis(seq(-15, 15, 0.05)))(y, p)), 0.97)
 })
+
+test_that("predictions whose rows are named in another order are pointed out", {
+  y <- setNames(mtcars$mpg, rownames(mtcars))
+  expect_warning(metric_mean_absolute_error()(y, rev(y)), "`y_pred`")
+  expect_silent(metric_mean_absolute_error()(y, y + 1))
+})

@@ -78,3 +78,13 @@ test_that("a ranking by a loss with terms of add_loss() is pointed out", {
   expect_warning(search(), "includes the terms of `add_loss")
   expect_no_warning(search(metric = "mae"))
 })
+
+test_that("resamples of the rows in another order are pointed out, even without row names", {
+  skip_if_not_installed("rsample")
+  data <- data.frame(x = sin(1:12))
+  folds <- rsample::vfold_cv(data, 2)
+  search <- function(x) cross_validate(\() regressor(1), x, cos(1:12), folds, epochs = 1)
+  expect_warning(search(data.frame(x = sort(data$x))), "rows of `x` in another order")
+  expect_no_warning(search(data))
+  expect_no_warning(search(scale(data)))
+})
