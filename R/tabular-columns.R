@@ -8,11 +8,14 @@ new_column <- function(name, kind, missing, details = list(), parts = list()) {
 }
 
 # `is_named` columns were asked for by name. For an `exact` model, nothing is added or pooled.
-learn_column <- function(values, name, is_named = FALSE, exact = FALSE) {
+learn_column <- function(values, name, is_named = FALSE, exact = FALSE, is_term = FALSE) {
   values <- raw_column(values, name)
   text <- if (is.character(values)) values
   if (!is.null(text) && !startsWith(name, "as.character(")) values <- text_as_values(text)
-  if (!is.null(text) && is.numeric(values) && makes_labels(name)) values <- text
+  # Codes that a term gives as text are categories, as in lm(). Cleaned numbers seldom repeat.
+  if (is_term && is.numeric(values) && length(text) > 0 && label_kind(text, TRUE) == "category") {
+    values <- text
+  }
   column <- new_column(name, column_kind(values, name, is_named, exact), count_missing(values))
   column$details <- column_details(values, column$kind, text, exact)
   column$parts <- lapply(column_parts(column, values), learn_part, exact)
@@ -22,11 +25,6 @@ learn_column <- function(values, name, is_named = FALSE, exact = FALSE) {
     column <- new_column(name, if (varies) "identifier" else "constant", column$missing)
   }
   column
-}
-
-# A term that turns numbers into text means categories, as in lm().
-makes_labels <- function(name) {
-  matches("^(as\\.character|formatC?|paste0?|sprintf|strftime)\\(", name)
 }
 
 column_details <- function(values, kind, text, exact) {

@@ -22,7 +22,7 @@
 #'
 #' Convert numeric codes, such as postcodes, to factors, or they will be treated as quantities.
 #' Among numbers, text such as "n/a", "?" or "None" is read as missing.
-#' Numbers that a term makes into text, as with `format()` or `paste()`, are taken for categories.
+#' Numbers that a term gives as text, as `substr()` does, are categories unless most are distinct.
 #' Text such as "$1,200" or "31/12/2024" is not converted, and a column of it gets a warning.
 #'
 #' Any predictor can have missing values, and new data can have factor levels that the training data

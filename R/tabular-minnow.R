@@ -104,7 +104,9 @@ tabular_folds <- function(folds, response, effort) {
 fit_table <- function(table, response, folds, options) {
   exact <- identical(options$hidden, numeric())
   names <- names(table$predictors)
-  columns <- Map(learn_column, table$predictors, names, names %in% table$terms$named, exact)
+  are_terms <- vapply(table$terms$calls, is.call, NA)
+  are_named <- names %in% table$terms$named
+  columns <- Map(learn_column, table$predictors, names, are_named, exact, are_terms)
   review_columns(columns, table, exact, options$verbose)
   warn_of_response_among(table$predictors, columns, table$y, response$rows)
   if (exact) {

@@ -5,7 +5,7 @@ warn_of_misread_text <- function(column, values) {
   is_label <- column$kind %in% c("category", "identifier", "text")
   if (is_label && is.factor(values)) warn_of_misread_factor(values, column$name)
   if (column$kind == "number" && is.character(values)) warn_of_merged_text(values, column$name)
-  if (!is_label || !is.character(values) || makes_labels(column$name)) {
+  if (!is_label || !is.character(values) || startsWith(column$name, "as.character(")) {
     return()
   }
   values <- unique(values[spaced_rows(length(values), 20000)])

@@ -59,13 +59,22 @@ warn_of_lost_text <- function(values, type, name) {
 
 as_plain_type <- function(values, type, name) {
   if (!is.character(values) && !is.factor(values)) {
-    plain_values(values)
+    as_storage_of(plain_values(values), type)
   } else if (is.character(type)) {
     as.character(values)
   } else {
     numbers <- number_parts(values, new_column(name, "number", 0))$value
     if (is.logical(type)) as.logical(numbers) else numbers
   }
+}
+
+# R spells 100000 as "1e+05" if it is a double, which shows in terms that make labels.
+as_storage_of <- function(values, type) {
+  if (is.object(values) || !is.numeric(values) || !is.numeric(type)) {
+    return(values)
+  }
+  fits <- all(values == trunc(values) & abs(values) <= .Machine$integer.max, na.rm = TRUE)
+  if (is.integer(type) && fits) as.integer(values) else as.double(values)
 }
 
 # New levels come last, unless the `values` give them a place in the order.

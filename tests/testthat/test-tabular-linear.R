@@ -105,7 +105,7 @@ test_that("a linear model warns of an infinite predictor", {
 })
 
 test_that("contrasts that are ignored are pointed out, and their columns can be given instead", {
-  cars <- transform(mtcars, cyl = factor(cyl))
+  cars <- transform(mtcars, cyl = factor(cyl), mpg = mpg + sin(1:32))
   withr::with_options(list(contrasts = c("contr.sum", "contr.poly")), {
     expect_warning(minnow(mpg ~ cyl, cars, hidden = integer()), "contrasts of `cyl`")
   })

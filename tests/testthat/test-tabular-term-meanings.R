@@ -112,3 +112,11 @@ test_that("a term that pools rare levels is noticed wherever their rows are", {
   data$group[2] <- NA
   expect_no_warning(minnow(y ~ ifelse(group == "a", 1, 0), data, hidden = integer()))
 })
+
+test_that("a code is spelled as in training, whether it comes as a double or an integer", {
+  for (stores in list(100000 + 0:1, 100000:100001)) {
+    data <- data.frame(store = stores, shift = rep(c("am", "pm"), each = 10), y = c(0, 9))
+    fit <- minnow(y ~ interaction(store, shift), data, hidden = integer())
+    for (store in list(1e5, 100000L)) expect_close(predict(fit, data.frame(store, shift = "am")), 0)
+  }
+})

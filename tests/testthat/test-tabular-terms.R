@@ -164,7 +164,7 @@ test_that("a response or weights with the rows' names in another order are point
 
 test_that("text that a term makes is categories, even if it looks like numbers", {
   days <- data.frame(day = as.Date("2020-01-01") + 0:27, k = 1:4, y = sin(1:28))
-  for (formula in c(y ~ format(day, "%u"), y ~ paste(k))) {
+  for (formula in c(y ~ format(day, "%u"), y ~ paste(k), y ~ substr(100 * k, 1, 2))) {
     fit <- minnow(formula, days, hidden = integer())
     expect_equal(coef(fit), coef(lm(formula, days)))
   }
@@ -175,8 +175,9 @@ test_that("a random effect is refused, and a logical or can be written as the me
   for (formula in c(mpg ~ (wt | cyl), mpg ~ (1 + wt || cyl), mpg ~ wt + (1 | cyl))) {
     expect_input_error(minnow(formula, mtcars), "For a random effect")
   }
+  cars <- transform(mtcars, mpg = mpg + sin(1:32))
   for (formula in c(mpg ~ I(am | vs), mpg ~ (hp > 200 | cyl == 4))) {
-    expect_equal(coef(minnow(formula, mtcars, hidden = integer())), coef(lm(formula, mtcars)))
+    expect_equal(coef(minnow(formula, cars, hidden = integer())), coef(lm(formula, cars)))
   }
 })
 
