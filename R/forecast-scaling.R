@@ -56,12 +56,26 @@ seasonal_means <- function(values, steps, period) {
     return(numeric(period))
   }
   weights <- if (period %% 2 == 0) c(0.5, rep(1, period - 1), 0.5) else rep(1, period)
-  rest <- values - c(stats::filter(carried_forward(values), weights / period))
-  recency <- ifelse(is.na(rest), 0, 0.9^((max(steps) - steps) / period))
   phases <- (steps - 1) %% period
+  # Outliers also pull on the trend, less so with each pass.
+  for (pass in 1:3) {
+    trend <- c(stats::filter(carried_forward(values), weights / period))
+    rest <- winsorised(values - trend, phases)
+    values <- ifelse(is.na(rest), values, trend + rest)
+  }
+  recency <- ifelse(is.na(rest), 0, 0.9^((max(steps) - steps) / period))
   means <- c(rowsum(recency * replace(rest, is.na(rest), 0), phases) / rowsum(recency, phases))
   means[is.na(means)] <- 0
   means - mean(means)
+}
+
+# Holds each value near its phase's median, so that one outlier does not become a season.
+winsorised <- function(values, phases) {
+  by_phase <- function(x) stats::ave(x, phases, FUN = \(own) stats::median(own, na.rm = TRUE))
+  centre <- by_phase(values)
+  gaps <- abs(values - centre)
+  limit <- 4 * pmax(by_phase(gaps), stats::median(gaps, na.rm = TRUE))
+  pmin(pmax(values, centre - limit), centre + limit)
 }
 
 # What comes before the first value stays missing.

@@ -258,3 +258,14 @@ test_that("the same times mean the same when written in another zone, or with an
   model <- quick_forecaster(visits[1:100, ], 3)
   expect_identical(ahead(paste0(visits$date, "-0500")), ahead(visits$date))
 })
+
+test_that("one outlier does not become a season", {
+  level <- withr::with_seed(1, ts(rnorm(96, 100, 2), frequency = 12, start = 2015))
+  for (outliers in list(c(`15` = 400), c(`75` = 400), c(`40` = 10, `41` = 30))) {
+    series <- replace(level, as.integer(names(outliers)), outliers)
+    expect_lt(max(abs(predict(quick_forecaster(series), device = "CPU")$fit - 100)), 6)
+  }
+  # A peak that comes every year stays, however high.
+  peaks <- level + 300 * (cycle(level) == 3)
+  expect_equal(predict(quick_forecaster(peaks), device = "CPU")$fit[3], 400, tolerance = 0.02)
+})
