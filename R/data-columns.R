@@ -125,7 +125,7 @@ arrange_columns <- function(x, columns, arg) {
 }
 
 take_columns_at <- function(x, places) {
-  leading_axes <- rep(list(TRUE), length(dim(x)) - 1)
+  leading_axes <- lapply(dim(x)[-length(dim(x))], seq_len)
   do.call(`[`, c(list(x), leading_axes, list(places), drop = FALSE))
 }
 

@@ -91,7 +91,7 @@ take_rows <- function(x, rows) {
   if (length(dim(x)) < 2) {
     return(x[rows])
   }
-  whole_axes <- rep(list(TRUE), length(dim(x)) - 1)
+  whole_axes <- lapply(dim(x)[-1], seq_len)
   do.call(`[`, c(list(x, rows), whole_axes, drop = FALSE))
 }
 

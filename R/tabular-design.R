@@ -54,6 +54,25 @@ design_width <- function(part, ridge) {
   if (is.null(part$levels)) 1 + part$has_missing else min(length(part$levels), if (ridge) 50)
 }
 
+# A constant has no column, but what it multiplies in an interaction still needs one.
+reduced_products <- function(products, columns, predictors) {
+  for (j in unique(unlist(products[lengths(products) > 1]))) {
+    if (!has_nonzero_constant(columns[[j]], predictors[[j]])) next
+    with_rest <- function(product) list(product, if (j %in% product) setdiff(product, j))
+    products <- unlist(lapply(products, with_rest), recursive = FALSE)
+    products <- unique(products[lengths(products) > 0])
+  }
+  products
+}
+
+has_nonzero_constant <- function(column, values) {
+  if (column$kind == "number") {
+    values <- column_parts(column, raw_column(values, column$name))[lengths(column$parts) == 0]
+    return(!all(unlist(values) %in% 0))
+  }
+  !is_used_column(column) && !(is.numeric(values) && all(values %in% 0))
+}
+
 interaction_block <- function(a, b) {
   i <- rep(seq_len(ncol(a)), ncol(b))
   j <- rep(seq_len(ncol(b)), each = ncol(a))
@@ -77,7 +96,7 @@ exact_bag <- function(response, design, folds, penalty) {
     own <- folds == fold
     oof[own, ] <- linear_eta(fit_rows(!own), design[own, , drop = FALSE])
   }
-  coefficients <- fit_linear(response, design, penalty)
+  coefficients <- fit_linear(response, design, penalty, is_reported = TRUE)
   rownames(coefficients) <- c("(Intercept)", colnames(design))
   new_bag("linear", oof, coefficients = coefficients)
 }
@@ -96,7 +115,7 @@ ridge_bag <- function(response, columns, table, folds) {
   oof <- matrix(0, length(folds), outputs)
   for (fold in seq_along(fits)) {
     own <- which(folds == fold)
-    for (block in row_blocks(length(own), 2e6 / width)) {
+    for (block in row_blocks(length(own), 2e6 / max(width, 1))) {
       rows <- own[block]
       held_out <- if (length(sample) < length(folds)) design_of(rows) else take_rows(design, rows)
       oof[rows, ] <- linear_eta(fits[[fold]], held_out)

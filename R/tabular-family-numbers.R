@@ -65,6 +65,29 @@ pinball_loss <- function(probs, starts) {
   }
 }
 
+# The largest values of a skewed response take most of the loss, and the small ones go unfitted.
+warn_of_coarse_quantiles <- function(response, oof) {
+  family <- response$family
+  y <- response$y[, 1]
+  is_skewed <- all(y > 0) && mean(y) > 2 * stats::median(y)
+  if (family$name != "quantile" || !is.null(response$offset) || !is_skewed) {
+    return(invisible())
+  }
+  centre <- point_prediction(family, family_mean(family, oof))
+  breaks <- group_breaks(centre, unit_weights(response), 100)
+  ratios <- vapply(split(seq_along(y), findInterval(centre, breaks)), function(rows) {
+    own <- response_rows(response, rows)
+    constant <- matrix(response_base(own), length(rows), ncol(oof), byrow = TRUE)
+    response_error(own, oof[rows, , drop = FALSE]) / response_error(own, constant)
+  }, 0)
+  if (any(ratios[is.finite(ratios)] > 1.5)) {
+    warn_minnow(
+      sprintf("%s is so skewed that its smaller quantiles are poorly fitted.", code(response$name)),
+      "Fit its logarithm, and take `exp()` of the predictions, which gives the same quantiles."
+    )
+  }
+}
+
 sorted_rows <- function(x) matrix(x[order(row(x), x)], nrow(x), ncol(x), byrow = TRUE)
 
 # Poisson's family is the power 1, and the gamma the power 2.

@@ -29,6 +29,9 @@
 #' predictors. The Cox family takes right-censored times, without strata or late entry. It handles
 #' ties by Efron's method, except while networks train, when it puts them in a random order.
 #'
+#' For the quantiles of a response that spans orders of magnitude, fit its logarithm and take
+#' `exp()` of the predictions. Otherwise the largest values dominate the loss.
+#'
 #' @section Custom losses:
 #' Pass a `function(y_true, y_pred)` that returns the loss of each row, or a built-in loss such as
 #' `loss_huber()`. The function is [traced][tracing], and the fit keeps only the trace.

@@ -1,6 +1,7 @@
 # The linear model of any family, solved in doubles. Gives the coefficients of eta, the intercepts
-# first. `penalty` is a ridge on standardised columns, relative to the base rate's error.
-fit_linear <- function(response, x, penalty = 0) {
+# first. `penalty` is a ridge on standardised columns, relative to the base rate's error. Only a
+# fit that `is_reported` is checked for separation.
+fit_linear <- function(response, x, penalty = 0, is_reported = FALSE) {
   w <- unit_weights(response)
   width <- response_width(response)
   moved <- seq_len(width)[family_record(response$family)$shifted]
@@ -18,12 +19,15 @@ fit_linear <- function(response, x, penalty = 0) {
     slopes[, moved] <- basis %*% matrix(values[-seq_len(width)], ncol(basis), length(moved))
     slopes
   }
+  eta_of <- function(values, slopes = slopes_of(values)) {
+    x %*% slopes + by_column(values[seq_len(width)], nrow(x))
+  }
   last <- NULL
   # optim() asks for the error and then for its gradient.
   at <- function(values) {
     if (!identical(values, last$values)) {
       slopes <- slopes_of(values)
-      eta <- x %*% slopes + by_column(values[seq_len(width)], nrow(x))
+      eta <- eta_of(values, slopes)
       by_eta <- response_slopes(response, eta)
       error <- attr(by_eta, "error") %||% response_error(response, eta)
       by_eta[!is.finite(by_eta)] <- 0
@@ -44,6 +48,10 @@ fit_linear <- function(response, x, penalty = 0) {
   }
   precision <- max(family_record(response$family)$precision, if (penalty > 0) 2^-20)
   values <- minimum_of(objective, gradient, start, precision, is_exact = penalty == 0)
+  if (is_reported && can_separate(response$family, penalty)) {
+    rough <- minimum_of(objective, gradient, start, 1e-7, is_exact = FALSE)
+    warn_of_separation(response, eta_of(rough), eta_of(values))
+  }
   slopes <- slopes_of(values) / spreads
   rbind(values[seq_len(width)] - drop(means %*% slopes), slopes)
 }
@@ -65,6 +73,28 @@ minimum_of <- function(objective, gradient, start, precision, is_exact, most_ste
     }
   }
   result$par
+}
+
+can_separate <- function(family, penalty) {
+  penalty == 0 && family_record(family)$link_name != "identity"
+}
+
+# Without a finite optimum, eta goes on growing after a `rough` fit, and may double at no cost.
+warn_of_separation <- function(response, rough, eta) {
+  growth <- max(abs(eta - rough)) / max(abs(eta), 1)
+  if (growth < 0.1) {
+    return(invisible())
+  }
+  cost <- response_error(response, eta + (eta - rough) / growth) - response_error(response, eta)
+  if (isTRUE(cost * nrow(eta) < 0.01)) {
+    warn_minnow(
+      sprintf(
+        "The terms separate the values of %s, so some coefficients are arbitrarily large.",
+        code(response$name)
+      ),
+      "Give a `penalty`, such as 0.001, or pool the levels that have only one outcome."
+    )
+  }
 }
 
 # Directions in which the centred columns of `x` are uncorrelated, so that few steps are needed.

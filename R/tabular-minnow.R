@@ -108,6 +108,7 @@ fit_table <- function(table, response, folds, options) {
   are_named <- names %in% table$terms$named
   columns <- Map(learn_column, table$predictors, names, are_named, exact, are_terms)
   review_columns(columns, table, exact, options$verbose)
+  table$terms$products <- reduced_products(table$terms$products, columns, table$predictors)
   warn_of_response_among(table$predictors, columns, table$y, response$rows)
   if (exact) {
     warn_of_infinite_predictors(table$predictors)
@@ -131,6 +132,7 @@ fit_table <- function(table, response, folds, options) {
   } else {
     trained <- train_portfolio(table, columns, response, folds, options)
     blend <- blend_bags(lapply(trained$bags, `[[`, "oof"), response, folds)
+    warn_of_coarse_quantiles(response, blend$oof)
   }
   new_tabular_fit(table, columns, response, folds, trained, blend)
 }

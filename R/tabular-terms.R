@@ -42,6 +42,9 @@ read_formula <- function(formula, columns, offset = NULL) {
   }
   scope <- environment(formula) %||% globalenv()
   parts <- formula_parts(formula, names(columns))
+  if (length(parts$of_response) > 0) {
+    warn_minnow(sprintf("Left out %s, which has the response.", listing(code(parts$of_response))))
+  }
   parts$offsets <- c(parts$offsets, offset)
   frame <- list2env(columns, parent = scope)
   y <- evaluate_term(formula[[2]], frame, "data")
@@ -120,13 +123,14 @@ parts_of_terms <- function(terms) {
   factors <- attr(terms, "factors")
   if (length(factors) == 0) factors <- matrix(0, length(variables), 0)
   # The response is no predictor of itself.
+  of_response <- colnames(factors)[factors[1, ] > 0 & colSums(factors > 0) > 1]
   factors <- factors[, factors[1, ] == 0, drop = FALSE]
   used <- which(rowSums(factors) > 0)
   calls <- variables[used]
   names(calls) <- vapply(calls, term_label, "")
   refuse_special_terms(Filter(is.call, calls))
   list(
-    calls = calls,
+    calls = calls, of_response = of_response,
     products = lapply(seq_len(ncol(factors)), function(j) unname(which(factors[used, j] > 0))),
     offsets = lapply(variables[attr(terms, "offset")], `[[`, 2),
     formula = call("~", terms[[2]], terms[[3]]), has_intercept = attr(terms, "intercept") == 1

@@ -58,6 +58,9 @@ Each family supports only the link in the table, so \code{binomial("probit")} is
 With hidden layers, the ordinal family lets the gaps between its thresholds vary with the
 predictors. The Cox family takes right-censored times, without strata or late entry. It handles
 ties by Efron's method, except while networks train, when it puts them in a random order.
+
+For the quantiles of a response that spans orders of magnitude, fit its logarithm and take
+\code{exp()} of the predictions. Otherwise the largest values dominate the loss.
 }
 \section{Custom losses}{
 

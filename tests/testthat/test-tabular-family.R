@@ -160,3 +160,14 @@ test_that("ordered classes that are numbers sorted as text are pointed out", {
   expect_warning(new_response(grades, "ordinal"), "order \"1\", \"10\", \"2\"")
   expect_no_warning(new_response(ordered(as.numeric(as.character(grades)))))
 })
+
+test_that("the quantiles of a very skewed response get a warning, whose remedy works", {
+  withr::local_seed(1)
+  data <- data.frame(x = rnorm(1000))
+  data$y <- exp(2.5 * data$x + rnorm(1000))
+  quantiles <- function(formula) small_fit(formula, data, family_quantile(), device = "CPU")
+  expect_warning(quantiles(y ~ x), "`y` is so skewed")
+  expect_no_warning(fit <- quantiles(log(y) ~ x))
+  found <- predict(fit, data.frame(x = -1), type = "quantile", device = "CPU")
+  expect_lt(max(abs(found - (-2.5 + qnorm(c(0.1, 0.5, 0.9))))), 0.5)
+})

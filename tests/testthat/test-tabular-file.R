@@ -23,7 +23,7 @@ test_that("a stored fit has neither the predictors nor the caller's environment"
 
 test_that("a file gives back every value of a fit", {
   names(data)[1] <- "odd `name` \u00e9"
-  data$group[1:9] <- NA
+  data$group[1:20] <- NA
   data$day <- as.Date("2020-01-01") + data$time
   limit <- 1 / 3
   formula <- kind ~ . - b - exposure - w + splines::ns(b, 3) + poly(exposure, 2) + I(w > limit * 6)

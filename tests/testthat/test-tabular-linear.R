@@ -150,3 +150,46 @@ test_that("a loss in float32 warns of a response that it would blur", {
   data <- data.frame(x = 1:20, y = 1.7e9 + 20 * 1:20)
   expect_warning(minnow(y ~ x, data, loss_huber(), hidden = integer()), "float32")
 })
+
+test_that("a constant in an interaction leaves the rest of the term, as in lm()", {
+  cars <- transform(mtcars, one = 1, two = 2, zero = 0, cyl = factor(cyl))
+  formulas <- list(
+    mpg ~ wt:one, mpg ~ qsec + wt:two, mpg ~ wt * one * cyl, mpg ~ one:two:cyl:wt,
+    mpg ~ qsec + wt:zero, mpg ~ wt:cbind(one, hp), mpg ~ wt:cbind(zero, hp)
+  )
+  for (formula in formulas) {
+    expect_equal(predict(linear_fit(formula, cars), cars), unname(fitted(lm(formula, cars))))
+  }
+  teeth <- subset(ToothGrowth, supp == "VC")
+  expect_equal(coef(linear_fit(len ~ supp / dose, teeth)), coef(lm(len ~ dose, teeth)))
+  without_terms <- small_fit(mpg ~ wt:zero, cars)
+  expect_equal(nrow(unique(without_terms$linear_oof)), max(without_terms$folds))
+})
+
+test_that("an interaction with the response is left out with a warning", {
+  expect_warning(fit <- linear_fit(mpg ~ wt + mpg:hp, mtcars), "Left out `mpg:hp`")
+  expect_equal(coef(fit), coef(lm(mpg ~ wt, mtcars)))
+})
+
+test_that("separation gets a warning in each family, and a penalty is its remedy", {
+  withr::local_seed(1)
+  data <- data.frame(x = rnorm(90), group = c("a", "b", "c"), time = rexp(90))
+  data$count <- rpois(90, exp(data$x / 2))
+  for (case in list(
+    list(count > 0 ~ x + group, "binomial"), list(count ~ x + group, "poisson"),
+    list(ordered(pmin(count, 2)) ~ x + group, "ordinal"),
+    list(factor(pmin(count, 2)) ~ x + group, "multinomial"),
+    list(survival::Surv(time, count > 0) ~ x + group, "cox")
+  )) {
+    expect_no_warning(linear_fit(case[[1]], data, case[[2]]))
+    separated <- transform(data, count = count * (group != "c"))
+    expect_warning(linear_fit(case[[1]], separated, case[[2]]), "separate the values")
+    expect_no_warning(
+      minnow(case[[1]], separated, case[[2]], hidden = integer(), penalty = 0.001, verbose = 0)
+    )
+  }
+  expect_warning(linear_fit(am ~ wt + qsec + gear, mtcars, "binomial"), "separate the values")
+  # A far value makes a probability 1, but the other rows still decide the slope.
+  data[1, c("x", "count")] <- c(1e4, 1)
+  expect_no_warning(linear_fit(count > 0 ~ x, data))
+})
