@@ -93,7 +93,7 @@ pack() {
   copy_r "$kit" "$2"
   copy_libraries "$kit"
   checkout_files R src tests/engine | xargs -0 sha256sum >"$kit/sources"
-  tar -cC "$kit" . | xz --x86 --lzma2=preset=2,dict=16MiB --threads="$cores" >"$1"
+  tar -cC "$kit" . | xz --x86 --lzma2=preset=4,dict=16MiB --threads="$cores" >"$1"
   rm -rf "$kit"
 
   mib=$(checkout_files | tar -c --null -T - -C "${1%/*}" "${1##*/}" | wc -c |
