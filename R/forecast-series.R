@@ -24,6 +24,7 @@ read_series <- function(data, value, time, arg, calendar = NULL) {
   }
   values <- series_columns(data, value)
   dates <- if (!is.numeric(calendar$like)) dates_in_names(data)
+  if (is.null(dates)) warn_of_unread_names(data, arg)
   if (!is.null(dates)) {
     frame <- cbind(values, .time = dates)
     return(read_series_frame(frame, value %||% names(values), ".time", arg, calendar))
@@ -42,8 +43,26 @@ series_columns <- function(data, value) {
 
 # As tapply() and rowsum() leave them.
 dates_in_names <- function(data) {
-  names <- if (!stats::is.ts(data)) rownames(data) %||% names(data)
-  if (length(names) > 0 && all(matches(iso_date, names))) names
+  names <- step_names(data)
+  if (length(names) > 0 && all(matches(iso_date, with_day(names)))) {
+    names
+  } else if (length(names) > 0 && all(matches("^[0-9]{6}([0-9]{2})?$", names))) {
+    digits_as_dates(as.double(names))
+  }
+}
+
+step_names <- function(data) if (!stats::is.ts(data)) rownames(data) %||% names(data)
+
+# Names that look like years may also be row numbers, so they are never taken as times.
+warn_of_unread_names <- function(data, arg) {
+  numbers <- suppressWarnings(as.double(step_names(data)))
+  gaps <- diff(numbers)
+  if (all(numbers %in% 1500:2199) && any(gaps <= 0 | gaps != gaps[1])) {
+    warn_minnow(
+      sprintf("The names of `%s` look like years that skip or go back, but are ignored.", arg),
+      "If they are times, give a data frame, and name their column in `time`. Else use `unname()`."
+    )
+  }
 }
 
 read_series_frame <- function(data, value, time, arg, calendar) {

@@ -45,7 +45,8 @@
 #'   times.
 #' @param period The seasonal period in steps, or 1 for no season. For a `ts`, the default is its
 #'   frequency. Otherwise it is a year for weekly, monthly and quarterly data, a week for daily
-#'   data, and a day for shorter steps.
+#'   data, and a day for shorter steps. A year counts as 52 weeks, so a weekly season slips by a
+#'   week every five or six years, which blurs sharp peaks.
 #' @param lags The number of past values that each forecast uses.
 #' @param folds The number of blocks in the backtest.
 #' @inheritParams fit_many

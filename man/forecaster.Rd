@@ -33,7 +33,8 @@ times.}
 
 \item{period}{The seasonal period in steps, or 1 for no season. For a \code{ts}, the default is its
 frequency. Otherwise it is a year for weekly, monthly and quarterly data, a week for daily
-data, and a day for shorter steps.}
+data, and a day for shorter steps. A year counts as 52 weeks, so a weekly season slips by a
+week every five or six years, which blurs sharp peaks.}
 
 \item{lags}{The number of past values that each forecast uses.}
 

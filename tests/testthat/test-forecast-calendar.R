@@ -21,3 +21,21 @@ test_that("dates in names are the times, in any order and with gaps", {
   later <- setNames(sin(1:61), as.Date("2024-01-01") + 0:60)
   expect_identical(predict(fit, later)$time, as.Date("2024-03-02"))
 })
+
+test_that("months in names are read in every way that a column's are", {
+  months <- seq(as.Date("2023-08-01"), by = "month", length.out = 10)[c(10:7, 5:1)]
+  for (format in c("%Y-%m", "%Y%m", "%Y%m%d")) {
+    series <- read_series(setNames(c(10:7, 5:1), format(months, format)), NULL, NULL, "data")
+    expect_identical(c(series$values), c(1:5, NA, 7:10) + 0)
+    expect_identical(calendar_times(series$calendar, 11), as.Date("2024-06-01"))
+  }
+})
+
+test_that("years in names that skip or go back get a warning, whose remedy works", {
+  expect_silent(read_series(setNames(1:5, 2001:2005), NULL, NULL, "data"))
+  for (years in list(2005:2001, c(2001:2004, 2006))) {
+    expect_warning(read_series(setNames(years, years), NULL, NULL, "data"), "skip or go back")
+    series <- read_series(data.frame(year = years, value = years), NULL, "year", "data")
+    expect_equal(c(na.omit(c(series$values))), sort(years))
+  }
+})
