@@ -63,10 +63,14 @@
 #' @section Fitting a linear model:
 #' With `hidden = integer()` and `penalty = 0`, `minnow()` fits only the linear model of the
 #' formula, in double precision and on all rows. `coef()` gives its coefficients, which agree with
-#' those of `glm()`, `MASS::polr()` or `survival::coxph()`, with or without case weights. There are
-#' three differences from those functions. Rows with a missing predictor are kept, and the missing
-#' value gets a term of its own. Empty text counts as missing. The model always has an intercept.
-#' Every factor has treatment contrasts, even an ordered one.
+#' those of `glm()`, `MASS::polr()` or `survival::coxph()`, with or without case weights. It differs
+#' from those functions in these ways:
+#'
+#' * Rows with a missing predictor are kept, and the missing value gets a term of its own. Empty
+#'   text counts as missing.
+#' * A text column of numbers is read as numbers. For categories, use `factor()`.
+#' * The model always has an intercept.
+#' * Every factor has treatment contrasts, even an ordered one.
 #'
 #' An infinite predictor is read as the nearest finite value of training, with a warning. You also
 #' get a warning for separation, as when a level has only one outcome, because the coefficients then

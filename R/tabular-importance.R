@@ -20,7 +20,8 @@
 #' @param variables The names of the columns to examine. The default is all predictors.
 #' @param ... Must be empty.
 #' @param y The response, if the fit was made from `x` and `y`.
-#' @param weights Case weights, one for each row. This can be a column of `data`.
+#' @param weights Case weights, one for each row. This can be a column of `data`. By default all
+#'   rows count equally, even if the fit had weights.
 #' @param repeats The number of times to shuffle each column.
 #' @param points The maximum number of grid values for each column.
 #' @param type `"response"` or `"link"`, as in [predict()][predict.minnow_fit()].

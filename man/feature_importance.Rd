@@ -47,7 +47,8 @@ response.}
 
 \item{y}{The response, if the fit was made from \code{x} and \code{y}.}
 
-\item{weights}{Case weights, one for each row. This can be a column of \code{data}.}
+\item{weights}{Case weights, one for each row. This can be a column of \code{data}. By default all
+rows count equally, even if the fit had weights.}
 
 \item{repeats}{The number of times to shuffle each column.}
 

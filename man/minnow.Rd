@@ -138,10 +138,15 @@ too small for early stopping, so the folds of a member choose the number of epoc
 
 With \code{hidden = integer()} and \code{penalty = 0}, \code{minnow()} fits only the linear model of the
 formula, in double precision and on all rows. \code{coef()} gives its coefficients, which agree with
-those of \code{glm()}, \code{MASS::polr()} or \code{survival::coxph()}, with or without case weights. There are
-three differences from those functions. Rows with a missing predictor are kept, and the missing
-value gets a term of its own. Empty text counts as missing. The model always has an intercept.
-Every factor has treatment contrasts, even an ordered one.
+those of \code{glm()}, \code{MASS::polr()} or \code{survival::coxph()}, with or without case weights. It differs
+from those functions in these ways:
+\itemize{
+\item Rows with a missing predictor are kept, and the missing value gets a term of its own. Empty
+text counts as missing.
+\item A text column of numbers is read as numbers. For categories, use \code{factor()}.
+\item The model always has an intercept.
+\item Every factor has treatment contrasts, even an ordered one.
+}
 
 An infinite predictor is read as the nearest finite value of training, with a warning. You also
 get a warning for separation, as when a level has only one outcome, because the coefficients then
