@@ -193,6 +193,10 @@ engine_evaluate <- function(handle, steps, callbacks) {
     .Call(`_minnow_engine_evaluate`, handle, steps, callbacks)
 }
 
+engine_coarse_metrics <- function(handle) {
+    .Call(`_minnow_engine_coarse_metrics`, handle)
+}
+
 engine_predict <- function(handle, steps, callbacks) {
     .Call(`_minnow_engine_predict`, handle, steps, callbacks)
 }

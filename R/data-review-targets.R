@@ -190,14 +190,16 @@ review_class_counts <- function(model, data, counts, mode) {
     }
     # A model that fits gives probabilities near that share, which the thresholds must part.
     is_coarse <- isTRUE(rarity > 0 && rarity * (config$num_thresholds %||% Inf) < 1.5)
-    if (is_coarse && is.null(config[["thresholds"]])) {
-      warn_once(owner = model, warn_minnow(
-        sprintf("The metric '%s' has too few thresholds for so rare a class.", metric$name),
-        "It may come out too near 0.5. Use `metric_auc(thresholds = plogis(seq(-15, 15, 0.05)))`.",
-        "minnow_class_warning"
-      ))
-    }
+    if (is_coarse && is.null(config[["thresholds"]])) warn_of_coarse_metric(model, metric$name)
   })
+}
+
+warn_of_coarse_metric <- function(model, name) {
+  warn_once(owner = model, warn_minnow(
+    sprintf("The metric '%s' has too few thresholds for probabilities near 0 or 1.", name),
+    "It may come out too near 0.5. Use `metric_auc(thresholds = plogis(seq(-15, 15, 0.05)))`.",
+    "minnow_class_warning"
+  ))
 }
 
 warn_of_single_rows <- function(head) {

@@ -38,7 +38,12 @@ evaluate.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = 
   source <- evaluation_source(model, x, y, sample_weight, batch_size, workers)
   if (is_stream(x)) steps <- whole_steps(steps)
   note_held_out(model, source)
-  run_inference(model, "evaluate", engine_evaluate, source, steps, callbacks, verbose, device) |>
+  evaluate_pass <- function(handle, ...) {
+    logs <- engine_evaluate(handle, ...)
+    for (name in as_utf8(engine_coarse_metrics(handle))) warn_of_coarse_metric(model, name)
+    logs
+  }
+  run_inference(model, "evaluate", evaluate_pass, source, steps, callbacks, verbose, device) |>
     as.list()
 }
 

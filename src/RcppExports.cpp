@@ -511,6 +511,16 @@ BEGIN_RCPP
     return rcpp_result_gen;
 END_RCPP
 }
+// engine_coarse_metrics
+std::vector<std::string> engine_coarse_metrics(SEXP handle);
+RcppExport SEXP _minnow_engine_coarse_metrics(SEXP handleSEXP) {
+BEGIN_RCPP
+    Rcpp::RObject rcpp_result_gen;
+    Rcpp::traits::input_parameter< SEXP >::type handle(handleSEXP);
+    rcpp_result_gen = Rcpp::wrap(engine_coarse_metrics(handle));
+    return rcpp_result_gen;
+END_RCPP
+}
 // engine_predict
 Rcpp::List engine_predict(SEXP handle, SEXP steps, Rcpp::List callbacks);
 RcppExport SEXP _minnow_engine_predict(SEXP handleSEXP, SEXP stepsSEXP, SEXP callbacksSEXP) {
@@ -843,6 +853,7 @@ static const R_CallMethodDef CallEntries[] = {
     {"_minnow_engine_timing", (DL_FUNC) &_minnow_engine_timing, 1},
     {"_minnow_engine_monitor_state", (DL_FUNC) &_minnow_engine_monitor_state, 2},
     {"_minnow_engine_evaluate", (DL_FUNC) &_minnow_engine_evaluate, 3},
+    {"_minnow_engine_coarse_metrics", (DL_FUNC) &_minnow_engine_coarse_metrics, 1},
     {"_minnow_engine_predict", (DL_FUNC) &_minnow_engine_predict, 3},
     {"_minnow_engine_weak_reference", (DL_FUNC) &_minnow_engine_weak_reference, 2},
     {"_minnow_engine_weak_release", (DL_FUNC) &_minnow_engine_weak_release, 1},

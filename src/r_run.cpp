@@ -178,6 +178,11 @@ Rcpp::NumericVector engine_evaluate(SEXP handle, SEXP steps, Rcpp::List callback
 }
 
 // [[Rcpp::export(rng = false)]]
+std::vector<std::string> engine_coarse_metrics(SEXP handle) {
+  return guarded([&] { return run_of(handle).executor().coarse_metrics(); });
+}
+
+// [[Rcpp::export(rng = false)]]
 Rcpp::List engine_predict(SEXP handle, SEXP steps, Rcpp::List callbacks) {
   return guarded([&] {
     Run& run = run_of(handle);

@@ -131,6 +131,18 @@ test_that("an AUC that is undefined or coarse is pointed out", {
   expect_gt(expect_silent(metric_auc(thresholds = plogis(seq(-15, 15, 0.05)))(y, p)), 0.97)
 })
 
+test_that("an AUC is coarse by its probabilities, however many rows each class has", {
+  y <- rep(0:1, each = 50)
+  logits <- seq(-1, 1, length.out = 100)
+  fine <- function(y, p) metric_auc(thresholds = plogis(seq(-15, 15, 0.05)))(y, p)
+  for (shift in c(-7, 7)) {
+    expect_warning(metric_auc()(y, plogis(logits + shift)), "too few thresholds")
+    expect_warning(metric_auc(from_logits = TRUE)(y, logits + shift), "too few thresholds")
+    expect_gt(expect_silent(fine(y, plogis(logits + shift))), 0.99)
+  }
+  expect_gt(expect_silent(metric_auc()(y, plogis(20 * logits))), 0.99)
+})
+
 test_that("predictions whose rows are named in another order are pointed out", {
   y <- setNames(mtcars$mpg, rownames(mtcars))
   expect_warning(metric_mean_absolute_error()(y, rev(y)), "`y_pred`")

@@ -9,6 +9,8 @@ namespace minnow {
 namespace {
 
 constexpr Index kMostThresholds = 1000000;
+constexpr float kTail = 0.025F;
+constexpr double kMostTiedPairs = 0.2;
 
 double ratio(double part, double whole) { return whole == 0 ? 0 : part / whole; }
 
@@ -55,6 +57,7 @@ class Confusion final : public Metric {
         from_logits_(config.flag("from_logits")),
         thresholds_(config.text("kind") == "auc" ? curve_thresholds(config)
                                                  : std::vector<float>{config.real("threshold")}),
+        evenly_spaced_(config.text("kind") == "auc" && !config.has("thresholds")),
         sparse_(sparse_targets && config.has("class_id")) {
     if (config.has("class_id")) class_ = config.integer("class_id");
     if (class_ && (*class_ < 0 || *class_ >= columns)) {
@@ -107,6 +110,22 @@ class Confusion final : public Metric {
     return ratio(area, above[0].right);
   }
 
+  // A positive and a negative between the same thresholds count as tied. Near 0 and 1, their odds
+  // can still be far apart.
+  [[nodiscard]] bool is_coarse(const double* totals) const override {
+    if (!evenly_spaced_) return false;
+    Positives all;
+    double tied = 0;
+    for (std::size_t bin = 1; bin < thresholds_.size(); ++bin) {
+      const Positives own{totals[2 * bin], totals[2 * bin + 1]};
+      all = {all.wrong + own.wrong, all.right + own.right};
+      if (thresholds_[bin] < kTail || thresholds_[bin - 1] > 1 - kTail) {
+        tied += own.wrong * own.right;
+      }
+    }
+    return ratio(tied, all.wrong * all.right) > kMostTiedPairs;
+  }
+
  private:
   enum class Statistic {
     precision,
@@ -135,6 +154,7 @@ class Confusion final : public Metric {
   Statistic statistic_;
   bool from_logits_;
   std::vector<float> thresholds_;
+  bool evenly_spaced_;
   bool sparse_;
   std::optional<Index> class_;  // without one, all units are pooled
 };

@@ -129,6 +129,9 @@ class OnLogits final : public Metric {
   [[nodiscard]] double result(const double* totals) const override {
     return metric_->result(totals);
   }
+  [[nodiscard]] bool is_coarse(const double* totals) const override {
+    return metric_->is_coarse(totals);
+  }
 
  private:
   Activation activation_;

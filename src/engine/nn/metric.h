@@ -18,6 +18,8 @@ class Metric {
 
   virtual void plan(const Comparison& comparison, Doubles totals) const = 0;
   [[nodiscard]] virtual double result(const double* totals) const = 0;
+  // Whether more thresholds could change the result by much.
+  [[nodiscard]] virtual bool is_coarse(const double* /*totals*/) const { return false; }
 };
 
 // The kind "accuracy" becomes the one that suits the output's width and its targets. With an

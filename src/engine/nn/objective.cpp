@@ -135,4 +135,14 @@ Logs Objective::read(const std::vector<double>& totals, Index rows) const {
   return logs;
 }
 
+std::vector<std::string> Objective::coarse_metrics(const std::vector<double>& totals) const {
+  std::vector<std::string> names;
+  for (const Head& head : heads_) {
+    for (const HeadMetric& kept : head.metrics) {
+      if (kept.metric->is_coarse(totals.data() + kept.first_total)) names.push_back(kept.name);
+    }
+  }
+  return names;
+}
+
 }  // namespace minnow

@@ -48,6 +48,8 @@ class Objective {
   // The metrics of a pass over `rows` samples. If a loss has the flag `logs_penalty`, they end
   // with ".penalty", the regularizers' part of the loss.
   [[nodiscard]] Logs read(const std::vector<double>& totals, Index rows) const;
+  // The names of those that had too few thresholds.
+  [[nodiscard]] std::vector<std::string> coarse_metrics(const std::vector<double>& totals) const;
 
  private:
   struct HeadMetric {

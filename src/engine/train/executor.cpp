@@ -52,6 +52,13 @@ Logs Executor::metrics() {
   return model_->objective->read(totals, evaluated_rows_);
 }
 
+std::vector<std::string> Executor::coarse_metrics() {
+  if (!model_->objective || evaluated_rows_ == 0 || model_->step_for(mode_) != nullptr) return {};
+  std::vector<double> totals(static_cast<std::size_t>(model_->total_count()));
+  read_totals(totals);
+  return model_->objective->coarse_metrics(totals);
+}
+
 Fault Executor::settle() {
   const Fault fault = model_->optimizer ? read_fault() : Fault{};
   if (fault.cause != Fault::none) {

@@ -57,6 +57,8 @@ class Executor {
   void reset_metrics();
   // Of the batches since reset_metrics(). Waits for the device.
   Logs metrics();
+  // The names of those that had too few thresholds. Waits too.
+  std::vector<std::string> coarse_metrics();
 
   // Waits for the device. If training has diverged, takes the refused steps off progress().
   Fault settle();
