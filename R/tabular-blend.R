@@ -30,7 +30,10 @@ fit_blend <- function(oofs, response) {
   stacked <- matrix(unlist(lapply(oofs, `-`, bases)), ncol = count)
   eta_of <- function(blend) bases + drop(stacked %*% (blend$weights * blend$scale))
   start <- numeric(count + 1)
-  unit <- max(abs(response_error(response, eta_of(unpack(start)))), 1e-300)
+  even <- abs(response_error(response, eta_of(unpack(start))))
+  # Where one bag is far better than their mean, the prior must be small beside its error too.
+  best <- min(abs(vapply(oofs, function(oof) response_error(response, oof), 0)), Inf, na.rm = TRUE)
+  unit <- max(min(even, 2 * best), 1e-6 * even, 1e-300)
   # A prior for equal weights and no calibration, which the rows outweigh.
   prior <- c(rep(1, count), 3) / rows
   objective <- function(values) {

@@ -89,6 +89,29 @@ warn_of_respelled_levels <- function(unseen, known, name) {
   }
 }
 
+# A few far values are to be expected, but not a column that has moved, as later years do.
+warn_of_extrapolation <- function(columns, predictors) {
+  has_moved <- function(column) {
+    part <- column$parts$value
+    if (!identical(part$type, "number")) {
+      return(FALSE)
+    }
+    values <- column_parts(column, raw_column(predictors[[column$name]], column$name))$value
+    is_far <- abs(values - mean(part$limits)) > 0.6 * diff(part$limits)
+    isTRUE(mean(is_far[is.finite(values)]) > 0.5)
+  }
+  moved <- names(Filter(has_moved, columns))
+  if (length(moved) > 0) {
+    warn_minnow(
+      sprintf(
+        "Most values of %s are beyond the training range, where predictions level off.",
+        listing(code(moved))
+      ),
+      "Check their units. To extrapolate a trend, use `hidden = integer()` or `forecaster()`."
+    )
+  }
+}
+
 # Far values keep their order, within 3 of zero.
 smooth_clip <- function(x) {
   x <- pmin(pmax(x, -1e6), 1e6)

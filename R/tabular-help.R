@@ -29,6 +29,9 @@
 #' did not. But if a column held only numbers in training, text such as "A12" in it is an error.
 #' Rows with a missing response, weight or offset are left out, with a warning.
 #'
+#' The ensemble does not extrapolate: beyond the training range of a number or a date, predictions
+#' level off and intervals are too narrow. `predict()` warns if most of a column is that far out.
+#'
 #' The time of day is taken in the time zone of the training data. If the training times were text
 #' without a time zone, each new time is taken in its own zone.
 #'

@@ -211,7 +211,11 @@ tabular_eta <- function(fit, newdata, device = NULL) {
   predictors <- lapply(terms$calls[is_used], evaluate_term, frame, "newdata")
   check_lengths(predictors, rows)
   warn_of_unseen_levels(fit$encoder[is_used], predictors)
-  if (!is.null(fit$coefficients)) warn_of_infinite_predictors(predictors)
+  if (is.null(fit$coefficients)) {
+    warn_of_extrapolation(fit$encoder[is_used], predictors)
+  } else {
+    warn_of_infinite_predictors(predictors)
+  }
   # Blocks of rows bound the memory that their encodings take.
   for (block in row_blocks(rows, 5e6 / max(length(predictors), 50))) {
     some <- if (length(block) < rows) lapply(predictors, take_rows, block) else predictors

@@ -98,6 +98,9 @@ Any predictor can have missing values, and new data can have factor levels that 
 did not. But if a column held only numbers in training, text such as "A12" in it is an error.
 Rows with a missing response, weight or offset are left out, with a warning.
 
+The ensemble does not extrapolate: beyond the training range of a number or a date, predictions
+level off and intervals are too narrow. \code{predict()} warns if most of a column is that far out.
+
 The time of day is taken in the time zone of the training data. If the training times were text
 without a time zone, each new time is taken in its own zone.
 

@@ -41,8 +41,9 @@ test_that("a raw table of 30 rows fits by every setting, and any row can be pred
     "constant column: `same`.*identifier column: `key`.*Trained 12 models"
   )
   new <- data.frame(size = c(NA, Inf), day = c(NA, "2040-05-05"), town = c("z", NA))
-  expect_equal(rowSums(predict(fit, new)), c(1, 1), ignore_attr = TRUE)
-  expect_close(predict(fit, new[2, ]), predict(fit, new)[2, ])
+  expect_warning(both <- predict(fit, new), "`day` are beyond the training range")
+  expect_equal(rowSums(both), c(1, 1), ignore_attr = TRUE)
+  expect_warning(expect_close(predict(fit, new[2, ]), both[2, ]), "beyond the training range")
   expect_identical(dim(predict(fit, new[0, ])), c(0L, 2L))
 })
 
@@ -169,4 +170,13 @@ test_that("the settings for devices and memory hold", {
   local_settings()
   set_session(session_config(memory_limit = "1MB"))
   expect_error(quick_fit(data, hidden = c(512, 512)), class = "minnow_oom_error")
+})
+
+test_that("members that are far worse than the best get no weight", {
+  withr::local_seed(1)
+  truth <- 3 * rlnorm(500, 0, 1.5)
+  response <- new_response(truth + rnorm(500))
+  eta <- function(values) matrix((values - response$family$centre) / response$family$scale)
+  oofs <- c(lapply(11:15, function(most) eta(pmin(truth, 10 * most))), list(eta(truth)))
+  expect_identical(fit_blend(oofs, response)$weights, c(0, 0, 0, 0, 0, 1))
 })

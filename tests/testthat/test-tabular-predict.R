@@ -104,3 +104,16 @@ test_that("a column that is spelled otherwise, and a response that is pooled, ar
   expect_silent(predict(fit, transform(iris, Species = replace(format(Species[1]), 2:150, "new"))))
   expect_warning(feature_importance(fit, iris[1:50, ]), "depends on the other rows")
 })
+
+test_that("a column that has left its training range gets a warning, whose remedy works", {
+  data <- data.frame(year = rep(1980:2019, 2))
+  data$day <- as.Date(paste0(data$year, "-01-01"))
+  data$y <- 2 * (data$year - 1980)
+  later <- data.frame(year = 2030, day = as.Date("2030-01-01"))
+  for (formula in list(y ~ year, y ~ day)) {
+    fit <- small_fit(formula, data)
+    expect_warning(predict(fit, later), "beyond the training range")
+    expect_no_warning(predict(fit, rbind(later, data[1:2, 1:2])))
+    expect_equal(expect_silent(predict(linear_fit(formula, data), later)), 100, tolerance = 1e-3)
+  }
+})
