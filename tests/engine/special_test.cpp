@@ -31,6 +31,8 @@ TEST(ExactSpecialFunctions, HaveTheirKnownValues) {
                                              {exact_trigamma(0.5), kPi * kPi / 2},
                                              {exact_trigamma(-0.5), kPi * kPi / 2 + 4}};
   for (const auto& [got, wanted] : pairs) EXPECT_NEAR(got, wanted, 1e-13);
+  EXPECT_NEAR(exact_value(Function::sin, -207901096411136.0), 0.026972526348490986, 1e-13);
+  EXPECT_NEAR(exact_value(Function::cos, FLT_MAX), 0.8530210398303042, 1e-13);
   for (const double x : spread(1e-20, 1e30, 999)) {
     EXPECT_NEAR(exact_lgamma(x), std::lgamma(x), 1e-13 * (1 + std::abs(std::lgamma(x)))) << x;
   }

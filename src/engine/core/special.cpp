@@ -1,5 +1,6 @@
 #include "core/special.h"
 
+#include <cfloat>
 #include <cmath>
 
 namespace minnow {
@@ -13,6 +14,20 @@ constexpr double kAsymptotic = 30;
 double angle_from_pole(double x) { return kStraightAngle * (x - std::nearbyint(x)); }
 
 }  // namespace
+
+double reduced_angle(double x) {
+  if (!(std::abs(x) > 1e6 && std::abs(x) <= FLT_MAX)) return x;
+  // 1 / (2 pi) in digits of 24 bits, whose products with a float are exact.
+  constexpr double kDigits[] = {0x28BE60, 0xDB9391, 0x054A7F, 0x09D5F4,
+                                0x7D4D37, 0x7036D8, 0xA5664F, 0x10E410};
+  double scaled = static_cast<float>(x);
+  double turns = 0;
+  for (const double digit : kDigits) {
+    scaled *= 0x1p-24;
+    turns += scaled * digit - std::nearbyint(scaled * digit);
+  }
+  return 2 * kStraightAngle * turns;
+}
 
 // Newton's method, from above. erfc() holds the precision towards the ends, and its logarithm is
 // concave.

@@ -4,6 +4,8 @@
 
 namespace minnow {
 
+// An angle with the same sine and cosine. Those of mingw-w64 lose their precision on large ones.
+double reduced_angle(double x);
 double exact_erfinv(double x);
 double exact_lgamma(double x);
 double exact_digamma(double x);
