@@ -136,6 +136,10 @@ first_of_month <- function(months) as.Date(ISOdate(months %/% 12, months %% 12 +
 
 # The steps of the season that such data usually has, or 1 for none.
 usual_period <- function(calendar) {
+  # Years with a fraction, as time() gives them.
+  if (calendar$unit == "number" && calendar$first >= 1000 && calendar$first <= 9000) {
+    return(c(Find(\(steps) abs(steps * calendar$by - 1) < 0.01, c(4, 12)), 1)[1])
+  }
   # Whole days are counted in seconds if they cross a change of the clocks.
   if (calendar$unit == "second" && calendar$by >= 86400) {
     calendar <- list(unit = "day", by = calendar$by / 86400)

@@ -31,6 +31,14 @@ test_that("months in names are read in every way that a column's are", {
   }
 })
 
+test_that("years with a fraction have the season of their months or quarters", {
+  period_of <- function(times) usual_period(calendar_of(c(times)))
+  expect_identical(period_of(round(time(AirPassengers), 3)), 12)
+  expect_identical(period_of(time(UKgas)), 4)
+  expect_identical(period_of(time(Nile)), 1)
+  expect_identical(period_of(1:40 / 4), 1)
+})
+
 test_that("years in names that skip or go back get a warning, whose remedy works", {
   expect_silent(read_series(setNames(1:5, 2001:2005), NULL, NULL, "data"))
   for (years in list(2005:2001, c(2001:2004, 2006))) {
