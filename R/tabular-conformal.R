@@ -23,6 +23,16 @@ conformal_quantiles <- function(fit, mean, probs) {
   breaks <- group_breaks(known$centre, w, max(100, 5 / min(probs, 1 - probs)))
   groups <- split(seq_along(w), findInterval(known$centre, breaks))
   group <- findInterval(new$centre, breaks) + 1
+  # Counts far above any that met a zero have errors of another shape, and so a group of their own.
+  for (g in if (!is.null(family$power)) seq_along(groups)) {
+    rows <- groups[[g]]
+    reach <- 2 * max(known$centre[rows][response$y[rows, 1] == 0], 0)
+    far <- rows[known$centre[rows] > reach]
+    if (reach > 0 && isTRUE(effective_rows(w[far]) * min(probs, 1 - probs) >= 1)) {
+      groups <- c(groups, list(far))
+      group[which(group == g & new$centre > reach)] <- length(groups)
+    }
+  }
   quantiles <- vapply(probs, function(prob) {
     side <- if (prob < 0.5) 1 else 2
     sign <- c(-1, 1)[side]

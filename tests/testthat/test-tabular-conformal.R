@@ -87,3 +87,13 @@ test_that("few rows give the bounds that ranks allow, or none", {
   expect_identical(unname(bounds[1, -1]), c(-Inf, Inf))
   expect_true(all(predict(linear_fit(flag ~ a, training[1:19, ]), new, "set", level = 0.96)))
 })
+
+test_that("the zeros of small counts leave the lower bounds of large ones alone", {
+  withr::local_seed(1)
+  data <- data.frame(x = rnorm(1000), cars = rep(c(1, 1000), c(950, 50)))
+  data$claims <- rpois(1000, 0.1 * data$cars * exp(0.2 * data$x))
+  fit <- linear_fit(claims ~ x + offset(log(cars)), data, "poisson")
+  found <- predict(fit, data.frame(x = 0, cars = c(1, 1000)), "quantile", probs = c(0.05, 0.25))
+  expect_equal(found[1, ], c(0, 0), ignore_attr = TRUE)
+  expect_equal(found[2, ], qpois(c(0.05, 0.25), 100), tolerance = 0.1, ignore_attr = TRUE)
+})
