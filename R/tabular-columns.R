@@ -70,6 +70,7 @@ count_missing <- function(values) {
 raw_column <- function(values, name) {
   if (inherits(values, "AsIs")) oldClass(values) <- setdiff(oldClass(values), "AsIs")
   if (inherits(values, "POSIXlt")) values <- as.POSIXct(values)
+  if (is_duration(values)) values <- plain_duration(values)
   if (is.data.frame(values)) values <- plain_matrix(values)
   if (NCOL(values) == 1 && is.matrix(values)) values <- as.vector(values)
   is_plain <- typeof(values) %in% c("logical", "integer", "double", "character")

@@ -14,8 +14,8 @@ variable_types <- function(calls, variables, frame) {
       .Date(numeric())
     } else if (inherits(x, "POSIXct")) {
       .POSIXct(numeric(), time_details(x, NULL)$zone)
-    } else if (inherits(x, "difftime")) {
-      .difftime(numeric(), units(x))
+    } else if (is_duration(x)) {
+      .difftime(numeric(), units(plain_duration(x)))
     } else if (is.atomic(x) && !is.object(x)) {
       vector(typeof(x))
     }
@@ -37,8 +37,8 @@ as_trained_type <- function(values, type, name) {
   } else if (inherits(type, "POSIXct")) {
     zone <- attr(type, "tzone")
     .POSIXct(as_times(values, new_column(name, "time", 0, list(zone = zone))), zone)
-  } else if (inherits(type, "difftime") && inherits(values, "difftime")) {
-    `units<-`(values, units(type))
+  } else if (inherits(type, "difftime") && is_duration(values)) {
+    in_units(values, units(type))
   } else {
     as_plain_type(values, type, name)
   }

@@ -73,3 +73,19 @@ time_parts <- function(times, column) {
     if (column$kind == "time") c(day = cycle((clock$hour + clock$min / 60) / 24))
   )
 }
+
+is_duration <- function(x) inherits(x, c("difftime", "Duration", "Period"))
+
+# The classes of lubridate and hms count in seconds, and can't change their units.
+plain_duration <- function(x) {
+  if (identical(class(x), "difftime")) {
+    return(x)
+  }
+  .difftime(as.double(x), if (inherits(x, "difftime")) units(x) else "secs")
+}
+
+# A value that has those units keeps its class, which a term may need.
+in_units <- function(x, units) {
+  plain <- plain_duration(x)
+  if (units(plain) == units) x else `units<-`(plain, units)
+}

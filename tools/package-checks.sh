@@ -3,8 +3,8 @@
 
 check_packages=(ccache devscripts pandoc qpdf)
 suggested=(
-  bit64 callr caret data.table future ggplot2 hdf5r httpuv janeaustenr knitr magick mass matrix
-  mlbench png repr rmarkdown rsample stringi survival testthat tibble withr
+  bit64 callr caret data.table future ggplot2 hdf5r hms httpuv janeaustenr knitr lubridate magick
+  mass matrix mlbench png repr rmarkdown rsample stringi survival testthat tibble withr
 )
 
 # R CMD build installs the package to run the vignettes, and R CMD check installs it again.

@@ -41,3 +41,21 @@ test_that("where training had no zone, text with an offset is read by its own cl
   hours <- sprintf("2024-01-01 %02d:00", 0:9)
   expect_identical(read_as(hours, "2024-01-20T06:00+09:00"), read_as(hours, "2024-01-20 06:00"))
 })
+
+test_that("a duration is the same in the classes of base R, lubridate and hms", {
+  withr::local_timezone("UTC")
+  skip_if_not_installed("hms")
+  skip_if_not_installed("lubridate")
+  makers <- list(
+    function(minutes) as.difftime(minutes, units = "mins"), lubridate::dminutes,
+    function(minutes) lubridate::seconds_to_period(60 * minutes),
+    function(minutes) hms::hms(minutes = minutes)
+  )
+  for (trained in makers) {
+    data <- data.frame(wait = trained(1:10 / 2), y = 5 * 1:10)
+    for (formula in list(y ~ wait, y ~ as.numeric(wait))) {
+      fit <- linear_fit(formula, data)
+      for (given in makers) expect_equal(predict(fit, data.frame(wait = given(2))), 20)
+    }
+  }
+})
