@@ -8,6 +8,7 @@
 #' A series is log-transformed if its changes grow with its level, and its average seasonal pattern
 #' is removed. A few small networks then learn to predict all steps ahead at once from the latest
 #' `lags` values, and their forecasts are averaged. They estimate the median, and not the mean.
+#' Their loss is smoothed, so on counts that are mostly zero the forecasts lie between the two.
 #'
 #' Several series share the same networks, but each is forecast only from its own past. To use other
 #' predictors, such as holidays or prices, or to design your own network, see

@@ -103,6 +103,8 @@
 #' @param x,y An alternative to `formula` and `data`. `x` is a data frame or a matrix of predictors,
 #'   and `y` is the response.
 #' @param weights Case weights, one for each row. As in `lm()`, this can be a column of `data`.
+#'   For a frequency table with a row for each outcome of a cell, repeat the rows instead, or
+#'   cross-validation will set those outcomes against each other.
 #' @param offset An offset, as an expression of the columns such as `log(exposure)`. It is the same
 #'   as `offset()` in the formula.
 #' @param effort How many networks to train: `"quick"`, `"normal"` or `"thorough"`.

@@ -1,4 +1,4 @@
-# Finds what makes a table's cross-validated error too good.
+# Finds what makes a table's cross-validated error too good, or too bad.
 
 warn_of_response_among <- function(predictors, columns, y, rows) {
   used <- vapply(columns, is_used_column, NA) & vapply(predictors, \(x) is.null(dim(x)), NA)
@@ -18,4 +18,25 @@ warn_of_copied_rows <- function(inputs, response, folds) {
     side(which(folds != 1)), side(which(folds == 1)), length(tables), "A fold holds out",
     "Give each row once, with `weights`, or give its copies the same number in `folds`."
   )
+}
+
+# A fold holds out all of a cell's cases of one outcome, and trains on those of the others.
+warn_of_frequency_table <- function(table, response) {
+  weights <- response$weights
+  are_counts <- !is.null(table$weights) && all(weights == round(weights)) &&
+    mean(weights) >= 2 && any(weights != weights[1])
+  if (!are_counts || NCOL(table$y) > 1 || length(unique(response$y[, 1])) > 20) {
+    return(invisible())
+  }
+  codes <- lapply(unname(table$predictors), function(x) {
+    if (is.null(dim(x))) match(x, unique(x)) else do.call(paste, unname(as.data.frame(x)))
+  })
+  cells <- split(response$y[, 1], do.call(paste, c(list(character(length(weights))), codes)))
+  is_torn <- vapply(cells, function(y) length(y) <= 8 && any(y != y[1]), NA)
+  if (sum(lengths(cells)[is_torn]) > length(weights) / 2) {
+    warn_minnow(
+      "In a frequency table, folds part the outcomes of a cell, which spoils errors and networks.",
+      "If the weights are counts, repeat each row instead: `data[rep(seq_along(count), count), ]`."
+    )
+  }
 }

@@ -24,6 +24,7 @@ minnow <- function(formula, data, family = "auto", ..., x, y, weights = NULL, of
   if (length(response$rows) < response$count) {
     table$predictors <- lapply(table$predictors, take_rows, response$rows)
   }
+  if (length(folds) <= 1) warn_of_frequency_table(table, response)
   fit <- fit_table(table, response, tabular_folds(folds, response, options$effort), options)
   fit[c("call", "seconds")] <- list(stored_call(call), now() - start)
   if (options$verbose > 0) {

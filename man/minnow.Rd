@@ -36,7 +36,9 @@ custom loss: see \link{minnow-families}. \code{"auto"} chooses by the class of t
 \item{x, y}{An alternative to \code{formula} and \code{data}. \code{x} is a data frame or a matrix of predictors,
 and \code{y} is the response.}
 
-\item{weights}{Case weights, one for each row. As in \code{lm()}, this can be a column of \code{data}.}
+\item{weights}{Case weights, one for each row. As in \code{lm()}, this can be a column of \code{data}.
+For a frequency table with a row for each outcome of a cell, repeat the rows instead, or
+cross-validation will set those outcomes against each other.}
 
 \item{offset}{An offset, as an expression of the columns such as \code{log(exposure)}. It is the same
 as \code{offset()} in the formula.}

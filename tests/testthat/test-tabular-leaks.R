@@ -29,3 +29,16 @@ test_that("folds that name the rows in another order are pointed out", {
   expect_warning(minnow(mpg ~ wt, mtcars, folds = folds, hidden = integer()), "`folds`")
   expect_no_warning(minnow(mpg ~ wt, mtcars, folds = rev(folds), hidden = integer()))
 })
+
+test_that("a frequency table gets a warning, whose remedy works", {
+  data <- as.data.frame(UCBAdmissions)
+  data$count <- round(data$Freq / 8)
+  expect_warning(linear_fit(Admit ~ Gender + Dept, data, weights = count), "frequency table")
+  expect_warning(linear_fit(Admit ~ Dept, data, weights = count), "frequency table")
+  cases <- with(data, data[rep(seq_along(count), count), ])
+  withr::local_seed(1)
+  expect_no_warning(fit <- minnow(Admit ~ Gender + Dept, cases, effort = "quick", device = "CPU"))
+  reference <- glm(Admit ~ Gender + Dept, binomial, data, weights = count)
+  expect_lt(mean(abs(predict(fit, data)[, "Rejected"] - fitted(reference))), 0.07)
+  expect_no_warning(linear_fit(am ~ wt + hp, mtcars, "binomial", weights = carb))
+})

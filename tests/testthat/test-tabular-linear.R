@@ -40,7 +40,7 @@ test_that("the ordinal family gives the model of polr()", {
 
 test_that("the multinomial family gives the model of the Poisson glm() that it amounts to", {
   table <- as.data.frame(xtabs(w ~ group + kind + flag, family_data(400)))
-  fit <- linear_fit(kind ~ group + flag, table, weights = Freq)
+  expect_warning(fit <- linear_fit(kind ~ group + flag, table, weights = Freq), "frequency table")
   reference <- glm(Freq ~ group * flag + kind * (group + flag), poisson, table, control = exactly)
   shares <- ave(fitted(reference), table$group, table$flag, FUN = proportions)
   expect_equal(predict(fit, table)[cbind(1:24, table$kind)], unname(shares), tolerance = 1e-6)
