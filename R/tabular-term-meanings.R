@@ -149,6 +149,24 @@ warn_of_pooled_terms <- function(calls, values, variables, frame) {
   }
 }
 
+# What a term does with an NA, or with a value that it can't read, may not have shown in training.
+review_new_terms <- function(calls, values, encoder, variables, frame) {
+  for (name in names(Filter(is.call, calls))) {
+    columns <- mget(intersect(all.vars(calls[[name]]), variables), frame, inherits = TRUE)
+    is_known <- Reduce(`&`, lapply(columns, Negate(rows_with_na)), TRUE)
+    lost <- sum(is_known & rows_with_na(values[[name]]))
+    if (lost > 0 && encoder[[name]]$missing == 0) {
+      warn_minnow(
+        sprintf("%s turns %s into NA, which is imputed.", code(name), counted(lost, "known value")),
+        "Give values in the range and the format that the term expects."
+      )
+    }
+    if (!all(is_known)) warn_of_pooled_terms(calls[name], values, variables, frame)
+  }
+}
+
+rows_with_na <- function(x) if (length(dim(x)) == 2) rowSums(is.na(x)) > 0 else is.na(x)
+
 # Sets of rows to work a term out on. A cap shows only at a column's ends, an imputed mean only at
 # an NA, pooled levels only at a rare one, and quantiles need several rows.
 trial_rows <- function(columns, count) {

@@ -120,3 +120,17 @@ test_that("a code is spelled as in training, whether it comes as a double or an 
     for (store in list(1e5, 100000L)) expect_close(predict(fit, data.frame(store, shift = "am")), 0)
   }
 })
+
+test_that("a term that loses new values, or fills them from other rows, gets a warning", {
+  data <- data.frame(age = 21:60, day = format(as.Date("2020-01-01") + 1:40, "%d/%m/%Y"), y = 1:40)
+  bands <- linear_fit(y ~ cut(age, c(20, 40, 60)), data)
+  expect_warning(predict(bands, data.frame(age = c(30, 85))), "turns 1 known value into NA")
+  expect_silent(predict(bands, data.frame(age = c(30, NA))))
+  dates <- linear_fit(y ~ as.Date(day, "%d/%m/%Y"), data)
+  expect_warning(predict(dates, data.frame(day = "2020-01-05")), "into NA")
+  expect_equal(expect_silent(predict(dates, data.frame(day = "05/01/2020"))), 4)
+  filled <- linear_fit(y ~ ifelse(is.na(age), median(age, na.rm = TRUE), age), data)
+  expect_warning(predict(filled, data.frame(age = c(NA, 30))), "depends on the other rows")
+  # Here training had such values too, so the model knows what they mean.
+  expect_silent(predict(linear_fit(y ~ cut(age, c(20, 40, 50)), data), data.frame(age = 85)))
+})
