@@ -10,6 +10,9 @@ suggested=(
 # R CMD build installs the package to run the vignettes, and R CMD check installs it again.
 with_shared_objects() { CCACHE_DIR=$work/ccache R_MAKEVARS_USER=$work/Makevars "$@"; }
 
+# A background job ignores SIGINT, which the tests of Ctrl-C send.
+with_sigint() { env --default-signal=INT "$@"; }
+
 # $compiler and $flags replace R's own, here and in check_package.
 build_package() {
   step "R CMD build"
@@ -30,7 +33,7 @@ check_package() {
   mkdir "$work/$1"
   # The checks that are switched off need CRAN, a time server or LaTeX.
   NOT_CRAN=true _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false \
-    _R_CHECK_TESTS_NLINES_=0 with_shared_objects \
+    _R_CHECK_TESTS_NLINES_=0 with_shared_objects with_sigint \
     R CMD check --as-cran --no-manual --run-donttest -o "$work/$1" "$work"/*.tar.gz |
     grep -v ' OK$'
   Rscript tools/check-log.R "$results/00check.log"
@@ -48,7 +51,7 @@ count_tests() {
 
 # run_tests FOLDER LOG [FILTER]
 run_tests() {
-  NOT_CRAN=true Rscript -e "testthat::test_dir('tests/$1', '${3:-.}', perl = TRUE,
+  NOT_CRAN=true with_sigint Rscript -e "testthat::test_dir('tests/$1', '${3:-.}', perl = TRUE,
     reporter = 'check', package = 'minnow', load_package = 'installed')" >"$2" 2>&1 || true
   count_tests "$2"
 }

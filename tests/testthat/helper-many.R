@@ -41,11 +41,6 @@ expect_same_search <- function(a, b) {
   expect_same_weights(a$best_model, b$best_model)
 }
 
-interrupt_self <- function() {
-  tools::pskill(Sys.getpid(), tools::SIGINT)
-  Sys.sleep(5)
-}
-
 expect_same_training <- function(a, b) {
   expect_same_weights(a, b)
   testthat::expect_identical(untimed(get_history(a)), untimed(get_history(b)))

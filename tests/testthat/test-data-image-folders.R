@@ -9,7 +9,7 @@ test_that("clutter is ignored, and content or name makes an image", {
   for (path in c("dog/notes.txt", "dog/.DS_Store", "dog/torn.jpg")) {
     writeLines("a", file.path(folder, path))
   }
-  file.symlink(folder, file.path(folder, "dog", "loop"))
+  if (.Platform$OS.type == "unix") file.symlink(folder, file.path(folder, "dog", "loop"))
   expect_warning(images <- small_flow(folder), "1 image outside the classes.*loose.png")
   expect_no_warning(small_flow(folder, classes = c("cat", "dog")))
   expect_identical(images$class_names, c("cat", "dog"))
@@ -70,6 +70,7 @@ test_that("images in a format that can't be read are told of, by their name or t
 })
 
 test_that("a link that is not followed is told of", {
+  skip_on_os("windows")
   folder <- local_folder(each = 1)
   file.symlink(local_folder("more", each = 2), file.path(folder, "cat", "shared"))
   expect_warning(small_images(folder), "1 link to a folder.*follow_links = TRUE")
@@ -77,6 +78,7 @@ test_that("a link that is not followed is told of", {
 })
 
 test_that("a scan of a folder can be interrupted", {
+  skip_on_os("windows")
   folder <- local_folder(each = 1)
   # Links to links make many paths of few files.
   for (level in 1:12) {

@@ -59,7 +59,10 @@ test_that("when the weights alone do not fit, no batch size is offered", {
 
 test_that("under a limit that the system sets, a batch size is offered only if it fits", {
   skip_on_os(c("windows", "mac"))
-  sizes <- after_shell("ulimit -v 900000", function() {
+  # How much R takes by itself depends on its BLAS.
+  idle <- in_new_process(\() grep("^VmSize", readLines("/proc/self/status"), value = TRUE))
+  limit <- 750000 + as.integer(gsub("[^0-9]", "", idle))
+  sizes <- after_shell(sprintf("ulimit -v %.0f", limit), function() {
     library(minnow)
     set_threads(1)
     offered <- function(model, rows) {

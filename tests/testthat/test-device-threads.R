@@ -14,6 +14,7 @@ test_that("one thread and two give the same bits on a model large enough to be s
 })
 
 test_that("threads work in a forked child after the parent has used them", {
+  skip_on_os("windows")
   parent <- train_large(2)
   children <- parallel::mclapply(c(2, 2), train_large, mc.cores = 2)
   expect_identical(children, list(parent, parent))

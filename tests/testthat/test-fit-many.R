@@ -78,6 +78,7 @@ test_that("a model that diverges or does not fit costs only itself", {
 })
 
 test_that("an interrupt leaves every model at a whole step", {
+  skip_without_sigint()
   seen <- in_new_process(function(make) {
     # A first call is slow, and could take the whole second on a busy machine.
     fit_many(list(make()), 1, 1)

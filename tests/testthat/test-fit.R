@@ -81,6 +81,7 @@ test_that("a step that diverges is not applied, and the error says where", {
 })
 
 test_that("an interrupt leaves the model at a whole step, with its history", {
+  skip_without_sigint()
   ready <- withr::local_tempfile()
   model <- stateful_model(3)
   train_on <- function(model, x, y, ready) {

@@ -10,7 +10,7 @@ test_that("downloads are listed, and removed by name or all at once", {
   expect_input_error(clear_downloads("a.zip"), "not among the downloads")
   clear_downloads(found$name[2])
   expect_identical(file.exists(found$path), c(TRUE, FALSE))
-  file.symlink(served, file.path(cache_folder(), "link"))
+  if (.Platform$OS.type == "unix") file.symlink(served, file.path(cache_folder(), "link"))
   clear_downloads()
   expect_identical(nrow(list_downloads()), 0L)
   expect_identical(dir(served), "a.zip")

@@ -48,7 +48,7 @@ test_that("only a folder that was unpacked from that very archive is reused or r
 })
 
 test_that("a download can be interrupted while its data flows, and leaves nothing", {
-  skip_on_os("windows")
+  skip_without_sigint()
   cache <- withr::local_tempdir()
   for (port in 21000:21100) {
     server <- tryCatch(serverSocket(port), error = function(error) NULL)

@@ -59,6 +59,7 @@ test_that("weights load in order, all or nothing", {
 })
 
 test_that("a full disk leaves the former file whole, and nothing beside it", {
+  skip_on_os("windows")
   folder <- withr::local_tempdir()
   path <- file.path(folder, "model")
   former <- save_model(regressor(), path)

@@ -31,7 +31,7 @@ test_that("an initializer's own seed beats the model's", {
 })
 
 test_that("an interrupt stops the making of a large orthogonal matrix", {
-  skip_on_os("windows")
+  skip_without_sigint()
   flag <- withr::local_tempfile()
   child <- in_new_process(flag = flag, background = TRUE, function(flag) {
     model <- keras_model_sequential(c(2, 2))

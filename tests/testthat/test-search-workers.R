@@ -15,7 +15,8 @@ local_plan <- function(kind, frame = parent.frame()) {
 }
 
 # A process that has used a GPU can't fork workers for it. tests/simulated covers those.
-for (kind in c("multisession", "cluster", if (test_device == "CPU:0") "multicore")) {
+can_fork <- test_device == "CPU:0" && .Platform$OS.type == "unix"
+for (kind in c("multisession", "cluster", if (can_fork) "multicore")) {
   test_that(paste("a search gives the same results on", kind, "workers"), {
     wanted <- small_search(keep = "predictions")
     local_plan(kind)
