@@ -103,7 +103,7 @@ collect_batches <- function(batches, slots, launch, on_record, show, clock) {
   # After an interrupt, answers that have come are kept.
   on.exit({
     take_answers(work, on_record)
-    for (one in work$running) cancel_future(one$future)
+    cancel_futures(lapply(work$running, `[[`, "future"))
     if (!is.null(work$users_plan)) future::plan(work$users_plan)
   })
   while (length(work$waiting) + length(work$running) > 0 && !is_too_late(clock)) {
@@ -143,20 +143,31 @@ replace_workers <- function(work) {
   work$refusal <- NULL
   work$is_last_try <- TRUE
   plan <- future::plan("list")
-  if (!inherits(formals(plan[[1]])$workers, "cluster")) {
+  workers <- formals(plan[[1]])$workers
+  if (!inherits(workers, "cluster")) {
     # future would give up at the dead one, and leave the others running.
     for (node in lost$workers) try(close(node$con), silent = TRUE)
     future::plan("sequential")
     # If they can't be started, the batches fail with the reason.
     try(future::plan(plan), silent = TRUE)
-  } else if (length(lost$workers) > 1 && !is.null(lost$node)) {
+    return()
+  }
+  # Newer versions don't name the dead worker, but close its connection.
+  dead <- lost$node %||% which(vapply(workers, is_disconnected, NA))
+  if (length(dead) > 0 && length(dead) < length(workers)) {
     work$users_plan <- work$users_plan %||% plan
-    others <- lost$workers[-lost$node]
+    others <- workers[-dead]
     plan[[1]] <- future::tweak(future::cluster, workers = others)
     try(future::plan(plan), silent = TRUE)
     work$slots <- min(work$slots, length(others))
     work$is_last_try <- FALSE
   }
+}
+
+# Another connection may have taken the number of one that was closed.
+is_disconnected <- function(node) {
+  current <- tryCatch(getConnection(node$con), error = ignore)
+  !identical(attr(current, "conn_id"), attr(node$con, "conn_id"))
 }
 
 # Returns whether there were any.
@@ -179,8 +190,16 @@ take_answers <- function(work, on_record) {
 }
 
 # Older versions of future can't, and then the worker ends its batch first.
-cancel_future <- function(future) {
-  if ("cancel" %in% getNamespaceExports("future")) try(getExportedValue("future", "cancel")(future))
+cancel_futures <- function(futures) {
+  if (length(futures) == 0 || !"cancel" %in% getNamespaceExports("future")) {
+    return()
+  }
+  for (future in futures) try(getExportedValue("future", "cancel")(future))
+  # An answer that nobody fetches becomes a warning when its worker is next wanted.
+  deadline <- now() + 2
+  for (future in futures) {
+    while (is.null(answer_of(future)) && now() < deadline) Sys.sleep(0.01)
+  }
 }
 
 # NULL while the worker is busy.
