@@ -92,13 +92,13 @@ warn_of_respelled_levels <- function(unseen, known, name) {
 # A few far values are to be expected, but not a column that has moved, as later years do.
 warn_of_extrapolation <- function(columns, predictors) {
   has_moved <- function(column) {
-    part <- column$parts$value
-    if (!identical(part$type, "number")) {
+    # Of a date, only the trend can leave its range.
+    parts <- compact(if (column$kind == "number") column$parts else column$parts["value"])
+    if (!column$kind %in% c("number", "date", "time") || length(parts) == 0) {
       return(FALSE)
     }
-    values <- column_parts(column, raw_column(predictors[[column$name]], column$name))$value
-    is_far <- abs(values - mean(part$limits)) > 0.6 * diff(part$limits)
-    isTRUE(mean(is_far[is.finite(values)]) > 0.5)
+    values <- column_parts(column, raw_column(predictors[[column$name]], column$name))
+    any(mapply(are_mostly_far, values[names(parts)], lapply(parts, `[[`, "limits")))
   }
   moved <- names(Filter(has_moved, columns))
   if (length(moved) > 0) {
@@ -108,6 +108,25 @@ warn_of_extrapolation <- function(columns, predictors) {
         listing(code(moved))
       ),
       "Check their units. To extrapolate a trend, use `hidden = integer()` or `forecaster()`."
+    )
+  }
+}
+
+are_mostly_far <- function(values, limits) {
+  isTRUE(mean(abs(values[is.finite(values)] - mean(limits)) > 0.6 * diff(limits)) > 0.5)
+}
+
+# As a failed join leaves them.
+warn_of_empty_columns <- function(columns, predictors) {
+  is_empty <- function(column) {
+    values <- predictors[[column$name]]
+    column$missing == 0 && NROW(values) >= 10 && all(is.na(values))
+  }
+  empty <- names(Filter(is_empty, columns))
+  if (length(empty) > 0) {
+    warn_minnow(
+      sprintf("Every value of %s is missing, where none was in training.", listing(code(empty))),
+      "Intervals do not allow for that. If the values can't be had, fit a model without them."
     )
   }
 }

@@ -212,6 +212,7 @@ tabular_eta <- function(fit, newdata, device = NULL) {
   predictors <- lapply(terms$calls[is_used], evaluate_term, frame, "newdata")
   check_lengths(predictors, rows)
   review_new_terms(terms$calls[is_used], predictors, fit$encoder, terms$variables, frame)
+  warn_of_empty_columns(fit$encoder[is_used], predictors)
   warn_of_unseen_levels(fit$encoder[is_used], predictors)
   if (is.null(fit$coefficients)) {
     warn_of_extrapolation(fit$encoder[is_used], predictors)

@@ -117,3 +117,12 @@ test_that("a column that has left its training range gets a warning, whose remed
     expect_equal(expect_silent(predict(linear_fit(formula, data), later)), 100, tolerance = 1e-3)
   }
 })
+
+test_that("a column of two values or of a matrix can leave its range too, or be all missing", {
+  data <- data.frame(dose = c(10, 20), x = 1:40, y = c(10, 20) + 1:40)
+  fit <- small_fit(y ~ dose + poly(x, 2), data)
+  expect_silent(predict(fit, data))
+  expect_warning(predict(fit, data.frame(dose = 80, x = 20)), "`dose` are beyond")
+  expect_warning(predict(fit, data.frame(dose = 10, x = 200)), "`poly\\(x, 2\\)` are beyond")
+  expect_warning(predict(fit, transform(data, dose = NA)), "Every value of `dose` is missing")
+})
