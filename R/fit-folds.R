@@ -5,6 +5,7 @@
 # those `forgotten` of the fit before. The model is known by its name and its steps, so that it need
 # not stay in memory.
 note_split <- function(model, sources, forgotten) {
+  the$trained_kernels <- kernel_marks(Filter(is_trained, weight_entries(model)))
   the$last_split <- if (has_table_rows(sources$training)) {
     list(
       model = list(model$name, model$steps), forgotten = forgotten,
@@ -14,6 +15,17 @@ note_split <- function(model, sources, forgotten) {
       }
     )
   }
+}
+
+# A few bytes of each kernel, by which it is known in any model that shares or copies it.
+kernel_marks <- function(entries) {
+  weights <- lapply(entries, function(entry) entry$layer$weights[[entry$name]])
+  kernels <- Filter(function(weight) length(weight$shape) > 1, weights)
+  lapply(kernels, \(kernel) kernel$values[seq.int(1, length(kernel$values), length.out = 256)])
+}
+
+has_last_fits_kernel <- function(model) {
+  any(kernel_marks(weight_entries(model)) %in% the$trained_kernels)
 }
 
 # For when weights are replaced, as they may be between folds.

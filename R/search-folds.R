@@ -72,6 +72,12 @@ folds_of_ids <- function(ids) {
   lapply(seq_len(max(ids)), function(id) new_fold(which(ids != id), which(ids == id)))
 }
 
+# NULL where the folds' numbers say as much.
+fold_names <- function(folds) {
+  labels <- if (is.atomic(folds) && length(folds) > 1) sort(unique(c(folds)), method = "radix")
+  if (any(as.character(labels) != seq_along(labels))) make.unique(paste("fold", labels))
+}
+
 # Rows are dealt out in turn, one class after another.
 make_folds <- function(folds, rows, y, model) {
   if (is.list(folds)) {

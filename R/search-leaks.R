@@ -13,7 +13,7 @@ warn_of_leaks <- function(task, trial) {
   } else {
     warn_of_target_input(task$x, task$y, trial$data$columns[[1]]$names)
   }
-  if (isTRUE(trial$model$steps > 0)) {
+  if (isTRUE(trial$model$steps > 0) || has_last_fits_kernel(trial$model)) {
     warn_minnow(
       "`build` gives a model that has been trained. If it saw these rows, metrics are too good.",
       "Make its layers anew within `build`, and only compile the model."

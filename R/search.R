@@ -69,7 +69,8 @@
 #'   windows][rolling_folds()].
 #' @param folds The number of random folds, which are stratified if `y` holds classes. It can also
 #'   be a vector that gives the fold of each row, [rolling_folds()] for a time series, or resamples
-#'   from the rsample package.
+#'   from the rsample package. Results number a vector's folds from 1, in the order of its sorted
+#'   values. If those are not the numbers themselves, `cross_validate()` names its rows by them.
 #' @param ... Arguments of [fit()][fit.minnow_model()] for every trial: `batch_size`, `epochs`,
 #'   `callbacks`, `validation_split`, `shuffle`, `class_weight`, `sample_weight`, `steps_per_epoch`,
 #'   `validation_steps`, `validation_batch_size` and `validation_freq`. `validation_split` takes a
@@ -180,6 +181,7 @@ cross_validate <- function(build, x, y, folds = 5, ..., preprocess = NULL, keep 
     records <- run_search(search, check_verbose(verbose), view_metrics)
   })
   results <- data.frame(fold = seq_along(records), record_columns(records), check.names = FALSE)
+  rownames(results) <- fold_names(folds)
   for (part in search$task$keep) results[[part]] <- lapply(records, `[[`, part)
   structure(results, class = c("minnow_folds", "data.frame"))
 }

@@ -71,7 +71,8 @@ the model needs no targets. \code{x} can also be a data set of \link[=rolling_fo
 
 \item{folds}{The number of random folds, which are stratified if \code{y} holds classes. It can also
 be a vector that gives the fold of each row, \code{\link[=rolling_folds]{rolling_folds()}} for a time series, or resamples
-from the rsample package.}
+from the rsample package. Results number a vector's folds from 1, in the order of its sorted
+values. If those are not the numbers themselves, \code{cross_validate()} names its rows by them.}
 
 \item{...}{Arguments of \link[=fit.minnow_model]{fit()} for every trial: \code{batch_size}, \code{epochs},
 \code{callbacks}, \code{validation_split}, \code{shuffle}, \code{class_weight}, \code{sample_weight}, \code{steps_per_epoch},

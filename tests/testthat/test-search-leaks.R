@@ -88,3 +88,29 @@ test_that("resamples of the rows in another order are pointed out, even without 
   expect_no_warning(search(data))
   expect_no_warning(search(scale(data)))
 })
+
+test_that("a layer that another model has trained is pointed out, unless it was frozen there", {
+  withr::local_seed(1)
+  x <- noise(20, 4)
+  y <- rnorm(20)
+  body <- layer_dense(keras_model_sequential(4), 3)
+  build <- function() compile(layer_dense(body(keras_model_sequential(4)), 1), "sgd", "mse")
+  freeze_weights(body)
+  fit(build(), x, y, epochs = 1)
+  expect_no_warning(cross_validate(build, x, y, folds = 2, epochs = 1))
+  unfreeze_weights(body)
+  fit(build(), x, y, epochs = 1)
+  expect_warning(cross_validate(build, x, y, folds = 2, epochs = 1), "has been trained")
+})
+
+test_that("the rows of a cross-validation are named by the folds that were given", {
+  build <- function() compile(layer_dense(keras_model_sequential(), 1), "sgd", "mse")
+  site <- rep(c(5, 1, 4), 4)
+  run <- function(folds) cross_validate(build, 1:12 / 12, 100 * (site == 4), folds, epochs = 1)
+  for (folds in list(site, as.character(site), factor(site, c(4, 5, 1)))) {
+    found <- run(folds)
+    expect_identical(found$fold, 1:3)
+    expect_identical(rownames(found)[which.max(found$loss)], "fold 4")
+  }
+  expect_identical(rownames(run(rep(1:3, 4))), c("1", "2", "3"))
+})
