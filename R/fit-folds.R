@@ -5,7 +5,6 @@
 # those `forgotten` of the fit before. The model is known by its name and its steps, so that it need
 # not stay in memory.
 note_split <- function(model, sources, forgotten) {
-  the$trained_kernels <- kernel_marks(Filter(is_trained, weight_entries(model)))
   the$last_split <- if (has_table_rows(sources$training)) {
     list(
       model = list(model$name, model$steps), forgotten = forgotten,
@@ -18,14 +17,21 @@ note_split <- function(model, sources, forgotten) {
 }
 
 # A few bytes of each kernel, by which it is known in any model that shares or copies it.
-kernel_marks <- function(entries) {
-  weights <- lapply(entries, function(entry) entry$layer$weights[[entry$name]])
+kernel_marks <- function(model) {
+  weights <- lapply(weight_entries(model), function(entry) entry$layer$weights[[entry$name]])
   kernels <- Filter(function(weight) length(weight$shape) > 1, weights)
   lapply(kernels, \(kernel) kernel$values[seq.int(1, length(kernel$values), length.out = 256)])
 }
 
+note_trained_kernels <- function(model, marks_before) {
+  marks <- kernel_marks(model)
+  is_same <- function(i) identical(marks[i], marks_before[i])
+  the$trained_kernels <- marks[!vapply(seq_along(marks), is_same, NA)]
+}
+
 has_last_fits_kernel <- function(model) {
-  any(kernel_marks(weight_entries(model)) %in% the$trained_kernels)
+  is_known <- function(mark) any(vapply(the$trained_kernels, identical, NA, mark))
+  any(vapply(kernel_marks(model), is_known, NA))
 }
 
 # For when weights are replaced, as they may be between folds.

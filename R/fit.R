@@ -115,7 +115,9 @@ fit.minnow_model <- function(object, x = NULL, y = NULL, ..., batch_size = NULL,
   }
   forgotten <- review_rotation(model, sources)
   on.exit()
+  marks <- kernel_marks(model)
   history <- fit_model(model, data, sources, options$settings, callbacks, verbose, device, views)
+  note_trained_kernels(model, marks)
   note_split(model, sources, forgotten)
   invisible(history)
 }

@@ -44,11 +44,16 @@ series_columns <- function(data, value) {
 # As tapply() and rowsum() leave them.
 dates_in_names <- function(data) {
   names <- step_names(data)
-  if (length(names) > 0 && all(matches(iso_date, with_day(names)))) {
-    names
-  } else if (length(names) > 0 && all(matches("^[0-9]{6}([0-9]{2})?$", names))) {
+  if (length(names) == 0 || all(matches(iso_date, names))) {
+    return(names)
+  }
+  dates <- if (all(matches("^[0-9]{4}-[0-9]{1,2}$", names))) {
+    as.Date(with_day(names), "%Y-%m-%d")
+  } else if (all(matches("^[0-9]{6}([0-9]{2})?$", names))) {
     digits_as_dates(as.double(names))
   }
+  # Quarters, weeks and fiscal years are written in those ways too.
+  if (length(dates) > 0 && !anyNA(dates) && any(as.POSIXlt(dates)$mon > 3)) dates
 }
 
 step_names <- function(data) if (!stats::is.ts(data)) rownames(data) %||% names(data)

@@ -28,10 +28,7 @@ warn_of_frequency_table <- function(table, response) {
   if (!are_counts || NCOL(table$y) > 1 || length(unique(response$y[, 1])) > 20) {
     return(invisible())
   }
-  codes <- lapply(unname(table$predictors), function(x) {
-    if (is.null(dim(x))) match(x, unique(x)) else do.call(paste, unname(as.data.frame(x)))
-  })
-  cells <- split(response$y[, 1], do.call(paste, c(list(character(length(weights))), codes)))
+  cells <- split(response$y[, 1], cell_numbers(table$predictors, length(weights)))
   is_torn <- vapply(cells, function(y) length(y) <= 8 && any(y != y[1]), NA)
   if (sum(lengths(cells)[is_torn]) > length(weights) / 2) {
     warn_minnow(
@@ -39,4 +36,18 @@ warn_of_frequency_table <- function(table, response) {
       "If the weights are counts, repeat each row instead: `data[rep(seq_along(count), count), ]`."
     )
   }
+}
+
+# The first row that has each row's predictors.
+cell_numbers <- function(predictors, rows) {
+  cell <- rep(1L, rows)
+  for (name in names(predictors)) {
+    x <- as.matrix(unclass(raw_column(predictors[[name]], name)))
+    for (j in seq_len(ncol(x))) {
+      if (!anyDuplicated(cell)) break
+      pairs <- cell + as.double(rows) * match(x[, j], x[, j])
+      cell <- match(pairs, pairs)
+    }
+  }
+  cell
 }

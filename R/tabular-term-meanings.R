@@ -165,7 +165,7 @@ review_new_terms <- function(calls, values, encoder, variables, frame) {
   }
 }
 
-rows_with_na <- function(x) if (length(dim(x)) == 2) rowSums(is.na(x)) > 0 else is.na(x)
+rows_with_na <- function(x) rowSums(as.matrix(is.na(x))) > 0
 
 # Sets of rows to work a term out on. A cap shows only at a column's ends, an imputed mean only at
 # an NA, pooled levels only at a rare one, and quantiles need several rows.

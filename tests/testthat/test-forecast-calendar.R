@@ -31,6 +31,15 @@ test_that("months in names are read in every way that a column's are", {
   }
 })
 
+test_that("quarters, weeks and fiscal years in names are not taken for months", {
+  for (names in list(
+    paste0(rep(2010:2012, each = 4), "-", 1:4), paste0(rep(2010:2012, each = 4), "0", 1:4),
+    paste0("2021-", 5:16), paste0(1980:1991, "-", 81:92)
+  )) {
+    expect_equal(c(read_series(setNames(1:12, names), NULL, NULL, "data")$values), 1:12)
+  }
+})
+
 test_that("years with a fraction have the season of their months or quarters", {
   period_of <- function(times) usual_period(calendar_of(c(times)))
   expect_identical(period_of(round(time(AirPassengers), 3)), 12)

@@ -103,6 +103,19 @@ test_that("a layer that another model has trained is pointed out, unless it was 
   expect_warning(cross_validate(build, x, y, folds = 2, epochs = 1), "has been trained")
 })
 
+test_that("an embedding that starts from given vectors is not taken for a trained one", {
+  vectors <- matrix(sin(1:40000), 5000)
+  build <- function() {
+    keras_model_sequential(1) |>
+      layer_embedding(5000, 8, weights = list(vectors)) |>
+      layer_flatten() |>
+      layer_dense(1) |>
+      compile("sgd", "mse")
+  }
+  fit(build(), matrix(1:12), cos(1:12), epochs = 1)
+  expect_no_warning(cross_validate(build, matrix(1:12), cos(1:12), folds = 2, epochs = 1))
+})
+
 test_that("the rows of a cross-validation are named by the folds that were given", {
   build <- function() compile(layer_dense(keras_model_sequential(), 1), "sgd", "mse")
   site <- rep(c(5, 1, 4), 4)

@@ -134,3 +134,8 @@ test_that("a term that loses new values, or fills them from other rows, gets a w
   # Here training had such values too, so the model knows what they mean.
   expect_silent(predict(linear_fit(y ~ cut(age, c(20, 40, 50)), data), data.frame(age = 85)))
 })
+
+test_that("a term whose class has its own is.na() can be predicted", {
+  fit <- linear_fit(mpg ~ survival::ridge(wt, hp, theta = 1), mtcars)
+  expect_equal(predict(fit, mtcars), unname(fitted(lm(mpg ~ wt + hp, mtcars))))
+})
