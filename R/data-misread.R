@@ -98,6 +98,12 @@ why_not_category <- function(column) {
   if (mostly_matches(date_text, text)) {
     return("These look like dates: convert them with `as.Date()` and their `format`.")
   }
+  if (mostly_matches("^(19|2[01])[0-9]{2}[-/](0?[1-9]|1[0-2])$", text)) {
+    return("These look like months: add a day to each, and convert them with `as.Date()`.")
+  }
+  if (mostly_matches("^[0-2]?[0-9](:[0-5][0-9]){1,2}$", text)) {
+    return("These look like times: convert them with `as.difftime()` and their `format`.")
+  }
   is_plain <- is_number_text(text)
   is_amount <- is_plain | matches(amount_text, text)
   # Codes such as postcodes start with zeros.

@@ -112,8 +112,12 @@ warn_of_unseen_steps <- function(series, name, ahead, period) {
   week <- if (series$calendar$unit == "second") 7 * 86400 / series$calendar$by
   is_unseen <- function(row) {
     any(vapply(c(period, week), function(cycle) {
-      alike <- is_absent[(row - rows) %% cycle == 0]
-      all(alike) && mean(is_absent)^length(alike) < 1e-4
+      phases <- (row - rows) %% cycle
+      alike <- is_absent[phases == 0]
+      # Other closed times say nothing of how often a value is lost by chance.
+      lost <- is_absent[phases %in% phases[!is_absent]]
+      chance <- min(mean(is_absent), (sum(lost) + 1) / (length(lost) + 2))
+      all(alike) && chance^length(alike) < 1e-4
     }, NA))
   }
   row <- if (any(is_absent)) Find(is_unseen, length(values) + ahead)

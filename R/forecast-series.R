@@ -53,7 +53,22 @@ dates_in_names <- function(data) {
     digits_as_dates(as.double(names))
   }
   # Quarters, weeks and fiscal years are written in those ways too.
-  if (length(dates) > 0 && !anyNA(dates) && any(as.POSIXlt(dates)$mon > 3)) dates
+  if (length(dates) > 0 && !anyNA(dates) && !could_be_quarters(dates)) dates
+}
+
+could_be_quarters <- function(dates) {
+  clock <- as.POSIXlt(dates)
+  all(clock$mday == 1) && setequal(clock$mon, 0:3) && length(unique(clock$year)) > 1
+}
+
+warn_of_quarters_as_months <- function(column, times, name) {
+  is_short <- (is.numeric(column) || is_labels(column)) && all(nchar(as.character(column)) <= 7)
+  if (is_short && inherits(times, "Date") && could_be_quarters(times)) {
+    warn_minnow(
+      sprintf("%s is read as January to April of each year, but may be quarters.", code(name)),
+      "Give dates, or a `ts()` with its `start` and `frequency`."
+    )
+  }
 }
 
 step_names <- function(data) if (!stats::is.ts(data)) rownames(data) %||% names(data)
@@ -74,6 +89,7 @@ read_series_frame <- function(data, value, time, arg, calendar) {
   time <- time %||% time_column(data, arg)
   check_has_columns(data, time, arg)
   times <- as_series_times(data[[time]], time, calendar)
+  warn_of_quarters_as_months(data[[time]], times, time)
   others <- as.list(data)[names(data) != time]
   values <- series_values(others, value %||% value_column(others, arg), arg)
   if (anyDuplicated(times)) {

@@ -56,3 +56,12 @@ test_that("years in names that skip or go back get a warning, whose remedy works
     expect_equal(c(na.omit(c(series$values))), sort(years))
   }
 })
+
+test_that("a column of quarters that is read as months gets a warning", {
+  years <- rep(2010:2012, each = 4)
+  read <- function(when) read_series(data.frame(when, value = 1:12), "value", "when", "data")
+  expect_warning(read(100 * years + 1:4), "may be quarters")
+  expect_warning(read(paste0(years, "-", 1:4)), "may be quarters")
+  expect_silent(read(paste0(years, "-0", 1:4, "-01")))
+  expect_silent(read(201001:201012))
+})

@@ -269,3 +269,9 @@ test_that("one outlier does not become a season", {
   peaks <- level + 300 * (cycle(level) == 3)
   expect_equal(predict(quick_forecaster(peaks), device = "CPU")$fit[3], 400, tolerance = 0.02)
 })
+
+test_that("a business that is closed for much of the year gets the warning too", {
+  month <- seq(as.Date("2016-01-01"), by = "month", length = 60)
+  open <- data.frame(month, sales = 100 + sin(1:60))[as.POSIXlt(month)$mon %in% 3:9, ]
+  expect_warning(predict(quick_forecaster(open), device = "CPU"), "never had a value")
+})
