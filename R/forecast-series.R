@@ -75,14 +75,41 @@ step_names <- function(data) if (!stats::is.ts(data)) rownames(data) %||% names(
 
 # Names that look like years may also be row numbers, so they are never taken as times.
 warn_of_unread_names <- function(data, arg) {
-  numbers <- suppressWarnings(as.double(step_names(data)))
+  names <- iconv(step_names(data), "UTF-8", "ASCII", "?")
+  numbers <- suppressWarnings(as.double(names))
   gaps <- diff(numbers)
-  if (all(numbers %in% 1500:2199) && any(gaps <= 0 | gaps != gaps[1])) {
+  fault <- if (all(numbers %in% 1500:2199) && any(gaps <= 0 | gaps != gaps[1])) {
+    "years that skip or go back"
+  } else if (are_unordered_times(names)) {
+    "times that are out of order"
+  }
+  if (!is.null(fault)) {
     warn_minnow(
-      sprintf("The names of `%s` look like years that skip or go back, but are ignored.", arg),
+      sprintf("The names of `%s` look like %s, but are ignored.", arg, fault),
       "If they are times, give a data frame, and name their column in `time`. Else use `unname()`."
     )
   }
+}
+
+# tapply() sorts "01/2024", "Jan 2024" and "Q1 2024" as text. The day or the month may come first.
+are_unordered_times <- function(names) {
+  if (!all(matches("[0-9]{4}", names))) {
+    return(FALSE)
+  }
+  for (month in 1:12) {
+    pattern <- sprintf("%s[a-z]*", month.abb[month])
+    names <- sub(pattern, sprintf(" %d ", month), names, ignore.case = TRUE)
+  }
+  fields <- regmatches(names, gregexpr("[0-9]+", names))
+  if (length(unique(lengths(fields))) != 1) {
+    return(FALSE)
+  }
+  fields <- lapply(zip_lists(fields), as.double)
+  is_year <- vapply(fields, function(numbers) all(numbers %in% 1500:2199), NA)
+  parts <- fields[!is_year]
+  swapped <- if (length(parts) > 1) c(parts[2:1], parts[-(1:2)]) else parts
+  is_unordered <- function(parts) is.unsorted(do.call(order, c(fields[is_year], parts)))
+  sum(is_year) == 1 && is_unordered(parts) && is_unordered(swapped)
 }
 
 read_series_frame <- function(data, value, time, arg, calendar) {

@@ -57,6 +57,25 @@ test_that("years in names that skip or go back get a warning, whose remedy works
   }
 })
 
+test_that("times in names that were sorted as text get a warning", {
+  days <- as.Date("2023-11-01") + 0:400
+  spelled <- list(
+    format(days, "%m/%Y"), format(days, "%d.%m.%Y"), format(days, "%m/%d/%Y"),
+    paste(quarters(days), format(days, "%Y")),
+    paste(month.abb[as.POSIXlt(days)$mon + 1], format(days, "%Y")),
+    paste(format(days, "%Y"), month.name[as.POSIXlt(days)$mon + 1]),
+    paste0(format(days, "%G-W"), as.integer(format(days, "%V")))
+  )
+  read <- function(values) read_series(values, NULL, NULL, "data")
+  for (names in spelled) {
+    expect_warning(read(tapply(seq_along(days), names, sum)), "times that are out of order")
+    expect_silent(read(tapply(seq_along(days), factor(names, unique(names)), sum)))
+  }
+  for (names in list(c("b", "a", NA), c("x2", "x1", ""), c("3", "1", "2"), c("\xe9 2", "a 1"))) {
+    expect_silent(read(setNames(seq_along(names), names)))
+  }
+})
+
 test_that("a column of quarters that is read as months gets a warning", {
   years <- rep(2010:2012, each = 4)
   read <- function(when) read_series(data.frame(when, value = 1:12), "value", "when", "data")
