@@ -58,9 +58,21 @@ augment.minnow_fit <- function(x, newdata = NULL, ..., new_data = NULL) {
     added$.resid <- observed - added$.pred
   }
   if (!is.data.frame(data)) data <- as.data.frame(data)
+  warn_of_earlier_predictions(names(data), names(added))
   for (name in names(added)) data[[name]] <- added[[name]]
   # `[[<-` leaves a data.table unable to take `:=`.
   if (inherits(data, "data.table")) data.table::copy(data) else data
+}
+
+# An interval or a residual from an earlier call would be read as the new prediction's.
+warn_of_earlier_predictions <- function(names, added) {
+  left <- setdiff(names[matches("^[.](pred(_|$)|resid$)", names)], added)
+  if (length(left) > 0 && any(added %in% names)) {
+    warn_minnow(
+      sprintf("The earlier predictions in the data are replaced, but not %s.", listing(code(left))),
+      "Remove or rename the earlier columns first."
+    )
+  }
 }
 
 prediction_columns <- function(family, values) {

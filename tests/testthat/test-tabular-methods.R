@@ -43,6 +43,18 @@ test_that("tidy(), glance() and augment() give data frames", {
   expect_identical(augment(classes, data)$.pred_b, predict(classes, data)[, "b"])
 })
 
+test_that("augment() warns of an earlier interval or residual beside a new prediction", {
+  linear <- linear_fit(number ~ a, data)
+  earlier <- augment(network, data, interval = "prediction")
+  expect_warning(augment(linear, earlier), "but not `.pred_lower`, `.pred_upper`")
+  expect_warning(augment(linear, earlier[c("a", ".pred", ".resid")]), "but not `.resid`")
+  expect_identical(
+    expect_silent(augment(linear, earlier, interval = "prediction")),
+    augment(linear, data, interval = "prediction")
+  )
+  expect_silent(augment(linear, cbind(data, .pred_network = earlier$.pred)))
+})
+
 test_that("update() changes the formula or an argument", {
   fit <- minnow(number ~ ., data[1:4], hidden = integer(), folds = 2, verbose = 0)
   expect_named(coef(update(fit, log(.) ~ . - group)), c("(Intercept)", "a", "b"))
