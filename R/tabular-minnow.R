@@ -198,7 +198,7 @@ new_tabular_fit <- function(table, columns, response, folds, trained, blend) {
 }
 
 # The link-scale `eta` of each row of `newdata`, without its `offset`.
-tabular_eta <- function(fit, newdata, device = NULL) {
+tabular_eta <- function(fit, newdata, device = NULL, for_intervals = FALSE) {
   terms <- fit$terms
   if (is.vector(newdata) && any(names(newdata) %in% terms$variables)) newdata <- as.list(newdata)
   is_used <- vapply(fit$encoder, is_used_column, NA)
@@ -214,6 +214,7 @@ tabular_eta <- function(fit, newdata, device = NULL) {
   review_new_terms(terms$calls[is_used], predictors, fit$encoder, terms$variables, frame)
   warn_of_empty_columns(fit$encoder[is_used], predictors)
   warn_of_unseen_levels(fit$encoder[is_used], predictors)
+  if (for_intervals) warn_of_uncovered_rows(fit$encoder[is_used], predictors, length(fit$folds))
   if (is.null(fit$coefficients)) {
     warn_of_extrapolation(fit$encoder[is_used], predictors)
   } else {

@@ -29,7 +29,8 @@
 #' residuals, and assume no distribution. If new rows are like the training rows, the proportion
 #' whose true value is covered is about `level`, or slightly more. This holds on average over the
 #' rows, with the case weights if the fit had any. It does not hold for each row, or for a rare
-#' class.
+#' class. You get a warning for an `NA` in a column that had none in training, and for a new level
+#' of a column that had no rare ones, since intervals do not allow for guessing those values.
 #'
 #' An interval misses equally often below and above. Its width follows the variance function of the
 #' family, or the fitted quantiles. With some hundreds of training rows, it also adapts to the
@@ -68,7 +69,9 @@ predict.minnow_fit <- function(object, newdata = NULL, type = "response", ..., i
   link <- if (missing(newdata) && missing(new_data)) {
     out_of_fold_link(object)
   } else {
-    new_link(object, one_table(newdata, new_data), device)
+    for_intervals <- type %in% c("interval", "quantile", "set")
+    found <- tabular_eta(object, one_table(newdata, new_data), device, for_intervals)
+    family_link(family, found$eta, found$offset)
   }
   mean <- family_record(family)$mean(family, link)
   switch(type,
@@ -173,11 +176,6 @@ one_table <- function(newdata, new_data) {
     abort_input("Give `newdata` or `new_data`, not both.")
   }
   newdata %||% new_data %||% abort_argument("newdata", "a data frame", NULL)
-}
-
-new_link <- function(fit, newdata, device = NULL) {
-  found <- tabular_eta(fit, newdata, device)
-  family_link(fit$response$family, found$eta, found$offset)
 }
 
 out_of_fold_link <- function(fit) {

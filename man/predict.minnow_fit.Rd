@@ -83,7 +83,8 @@ Intervals and class sets use conformal prediction. They are computed from the ou
 residuals, and assume no distribution. If new rows are like the training rows, the proportion
 whose true value is covered is about \code{level}, or slightly more. This holds on average over the
 rows, with the case weights if the fit had any. It does not hold for each row, or for a rare
-class.
+class. You get a warning for an \code{NA} in a column that had none in training, and for a new level
+of a column that had no rare ones, since intervals do not allow for guessing those values.
 
 An interval misses equally often below and above. Its width follows the variance function of the
 family, or the fitted quantiles. With some hundreds of training rows, it also adapts to the

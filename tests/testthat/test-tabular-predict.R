@@ -71,11 +71,12 @@ test_that("fitted values and residuals are out of fold, and line up with the dat
 test_that("a missing offset gives NA, and nothing else does", {
   new <- data.frame(a = c(NA, 1, 1), exposure = c(1, NA, 2))
   counts <- linear_fit(count ~ a + offset(log(exposure)), data, "poisson")
-  bounds <- predict(counts, new_data = new, interval = "prediction")
+  expect_warning(bounds <- predict(counts, new_data = new, interval = "prediction"), "too narrow")
   expect_identical(unname(is.na(bounds)), matrix(c(FALSE, TRUE, FALSE), 3, 3))
   grades <- linear_fit(grade ~ a + offset(exposure), data)
   for (type in c("prob", "class", "set")) {
-    expect_identical(complete.cases(predict(grades, new, type)), c(TRUE, FALSE, TRUE))
+    expect_warning(predicted <- predict(grades, new, type), if (type == "set") "too narrow" else NA)
+    expect_identical(complete.cases(predicted), c(TRUE, FALSE, TRUE))
   }
 })
 
@@ -125,4 +126,26 @@ test_that("a column of two values or of a matrix can leave its range too, or be 
   expect_warning(predict(fit, data.frame(dose = 80, x = 20)), "`dose` are beyond")
   expect_warning(predict(fit, data.frame(dose = 10, x = 200)), "`poly\\(x, 2\\)` are beyond")
   expect_warning(predict(fit, transform(data, dose = NA)), "Every value of `dose` is missing")
+})
+
+test_that("intervals, quantiles and sets warn of a kind of value that training lacked", {
+  data <- data.frame(x = 1:60, gappy = c(NA, 1, 3, 2), group = c("a", "b", "c"), y = sin(1:60))
+  fit <- small_fit(y ~ ., data)
+  expect_silent(predict(fit, data, interval = "prediction"))
+  for (change in list(list(x = NA), list(group = NA), list(group = "d"))) {
+    new <- data[1:3, ]
+    new[1, names(change)] <- change
+    narrow <- sprintf("too narrow in the rows where `%s`", names(change))
+    expect_silent(predict(fit, new))
+    expect_warning(predict(fit, new, interval = "prediction"), narrow)
+    expect_warning(predict(fit, new, "quantile"), narrow)
+    expect_warning(predict(linear_fit(I(y > 0) ~ ., data), new, "set"), narrow)
+    without <- linear_fit(y ~ ., data[names(data) != names(change)])
+    expect_silent(predict(without, new, interval = "prediction"))
+  }
+  data$group <- rep(letters[1:20], 3)
+  new <- transform(data[1:3, ], group = c("a", "b", "z"))
+  expect_warning(predict(small_fit(y ~ group, data), new, "quantile"), "too narrow")
+  data$group[58:60] <- c("u", "v", "w")
+  expect_silent(predict(small_fit(y ~ group, data), new, "quantile"))
 })
