@@ -5,9 +5,9 @@ checkpoint_formats <- c(plain = 1, halving = 2)
 
 flush_seconds <- 1
 
-new_checkpoint <- function(folder, format, marks) {
+new_checkpoint <- function(folder, format, marks, settings) {
   mutable_record(
-    folder = folder, format = format, marks = marks,
+    folder = folder, format = format, marks = marks, settings = settings,
     # The records that are not in a file yet, by rung, and when the last file was written.
     waiting = list(), written = now(),
     # From the search that has used the folder before.
@@ -20,16 +20,44 @@ open_checkpoint <- function(folder, task, folds, space, halving) {
   if (is.null(check_string(folder, null = TRUE, arg = "checkpoint"))) {
     return(NULL)
   }
+  used <- trace_value(task[c("build", "preprocess")])
   parts <- list(
     data = task[c("x", "y", "sample_weight", "class_weight")], folds = folds,
     grid = space %||% task$candidates, build = task$build, preprocess = task$preprocess,
     arguments = task[c("options", "callbacks", "keep")],
-    variables = trace_value(task[c("build", "preprocess")])$copied, halving = halving
+    variables = used$copied, halving = halving
   )
   format <- checkpoint_formats[[if (is.null(halving)) "plain" else "halving"]]
-  checkpoint <- new_checkpoint(path.expand(folder), format, vapply(parts, fingerprint, ""))
+  marks <- vapply(parts, fingerprint, "")
+  checkpoint <- new_checkpoint(path.expand(folder), format, marks, setting_marks(used))
   if (file.exists(header_path(checkpoint))) read_header(checkpoint)
   checkpoint
+}
+
+# A mark for each value that the user's code asks for by name, under the call that gives it.
+setting_marks <- function(used) {
+  marks <- function(reader, names, read) {
+    values <- stats::setNames(lapply(names, read), sprintf("%s(\"%s\")", reader, names))
+    vapply(values, fingerprint, "")
+  }
+  c(
+    marks("getOption", used$options, getOption), marks("Sys.getenv", used$envvars, Sys.getenv),
+    marks("get", used$spelled, function(name) used$globals[[name]])
+  )
+}
+
+# Not an error, since a job's number or the verbosity may rightly differ from one run to the next.
+warn_of_changed_settings <- function(current, former) {
+  shared <- intersect(names(current), names(former))
+  changed <- shared[current[shared] != former[shared]]
+  if (length(changed) > 0) {
+    warn_minnow(
+      sprintf(
+        "The checkpoint's trials were trained with another value of %s.", listing(code(changed))
+      ),
+      another_folder
+    )
+  }
 }
 
 header_path <- function(checkpoint) file.path(checkpoint$folder, "search.rds")
@@ -58,6 +86,7 @@ read_header <- function(checkpoint) {
   marks <- c(header$marks, checkpoint$marks["variables"], halving = fingerprint(NULL))
   same <- mapply(identical, checkpoint$marks, marks[names(checkpoint$marks)])
   if (!all(same)) refuse_checkpoint(checkpoint, names(checkpoint$marks)[!same])
+  warn_of_changed_settings(checkpoint$settings, header$settings)
   checkpoint$omits_penalty <- isTRUE(header$omits_penalty)
   checkpoint$seed <- header$seed
   checkpoint$device <- header$device
@@ -104,7 +133,7 @@ start_checkpoint_folder <- function(checkpoint, task) {
   dir.create(checkpoint$folder, showWarnings = FALSE, recursive = TRUE)
   write_value(header_path(checkpoint), list(
     format = checkpoint$format, marks = checkpoint$marks, seed = task$seed,
-    device = substr(task$device[1], 1, 3), omits_penalty = TRUE
+    device = substr(task$device[1], 1, 3), omits_penalty = TRUE, settings = checkpoint$settings
   ))
 }
 

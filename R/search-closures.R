@@ -2,12 +2,14 @@
 # checkpoint needs a mark of all of it.
 
 # Returns the `canonical` form of a value, which is the same in any session, and the `globals`,
-# `options` and attached `packages` that the functions within it use. `copied` has what
-# a checkpoint's format keeps out of `canonical`: the fields of lists that they change only in a
-# copy of their own, R6 classes, and the functions that are not among the scan's `marked`.
+# attached `packages` and names of `options`, `envvars` and `spelled` variables that the functions
+# within it use. `copied` has what a checkpoint's format keeps out of `canonical`: the fields of
+# lists that they change only in a copy of their own, R6 classes, and the functions that are not
+# among the scan's `marked`.
 trace_value <- function(value) {
   trace <- mutable_record(
-    seen = list(), globals = list(), packages = NULL, options = NULL, indirect = NULL, copied = NULL
+    seen = list(), globals = list(), packages = NULL, indirect = NULL, copied = NULL,
+    options = NULL, envvars = NULL, spelled = NULL
   )
   canonical <- canonical_form(value, trace)
   copied <- NULL
@@ -21,7 +23,8 @@ trace_value <- function(value) {
     traced <- c(traced, names)
     for (name in names) canonical_form(look_up(name, globalenv(), "any", trace), trace)
   }
-  c(list(canonical = canonical, copied = copied), mget(c("globals", "packages", "options"), trace))
+  used <- mget(c("globals", "packages", "options", "envvars", "spelled"), trace)
+  c(list(canonical = canonical, copied = copied), used)
 }
 
 # The names that code reaches without having them as symbols: in a string, or as S3 methods.
@@ -84,7 +87,7 @@ variables_of <- function(code, frame, trace) {
   }
   uses <- scan_code(code)
   trace$indirect <- union(trace$indirect, indirect_names(uses))
-  trace$options <- union(trace$options, uses$options)
+  for (kind in unique(readers_by_name)) trace[[kind]] <- union(trace[[kind]], uses[[kind]])
   names <- sort(union(uses$read, uses$marked), method = "radix")
   others <- lapply(setdiff(uses$called, names), look_up, frame, "function", trace)
   trace$copied <- c(trace$copied, compact(others))

@@ -12,10 +12,15 @@ new_code_uses <- function() {
     marked = character(),
     # By variable, the field that is changed, or "" for the whole. `outer` has those set by `<<-`.
     assigned = character(), outer = NULL,
-    # The names in calls like get("name"), and in getOption().
-    spelled = NULL, options = NULL
+    # The names that are given as strings to the `readers_by_name`.
+    spelled = NULL, options = NULL, envvars = NULL
   )
 }
+
+readers_by_name <- c(
+  get = "spelled", get0 = "spelled", match.fun = "spelled", do.call = "spelled",
+  getOption = "options", Sys.getenv = "envvars"
+)
 
 scan_code <- function(code) {
   uses <- new_code_uses()
@@ -42,8 +47,8 @@ scan_expression <- function(code, bound, uses) {
   callee <- setdiff(head, c(bound, ""))
   uses$called <- union(uses$called, callee)
   uses$marked <- union(uses$marked, callee)
-  if (head %in% c("get", "get0", "match.fun", "do.call", "getOption") && is_string(parts[2][[1]])) {
-    kind <- if (head == "getOption") "options" else "spelled"
+  if (head %in% names(readers_by_name) && is_string(parts[2][[1]])) {
+    kind <- readers_by_name[[head]]
     uses[[kind]] <- union(uses[[kind]], parts[[2]])
   }
   switch(head,

@@ -90,7 +90,8 @@
 #' @param checkpoint A folder in which to save finished trials. If you run the same call again, it
 #'   resumes from there and retries failed trials. It is an error to resume with different data,
 #'   folds, grid or space, arguments, `halving`, `build` or `preprocess`, or after changing a
-#'   variable that those functions read.
+#'   variable that those functions read. A changed option or environment variable that they name
+#'   gives a warning. Files that they read are not checked, so use a new folder if one has changed.
 #' @inheritParams fit_many
 #' @return `cross_validate()` returns a data frame with a row for each `fold`, and columns for the
 #'   metrics, `epochs_run` and `error`. `keep` adds the list columns `predictions` and `models`. The

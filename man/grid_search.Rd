@@ -100,7 +100,8 @@ data and the functions in the result, so that \code{\link[=ensemble]{ensemble()}
 \item{checkpoint}{A folder in which to save finished trials. If you run the same call again, it
 resumes from there and retries failed trials. It is an error to resume with different data,
 folds, grid or space, arguments, \code{halving}, \code{build} or \code{preprocess}, or after changing a
-variable that those functions read.}
+variable that those functions read. A changed option or environment variable that they name
+gives a warning. Files that they read are not checked, so use a new folder if one has changed.}
 
 \item{verbose}{How much to print. 0 prints nothing and 2 prints a line at the end. 1 and \code{"auto"}
 also show a progress bar on a console.}

@@ -25,7 +25,7 @@ test_that("a search that is killed resumes to the same results, without its seed
   search <- function(...) grid_search(build, grid, many_x, many_y, 3, epochs = 1, ...)
   build <- hooked_build()
   set.seed(2)
-  resumed <- search(checkpoint = folder)
+  expect_warning(resumed <- search(checkpoint = folder), "minnow.test.hook")
   # Two more builds check the call, and one trains the best candidate.
   expect_identical(environment(build)$calls, 1200 - ended + 3)
   set.seed(1)
@@ -125,6 +125,30 @@ test_that("a checkpoint whose metrics pool two classes says so", {
   }
   expect_warning(resume(metric_precision()), "'precision' as an earlier minnow defined it")
   expect_no_warning(resume(metric_precision(class_id = 1)))
+})
+
+test_that("a changed option, environment variable or get() is named on resuming", {
+  withr::local_options(minnow_test.rate = 0.01)
+  withr::local_envvar(MINNOW_TEST_RATE = "1")
+  assign("minnow_test_rate", 1, globalenv())
+  withr::defer(rm("minnow_test_rate", envir = globalenv()))
+  build <- function(units, rate) {
+    scale <- as.double(Sys.getenv("MINNOW_TEST_RATE")) * get("minnow_test_rate")
+    build_regressor(units, getOption("minnow_test.rate") * scale)
+  }
+  folder <- withr::local_tempdir()
+  resume <- function() small_search(build = build, checkpoint = folder)
+  first <- resume()
+  expect_same_search(expect_no_warning(resume()), first)
+  withr::with_options(
+    list(minnow_test.rate = 0.1), expect_warning(resume(), 'of `getOption\\("minnow_test.rate')
+  )
+  withr::with_envvar(
+    c(MINNOW_TEST_RATE = "2"), expect_warning(resume(), 'of `Sys.getenv\\("MINNOW_TEST_RATE')
+  )
+  assign("minnow_test_rate", 2, globalenv())
+  expect_warning(resume(), 'of `get\\("minnow_test_rate')
+  expect_no_warning(small_search(build = build, checkpoint = withr::local_tempdir()))
 })
 
 test_that("a setting counts even if `build` changes its own copy of it", {
