@@ -15,7 +15,6 @@ namespace {
 constexpr int kLanes = 8;
 constexpr int kTileRows = 6;
 constexpr int kPanelVectors = 2;
-constexpr bool kMasksAreFree = false;
 using Vec = float __attribute__((vector_size(32)));
 
 MINNOW_INLINE __m256i first_lanes(int count) {

@@ -16,7 +16,6 @@ namespace {
 constexpr int kLanes = 16;
 constexpr int kTileRows = 8;
 constexpr int kPanelVectors = 4;
-constexpr bool kMasksAreFree = true;
 using Vec = float __attribute__((vector_size(64)));
 
 MINNOW_INLINE __mmask16 first_lanes(int count) { return static_cast<__mmask16>((1U << count) - 1); }

@@ -13,7 +13,6 @@ constexpr int kPanelVectors = 4;
 constexpr int kTileRows = 4;
 constexpr int kPanelVectors = 2;
 #endif
-constexpr bool kMasksAreFree = false;
 using Vec = float __attribute__((vector_size(16)));
 
 MINNOW_INLINE Vec load_first(const float* from, int count) {

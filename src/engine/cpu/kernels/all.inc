@@ -1,6 +1,6 @@
 // Defines run(operation, context) for every operation. The including file has declared kLanes,
-// kTileRows, kPanelVectors, kMasksAreFree, Vec, root(), nonzero_lanes() as bits, and load_first()
-// and store_first() for fewer than kLanes floats.
+// kTileRows, kPanelVectors, Vec, root(), nonzero_lanes() as bits, and load_first() and
+// store_first() for fewer than kLanes floats.
 
 // Each of these may build on those above it.
 // clang-format off

@@ -49,6 +49,10 @@ void run(const op::ScatterAdd& o, const Context& context) {
 }
 
 void run(const op::GatherBatch& o, const Context& context) {
+  if (o.columns == 1) {
+    return for_rows(context, o.rows, 1,
+                    [o](Index row) { host(o.y)[row] = host(o.x)[host(o.indices)[row]]; });
+  }
   for_ranges(context, o.rows, span_of(o.columns), [o](Index begin, Index end) {
     const auto source = [&](Index row) { return host(o.x) + host(o.indices)[row] * o.columns; };
     // The rows lie anywhere, so all are asked for before the first is needed.

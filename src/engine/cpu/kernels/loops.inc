@@ -23,7 +23,8 @@ MINNOW_INLINE void clear_row(float* row, Index count) {
 // Calls body(begin, end) on any thread, for ranges of `span` that cover 0 to `count`.
 template <class Body>
 MINNOW_INLINE void for_ranges(const Context& context, Index count, Index span, const Body& body) {
-  parallel_for(context.threads, ceil_div(count, span),
+  // In a tiny model's step, divisions take as long as some of the kernels.
+  parallel_for(context.threads, 0 < count && count <= span ? 1 : ceil_div(count, span),
                [&](Index task) { body(task * span, std::min(count, (task + 1) * span)); });
 }
 
@@ -51,7 +52,7 @@ MINNOW_INLINE void for_rows(const Context& context, Index rows, Index columns, c
 // Calls body(line) for each of `lines` pieces of work, which between them touch `floats`.
 template <class Body>
 MINNOW_INLINE void for_lines(const Context& context, Index lines, Index floats, const Body& body) {
-  const Index span = ceil_div(kTaskElements, ceil_div(floats, lines));
+  const Index span = lines == 1 ? 1 : ceil_div(kTaskElements, ceil_div(floats, lines));
   for_ranges(context, lines, span, [&](Index begin, Index end) {
     for (Index line = begin; line < end; ++line) body(line);
   });

@@ -107,7 +107,7 @@ MINNOW_INLINE void for_panels(const Matrix& b, Index column, Index end, Index ro
   for (Index width = 0; column < end; column += width) {
     width = panel_width(end - column);
     const Index stride = round_up(width, kLanes);
-    const bool readable = !b.transposed && (width == stride || (width > kLanes && !kMasksAreFree));
+    const bool readable = !b.transposed && width >= kLanes;
     // Packing would only add work if a single tile reads the panel, or if it lies close together.
     const bool in_place =
         b.is_packed ||
@@ -160,6 +160,7 @@ class Blocks {
 };
 
 MINNOW_INLINE int threads_for(const Context& context, Index results, Index depth) {
+  if (results * depth < kParallelWork) return 1;
   const Index shares = 2 * results / ceil_div(kParallelWork, depth);
   return static_cast<int>(std::clamp<Index>(shares, 1, context.threads));
 }

@@ -34,38 +34,48 @@ MINNOW_INLINE __attribute__((flatten)) Vec reduce_down(Index rows, const Term& t
     }
     return total;
   }
+  if constexpr (kReduction == Reduction::product) {
+    for (Index row = 0; row < rows; ++row) total *= term(row);
+    return total;
+  }
+  // A NaN is kept apart, which halves the chain that each row waits on.
   Vec index{};
+  Vec fault{};
   for (Index row = 0; row < rows; ++row) {
     const Vec x = term(row);
-    if (kReduction == Reduction::argmax)
-      index = x > total ? splat<Vec>(static_cast<float>(row)) : index;
-    total = kReduction == Reduction::product ? total * x : largest_or_nan(total, x);
+    index = total < x ? splat<Vec>(static_cast<float>(row)) : index;
+    total = larger(total, x);
+    fault = is_nan(x) ? x : fault;
   }
-  return kReduction == Reduction::argmax ? (is_nan(total) ? total : index) : total;
+  return is_nan(fault) ? fault : (kReduction == Reduction::argmax ? index : total);
 }
 
 // Takes several vectors down together, so that their sums overlap and each line is read once. Those
 // that would pass `end` move back over their neighbours. The order is that of reduce_down().
 constexpr Index kColumnVectors = 4;
 
+template <Index kVectors = kColumnVectors>
 MINNOW_INLINE void sum_column_group(const float* x, float* y, Index rows, Index columns,
                                     Index column, Index end) {
-  Index starts[kColumnVectors];
-  Vec totals[kColumnVectors] = {};
+  if constexpr (kVectors > 2) {
+    if (end - column <= kVectors / 2 * kLanes)
+      return sum_column_group<kVectors / 2>(x, y, rows, columns, column, end);
+  }
+  Index starts[kVectors];
+  Vec totals[kVectors] = {};
   MINNOW_UNROLL
-  for (Index v = 0; v < kColumnVectors; ++v)
-    starts[v] = std::min(column + v * kLanes, end - kLanes);
+  for (Index v = 0; v < kVectors; ++v) starts[v] = std::min(column + v * kLanes, end - kLanes);
   for (Index first = 0; first < rows; first += kSumBlock) {
-    Vec sums[kColumnVectors] = {};
+    Vec sums[kVectors] = {};
     for (Index row = first; row < std::min(rows, first + kSumBlock); ++row) {
       MINNOW_UNROLL
-      for (int v = 0; v < kColumnVectors; ++v) sums[v] += load(x + row * columns + starts[v]);
+      for (int v = 0; v < kVectors; ++v) sums[v] += load(x + row * columns + starts[v]);
     }
     MINNOW_UNROLL
-    for (int v = 0; v < kColumnVectors; ++v) totals[v] += sums[v];
+    for (int v = 0; v < kVectors; ++v) totals[v] += sums[v];
   }
   MINNOW_UNROLL
-  for (int v = 0; v < kColumnVectors; ++v) store(y + starts[v], kLanes, totals[v]);
+  for (int v = 0; v < kVectors; ++v) store(y + starts[v], kLanes, totals[v]);
 }
 
 // A tall matrix has too few columns to share, so threads take its blocks of rows, whose sums are

@@ -143,7 +143,7 @@ void cross_entropy_of_short_rows(const op::CrossEntropy o, Index first, int coun
   for (Index j = 0; j < o.columns; ++j) {
     mass += wanted[j];
     shortfall += wanted[j] == 0.0F ? Vec{} : wanted[j] * (shift - x[j]);
-    x[j] = exp_of(x[j] - shift);
+    x[j] = exp_of_bounded(larger(x[j] - shift, splat<Vec>(kLeastExponent)));
     sum += x[j];
   }
   store(host(o.values) + first, count, shortfall + mass * log_of(sum));

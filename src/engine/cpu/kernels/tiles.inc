@@ -86,8 +86,8 @@ struct Listed {
   [[nodiscard]] MINNOW_INLINE Index target(Index i) const { return targets[i]; }
 };
 
-// Where the vectors of a panel lie. Unless masks are free, a last one that would stick out moves
-// back over its neighbour, and both compute the same for the columns that they share.
+// Where the vectors of a panel lie. A last one that would stick out moves back over its neighbour,
+// and both compute the same for the columns that they share. So a small B needs no packing.
 template <int kVectors>
 class Strips {
  public:
@@ -102,7 +102,7 @@ class Strips {
   }
 
  private:
-  static constexpr bool kOverlaps = kVectors > 1 && !kMasksAreFree;
+  static constexpr bool kOverlaps = kVectors > 1;
   Index width_;
 };
 

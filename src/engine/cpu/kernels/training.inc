@@ -8,10 +8,15 @@ void raise_fault(FaultPtr pointer, Fault::Cause cause, const Context& context) {
 void run(const op::Accumulate& o, const Context& context) {
   double sum = 0;
   double weights = 0;
-  for (Index row = 0; row < o.rows; ++row) {
-    const double weight = o.weights ? host(o.weights)[row / o.rows_per_weight] : 1;
-    sum += weight * host(o.values)[row];
-    weights += weight;
+  if (o.weights) {
+    for (Index row = 0; row < o.rows; ++row) {
+      const double weight = host(o.weights)[row / o.rows_per_weight];
+      sum += weight * host(o.values)[row];
+      weights += weight;
+    }
+  } else {
+    for (Index row = 0; row < o.rows; ++row) sum += host(o.values)[row];
+    weights = static_cast<double>(o.rows);
   }
   host(o.totals)[0] += o.scale * sum;
   host(o.totals)[1] += weights;
@@ -33,11 +38,18 @@ void run(const op::CheckFinite& o, const Context& context) {
   std::atomic<bool> exceeded{false};
   for_ranges(context, o.count, kTaskElements, [&](Index begin, Index end) {
     // As integers, magnitudes keep their order, with infinity and then NaN on top.
+    const auto size = [x = host(o.x)](Index i, int lanes = kLanes) {
+      return reinterpret_cast<Mask>(absolute(load(x + i, lanes)));
+    };
     Mask most{};
-    for_vectors(begin, end, [&](Index i, int lanes) {
-      const auto size = reinterpret_cast<Mask>(absolute(load(host(o.x) + i, lanes)));
-      most = most < size ? size : most;
-    });
+    // In fours, since each comparison with `most` waits on the one before.
+    for (constexpr Index kFour = Index{4} * kLanes; begin + kFour <= end; begin += kFour) {
+      Mask four = size(begin);
+      MINNOW_UNROLL
+      for (Index i = kLanes; i < kFour; i += kLanes) four = larger(four, size(begin + i));
+      most = larger(most, four);
+    }
+    for_vectors(begin, end, [&](Index i, int lanes) { most = larger(most, size(i, lanes)); });
     if (lane_max(reinterpret_cast<Vec>(most) <= limit ? Vec{} : splat<Vec>(1)) > 0) exceeded = true;
   });
   if (exceeded) raise_fault(o.fault, o.cause, context);
