@@ -5,14 +5,16 @@ new_blend <- function(weights, scale, base) {
   list(weights = weights, calibration = list(scale = scale, base = base), oof = NULL)
 }
 
-# On a small table the weights could fit noise, so each fold is judged by those of the others.
+# With small folds the weights could fit noise, so each fold is judged by those of the others.
 blend_bags <- function(oofs, response, folds) {
   blend_of <- function(rows) fit_blend(take_rows(oofs, rows), response_rows(response, rows))
   eta_of <- function(blend, oofs) calibrated_eta(oofs, blend$weights, blend$calibration)
-  blend <- blend_of(spaced_rows(length(folds), 2e5 / ncol(oofs[[1]])))
+  rows <- spaced_rows(length(folds), 2e5 / ncol(oofs[[1]]))
+  blend <- blend_of(rows)
   blend$oof <- eta_of(blend, oofs)
-  for (fold in if (is_small_table(length(folds))) seq_len(max(folds))) {
-    blend$oof[folds == fold, ] <- eta_of(blend_of(folds != fold), take_rows(oofs, folds == fold))
+  for (fold in if (has_small_folds(response, folds)) seq_len(max(folds))) {
+    own <- folds == fold
+    blend$oof[own, ] <- eta_of(blend_of(rows[!own[rows]]), take_rows(oofs, own))
   }
   blend
 }

@@ -98,6 +98,16 @@ shortened_setting <- function(setting, best) {
 
 kept_columns <- function(setting, rows) ceiling(setting$columns * max(rows, 200))
 
-# A fold of a smaller table is too small to choose an epoch by, and the choice would flatter its
-# out-of-fold error.
-is_small_table <- function(rows) rows < 1000
+# Whether a fold is too small to choose an epoch by, so that the choice would flatter its own error.
+has_small_folds <- function(response, folds) {
+  length(folds) < 1000 || informative_rows(response) < 100 * max(folds)
+}
+
+# The effective sample size, by how hard each row pulls on the base rate. It is small where a few
+# rows decide the loss: the cases of a rare outcome, outliers, or rows of great weight.
+informative_rows <- function(response) {
+  base <- response_base(response)
+  slopes <- response_slopes(response, matrix(base, nrow(response$y), length(base), byrow = TRUE))
+  pulls <- sqrt(rowSums(replace(slopes, !is.finite(slopes), 0)^2))
+  if (any(pulls > 0)) effective_rows(pulls / max(pulls)) else length(pulls)
+}

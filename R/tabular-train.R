@@ -4,7 +4,8 @@
 new_tabular_task <- function(inputs, code_counts, response, folds, clock = NULL, settings = NULL) {
   list(
     inputs = inputs, code_counts = code_counts, response = response, folds = folds, clock = clock,
-    settings = settings, seed = draw_seed(), device = NULL
+    settings = settings, seed = draw_seed(), device = NULL,
+    stops_together = has_small_folds(response, folds)
   )
 }
 
@@ -19,18 +20,17 @@ new_bag <- function(name, oof, models = NULL, coefficients = NULL, is_ridge = FA
 }
 
 # Gives the `bags` of the settings that ended on every fold, the `device`, and whether training
-# `is_cut` short. A small table's settings first train to the end. Those whose folds together were
+# `is_cut` short. With small folds, settings first train to the end. Those whose folds together were
 # best at an earlier epoch then train again, on a shorter schedule.
 train_bags <- function(task, device, verbose) {
   folds <- max(task$folds)
   count <- length(task$settings) * folds
-  is_small <- is_small_table(length(task$folds))
   collect_garbage(task)
   trial_of <- tabular_trials(task)
   search <- list(task = list(folds = seq_len(folds)), sample = trial_of(1), count = count)
   task$device <- search_device(search, device)
   records <- repeats <- vector("list", count)
-  progress <- models_progress(count * (1 + is_small), verbose)
+  progress <- models_progress(count * (1 + task$stops_together), verbose)
   on.exit(progress$close())
   again <- numeric()
   until_interrupt(function() length(whole_bags(task, records)) > 0, {
@@ -135,7 +135,7 @@ tabular_trials <- function(task) {
       redrawn_network(template$model, with_seed(task, place, number, draw_seed())), template$data,
       fold_sources(template$data, rows, which(is_held_out), batches),
       fit_options(epochs = setting$epochs)$settings,
-      if (is_small_table(total)) list() else list(tabular_stopping(setting$epochs))
+      if (task$stops_together) list() else list(tabular_stopping(setting$epochs))
     )
   }
 }
@@ -183,7 +183,7 @@ tabular_record <- function(task, trial, outcome) {
   list(
     model = handle_of(model), eta = eta_of(trial$sources$validation$listed), device = model$device,
     epochs = as.double(history$restored_epoch %||% length(history$epochs)),
-    curve = if (is_small_table(length(task$folds))) history$metrics$val_loss
+    curve = if (task$stops_together) history$metrics$val_loss
   )
 }
 

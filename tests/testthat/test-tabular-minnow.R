@@ -180,3 +180,26 @@ test_that("members that are far worse than the best get no weight", {
   oofs <- c(lapply(11:15, function(most) eta(pmin(truth, 10 * most))), list(eta(truth)))
   expect_identical(fit_blend(oofs, response)$weights, c(0, 0, 0, 0, 0, 1))
 })
+
+test_that("folds in which a few rows decide the loss do not choose their own epoch", {
+  set.seed(1)
+  five <- rep_len(1:5, 2000)
+  y <- rnorm(2000)
+  expect_equal(informative_rows(new_response(rep(c("a", "b"), 1000))), 2000)
+  expect_equal(informative_rows(new_response(1:2000 <= 20)), 4 * 20 * 0.99)
+  expect_false(has_small_folds(new_response(y), five))
+  expect_true(has_small_folds(new_response(y), rep_len(1:100, 2000)))
+  expect_true(has_small_folds(new_response(y > 2.3), five))
+  expect_true(has_small_folds(new_response(as.double(y > 2.3), "poisson"), five))
+  expect_true(has_small_folds(new_response(exp(3 * y)), five))
+  expect_true(has_small_folds(new_response(y, weights = exp(3 * rnorm(2000))), five))
+  expect_true(has_small_folds(new_response(survival::Surv(runif(2000), y > 2.3)), five))
+})
+
+test_that("a fold for each subject does not make a coin toss look predictable", {
+  set.seed(1)
+  subject <- rep(1:40, each = 25)
+  data <- data.frame(matrix(rnorm(10000), 1000), y = rep(c("no", "yes"), 20)[subject])
+  fit <- minnow(y ~ ., data, folds = subject, effort = "quick", hidden = 16, device = "CPU")
+  expect_lt(mean(predict(fit, type = "class") == data$y), 0.56)
+})
