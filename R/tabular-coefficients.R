@@ -29,20 +29,49 @@ warn_of_contrasts <- function(predictors) {
   }
 }
 
-# `coefficients` give eta from `design`, which has a column for every level. With a penalty, all of
-# those are needed.
-reported_coefficients <- function(coefficients, design, table, columns, family, is_penalised) {
-  layout <- design_layout(table, columns)
-  shown <- c(1, 1 + order(layout$term, layout$place))
-  if (!is_penalised) {
-    # qr() leaves out each column that earlier ones amount to, so baselines end their terms.
-    order <- c(1, 1 + order(layout$term, layout$is_baseline, layout$place))
-    design <- cbind(1, design)
-    # The tolerance is that of glm().
-    decomposed <- qr(design[, order, drop = FALSE], tol = 1e-11)
+# The same fit to `design`, which has a column for every level, by the columns that glm() would
+# keep. The `bag` gets which others are `is_aliased`, and a `null_vector`, whose product with a row
+# is 0 only if those are the same sums of the kept columns as they were in training.
+without_aliases <- function(bag, design, layout) {
+  # qr() leaves out each column that earlier ones amount to, so baselines end their terms.
+  order <- c(1, 1 + order(layout$term, layout$is_baseline, layout$place))
+  design <- cbind(1, design)
+  # The tolerance is that of glm().
+  decomposed <- qr(design[, order, drop = FALSE], tol = 1e-11)
+  by_kept <- function(coefficients) {
     coefficients[order, ] <- qr.coef(decomposed, design %*% coefficients)
-    shown <- setdiff(shown, which(c(FALSE, layout$is_baseline) & is.na(coefficients[, 1])))
+    replace(coefficients, is.na(coefficients), 0)
   }
+  bag$coefficients <- by_kept(bag$coefficients)
+  bag$is_aliased <- seq_along(order) %in% order[decomposed$pivot[-seq_len(decomposed$rank)]]
+  sizes <- sqrt(colMeans(design^2))
+  # Irregular, so that the departures of two columns do not cancel.
+  mix <- matrix(bag$is_aliased * (2 + sin(seq_along(sizes))) / replace(sizes, sizes == 0, 1))
+  bag$null_vector <- unname(mix - by_kept(mix))
+  bag
+}
+
+warn_of_unestimable_rows <- function(null_vector, design) {
+  rounding <- 1e-8 * (1 + linear_eta(abs(null_vector), abs(design)))
+  if (any(abs(linear_eta(null_vector, design)) > rounding, na.rm = TRUE)) {
+    warn_minnow(
+      paste(
+        "The fit is rank-deficient, and some predictions can't be estimated from its data, as for",
+        "a combination of levels that training lacked."
+      ),
+      "They take each `NA` of `coef()` for 0. Leave out the interaction or the redundant column.",
+      class = "minnow_rank_warning"
+    )
+  }
+}
+
+# With a penalty, no column is aliased.
+reported_coefficients <- function(bag, layout, family) {
+  coefficients <- bag$coefficients
+  is_aliased <- bag$is_aliased %||% FALSE
+  coefficients[is_aliased, ] <- NA
+  shown <- c(1, 1 + order(layout$term, layout$place))
+  shown <- setdiff(shown, which(c(FALSE, layout$is_baseline) & is_aliased))
   values <- coefficients[shown, , drop = FALSE] * by_column(family$scale, length(shown))
   values[1, ] <- values[1, ] + family$centre
   first <- stats::setNames(values[, 1], rownames(values))

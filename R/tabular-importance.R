@@ -62,10 +62,10 @@ feature_importance <- function(fit, data, variables = NULL, ..., y = NULL, weigh
     vapply(changed, function(found) response_measures(response, found$eta)[[1]], 0)
   }
   unshuffled <- response_measures(response, quiet_eta(fit, data, device)$eta)[1]
-  rises <- lapply(variables, function(variable) {
+  rises <- warn_once(lapply(variables, function(variable) {
     rows <- c(replicate(repeats, sample.int(nrow(data))))
     errors_of(variable, take_rows(data[[variable]], rows), repeats) - unshuffled
-  })
+  }))
   result <- data.frame(
     variable = variables, importance = vapply(rises, mean, 0),
     std_error = vapply(rises, stats::sd, 0) / sqrt(repeats)
@@ -93,7 +93,7 @@ partial_dependence <- function(fit, data, variables = NULL, ..., type = "respons
   data <- data[rows, names(data) %in% fit$variables, drop = FALSE]
   sampled <- some_rows(length(rows), max_rows)
   weights <- weights[rows][sampled] / sum(weights[rows][sampled])
-  curves <- lapply(variables, function(variable) {
+  curves <- warn_once(lapply(variables, function(variable) {
     grid <- dependence_grid(data[[variable]], points, variable, fit$encoder[[variable]]$kind)
     changed <- predict_changed(
       fit, data[sampled, , drop = FALSE], variable, rep(grid, each = length(sampled)), length(grid),
@@ -108,7 +108,7 @@ partial_dependence <- function(fit, data, variables = NULL, ..., type = "respons
       label = if (is_category) as.character(grid) else format(grid, trim = TRUE),
       outcome = colnames(means)[col(means)], prediction = c(means)
     )
-  })
+  }))
   structure(
     do.call(rbind, curves),
     label = dependence_label(fit$response, type), class = c("minnow_dependence", "data.frame")
@@ -186,9 +186,12 @@ some_rows <- function(count, max_rows) {
   if (count > max_rows) sort(sample.int(count, max_rows)) else seq_len(count)
 }
 
-# Whatever there is to say of the data was said when all of it was predicted.
+# Whatever there is to say of the data was said when all of it was predicted. But changing one
+# column alone can make rows that a rank-deficient fit can't estimate.
 quiet_eta <- function(fit, data, device) {
-  suppressWarnings(tabular_eta(fit, data, device), classes = "minnow_warning")
+  withCallingHandlers(tabular_eta(fit, data, device), minnow_warning = function(warning) {
+    if (!inherits(warning, "minnow_rank_warning")) invokeRestart("muffleWarning")
+  })
 }
 
 # Predicts `copies` of `data` at once, with `values` as one column. Gives a result for each copy.

@@ -116,20 +116,17 @@ fit_table <- function(table, response, folds, options) {
     warn_of_contrasts(table$predictors)
     design <- linear_design(columns, table$predictors, length(folds), table$terms$products, FALSE)
     warn_of_copied_rows(encode_inputs(columns, table$predictors, length(folds)), response, folds)
+    layout <- design_layout(table, columns)
+    bag <- warn_once(exact_bag(response, design, folds, options$penalty %||% 0))
+    if (!isTRUE(options$penalty > 0)) bag <- without_aliases(bag, design, layout)
     trained <- list(
-      bags = list(warn_once(exact_bag(response, design, folds, options$penalty %||% 0))),
+      bags = list(bag), coefficients = reported_coefficients(bag, layout, response$family),
       device = "CPU:0", is_cut = FALSE
     )
-    trained$coefficients <- reported_coefficients(
-      trained$bags[[1]]$coefficients, design, table, columns, response$family,
-      isTRUE(options$penalty > 0)
-    )
     # Out-of-fold links are wider apart than these, and would lower the baseline hazard.
-    if (response$family$name == "cox") {
-      trained$baseline_eta <- linear_eta(trained$bags[[1]]$coefficients, design)
-    }
+    if (response$family$name == "cox") trained$baseline_eta <- linear_eta(bag$coefficients, design)
     blend <- new_blend(1, 1, response_base(response))
-    blend$oof <- trained$bags[[1]]$oof
+    blend$oof <- bag$oof
   } else {
     trained <- train_portfolio(table, columns, response, folds, options)
     blend <- blend_bags(lapply(trained$bags, `[[`, "oof"), response, folds)
@@ -221,10 +218,10 @@ tabular_eta <- function(fit, newdata, device = NULL, for_intervals = FALSE) {
     warn_of_infinite_predictors(predictors)
   }
   # Blocks of rows bound the memory that their encodings take.
-  for (block in row_blocks(rows, 5e6 / max(length(predictors), 50))) {
+  warn_once(for (block in row_blocks(rows, 5e6 / max(length(predictors), 50))) {
     some <- if (length(block) < rows) lapply(predictors, take_rows, block) else predictors
     eta[block, ] <- ensemble_eta(fit, some, length(block), device)
-  }
+  })
   list(eta = eta, offset = total_offset(terms$offsets, frame, rows, "newdata"))
 }
 
@@ -238,6 +235,7 @@ ensemble_eta <- function(fit, predictors, rows, device) {
   etas <- lapply(fit$bags, function(bag) {
     if (is.null(bag$models)) {
       design <- linear_design(fit$encoder, predictors, rows, fit$terms$products, bag$is_ridge)
+      if (!is.null(bag$null_vector)) warn_of_unestimable_rows(bag$null_vector, design)
       return(linear_eta(bag$coefficients, design))
     }
     inputs <<- inputs %||% encode_inputs(fit$encoder, predictors, rows)

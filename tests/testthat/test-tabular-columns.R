@@ -117,7 +117,8 @@ test_that("numbers and dates that stay text get a warning that says how to conve
 
 test_that("a known level in another spelling is pointed out, and a new one is not", {
   set.seed(1)
-  data <- data.frame(sex = rep(c("F", "M"), 100), town = paste0("Town", 1:20), y = rnorm(200))
+  data <- data.frame(sex = rep(c("F", "M"), each = 100), town = paste0("Town", 1:20))
+  data$y <- rnorm(200)
   fit <- minnow(y ~ sex + town, data, hidden = integer())
   ask <- function(sex = "F", town = "Town1") predict(fit, data.frame(sex, town))
   expect_warning(ask(c("M", "f")), "has \"f\", .* where training had \"F\"")

@@ -193,3 +193,28 @@ test_that("separation gets a warning in each family, and a penalty is its remedy
   data[1, c("x", "count")] <- c(1e4, 1)
   expect_no_warning(linear_fit(count > 0 ~ x, data))
 })
+
+test_that("a rank-deficient fit predicts as lm() does, and warns of what it can't estimate", {
+  cells <- expand.grid(wool = c("A", "B"), tension = c("L", "M", "H"))
+  for (i in seq_len(nrow(cells))) {
+    data <- subset(warpbreaks, wool != cells$wool[i] | tension != cells$tension[i])
+    fit <- linear_fit(breaks ~ wool * tension, data)
+    wanted <- unname(suppressWarnings(predict(lm(breaks ~ wool * tension, data), cells)))
+    expect_equal(expect_silent(predict(fit, cells[-i, ])), wanted[-i], tolerance = 1e-6)
+    expect_warning(given <- predict(fit, cells), "rank-deficient")
+    expect_equal(given, wanted, tolerance = 1e-6)
+    expect_silent(predict(linear_fit(breaks ~ wool + tension, data), cells))
+  }
+  stored <- load_model(save_model(fit))
+  expect_warning(predict(stored, cells), "rank-deficient")
+})
+
+test_that("a redundant column has no effect, and changing it alone gets one warning", {
+  data <- transform(mtcars, kg = 453.6 * wt)
+  fit <- linear_fit(mpg ~ wt + kg, data)
+  expect_silent(predict(fit, transform(data, wt = 1e4 * wt, kg = 1e4 * kg)))
+  expect_length(capture_warnings(curve <- partial_dependence(fit, data, "wt")), 1)
+  expect_equal(diff(curve$prediction), coef(fit)[["wt"]] * diff(curve$value))
+  expect_length(capture_warnings(ranks <- feature_importance(fit, data)), 1)
+  expect_equal(ranks$importance[ranks$variable == "kg"], 0)
+})
