@@ -91,28 +91,52 @@ why_class <- function(column) {
 # In the output of as_ascii(), where a sign such as the pound's has become "~".
 amount_text <- "^ *[-+]?[~$]* ?[-+]?[0-9]+([,.][0-9]{3})*([,.][0-9]+)? ?[~$%]* *$"
 
+why_calendar_text <- function(text) {
+  month <- sprintf("(%s|sept)\\.?", paste(tolower(c(month.name, month.abb)), collapse = "|"))
+  year <- "(19|2[01])[0-9]{2}"
+  is_like <- function(...) mostly_matches(paste0("^ *(", paste(..., sep = "|"), ")"), tolower(text))
+  if (is_like(
+    sprintf("%s([-/ ]?(%s|q[1-4])|[-/m](0?[1-9]|1[0-2]))$", year, month),
+    sprintf("(%s|0?[1-9]|1[0-2]|q[1-4])[-/ ]%s$", month, year), sprintf("%s-[0-9]{2}$", month)
+  )) {
+    "These look like months or quarters: give each its first day, and use `as.Date()`."
+  } else if (mostly_matches(date_text, text) || is_like(
+    "([0-9]{1,2}[-/]){2}[0-9]{2}( |$)", "([0-9]{2}\\.){2}[0-9]{2}( |$)",
+    sprintf("([a-z]+,? )?([0-9]{1,4}(st|nd|rd|th)?[-/. ]*)?%s[-/, ]*[0-9]", month)
+  )) {
+    "These look like dates: convert them with `as.Date()` and their `format`."
+  } else if (is_like("[0-2]?[0-9](:[0-5][0-9]){1,2}( ?[ap]m)?$")) {
+    "These look like times: convert them with `as.difftime()` and their `format`."
+  }
+}
+
+# Numbers with one of two units, as in "1 day" and "2 days". A word before a whole number, as in
+# "Store 12", more often makes a label.
+has_common_unit <- function(text) {
+  number <- "[-+]?[0-9]+([,.][0-9]+)*"
+  is_measure <- matches(sprintf("^ *[~$]* ?%s ?[A-Za-z~][A-Za-z~/. ]*[23]?$", number), text) |
+    matches("^ *[A-Za-z]{1,3}[.$]? ?[0-9]+([,.][0-9]+)+ *$", text)
+  units <- ifelse(is_measure, tolower(gsub(paste0(number, "| "), "", text)), NA)
+  units %in% utils::head(names(sort(table(units), decreasing = TRUE)), 2)
+}
+
 # Unlike why_text(), this allows for a few stray words, and for several mistakes at once.
 why_not_category <- function(column) {
   text <- unique(as_ascii(unique(column)))
   text <- text[!is.na(text) & !is_missing_mark(text)]
-  if (mostly_matches(date_text, text)) {
-    return("These look like dates: convert them with `as.Date()` and their `format`.")
-  }
-  if (mostly_matches("^(19|2[01])[0-9]{2}[-/](0?[1-9]|1[0-2])$", text)) {
-    return("These look like months: add a day to each, and convert them with `as.Date()`.")
-  }
-  if (mostly_matches("^[0-2]?[0-9](:[0-5][0-9]){1,2}$", text)) {
-    return("These look like times: convert them with `as.difftime()` and their `format`.")
-  }
+  why_calendar_text(text) %||% why_amount_text(text, column)
+}
+
+why_amount_text <- function(text, column) {
   is_plain <- is_number_text(text)
-  is_amount <- is_plain | matches(amount_text, text)
+  is_amount <- is_plain | matches(amount_text, text) | has_common_unit(text)
   # Codes such as postcodes start with zeros.
   if (all(is_plain) || mean(is_amount) <= 0.8 || any(matches("^0[0-9]", text))) {
     return(NULL)
   }
   words <- column[match(text[!is_amount], as_ascii(column))]
   steps <- c(
-    if (any(is_amount & !is_plain)) "remove their signs and thousands separators",
+    if (any(is_amount & !is_plain)) "remove their signs, units and thousands separators",
     if (any(matches(",[0-9]{1,2}[^0-9]*$", text[is_amount]))) "make decimal commas points",
     if (length(words) > 0) paste("set", listing(quoted(as.character(words)), 3), "to NA")
   )

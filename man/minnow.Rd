@@ -94,7 +94,8 @@ intervals of \code{predict()}.
 Convert numeric codes, such as postcodes, to factors, or they will be treated as quantities.
 Among numbers, text such as "n/a", "?" or "None" is read as missing.
 Numbers that a term gives as text, as \code{substr()} does, are categories unless most are distinct.
-Text such as "$1,200" or "31/12/2024" is not converted, and a column of it gets a warning.
+Text such as "$1,200", "12 kg", "31/12/2024" or "31 Dec 2024" is not converted, and a column of
+it gets a warning.
 
 Any predictor can have missing values, and new data can have factor levels that the training data
 did not. But if a column held only numbers in training, text such as "A12" in it is an error.
@@ -134,8 +135,10 @@ trains for twice as long.
 }
 
 If there are many columns for the number of rows, each fold uses only the columns that are most
-associated with the response in its own training rows. With fewer than 1,000 rows, one fold is
-too small for early stopping, so the folds of a member choose the number of epochs together.
+associated with the response in its own training rows. One fold is too small for early stopping
+if the table has fewer than 1,000 rows, or if the fold is worth fewer than 100, as with many
+folds, a rare outcome or very uneven weights. The folds of a member then choose the number of
+epochs together.
 \code{vignette("performance")} compares the accuracy with that of boosted trees.
 }
 
@@ -155,7 +158,8 @@ text counts as missing.
 
 An infinite predictor is read as the nearest finite value of training, with a warning. You also
 get a warning for separation, as when a level has only one outcome, because the coefficients then
-have no finite estimate.
+have no finite estimate. As in \code{lm()}, a term that the earlier ones add up to has the coefficient
+\code{NA} and no effect. You get a warning if a prediction depends on that choice.
 }
 
 \section{Reproducibility and saving}{
