@@ -138,11 +138,11 @@ scalings_for <- function(object, values) {
     read <- utils::tail(carried_forward(values[, name]), object$lags)
     if (!scaling$is_log) {
       scaling$lowest <- min(scaling$lowest, values[, name], na.rm = TRUE)
-    } else if (any(read < scaling$lowest / 10, na.rm = TRUE)) {
+    } else if (any(read < log_floor(scaling), na.rm = TRUE)) {
       warn_minnow(
         sprintf(
           "%s was learned on a log scale, so values below %s are read as that.", code(name),
-          format(scaling$lowest / 10, digits = 3)
+          format(log_floor(scaling), digits = 3)
         ),
         "Train a forecaster on the whole series."
       )

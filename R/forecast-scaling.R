@@ -24,9 +24,10 @@ season_steps <- function(series, rows, zone) {
 # `steps` are those of the `values` in the calendar, and so give their place in the season.
 learn_scaling <- function(values, steps, period) {
   known <- values[!is.na(values)]
+  shift <- choose_shift(values, period)
   scaling <- list(
-    is_log = suits_logarithm(values, period), lowest = min(known, Inf), season = numeric(period),
-    centre = 0, spread = 1, range = c(0, 0)
+    is_log = !is.null(shift), shift = shift %||% 0, lowest = min(known, Inf),
+    season = numeric(period), centre = 0, spread = 1, range = c(0, 0)
   )
   scaling$season <- seasonal_means(to_scale(scaling, values, steps), steps, period)
   adjusted <- to_scale(scaling, values, steps)
@@ -41,13 +42,31 @@ learn_scaling <- function(values, steps, period) {
   scaling
 }
 
-# Whether changes are likelier as ratios than as differences.
-suits_logarithm <- function(values, period) {
+# The constant to add before taking logarithms, or NULL if the series is better without them.
+choose_shift <- function(values, period) {
+  shifts <- c(0, lifting_shifts(values[!is.na(values)]))
+  gains <- vapply(shifts, function(shift) logarithm_gain(values + shift, period), 0)
+  if (any(gains > 0, na.rm = TRUE)) shifts[which.max(gains)]
+}
+
+# For a few values that have no usable logarithm, such as a month without sales. Zeros among small
+# counts are no such exception, and a logarithm would make their intervals far too wide.
+lifting_shifts <- function(known) {
+  if (length(known) == 0 || mean(known <= 0) > 0.25 || mean(known < 0) > 0.05) {
+    return()
+  }
+  small <- stats::quantile(known[known > 0], 0.05, names = FALSE)
+  resolution <- min(diff(sort(unique(known))), Inf)
+  if (min(known) < small / 10 && width_of(known) > 50 * resolution) small * c(1, 4, 16) - min(known)
+}
+
+# How much likelier the changes are as ratios than as differences, in log likelihood for each.
+logarithm_gain <- function(values, period) {
   if (any(values <= 0, na.rm = TRUE)) {
-    return(FALSE)
+    return(-Inf)
   }
   cost <- function(x) log(stats::sd(diff(x, period), na.rm = TRUE))
-  isTRUE(cost(log(values)) + mean(log(values), na.rm = TRUE) < cost(values))
+  cost(values) - (cost(log(values)) + mean(log(values), na.rm = TRUE))
 }
 
 # The classical decomposition, in which later seasons count for more, since seasons drift.
@@ -86,11 +105,17 @@ carried_forward <- function(values) {
 
 # Errors have one size on this scale, whatever the level.
 steady_values <- function(scaling, values) {
-  if (scaling$is_log) log(pmax(values, scaling$lowest / 10)) else values
+  if (scaling$is_log) log(pmax(values, log_floor(scaling)) + log_shift(scaling)) else values
 }
 
+# A stored forecaster may have none.
+log_shift <- function(scaling) scaling$shift %||% 0
+
+log_floor <- function(scaling) (scaling$lowest + log_shift(scaling)) / 10 - log_shift(scaling)
+
 from_steady <- function(scaling, values) {
-  if (scaling$is_log) exp(values) else if (scaling$lowest >= 0) pmax(values, 0) else values
+  if (scaling$is_log) values <- exp(values) - log_shift(scaling)
+  if (scaling$lowest >= 0) pmax(values, 0) else values
 }
 
 season_at <- function(scaling, steps) scaling$season[(steps - 1) %% length(scaling$season) + 1]

@@ -5,10 +5,14 @@
 #' latest season. Use [predict()][predict.minnow_forecaster()] to get forecasts with dates and
 #' prediction intervals.
 #'
-#' A series is log-transformed if its changes grow with its level, and its average seasonal pattern
-#' is removed. A few small networks then learn to predict all steps ahead at once from the latest
-#' `lags` values, and their forecasts are averaged. They estimate the median, and not the mean.
-#' Their loss is smoothed, so on counts that are mostly zero the forecasts lie between the two.
+#' A series is log-transformed if its changes grow with its level. If it has zeros or negative
+#' values, a constant is added first. That is not tried for counts that stay below about 50, or if
+#' over a quarter of the values are 0 or less, or over 5% are negative.
+#'
+#' The average seasonal pattern is removed. A few small networks then learn to predict all steps
+#' ahead at once from the latest `lags` values, and their forecasts are averaged. They estimate the
+#' median, and not the mean. Their loss is smoothed, so on counts that are mostly zero the forecasts
+#' lie between the two.
 #'
 #' Several series share the same networks, but each is forecast only from its own past. To use other
 #' predictors, such as holidays or prices, or to design your own network, see

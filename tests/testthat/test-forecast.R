@@ -275,3 +275,18 @@ test_that("a business that is closed for much of the year gets the warning too",
   open <- data.frame(month, sales = 100 + sin(1:60))[as.POSIXlt(month)$mon %in% 3:9, ]
   expect_warning(predict(quick_forecaster(open), device = "CPU"), "never had a value")
 })
+
+test_that("a few values without a logarithm leave a growing series on the log scale", {
+  y <- round(exp(seq(2, 7, length.out = 144) + withr::with_seed(1, stats::rnorm(144, 0, 0.15))))
+  width <- function(first) {
+    ahead <- predict(quick_forecaster(replace(y, seq_along(first), first), 4), device = "CPU")
+    mean(ahead$upr - ahead$lwr)
+  }
+  usual <- width(y[1])
+  for (first in list(numeric(3), -2, 1e-30)) expect_equal(width(first), usual, tolerance = 0.2)
+  scaling <- learn_scaling(c(0, y), 1:145, 1)
+  expect_equal(from_scale(scaling, to_scale(scaling, c(0, y), 1:145), 1:145), c(0, y))
+  expect_identical(from_steady(scaling, -10), 0)
+  expect_false(learn_scaling(rep(c(0, 0, 0, 1, 0, 900), 20), 1:120, 1)$is_log)
+  expect_false(learn_scaling(withr::with_seed(1, stats::rpois(120, 1.5)), 1:120, 1)$is_log)
+})
