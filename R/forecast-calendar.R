@@ -26,7 +26,22 @@ calendar_of <- function(times) {
   if (unit == "number") by <- diff(range(counts)) / max(sum(round(diff(counts) / by)), 1)
   is_month_end <- unit == "month" &&
     (all(days_left(times) == 0) || width_of(days_left(times)) < width_of(as.POSIXlt(times)$mday))
-  new_calendar(unit, by, counts[1], times[1], is_month_end)
+  first <- if (unit == "second" && by >= 86400) first_by_latest(counts, by) else counts[1]
+  new_calendar(unit, by, first, times[1], is_month_end)
+}
+
+# Local days that are given in UTC move by an hour when the clocks change. Forecasts follow on from
+# the latest.
+first_by_latest <- function(seconds, by) {
+  latest <- seconds[length(seconds)]
+  drifts <- seconds - latest - by * round((seconds - latest) / by)
+  if (any(drifts != 0) && all(abs(drifts) %in% c(0, 3600))) {
+    warn_minnow(
+      "The times move by an hour when clocks change, so those of forecasts may be an hour out.",
+      "Give dates, or `POSIXct` times whose zone is the local one, such as \"Europe/Paris\"."
+    )
+  }
+  seconds[1] - drifts[1]
 }
 
 calendar_unit <- function(times) {

@@ -84,3 +84,13 @@ test_that("a column of quarters that is read as months gets a warning", {
   expect_silent(read(paste0(years, "-0", 1:4, "-01")))
   expect_silent(read(201001:201012))
 })
+
+test_that("local days that are given by their offsets follow on from the latest", {
+  times <- seq(as.POSIXct("2023-10-01", "Europe/Berlin"), by = "DSTday", length.out = 41)
+  read <- function(time) read_series(data.frame(time, y = 1:40), NULL, NULL, "data")$calendar
+  for (given in list(format(times[-41], "%FT%T%z"), .POSIXct(times[-41], "UTC"))) {
+    expect_warning(calendar <- read(given), "an hour out")
+    expect_identical(as.double(calendar_times(calendar, 41)), as.double(times[41]))
+  }
+  expect_identical(calendar_times(expect_silent(read(times[-41])), 41), times[41])
+})
