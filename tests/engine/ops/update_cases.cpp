@@ -34,6 +34,8 @@ void check_finite(const Check& check) {
         check_value(check, count, place, NAN, cause);
       }
     }
+    // Every vector of an unrolled loop, and of what is left after it.
+    for (Index place = 0; place < 150; place += 7) check_value(check, 150, place, NAN, cause);
     for (const double value : {-NAN, INFINITY, -INFINITY, FLT_MAX, 100.0F, 101.0F, -101.0F}) {
       check_value(check, 21, 18, value, cause);
       check_value(check, 21, 18, value, cause, kEarlierFault);
