@@ -31,19 +31,20 @@ warn_of_contrasts <- function(predictors) {
 
 # The same fit to `design`, which has a column for every level, by the columns that glm() would
 # keep. The `bag` gets which others are `is_aliased`, and a `null_vector`, whose product with a row
-# is 0 only if those are the same sums of the kept columns as they were in training.
+# is 0 only if those are the same sums of the kept columns as they were in training. Baselines are
+# such sums in any row.
 without_aliases <- function(bag, design, layout) {
-  # qr() leaves out each column that earlier ones amount to, so baselines end their terms.
-  order <- c(1, 1 + order(layout$term, layout$is_baseline, layout$place))
+  order <- shown_columns(layout, layout$is_baseline)
   design <- cbind(1, design)
-  # The tolerance is that of glm().
+  # This leaves out each column that earlier ones amount to. The tolerance is that of glm().
   decomposed <- qr(design[, order, drop = FALSE], tol = 1e-11)
   by_kept <- function(coefficients) {
     coefficients[order, ] <- qr.coef(decomposed, design %*% coefficients)
+    coefficients[-order, ] <- 0
     replace(coefficients, is.na(coefficients), 0)
   }
   bag$coefficients <- by_kept(bag$coefficients)
-  bag$is_aliased <- seq_along(order) %in% order[decomposed$pivot[-seq_len(decomposed$rank)]]
+  bag$is_aliased <- seq_len(ncol(design)) %in% order[decomposed$pivot[-seq_len(decomposed$rank)]]
   sizes <- sqrt(colMeans(design^2))
   # Irregular, so that the departures of two columns do not cancel.
   mix <- matrix(bag$is_aliased * (2 + sin(seq_along(sizes))) / replace(sizes, sizes == 0, 1))
@@ -65,13 +66,16 @@ warn_of_unestimable_rows <- function(null_vector, design) {
   }
 }
 
-# With a penalty, no column is aliased.
+# In the order of glm(), counting the intercept.
+shown_columns <- function(layout, is_hidden) {
+  c(1, 1 + setdiff(order(layout$term, layout$place), which(is_hidden)))
+}
+
+# With a penalty, no column is aliased, and baselines are needed too.
 reported_coefficients <- function(bag, layout, family) {
   coefficients <- bag$coefficients
-  is_aliased <- bag$is_aliased %||% FALSE
-  coefficients[is_aliased, ] <- NA
-  shown <- c(1, 1 + order(layout$term, layout$place))
-  shown <- setdiff(shown, which(c(FALSE, layout$is_baseline) & is_aliased))
+  coefficients[bag$is_aliased, ] <- NA
+  shown <- shown_columns(layout, layout$is_baseline & !is.null(bag$is_aliased))
   values <- coefficients[shown, , drop = FALSE] * by_column(family$scale, length(shown))
   values[1, ] <- values[1, ] + family$centre
   first <- stats::setNames(values[, 1], rownames(values))
@@ -84,7 +88,7 @@ reported_coefficients <- function(bag, layout, family) {
 }
 
 # For each column of the design: its `term`, its `place` there in the order of the factors' levels,
-# and whether it `is_baseline`, by having a first level.
+# and whether it `is_baseline`, by having the first level of a factor that needs only contrasts.
 design_layout <- function(table, columns) {
   blocks <- lapply(columns, function(column) {
     parts <- if (is_used_column(column)) compact(column$parts)
@@ -103,10 +107,25 @@ design_layout <- function(table, columns) {
       is_baseline = c(outer(a$is_baseline, b$is_baseline, `|`))
     )
   }
-  terms <- lapply(table$terms$products, function(product) Reduce(crossed, blocks[product]))
+  products <- table$terms$products
+  factors <- which(vapply(blocks, function(block) any(block$is_baseline), NA))
+  terms <- lapply(seq_along(products), function(i) {
+    Reduce(crossed, lapply(products[[i]], function(j) {
+      block <- blocks[[j]]
+      rest <- setdiff(products[[i]], j)
+      block$is_baseline <- block$is_baseline & is_spanned(rest, products[seq_len(i - 1)], factors)
+      block
+    }))
+  })
   places <- lapply(terms, `[[`, "place")
   list(
     term = rep(seq_along(terms), lengths(places)), place = as.double(unlist(places)),
     is_baseline = as.logical(unlist(lapply(terms, `[[`, "is_baseline")))
   )
+}
+
+# Whether the intercept or an `earlier` term holds the `product`, as its sum over some `factors`.
+is_spanned <- function(product, earlier, factors) {
+  holds <- function(term) all(product %in% term) && all(setdiff(term, product) %in% factors)
+  length(product) == 0 || any(vapply(earlier, holds, NA))
 }

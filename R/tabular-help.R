@@ -77,6 +77,8 @@
 #' * A text column of numbers is read as numbers. For categories, use `factor()`.
 #' * The model always has an intercept.
 #' * Every factor has treatment contrasts, even an ordered one.
+#' * An interaction keeps all its levels unless earlier terms make one redundant. So `a:x + a:b`,
+#'   with a number `x` and no main effects, has a mean for every cell, where `glm()` drops some.
 #'
 #' An infinite predictor is read as the nearest finite value of training, with a warning. You also
 #' get a warning for separation, as when a level has only one outcome, because the coefficients then

@@ -154,6 +154,8 @@ text counts as missing.
 \item A text column of numbers is read as numbers. For categories, use \code{factor()}.
 \item The model always has an intercept.
 \item Every factor has treatment contrasts, even an ordered one.
+\item An interaction keeps all its levels unless earlier terms make one redundant. So \code{a:x + a:b},
+with a number \code{x} and no main effects, has a mean for every cell, where \code{glm()} drops some.
 }
 
 An infinite predictor is read as the nearest finite value of training, with a warning. You also

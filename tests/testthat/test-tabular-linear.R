@@ -218,3 +218,17 @@ test_that("a redundant column has no effect, and changing it alone gets one warn
   expect_length(capture_warnings(ranks <- feature_importance(fit, data)), 1)
   expect_equal(ranks$importance[ranks$variable == "kg"], 0)
 })
+
+test_that("nested and crossed terms have the coefficients of lm()", {
+  set.seed(1)
+  draw <- function(count) factor(sample(letters[seq_len(count)], 200, TRUE))
+  data <- data.frame(a = draw(2), b = draw(3), c = draw(2), x = rnorm(200), y = rnorm(200))
+  data$year <- sample(2000:2020, 200, TRUE)
+  formulas <- c(
+    y ~ a / b, y ~ a / b / c, y ~ b + a:b, y ~ a:b, y ~ a / x, y ~ a:x + b:x, y ~ a / (b * x),
+    y ~ a:b + a:c, y ~ (a + b) / c, y ~ a * b + a:b:x, y ~ b * (year + I(year^2))
+  )
+  for (formula in formulas) {
+    expect_equal(coef(linear_fit(formula, data)), coef(lm(formula, data)), tolerance = 1e-5)
+  }
+})
