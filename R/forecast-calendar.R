@@ -23,11 +23,26 @@ calendar_of <- function(times) {
   counts <- count_units(times, unit)
   by <- stats::quantile(diff(counts), 0.25, names = FALSE, type = 1)
   # Fractions of a year carry rounding errors, which a long series would add up.
-  if (unit == "number") by <- diff(range(counts)) / max(sum(round(diff(counts) / by)), 1)
+  if (unit == "number") by <- mean_step(counts, by)
+  if (unit == "second") by <- clock_step(counts, by)
   is_month_end <- unit == "month" &&
     (all(days_left(times) == 0) || width_of(days_left(times)) < width_of(as.POSIXlt(times)$mday))
   first <- if (unit == "second" && by >= 86400) first_by_latest(counts, by) else counts[1]
+  if (unit == "second" && by >= 1) first <- round(first, 3)
   new_calendar(unit, by, first, times[1], is_month_end)
+}
+
+mean_step <- function(counts, by) width_of(counts) / max(sum(round(diff(counts) / by)), 1)
+
+# Loggers stamp times a little late, and spreadsheets round them. The step is then the nearest that
+# a clock would give, if that explains the times about as well as any other.
+clock_step <- function(seconds, by) {
+  exact <- mean_step(seconds, by)
+  usual <- c(which(86400 %% seq_len(86400) == 0), 86400 * max(round(exact / 86400), 1))
+  nearest <- as.double(usual[which.min(abs(usual - exact))])
+  steps <- cumsum(c(0, round(diff(seconds) / by)))
+  jitter <- function(step) width_of(seconds - seconds[1] - step * steps)
+  if (jitter(nearest) <= 3 * jitter(exact)) nearest else by
 }
 
 # Local days that are given in UTC move by an hour when the clocks change. Forecasts follow on from

@@ -94,3 +94,16 @@ test_that("local days that are given by their offsets follow on from the latest"
   }
   expect_identical(calendar_times(expect_silent(read(times[-41])), 41), times[41])
 })
+
+test_that("times that are rounded or a little late keep their step and season", {
+  calendar <- function(seconds) calendar_of(.POSIXct(seconds, "UTC"))
+  hours <- calendar((45292 + 1:600 / 24 - 25569) * 86400)
+  expect_identical(c(hours$by, usual_period(hours)), c(3600, 24))
+  expect_identical(format(calendar_times(hours, 601), "%F %T"), "2024-01-26 01:00:00")
+  late <- withr::with_seed(1, sample(0:5, 600, TRUE))
+  days <- calendar(86400 * 1:600 + late)
+  expect_identical(c(days$by, usual_period(days)), c(86400, 7))
+  expect_identical(as.Date(calendar_times(days, 601)), .Date(601))
+  expect_identical(calendar(86398 * 1:600)$by, 86398)
+  expect_identical(calendar(0.25 * 1:600)$by, 0.25)
+})
