@@ -6,7 +6,8 @@
 #' The width of an interval comes from the backtest's errors at the same number of steps ahead. The
 #' interval is valid only if the future is about as hard to forecast as the last third of the series
 #' was, and it is rough for a short series. If a series has never been negative, its forecasts are
-#' not negative either.
+#' not negative either. An outlier among the latest values moves the forecasts, so you get a warning
+#' if one of the last 12 that they read jumps far more than usual.
 #'
 #' @param object,x The result of [forecaster()].
 #' @param newdata More recent data of the same series, in the same form. The forecast then starts
@@ -41,6 +42,7 @@ predict.minnow_forecaster <- function(object, newdata = NULL, ..., horizon = obj
     name <- colnames(series$values)[j]
     warn_of_unseen_steps(series, name, ahead, object$period)
     scaling <- object$scalings[[j]]
+    warn_of_recent_jump(series, name, scaling, object$lags)
     fit <- fits[[j]][ahead]
     margins <- forecast_margins(object, name, scaling, level)[ahead]
     bound <- function(side) from_steady(scaling, steady_values(scaling, fit) + side * margins)
@@ -128,6 +130,28 @@ warn_of_unseen_steps <- function(series, name, ahead, period) {
         code(name), format(calendar_times(series$calendar, series$start - 1 + row))
       ),
       "If it is 0 then, add those rows. To skip them, give only the values, with their `period`."
+    )
+  }
+}
+
+# The networks take a jump in their latest inputs for a change of level, and the backtest has seen
+# too few to allow for one.
+warn_of_recent_jump <- function(series, name, scaling, lags) {
+  values <- series$values[, name]
+  rows <- which(!is.na(values))
+  changes <- abs(diff(to_scale(scaling, values[rows], season_steps(series, rows, scaling$zone))))
+  usual <- stats::quantile(changes, 0.95, names = FALSE)
+  # In units of the usual change, so a series that has none to speak of is left alone.
+  jumps <- rows[-1][usual > 0.01 & changes > 4 * usual]
+  # The step after a spike jumps back.
+  recent <- jumps[jumps > length(values) - min(lags, 12) & !(jumps - 1) %in% jumps]
+  if (length(recent) > 0) {
+    warn_minnow(
+      sprintf(
+        "%s jumps far more than usual at %s, so forecasts and intervals may be far out.",
+        code(name), format(calendar_times(series$calendar, series$start - 1 + recent[1]))
+      ),
+      "If that value is a one-off, such as a closure or an error, set it to `NA`."
     )
   }
 }

@@ -111,7 +111,10 @@ steady_values <- function(scaling, values) {
 # A stored forecaster may have none.
 log_shift <- function(scaling) scaling$shift %||% 0
 
-log_floor <- function(scaling) (scaling$lowest + log_shift(scaling)) / 10 - log_shift(scaling)
+log_floor <- function(scaling) {
+  shift <- log_shift(scaling)
+  max((scaling$lowest + shift) / 10 - shift, if (scaling$lowest >= 0) 0)
+}
 
 from_steady <- function(scaling, values) {
   if (scaling$is_log) values <- exp(values) - log_shift(scaling)

@@ -290,3 +290,16 @@ test_that("a few values without a logarithm leave a growing series on the log sc
   expect_false(learn_scaling(rep(c(0, 0, 0, 1, 0, 900), 20), 1:120, 1)$is_log)
   expect_false(learn_scaling(withr::with_seed(1, stats::rpois(120, 1.5)), 1:120, 1)$is_log)
 })
+
+test_that("a recent outlier gets a warning whose remedy works, as do the first negative values", {
+  y <- 100 * exp(1:124 / 40 + withr::with_seed(1, stats::rnorm(124, 0, 0.1)))
+  ahead <- function(at, value) {
+    predict(quick_forecaster(replace(y[1:120], at, value), 4), device = "CPU")
+  }
+  expect_warning(ahead(119, 0), "jumps far more than usual at 119")
+  expect_equal(expect_silent(ahead(119, NA))$fit, y[121:124], tolerance = 0.2)
+  model <- quick_forecaster(c(0, y), 4)
+  expect_silent(predict(model, device = "CPU"))
+  warnings <- capture_warnings(predict(model, c(0, y, 100:-20), device = "CPU"))
+  expect_match(warnings, "values below 0 are read as that", all = FALSE)
+})
