@@ -74,7 +74,7 @@ why_words <- function(words, count) {
   } else if (all(matches(date_text, others))) {
     "These are dates: parse them with `as.Date()`, and then use `as.numeric()` or their parts."
   } else if (all(matches("^[^0-9A-Za-z]{0,4}[0-9][0-9,]*\\.?[0-9]*[^0-9]{0,4}$", others))) {
-    "These numbers carry a unit or a sign: remove it, and convert them with `as.numeric()`."
+    "These numbers carry a unit or a sign: bring them to one, remove it, and use `as.numeric()`."
   }
 }
 
@@ -101,7 +101,7 @@ why_calendar_text <- function(text) {
   )) {
     "These look like months or quarters: give each its first day, and use `as.Date()`."
   } else if (mostly_matches(date_text, text) || is_like(
-    "([0-9]{1,2}[-/]){2}[0-9]{2}( |$)", "([0-9]{2}\\.){2}[0-9]{2}( |$)",
+    "([0-3]?[0-9][-/]){2}[0-9]{2}( |$)", "([0-3][0-9]\\.){2}[0-9]{2}( |$)",
     sprintf("([a-z]+,? )?([0-9]{1,4}(st|nd|rd|th)?[-/. ]*)?%s[-/, ]*[0-9]", month)
   )) {
     "These look like dates: convert them with `as.Date()` and their `format`."
@@ -110,14 +110,16 @@ why_calendar_text <- function(text) {
   }
 }
 
-# Numbers with one of two units, as in "1 day" and "2 days". A word before a whole number, as in
-# "Store 12", more often makes a label.
+# Numbers with one of a few units. A word before a whole number, as in "Store 12", more often makes
+# a label, and so do several single letters, as in the seats "12A" to "12F".
 has_common_unit <- function(text) {
   number <- "[-+]?[0-9]+([,.][0-9]+)*"
   is_measure <- matches(sprintf("^ *[~$]* ?%s ?[A-Za-z~][A-Za-z~/. ]*[23]?$", number), text) |
-    matches("^ *[A-Za-z]{1,3}[.$]? ?[0-9]+([,.][0-9]+)+ *$", text)
-  units <- ifelse(is_measure, tolower(gsub(paste0(number, "| "), "", text)), NA)
-  units %in% utils::head(names(sort(table(units), decreasing = TRUE)), 2)
+    matches("^ *[A-Za-z][A-Za-z$]{1,2}\\.? ?[0-9]+([,.][0-9]+)+ *$", text)
+  is_measure <- is_measure & !matches("[0-9](st|nd|rd|th) ", text)
+  units <- ifelse(is_measure, tolower(gsub(paste0(number, "| |s$"), "", text)), NA)
+  common <- names(sort(table(units), decreasing = TRUE))
+  units %in% utils::head(common, if (all(nchar(common) > 1)) 3 else 2)
 }
 
 # Unlike why_text(), this allows for a few stray words, and for several mistakes at once.
@@ -129,13 +131,15 @@ why_not_category <- function(column) {
 
 why_amount_text <- function(text, column) {
   is_plain <- is_number_text(text)
-  is_amount <- is_plain | matches(amount_text, text) | has_common_unit(text)
+  has_unit <- !is_plain & has_common_unit(text)
+  is_amount <- is_plain | matches(amount_text, text) | has_unit
   # Codes such as postcodes start with zeros.
   if (all(is_plain) || mean(is_amount) <= 0.8 || any(matches("^0[0-9]", text))) {
     return(NULL)
   }
   words <- column[match(text[!is_amount], as_ascii(column))]
   steps <- c(
+    if (any(has_unit)) "convert them all to one unit",
     if (any(is_amount & !is_plain)) "remove their signs, units and thousands separators",
     if (any(matches(",[0-9]{1,2}[^0-9]*$", text[is_amount]))) "make decimal commas points",
     if (length(words) > 0) paste("set", listing(quoted(as.character(words)), 3), "to NA")
