@@ -29,6 +29,16 @@ warn_of_contrasts <- function(predictors) {
   }
 }
 
+# Their columns are a basis like any other, but coxph() would shrink the coefficients.
+warn_of_penalised_terms <- function(names) {
+  for (name in names[matches("^(survival::)?(pspline|ridge)\\(", names)]) {
+    warn_minnow(
+      sprintf("The term %s is fitted without its penalty.", code(name)),
+      "Use `splines::ns()` for a curve, or plain columns and `penalty` for a ridge."
+    )
+  }
+}
+
 # The same fit to `design`, which has a column for every level, by the columns that glm() would
 # keep. The `bag` gets which others are `is_aliased`, and a `null_vector`, whose product with a row
 # is 0 only if those are the same sums of the kept columns as they were in training. Baselines are

@@ -85,7 +85,12 @@ warn_of_separation <- function(response, rough, eta) {
   if (growth < 0.1) {
     return(invisible())
   }
-  cost <- response_error(response, eta + (eta - rough) / growth) - response_error(response, eta)
+  further <- eta + (eta - rough) / growth
+  # It is the gaps between thresholds that grow in step, and eta holds their logarithms.
+  if (response$family$name == "ordinal") {
+    further[, -1] <- (eta + log(pmax(1 - expm1(rough - eta) / growth, 1e-9)))[, -1]
+  }
+  cost <- response_error(response, further) - response_error(response, eta)
   if (isTRUE(cost * nrow(eta) < 0.01)) {
     warn_minnow(
       sprintf(

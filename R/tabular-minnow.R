@@ -114,6 +114,7 @@ fit_table <- function(table, response, folds, options) {
   if (exact) {
     warn_of_infinite_predictors(table$predictors)
     warn_of_contrasts(table$predictors)
+    warn_of_penalised_terms(names)
     design <- linear_design(columns, table$predictors, length(folds), table$terms$products, FALSE)
     warn_of_copied_rows(encode_inputs(columns, table$predictors, length(folds)), response, folds)
     layout <- design_layout(table, columns)

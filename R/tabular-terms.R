@@ -139,7 +139,8 @@ parts_of_terms <- function(terms) {
 
 # Other packages give these a meaning, which would be lost without a word.
 refuse_special_terms <- function(calls) {
-  special <- "^(((survival|mgcv)::)?(strata|cluster|frailty|tt|s|te|ti|Error)|\\|\\|?)$"
+  functions <- "strata|cluster|frailty(\\.[a-z]+)?|tt|s|te|ti|t2|Error"
+  special <- sprintf("^(((survival|mgcv)::)?(%s)|\\|\\|?)$", functions)
   heads <- vapply(calls, function(call) deparse1(call[[1]]), "")
   compares <- function(call) any(c("<", ">", "<=", ">=", "==", "!=", "%in%") %in% all.names(call))
   is_or <- heads == "|" & vapply(calls, function(call) compares(call[[length(call)]]), NA)

@@ -232,3 +232,22 @@ test_that("nested and crossed terms have the coefficients of lm()", {
     expect_equal(coef(linear_fit(formula, data)), coef(lm(formula, data)), tolerance = 1e-5)
   }
 })
+
+test_that("groups that share only a middle class are separated too", {
+  response <- new_response(ordered(c(1, 2, 2, 3)))
+  # The groups are `gap` apart, and each lies on one of the two thresholds.
+  eta <- function(gap) cbind(c(-1, -1, 1, 1) * gap / 2, log(gap) - response$family$centre[2])
+  expect_warning(warn_of_separation(response, eta(13), eta(28)), "separate the values")
+})
+
+test_that("the penalised terms of coxph() do not lose their penalty silently", {
+  fit <- function(term) {
+    formula <- reformulate(c("sex", term), quote(Surv(time, status)), env = asNamespace("survival"))
+    linear_fit(formula, survival::lung)
+  }
+  for (term in c("pspline(age, df = 2)", "survival::ridge(age, theta = 9)")) {
+    expect_match(capture_warnings(fit(term)), "without its penalty", all = FALSE)
+  }
+  expect_silent(fit("splines::ns(age, 2)"))
+  expect_input_error(fit("frailty.gaussian(inst)"), "can't have the term")
+})

@@ -136,6 +136,6 @@ test_that("a term that loses new values, or fills them from other rows, gets a w
 })
 
 test_that("a term whose class has its own is.na() can be predicted", {
-  fit <- linear_fit(mpg ~ survival::ridge(wt, hp, theta = 1), mtcars)
+  expect_warning(fit <- linear_fit(mpg ~ survival::ridge(wt, hp, theta = 1), mtcars), "penalty")
   expect_equal(predict(fit, mtcars), unname(fitted(lm(mpg ~ wt + hp, mtcars))))
 })
