@@ -64,7 +64,10 @@ calendar_unit <- function(times) {
     return("number")
   }
   clock <- as.POSIXlt(times)
-  if (length(unique(format(clock, "%T"))) > 1) {
+  # A daily job does not stamp each row at the very same second.
+  drift <- width_of(3600 * clock$hour + 60 * clock$min + clock$sec)
+  is_steady_drift <- drift > 0 && width_of(diff(as.double(times))) == 0
+  if (drift >= 1800 || is_steady_drift || anyDuplicated(days_of(times))) {
     "second"
   } else if (are_monthly(times)) {
     "month"

@@ -102,7 +102,12 @@ test_that("times that are rounded or a little late keep their step and season", 
   expect_identical(format(calendar_times(hours, 601), "%F %T"), "2024-01-26 01:00:00")
   late <- withr::with_seed(1, sample(0:5, 600, TRUE))
   days <- calendar(86400 * 1:600 + late)
-  expect_identical(c(days$by, usual_period(days)), c(86400, 7))
+  expect_identical(list(format_step(days), usual_period(days)), list("1 day", 7))
+  for (by in c("DSTday", "month", "year")) {
+    times <- seq(as.POSIXct("2024-10-01", "Europe/Paris"), by = by, length.out = 30)
+    following <- calendar_times(calendar_of(times[1:20] + late[1:20]), 21:30)
+    expect_identical(format(following, "%F %R"), format(times[21:30], "%F %R"))
+  }
   expect_identical(as.Date(calendar_times(days, 601)), .Date(601))
   expect_identical(calendar(86398 * 1:600)$by, 86398)
   expect_identical(calendar(0.25 * 1:600)$by, 0.25)
