@@ -7,7 +7,7 @@
 #' interval is valid only if the future is about as hard to forecast as the last third of the series
 #' was, and it is rough for a short series. If a series has never been negative, its forecasts are
 #' not negative either. An outlier among the latest values moves the forecasts, so you get a warning
-#' if one of the last 12 that they read jumps far more than usual.
+#' if one of the `lags` values that they read jumps far more than usual.
 #'
 #' @param object,x The result of [forecaster()].
 #' @param newdata More recent data of the same series, in the same form. The forecast then starts
@@ -140,11 +140,15 @@ warn_of_recent_jump <- function(series, name, scaling, lags) {
   values <- series$values[, name]
   rows <- which(!is.na(values))
   changes <- abs(diff(to_scale(scaling, values[rows], season_steps(series, rows, scaling$zone))))
-  usual <- stats::quantile(changes, 0.95, names = FALSE)
-  # In units of the usual change, so a series that has none to speak of is left alone.
-  jumps <- rows[-1][usual > 0.01 & changes > 4 * usual]
+  # In a short series, one spike would set the quantile itself.
+  usual <- stats::quantile(utils::head(sort(changes), -2), 0.95, names = FALSE)
+  # Any change is a jump in a series that mostly stands still.
+  if (!isTRUE(usual > 0.01) || mean(diff(values[rows]) == 0) > 0.5) {
+    return()
+  }
+  jumps <- rows[-1][changes > 4.5 * usual]
   # The step after a spike jumps back.
-  recent <- jumps[jumps > length(values) - min(lags, 12) & !(jumps - 1) %in% jumps]
+  recent <- jumps[jumps > length(values) - lags & !(jumps - 1) %in% jumps]
   if (length(recent) > 0) {
     warn_minnow(
       sprintf(

@@ -298,6 +298,13 @@ test_that("a recent outlier gets a warning whose remedy works, as do the first n
   }
   expect_warning(ahead(119, 0), "jumps far more than usual at 119")
   expect_equal(expect_silent(ahead(119, NA))$fit, y[121:124], tolerance = 0.2)
+  jump <- function(y, lags) {
+    series <- read_series(y, NULL, NULL, "data")
+    warn_of_recent_jump(series, colnames(series$values), learn_scaling(y, seq_along(y), 1), lags)
+  }
+  expect_warning(jump(replace(y, 100, 1e6), 25), "at 100")
+  expect_silent(jump(replace(y, 100, 1e6), 24))
+  expect_warning(jump(replace(y[1:30], 28, 1e6), 8), "at 28")
   model <- quick_forecaster(c(0, y), 4)
   expect_silent(predict(model, device = "CPU"))
   warnings <- capture_warnings(predict(model, c(0, y, 100:-20), device = "CPU"))
