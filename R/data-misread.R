@@ -102,6 +102,7 @@ why_calendar_text <- function(text) {
     "These look like months or quarters: give each its first day, and use `as.Date()`."
   } else if (mostly_matches(date_text, text) || is_like(
     "([0-3]?[0-9][-/]){2}[0-9]{2}( |$)", "([0-3][0-9]\\.){2}[0-9]{2}( |$)",
+    "[0-9]{2}[-/](0[1-9]|1[0-2])[-/][0-3][0-9]( |$)",
     sprintf("([a-z]+,? )?([0-9]{1,4}(st|nd|rd|th)?[-/. ]*)?%s[-/, ]*[0-9]", month)
   )) {
     "These look like dates: convert them with `as.Date()` and their `format`."
@@ -115,11 +116,12 @@ why_calendar_text <- function(text) {
 has_common_unit <- function(text) {
   number <- "[-+]?[0-9]+([,.][0-9]+)*"
   is_measure <- matches(sprintf("^ *[~$]* ?%s ?[A-Za-z~][A-Za-z~/. ]*[23]?$", number), text) |
-    matches("^ *[A-Za-z][A-Za-z$]{1,2}\\.? ?[0-9]+([,.][0-9]+)+ *$", text)
-  is_measure <- is_measure & !matches("[0-9](st|nd|rd|th) ", text)
+    matches("^ *[A-Za-z][A-Za-z$ ]{1,2}\\.? ?[0-9]+([,.][0-9]+)+ *$", text)
+  is_measure <- is_measure & !matches("[0-9](st|nd|rd|th) |[A-Z][a-z]+ [A-Z]", text)
   units <- ifelse(is_measure, tolower(gsub(paste0(number, "| |s$"), "", text)), NA)
-  common <- names(sort(table(units), decreasing = TRUE))
-  units %in% utils::head(common, if (all(nchar(common) > 1)) 3 else 2)
+  counts <- sort(table(units), decreasing = TRUE)
+  few <- if (all(nchar(names(counts)) == 1)) 3 else 5
+  is_measure & sum(utils::head(counts, few)) > 0.8 * sum(counts)
 }
 
 # Unlike why_text(), this allows for a few stray words, and for several mistakes at once.

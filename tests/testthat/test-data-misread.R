@@ -135,8 +135,13 @@ test_that("text of numbers with units, and of dates in any usual form, is told f
   why <- function(formats) vapply(formats, \(f) toString(why_not_category(sprintf(f, 1:60))), "")
   amounts <- c("%d CC", "%dkg", "%d.5 sq ft", "%d m2", "%d km/h", "USD %d,200", "$%dK")
   expect_match(why(amounts), "to one unit, remove their signs, units")
-  expect_match(why_not_category(paste(1:60, c("weeks", "months", "years"))), "to one unit")
-  expect_identical(unique(why(c("D%d.1", "v1.%d.1", "%dth Street", "62-97-%02d"))), "")
+  for (units in list(c(" days", " weeks", " months", " years"), c(" m", " km", " cm"))) {
+    expect_match(why_not_category(paste0(1:60, units)), "to one unit")
+  }
+  expect_no_match(why_not_category(paste0(1:60, rep(c("K", "M", "B"), c(40, 15, 5)))), "to NA")
+  expect_match(why(c("R %d.99", "%02d-11-23")), "look like")
+  codes <- c("D%d.1", "v1.%d.1", "%dth Street", "%d Oak Ave", "62-97-%02d")
+  expect_identical(unique(why(codes)), "")
   expect_identical(unique(why(c("Store %d", "P%03d", "market %d", "decile %d", "%d"))), "")
   expect_null(why_not_category(paste0(1:60, LETTERS[1:6])))
   expect_null(why_not_category(paste(1:50, state.name, "Road")))
