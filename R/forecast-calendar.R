@@ -65,7 +65,7 @@ calendar_unit <- function(times) {
   }
   clock <- as.POSIXlt(times)
   # A daily job does not stamp each row at the very same second.
-  drift <- width_of(3600 * clock$hour + 60 * clock$min + clock$sec)
+  drift <- width_of(seconds_of_day(clock))
   is_steady_drift <- drift > 0 && width_of(diff(as.double(times))) == 0
   if (drift >= 1800 || is_steady_drift || anyDuplicated(days_of(times))) {
     "second"
@@ -80,6 +80,8 @@ calendar_unit <- function(times) {
 
 # By the clock of their own zone, whose days need not have 24 hours.
 days_of <- function(times) as.double(as.Date(as.POSIXlt(times)))
+
+seconds_of_day <- function(clock) 3600 * clock$hour + 60 * clock$min + clock$sec
 
 days_left <- function(times) {
   as.double(first_of_month(count_units(times, "month") + 1)) - 1 - days_of(times)
@@ -153,7 +155,7 @@ changing_zone <- function(calendar, rows, period) {
 # The seconds by which the clocks of a zone are ahead of UTC.
 clock_offsets <- function(seconds, zone) {
   clock <- as.POSIXlt(.POSIXct(floor(seconds), zone))
-  86400 * days_of(clock) + 3600 * clock$hour + 60 * clock$min + clock$sec - floor(seconds)
+  86400 * days_of(clock) + seconds_of_day(clock) - floor(seconds)
 }
 
 # The `steps` as the clocks of a `zone` count them, which skip or repeat some when they change.

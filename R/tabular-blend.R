@@ -6,13 +6,13 @@ new_blend <- function(weights, scale, base) {
 }
 
 # With small folds the weights could fit noise, so each fold is judged by those of the others.
-blend_bags <- function(oofs, response, folds) {
+blend_bags <- function(oofs, response, folds, are_small) {
   blend_of <- function(rows) fit_blend(take_rows(oofs, rows), response_rows(response, rows))
   eta_of <- function(blend, oofs) calibrated_eta(oofs, blend$weights, blend$calibration)
   rows <- spaced_rows(length(folds), 2e5 / ncol(oofs[[1]]))
   blend <- blend_of(rows)
   blend$oof <- eta_of(blend, oofs)
-  for (fold in if (has_small_folds(response, folds)) seq_len(max(folds))) {
+  for (fold in if (are_small) seq_len(max(folds))) {
     own <- folds == fold
     blend$oof[own, ] <- eta_of(blend_of(rows[!own[rows]]), take_rows(oofs, own))
   }

@@ -40,9 +40,9 @@ warn_of_penalised_terms <- function(names) {
 }
 
 # The same fit to `design`, which has a column for every level, by the columns that glm() would
-# keep. The `bag` gets which others are `is_aliased`, and a `null_vector`, whose product with a row
-# is 0 only if those are the same sums of the kept columns as they were in training. Baselines are
-# such sums in any row.
+# keep. The `bag` gets which others are `is_aliased`. If any are, it gets a `null_vector`, whose
+# product with a row is 0 only if those are the same sums of the kept columns as they were in
+# training. Baselines are such sums in any row.
 without_aliases <- function(bag, design, layout) {
   order <- shown_columns(layout, layout$is_baseline)
   design <- cbind(1, design)
@@ -55,6 +55,9 @@ without_aliases <- function(bag, design, layout) {
   }
   bag$coefficients <- by_kept(bag$coefficients)
   bag$is_aliased <- seq_len(ncol(design)) %in% order[decomposed$pivot[-seq_len(decomposed$rank)]]
+  if (!any(bag$is_aliased)) {
+    return(bag)
+  }
   sizes <- sqrt(colMeans(design^2))
   # Irregular, so that the departures of two columns do not cancel.
   mix <- matrix(bag$is_aliased * (2 + sin(seq_along(sizes))) / replace(sizes, sizes == 0, 1))

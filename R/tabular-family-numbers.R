@@ -77,8 +77,7 @@ warn_of_coarse_quantiles <- function(response, oof) {
   breaks <- group_breaks(centre, unit_weights(response), 100)
   ratios <- vapply(split(seq_along(y), findInterval(centre, breaks)), function(rows) {
     own <- response_rows(response, rows)
-    constant <- matrix(response_base(own), length(rows), ncol(oof), byrow = TRUE)
-    response_error(own, oof[rows, , drop = FALSE]) / response_error(own, constant)
+    response_error(own, oof[rows, , drop = FALSE]) / response_error(own, base_rate_eta(own))
   }, 0)
   if (any(ratios[is.finite(ratios)] > 1.5)) {
     warn_minnow(

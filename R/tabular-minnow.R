@@ -130,7 +130,7 @@ fit_table <- function(table, response, folds, options) {
     blend$oof <- bag$oof
   } else {
     trained <- train_portfolio(table, columns, response, folds, options)
-    blend <- blend_bags(lapply(trained$bags, `[[`, "oof"), response, folds)
+    blend <- blend_bags(lapply(trained$bags, `[[`, "oof"), response, folds, trained$stops_together)
     warn_of_coarse_quantiles(response, blend$oof)
   }
   new_tabular_fit(table, columns, response, folds, trained, blend)
@@ -166,6 +166,7 @@ train_portfolio <- function(table, columns, response, folds, options) {
   task$settings <- tabular_portfolio(task, options$effort, options$hidden, options$penalty)
   trained <- train_bags(task, options$device, options$verbose)
   trained$bags <- c(trained$bags, list(linear))
+  trained$stops_together <- task$stops_together
   trained
 }
 

@@ -185,9 +185,7 @@ bin_knots <- function(values, bins) {
 # The `count` columns of numbers and flags that follow the response most closely in these `rows`.
 screened_columns <- function(task, rows, count) {
   response <- response_rows(task$response, rows)
-  base <- response_base(response)
-  slopes <- response_slopes(response, matrix(base, length(rows), length(base), byrow = TRUE))
-  slopes[!is.finite(slopes)] <- 0
+  slopes <- base_rate_slopes(response)
   strengths <- lapply(task$inputs[names(task$inputs) != "codes"], function(input) {
     x <- input[rows, , drop = FALSE]
     x <- x - rep(colMeans(x), each = length(rows))

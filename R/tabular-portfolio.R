@@ -106,8 +106,6 @@ has_small_folds <- function(response, folds) {
 # The effective sample size, by how hard each row pulls on the base rate. It is small where a few
 # rows decide the loss: the cases of a rare outcome, outliers, or rows of great weight.
 informative_rows <- function(response) {
-  base <- response_base(response)
-  slopes <- response_slopes(response, matrix(base, nrow(response$y), length(base), byrow = TRUE))
-  pulls <- sqrt(rowSums(replace(slopes, !is.finite(slopes), 0)^2))
+  pulls <- sqrt(rowSums(base_rate_slopes(response)^2))
   if (any(pulls > 0)) effective_rows(pulls / max(pulls)) else length(pulls)
 }

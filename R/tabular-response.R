@@ -202,6 +202,16 @@ response_slopes <- function(response, eta) {
   slopes * by_column(response$family$scale, nrow(slopes))
 }
 
+base_rate_eta <- function(response) {
+  matrix(by_column(response_base(response), nrow(response$y)), nrow(response$y))
+}
+
+# How hard each row pulls on the base rate.
+base_rate_slopes <- function(response) {
+  slopes <- response_slopes(response, base_rate_eta(response))
+  replace(slopes, !is.finite(slopes), 0)
+}
+
 response_measures <- function(response, eta) {
   ask_family(response, "measures", response_link(response, eta))
 }
